@@ -109,11 +109,12 @@ static void print_nodes(plan_printer *printer) {
         if (!printer->uses[i]) continue;
         const char *spelling = spell_node(printer, &printer->plan->nodes.items[i]);
         if (strchr(spelling, '(') && (printer->uses[i] > 1 || strlen(spelling) > LONGEST_INLINED)) {
-            text_printf(printer->out, "    int64_t n%u = %s;\n", named, spelling);
+            text_printf(printer->out, "%s n%u = %s", named ? ",\n   " : "    int64_t", named, spelling);
             spelling = arena_printf(printer->memory, "n%u", named++);
         }
         printer->spellings[i] = spelling;
     }
+    if (named) text_add(printer->out, ";\n");
 }
 
 /* ---- Steps */
@@ -142,15 +143,15 @@ static void print_values(const plan_printer *printer, const char *name, const st
     text_add(printer->out, "};\n");
 }
 
-static void print_require(const plan_printer *printer, const plan_step *step, uint32_t index) {
+static void print_require(const plan_printer *printer, const plan_step *step) {
     string_list values = {0};
     spell_all(printer, &values, step->require.values.items, step->require.values.count);
-    const char *name = values.count ? arena_printf(printer->memory, "shown%u", index) : "NULL";
-    if (values.count) print_values(printer, name, &values);
-    text_printf(printer->out, "    ek_step_require(&p, %s, %s, ", printer->spellings[step->when],
-                printer->spellings[step->require.holds]);
+    text_printf(printer->out, "    %s%s, %s, ", values.count ? "EK_CHECK(" : "ek_step_require(&p, ",
+                printer->spellings[step->when], printer->spellings[step->require.holds]);
     print_literal(printer->out, step->require.message);
-    text_printf(printer->out, ", %s, %u);\n", name, values.count);
+    for (uint32_t i = 0; i < values.count; i++)
+        text_printf(printer->out, ", %s", values.items[i]);
+    text_add(printer->out, values.count ? ");\n" : ", NULL, 0);\n");
 }
 
 static void print_launch(const plan_printer *printer, const plan_step *step, uint32_t index) {
@@ -226,7 +227,7 @@ void header_print_plan(text *out, const bundle *b, const header_members *members
     print_nodes(&printer);
     for (uint32_t i = 0; i < p->steps.count; i++) {
         const plan_step *step = &p->steps.items[i];
-        if (step->kind == STEP_REQUIRE) print_require(&printer, step, i);
+        if (step->kind == STEP_REQUIRE) print_require(&printer, step);
         if (step->kind == STEP_EXTENT)
             text_printf(out, "    ek_step_extent(&p, %s, %s, %s); /* %s */\n", printer.spellings[step->when],
                         buffer_operand(&printer, step->extent.argument),

@@ -231,6 +231,13 @@ static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, c
     if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
 
+/* The same for the plan `p`, with the values that the message shows. */
+#define EK_CHECK(when, holds, message, ...)                                                                  \
+    do {                                                                                                     \
+        const int64_t shown[] = {__VA_ARGS__};                                                               \
+        ek_step_require(&p, when, holds, message, shown, sizeof shown / sizeof *shown);                      \
+    } while (0)
+
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
     ek_operand *buffer = &p->operands[operand];
     if (!ek_applies(p, when) || !buffer->view.handle) return;

@@ -36,6 +36,9 @@ static spelling spelling_of(const char *constant) {
 
 const char *constant_tag(const char *constant, const char *value) {
     const char *tag = spelling_of(constant).tag;
+    /* The types of an operator's operands take the same words. */
+    const char *ending = strrchr(constant, '_');
+    if (ending && !strcmp(ending, "_type")) return constant;
     return tag ? tag : isalpha((unsigned char)value[0]) ? "" : constant;
 }
 

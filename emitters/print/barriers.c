@@ -1,8 +1,8 @@
 /* Finds what holds a kernel's barriers, and which buffers they must order.
  *
- * A fence costs as much as a load, so barriers order buffers only where some path has accesses on either side of one, which
- * different lanes might make to one place: any barrier for a buffer that is both read and written, and a workgroup's for one that is only
- * written. */
+ * A fence costs as much as a load, so barriers order buffers only where some path has accesses on either side
+ * of one, which different lanes might make to one place: any barrier for a buffer that is both read and
+ * written, and a workgroup's for one that is only written. */
 #include "emitters/print/printer.h"
 
 static bool parts_accesses(const ir_node *node, const ir_root *root) {
@@ -18,9 +18,12 @@ static void find_fences(printer *p, const ir_block *block, uint8_t *states) {
     for (uint32_t i = 0; i < block->nodes.count; i++) {
         const ir_node *node = block->nodes.items[i];
         for (uint32_t r = 0; r < roots; r++)
-            if (states[r] == TOUCHED && parts_accesses(node, p->kernel->roots.items[r])) states[r] = TOUCHED_BEFORE_BARRIER;
-        /* An if's blocks exclude each other. A loop's follow each other, and a second turn sees all that the first did. */
-        for (int turn = 0; node->control && turn < (node->op == IR_LOOP && info_of(p, node)->has_barrier ? 2 : 1); turn++) {
+            if (states[r] == TOUCHED && parts_accesses(node, p->kernel->roots.items[r]))
+                states[r] = TOUCHED_BEFORE_BARRIER;
+        /* An if's blocks exclude each other. A loop's follow each other, and a second turn sees all that the
+         * first did. */
+        for (int turn = 0;
+             node->control && turn < (node->op == IR_LOOP && info_of(p, node)->has_barrier ? 2 : 1); turn++) {
             uint8_t *second = node->op == IR_IF ? arena_copy(p->memory, states, roots) : states;
             find_fences(p, &node->control->blocks[0], states);
             find_fences(p, &node->control->blocks[1], second);

@@ -41,7 +41,7 @@ typedef struct {
     bool inlined;          /* it has no statement: its one user spells it out, or it has no user left */
     bool slot;             /* it is an array, with an element for each lane */
     bool splits;           /* it is or holds a workgroup's barrier, which ends a loop over the lanes */
-    bool has_barrier; /* is or holds a barrier of either kind */
+    bool has_barrier;      /* is or holds a barrier of either kind */
     bool overwritten;      /* a carried value that has taken its next value already */
     address at;            /* of an access */
 } value_info;

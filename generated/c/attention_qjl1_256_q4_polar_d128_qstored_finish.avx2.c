@@ -66,7 +66,7 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 EK_TARGET static void ek_workgroup(const unsigned char *restrict partials,
 	const unsigned char *restrict sinks, unsigned char *restrict out_, unsigned char *restrict lse,
 	uint32_t has_sinks, uint32_t has_lse, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-	uint32_t n_heads, uint32_t n_rows, uint32_t splits) {
+	uint32_t n_heads, uint32_t n_rows, uint32_t splits, uint32_t hadamard) {
 	_Alignas(16) unsigned char gathered[528u];
 	_Alignas(16) unsigned char values[512u];
 
@@ -562,6 +562,35 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict partials,
 			}
 			first_3p += 1u;
 		}
+		for (uint32_t distance = 1u; distance < hadamard; distance = distance << 2u) {
+			uint32_t t1pp = distance << 1u;
+			bool twice = t1pp < hadamard;
+			for (uint32_t k = 0u; k < (twice ? 32u : 64u); k += 1u) {
+				uint32_t within = k & (distance - 1u);
+				uint32_t x_4t = ((k - within) * (twice ? 4u : 2u) + within) << 2u;
+				float t3hr = ek_load_f32(values + x_4t);
+				uint32_t t55k = x_4t + (distance << 2u);
+				float t0fp = ek_load_f32(values + t55k);
+				float sum_29 = t3hr + t0fp;
+				float difference = t3hr - t0fp;
+				if (hadamard <= t1pp) {
+					ek_store_f32(values + x_4t, sum_29 * 0.70710677f);
+					ek_store_f32(values + t55k, difference * 0.70710677f);
+				}
+				if (twice) {
+					uint32_t t4c0 = x_4t + (distance << 3u);
+					float t183 = ek_load_f32(values + t4c0);
+					uint32_t t0ol = x_4t + distance * 12u;
+					float t1z3 = ek_load_f32(values + t0ol);
+					float next_sum = t183 + t1z3;
+					float next_difference = t183 - t1z3;
+					ek_store_f32(values + x_4t, (sum_29 + next_sum) * 0.5f);
+					ek_store_f32(values + t55k, (difference + next_difference) * 0.5f);
+					ek_store_f32(values + t4c0, (sum_29 - next_sum) * 0.5f);
+					ek_store_f32(values + t0ol, (difference - next_difference) * 0.5f);
+				}
+			}
+		}
 		for (uint32_t i = 0u; i < 128u; i += 1u) {
 			float t7ud = ek_load_f32(values + (i << 2u));
 			ek_store_f32(out_ + (((row << 7u) + i) << 2u), t7ud);
@@ -571,9 +600,9 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict partials,
 
 void attention_qjl1_256_q4_polar_d128_qstored_finish_avx2(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
-	(void)specs;
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
-			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3],
+			specs[1]);
 }
 #endif

@@ -277,10 +277,10 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t k_cache_head_stride, uint32_t k_cache_batch_stride, uint32_t k_cache_row_stride) {
 	_Alignas(32) unsigned char arranged[2048u];
 	_Alignas(32) unsigned char sums[2048u];
-	static const float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
+	static const float tbq4_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
 		-0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
 		1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
-	const unsigned char *const tbq4_0_levels = (const unsigned char *)tbq4_0_levels_table;
+	const unsigned char *const tbq4_levels = (const unsigned char *)tbq4_levels_table;
 	_Alignas(16) unsigned char query[512u];
 	_Alignas(16) unsigned char tokens[256u];
 	_Alignas(16) unsigned char entries[512u];
@@ -617,11 +617,11 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t t0dq = (end < n_tokens) ? end : n_tokens;
 	uint32_t ends = ((int32_t)end < 0) ? 0u : t0dq;
 	uint32_t n = 1u << ((31u - ek_leading_zeros(t25b)) & 0x1fu);
-	float t8ky = (float)(head + 1u);
-	float t14n = (float)(head - n) + 0.5f;
-	float t8qy = -max_bias;
-	float t3pc = (float)n;
-	float slopes = exp2f(t8qy * ((head < n) ? t8ky : t14n) / t3pc) * 1.442695f;
+	float t23k = (float)(head + 1u);
+	float t5n6 = (float)(head - n) + 0.5f;
+	float t15d = -max_bias;
+	float t31j = (float)n;
+	float slopes = exp2f(t15d * ((head < n) ? t23k : t5n6) / t31j) * 1.442695f;
 	uint32_t wanted_61 = wanted_96 + 1u;
 	uint32_t row_8h = (wanted_61 < t7as) ? wanted_61 : t7as;
 	uint32_t t7kl = row_8h / t0o4;
@@ -631,9 +631,9 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t end_5f = first_end + position_3d;
 	uint32_t t9d9 = (end_5f < n_tokens) ? end_5f : n_tokens;
 	uint32_t ends_4v = ((int32_t)end_5f < 0) ? 0u : t9d9;
-	float t5wu = (float)(head_34 + 1u);
-	float t2n8 = (float)(head_34 - n) + 0.5f;
-	float slopes_37 = exp2f(t8qy * ((head_34 < n) ? t5wu : t2n8) / t3pc) * 1.442695f;
+	float t6rc = (float)(head_34 + 1u);
+	float t2p3 = (float)(head_34 - n) + 0.5f;
+	float slopes_7k = exp2f(t15d * ((head_34 < n) ? t6rc : t2p3) / t31j) * 1.442695f;
 	uint32_t wanted_9i = wanted_96 + 2u;
 	uint32_t row_2y = (wanted_9i < t7as) ? wanted_9i : t7as;
 	uint32_t t3e2 = row_2y / t0o4;
@@ -643,9 +643,9 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t end_3e = first_end + position_3n;
 	uint32_t t9cq = (end_3e < n_tokens) ? end_3e : n_tokens;
 	uint32_t ends_49 = ((int32_t)end_3e < 0) ? 0u : t9cq;
-	float t5ov = (float)(head_0d + 1u);
-	float t9q5 = (float)(head_0d - n) + 0.5f;
-	float slopes_28 = exp2f(t8qy * ((head_0d < n) ? t5ov : t9q5) / t3pc) * 1.442695f;
+	float t14z = (float)(head_0d + 1u);
+	float t6ed = (float)(head_0d - n) + 0.5f;
+	float slopes_94 = exp2f(t15d * ((head_0d < n) ? t14z : t6ed) / t31j) * 1.442695f;
 	uint32_t wanted_7u = wanted_96 + 3u;
 	uint32_t row_83 = (wanted_7u < t7as) ? wanted_7u : t7as;
 	uint32_t t69q = row_83 / t0o4;
@@ -655,10 +655,10 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t end_0d = first_end + position_97;
 	uint32_t t9kn = (end_0d < n_tokens) ? end_0d : n_tokens;
 	uint32_t ends_1p = ((int32_t)end_0d < 0) ? 0u : t9kn;
-	float t6u2 = (float)(head_4m + 1u);
-	float t0hv = (float)(head_4m - n) + 0.5f;
-	float slopes_8u = exp2f(t8qy * ((head_4m < n) ? t6u2 : t0hv) / t3pc) * 1.442695f;
-	ek_f32x8 slopes_1r = ek_f32x8_compose(slopes, slopes_37, slopes_28, slopes_8u, slopes, slopes_37, slopes_28, slopes_8u);
+	float t2uk = (float)(head_4m + 1u);
+	float t6vq = (float)(head_4m - n) + 0.5f;
+	float slopes_89 = exp2f(t15d * ((head_4m < n) ? t2uk : t6vq) / t31j) * 1.442695f;
+	ek_f32x8 slopes_1r = ek_f32x8_compose(slopes, slopes_7k, slopes_94, slopes_89, slopes, slopes_7k, slopes_94, slopes_89);
 	uint32_t t6zr = (ends_1p + splits - 1u) / t4pn;
 	uint32_t length = ((t9m5 ? 0u : t6zr) + 63u) & 0xffffffc0u;
 	uint32_t t6u5 = group_x - t43r * splits;
@@ -1081,19 +1081,19 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 							uint32_t t2w5 = ek_load_u32(tokens + t42h);
 							uint32_t t7nw = group_y * v_cache_head_stride + group_z * v_cache_batch_stride + t2w5 * v_cache_row_stride;
 							uint32_t t4v7 = t7nw + (((k_5i & 0xffffffe0u) + t4l0) >> 5u) * 18u;
-							uint32_t bits_5d = ek_load_u16(v + t4v7);
+							uint32_t bits_9s = ek_load_u16(v + t4v7);
 							uint32_t shift = (t4l0 >> 2u) & 0x3ffffffcu;
-							uint32_t t35v = t4v7 + (((t43h & 0x78u) + shift) >> 3u);
-							uint32_t t7n8 = ek_load_u8(v + (t35v + 2u));
-							uint32_t bits_3n = t7n8 >> shift;
-							uint32_t bits_9f = bits_3n;
+							uint32_t t509 = t4v7 + (((t43h & 0x78u) + shift) >> 3u);
+							uint32_t t0jf = ek_load_u8(v + (t509 + 2u));
+							uint32_t bits_56 = t0jf >> shift;
+							uint32_t bits_1k = bits_56;
 							if (shift + 4u > 8u) {
-								uint32_t t638 = ek_load_u8(v + (t35v + 2u) + 1u);
-								bits_9f = bits_3n | (t638 << (8u - shift));
+								uint32_t t4zq = ek_load_u8(v + (t509 + 2u) + 1u);
+								bits_1k = bits_56 | (t4zq << (8u - shift));
 							}
-							float t4of = ek_load_f32(tbq4_0_levels + ((bits_9f << 2u) & 0x3cu));
+							float t79u = ek_load_f32(tbq4_levels + ((bits_1k << 2u) & 0x3cu));
 							float t0kk = ek_load_f32(sums + t704);
-							ek_store_f32(sums + t704, t0kk + weight_9v * (ek_half(bits_5d) * t4of));
+							ek_store_f32(sums + t704, t0kk + weight_9v * (ek_half(bits_9s) * t79u));
 						}
 					}
 				}

@@ -35,7 +35,7 @@ typedef struct {
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
 	uint32_t subgroup_size;
-	bool storage_8bit, storage_16bit, matrices;
+	bool storage_8bit, storage_16bit, matrices, integer_dot;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
@@ -240,6 +240,13 @@ static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, c
 								   const int64_t *values, size_t count) {
 	if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
+
+/* The same for the plan `p`, with the values that the message shows. */
+#define EK_CHECK(when, holds, message, ...)                                                                  \
+	do {                                                                                                     \
+		const int64_t shown[] = {__VA_ARGS__};                                                               \
+		ek_step_require(&p, when, holds, message, shown, sizeof shown / sizeof *shown);                      \
+	} while (0)
 
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
 	ek_operand *buffer = &p->operands[operand];
@@ -527,82 +534,69 @@ static inline ek_plan_status ek_c_score_tbq3_0_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -695,82 +689,69 @@ static inline ek_plan_status ek_c_score_tbq4_0_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -863,82 +844,69 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1031,82 +999,69 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1199,82 +1154,69 @@ static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1367,82 +1309,69 @@ static inline ek_plan_status ek_c_score_turbo3_split_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1554,85 +1483,72 @@ static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-	int64_t n16 = ek_sub(a->n_kv_heads, 1);
-	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-	int64_t n18 = ek_sub(n0, 1);
-	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n21 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 4), 0), 0);
-	int64_t n23 = ek_mul(a->n_heads, n21);
-	int64_t n24 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n23);
-	int64_t n25 = ek_select(ek_eq(ek_lt(n24, 0), 0), ek_eq(ek_rem(n24, 4), 0), 0);
-	int64_t n26 = ek_mul(n1, n24);
-	int64_t n27 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n23, n26), n26, n23));
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n21), 1024), 0);
-	int64_t n30 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n1, 1), n24), n29), 0);
-	int64_t n31 = ek_select(ek_select(n13, ek_lt(0, n30), 0), ek_add(ek_mul(n18, n27), n30), 0);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n21, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_within(ek_select(ek_lt(1, n1), ek_div(n24, 4), 0), 0, 4294967295);
-	int64_t n34 = ek_within(ek_select(ek_lt(1, n0), ek_div(n27, 4), 0), 0, 4294967295);
-	int64_t n35 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n36 = ek_mul(n35, n1);
-	int64_t n37 = ek_div(ek_sub(ek_add(n36, 4), 1), 4);
-	int64_t n38 = ek_mul(ek_mul(n37, a->n_kv_heads), n0);
-	int64_t n39 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n38, 1), 1, n38));
-	int64_t n40 = ek_tuned(a->tune_splits, n39);
-	int64_t n41 = ek_select(ek_lt(n40, 1), 1, n40);
-	int64_t n42 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n43 = ek_select(ek_lt(n41, n42), n41, n42);
-	int64_t n44 = ek_select(ek_lt(n43, 1), 1, n43);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n46 = ek_eq(ek_eq(n19, 0), 0);
-	int64_t n47 = ek_select(ek_lt(1, ek_select(n46, a->n_kv_heads, 0)), n6, 0);
-	int64_t n48 = ek_within(ek_select(ek_lt(1, ek_select(n46, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n16 = ek_sub(a->n_kv_heads, 1),
+	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
+	n18 = ek_sub(n0, 1),
+	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
+	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n21 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 4), 0), 0),
+	n23 = ek_mul(a->n_heads, n21),
+	n24 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n23),
+	n25 = ek_select(ek_eq(ek_lt(n24, 0), 0), ek_eq(ek_rem(n24, 4), 0), 0),
+	n26 = ek_mul(n1, n24),
+	n27 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n23, n26), n26, n23)),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n21), 1024), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n1, 1), n24), n29), 0),
+	n31 = ek_select(ek_select(n13, ek_lt(0, n30), 0), ek_add(ek_mul(n18, n27), n30), 0),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n21, 4), 0), 0, 4294967295),
+	n33 = ek_within(ek_select(ek_lt(1, n1), ek_div(n24, 4), 0), 0, 4294967295),
+	n34 = ek_within(ek_select(ek_lt(1, n0), ek_div(n27, 4), 0), 0, 4294967295),
+	n35 = ek_div(a->n_heads, a->n_kv_heads),
+	n36 = ek_mul(n35, n1),
+	n37 = ek_div(ek_sub(ek_add(n36, 4), 1), 4),
+	n38 = ek_mul(ek_mul(n37, a->n_kv_heads), n0),
+	n39 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n38, 1), 1, n38)),
+	n40 = ek_tuned(a->tune_splits, n39),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n43 = ek_select(ek_lt(n41, n42), n41, n42),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n46 = ek_eq(ek_eq(n19, 0), 0),
+	n47 = ek_select(ek_lt(1, ek_select(n46, a->n_kv_heads, 0)), n6, 0),
+	n48 = ek_within(ek_select(ek_lt(1, ek_select(n46, n0, 0)), n9, 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n19); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
 	ek_step_extent(&p, 1, 3, n20); /* scores */
-	const int64_t shown13[] = {n21};
-	ek_step_require(&p, 1, n22, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n24};
-	ek_step_require(&p, 1, n25, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n27};
-	ek_step_require(&p, 1, n28, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n22, "q_head_stride is {}; it must be a multiple of 4, and not negative", n21);
+	EK_CHECK(1, n25, "q_position_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, n28, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 0, n31); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1725,82 +1641,69 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1893,82 +1796,69 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0);
-	int64_t n21 = ek_mul(a->n_heads, n19);
-	int64_t n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0);
-	int64_t n24 = ek_mul(n1, n22);
-	int64_t n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21));
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0);
-	int64_t n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0);
-	int64_t n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0);
-	int64_t n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0);
-	int64_t n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295);
-	int64_t n33 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n34 = ek_mul(n33, n1);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4);
-	int64_t n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0);
-	int64_t n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36));
-	int64_t n38 = ek_tuned(a->tune_splits, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n41 = ek_select(ek_lt(n39, n40), n39, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n44 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n20 = ek_select(ek_eq(ek_lt(n19, 0), 0), ek_eq(ek_rem(n19, 4), 0), 0),
+	n21 = ek_mul(a->n_heads, n19),
+	n22 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n21),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 4), 0), 0),
+	n24 = ek_mul(n1, n22),
+	n25 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n21, n24), n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 4), 0), 0),
+	n27 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n19), 512), 0),
+	n28 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n27), 0), ek_add(ek_mul(ek_sub(n1, 1), n22), n27), 0),
+	n29 = ek_select(ek_select(n13, ek_lt(0, n28), 0), ek_add(ek_mul(n16, n25), n28), 0),
+	n30 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n19, 4), 0), 0, 4294967295),
+	n31 = ek_within(ek_select(ek_lt(1, n1), ek_div(n22, 4), 0), 0, 4294967295),
+	n32 = ek_within(ek_select(ek_lt(1, n0), ek_div(n25, 4), 0), 0, 4294967295),
+	n33 = ek_div(a->n_heads, a->n_kv_heads),
+	n34 = ek_mul(n33, n1),
+	n35 = ek_div(ek_sub(ek_add(n34, 4), 1), 4),
+	n36 = ek_mul(ek_mul(n35, a->n_kv_heads), n0),
+	n37 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n36, 1), 1, n36)),
+	n38 = ek_tuned(a->tune_splits, n37),
+	n39 = ek_select(ek_lt(n38, 1), 1, n38),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n41 = ek_select(ek_lt(n39, n40), n39, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n44 = ek_eq(ek_eq(n17, 0), 0),
+	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n6, 0),
+	n46 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n9, 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {n19};
-	ek_step_require(&p, 1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown12, 1);
-	const int64_t shown13[] = {n22};
-	ek_step_require(&p, 1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n25};
-	ek_step_require(&p, 1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n20, "q_head_stride is {}; it must be a multiple of 4, and not negative", n19);
+	EK_CHECK(1, n23, "q_position_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, n26, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
 	ek_step_extent(&p, 1, 0, n29); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2056,6 +1946,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments;
@@ -2079,6 +1970,7 @@ static inline ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_c_attenti
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2126,7 +2018,7 @@ static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_kernels[
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2135,8 +2027,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2150,153 +2043,136 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -2306,9 +2182,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_plan(
@@ -2330,7 +2206,7 @@ static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_neon_kernels[
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2351,7 +2227,7 @@ static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_scalar_kernel
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2389,6 +2265,7 @@ static inline ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_c_atten
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2402,7 +2279,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_kernel
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2411,8 +2288,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2426,153 +2304,136 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -2582,9 +2443,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_plan(
@@ -2606,7 +2467,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_neon_kernel
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2627,7 +2488,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_scalar_kern
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2665,6 +2526,7 @@ static inline ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_c_a
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2678,7 +2540,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_ke
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2687,8 +2549,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2702,153 +2565,136 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -2858,9 +2704,9 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_plan(
@@ -2882,7 +2728,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_neon_ke
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2903,7 +2749,7 @@ static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_scalar_
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2953,6 +2799,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_c_attention_tbq3_0_tbq3_0_d128_arguments;
@@ -2976,6 +2823,7 @@ static inline ek_c_attention_tbq3_0_tbq3_0_d128_arguments ek_c_attention_tbq3_0_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2989,7 +2837,7 @@ static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_avx2_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2998,8 +2846,9 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3013,152 +2862,135 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n68,
@@ -3168,9 +3000,9 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_plan(
@@ -3192,7 +3024,7 @@ static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_neon_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_neon_plan(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3213,7 +3045,7 @@ static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_scalar_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_scalar_plan(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3251,6 +3083,7 @@ static inline ek_c_attention_tbq4_0_tbq4_0_d128_arguments ek_c_attention_tbq4_0_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3264,7 +3097,7 @@ static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_avx2_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3273,8 +3106,9 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3288,152 +3122,135 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n68,
@@ -3443,9 +3260,9 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_plan(
@@ -3467,7 +3284,7 @@ static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_neon_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_neon_plan(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3488,7 +3305,7 @@ static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_scalar_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_scalar_plan(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3526,6 +3343,7 @@ static inline ek_c_attention_q8_0_q8_0_d256_arguments ek_c_attention_q8_0_q8_0_d
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3539,7 +3357,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d256_avx2_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3548,8 +3366,9 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3563,153 +3382,136 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 65);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_mul(n96, 2);
-	int64_t n98 = ek_div(ek_sub(ek_add(n97, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n99 = ek_select(ek_lt(n98, 1), 1, n98);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 65),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_mul(n98, 2),
+	n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x),
+	n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -3719,9 +3521,9 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n97, n99), 1), n99), n99, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_plan(
@@ -3743,7 +3545,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d256_neon_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_neon_plan(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3764,7 +3566,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d256_scalar_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_scalar_plan(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3802,6 +3604,7 @@ static inline ek_c_attention_q8_0_q8_0_d512_arguments ek_c_attention_q8_0_q8_0_d
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3815,7 +3618,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d512_avx2_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3824,8 +3627,9 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3839,153 +3643,136 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 129);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 2048), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_mul(n96, 4);
-	int64_t n98 = ek_div(ek_sub(ek_add(n97, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n99 = ek_select(ek_lt(n98, 1), 1, n98);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 129),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 2048), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_mul(n98, 4),
+	n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x),
+	n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -3995,9 +3782,9 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n97, n99), 1), n99), n99, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_plan(
@@ -4019,7 +3806,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d512_neon_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_neon_plan(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4040,7 +3827,7 @@ static const ek_kernel ek_c_attention_q8_0_q8_0_d512_scalar_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_scalar_plan(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4078,6 +3865,7 @@ static inline ek_c_attention_f16_f16_d256_arguments ek_c_attention_f16_f16_d256_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -4091,7 +3879,7 @@ static const ek_kernel ek_c_attention_f16_f16_d256_avx2_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4100,8 +3888,9 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4115,153 +3904,136 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 65);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_mul(n96, 2);
-	int64_t n98 = ek_div(ek_sub(ek_add(n97, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n99 = ek_select(ek_lt(n98, 1), 1, n98);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 65),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 1024), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_mul(n98, 2),
+	n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x),
+	n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -4271,9 +4043,9 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n97, n99), 1), n99), n99, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_plan(
@@ -4295,7 +4067,7 @@ static const ek_kernel ek_c_attention_f16_f16_d256_neon_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_neon_plan(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4316,7 +4088,7 @@ static const ek_kernel ek_c_attention_f16_f16_d256_scalar_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_scalar_plan(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4354,6 +4126,7 @@ static inline ek_c_attention_f16_f16_d512_arguments ek_c_attention_f16_f16_d512_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -4367,7 +4140,7 @@ static const ek_kernel ek_c_attention_f16_f16_d512_avx2_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4376,8 +4149,9 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4391,153 +4165,136 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 129);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 2048), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_mul(n96, 4);
-	int64_t n98 = ek_div(ek_sub(ek_add(n97, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n99 = ek_select(ek_lt(n98, 1), 1, n98);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 129),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 2048), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_mul(n98, 4),
+	n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x),
+	n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -4547,9 +4304,9 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n97, n99), 1), n99), n99, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_plan(
@@ -4571,7 +4328,7 @@ static const ek_kernel ek_c_attention_f16_f16_d512_neon_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_neon_plan(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4592,7 +4349,7 @@ static const ek_kernel ek_c_attention_f16_f16_d512_scalar_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_scalar_plan(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4647,21 +4404,17 @@ static inline ek_plan_status ek_c_attention_merge_scalar_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
-	int64_t n1 = ek_mul(a->n_rows, 4);
-	int64_t n2 = (a->lse.handle != 0);
-	int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
-	int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
-	int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
-	const int64_t shown0[] = {a->n_parts};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
+	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows),
+	n1 = ek_mul(a->n_rows, 4),
+	n2 = (a->lse.handle != 0),
+	n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1)),
+	n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128),
+	n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x),
+	n6 = ek_select(ek_lt(n5, 1), 1, n5);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", a->n_parts);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", a->row_length);
+	EK_CHECK(1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", a->n_parts, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
 	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
 	ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
@@ -4703,6 +4456,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_c_set_rows_tbq3_0_arguments;
 static inline ek_c_set_rows_tbq3_0_arguments ek_c_set_rows_tbq3_0_defaults(void) {
@@ -4716,6 +4470,7 @@ static inline ek_c_set_rows_tbq3_0_arguments ek_c_set_rows_tbq3_0_defaults(void)
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4733,18 +4488,20 @@ typedef struct {
 	uint32_t batch_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
+	uint32_t first_row;
+	uint32_t is_part;
 } ek_c_set_rows_tbq3_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_0_scalar_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_0_scalar_steps_(
 	const ek_c_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4753,84 +4510,73 @@ static inline ek_plan_status ek_c_set_rows_tbq3_0_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 14);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 14),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4859,6 +4605,7 @@ static inline ek_c_set_rows_tbq4_0_arguments ek_c_set_rows_tbq4_0_defaults(void)
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4866,15 +4613,15 @@ static inline ek_c_set_rows_tbq4_0_arguments ek_c_set_rows_tbq4_0_defaults(void)
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq4_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq4_0_scalar_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq4_0_scalar_steps_(
 	const ek_c_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4883,84 +4630,73 @@ static inline ek_plan_status ek_c_set_rows_tbq4_0_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 18),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4989,6 +4725,7 @@ static inline ek_c_set_rows_tbq3_tcq_arguments ek_c_set_rows_tbq3_tcq_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4996,15 +4733,15 @@ static inline ek_c_set_rows_tbq3_tcq_arguments ek_c_set_rows_tbq3_tcq_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq3_tcq_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_tcq_scalar_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_steps_(
 	const ek_c_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5013,84 +4750,73 @@ static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 52);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 52),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5123,6 +4849,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_c_set_rows_qjl1_256_arguments;
 static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(void) {
@@ -5136,6 +4863,7 @@ static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5143,15 +4871,15 @@ static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_qjl1_256_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_qjl1_256_scalar_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_steps_(
 	const ek_c_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5160,85 +4888,74 @@ static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5267,6 +4984,7 @@ static inline ek_c_set_rows_q4_polar_arguments ek_c_set_rows_q4_polar_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5274,15 +4992,15 @@ static inline ek_c_set_rows_q4_polar_arguments ek_c_set_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q4_polar_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q4_polar_scalar_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_steps_(
 	const ek_c_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5291,84 +5009,73 @@ static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5397,6 +5104,7 @@ static inline ek_c_set_rows_q8_0_arguments ek_c_set_rows_q8_0_defaults(void) {
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5404,15 +5112,15 @@ static inline ek_c_set_rows_q8_0_arguments ek_c_set_rows_q8_0_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q8_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q8_0_scalar_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q8_0_scalar_steps_(
 	const ek_c_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5421,84 +5129,73 @@ static inline ek_plan_status ek_c_set_rows_q8_0_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5527,6 +5224,7 @@ static inline ek_c_set_rows_f16_arguments ek_c_set_rows_f16_defaults(void) {
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5534,15 +5232,15 @@ static inline ek_c_set_rows_f16_arguments ek_c_set_rows_f16_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_f16_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_f16_scalar_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_f16_scalar_steps_(
 	const ek_c_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5551,83 +5249,72 @@ static inline ek_plan_status ek_c_set_rows_f16_scalar_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
-	int64_t n2 = ek_mul(a->row_length, 2);
-	int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_lt(0, n0);
-	int64_t n8 = ek_lt(0, n2);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_mul(n10, n5);
-	int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
-	int64_t n13 = ek_mul(a->row_length, 4);
-	int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
-	int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
-	int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
-	int64_t n20 = ek_lt(1, a->n_rows);
-	int64_t n21 = ek_lt(1, n0);
-	int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
-	int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
-	int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
-	int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
-	int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
-	int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n29 = ek_mul(a->n_indices, n28);
-	int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
-	int64_t n33 = (a->indices.handle != 0);
-	int64_t n34 = ek_mul(a->n_indices, a->row_length);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
-	int64_t n36 = ek_mul(n0, n35);
-	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
-	int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
-	const int64_t shown4[] = {n3};
-	ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n5};
-	ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n2 = ek_mul(a->row_length, 2),
+	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
+	n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0),
+	n7 = ek_lt(0, n0),
+	n8 = ek_lt(0, n2),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_mul(n10, n5),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13),
+	n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0),
+	n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n0),
+	n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0),
+	n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0)),
+	n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24),
+	n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0),
+	n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n29 = ek_mul(a->n_indices, n28),
+	n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0),
+	n33 = (a->indices.handle != 0),
+	n34 = ek_mul(a->n_indices, a->row_length),
+	n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024),
+	n36 = ek_mul(n0, n35),
+	n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n38 = (a->first_row != EK_POISON),
+	n39 = ek_within(ek_select(n38, a->first_row, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
 	ek_step_extent(&p, 1, 0, n12); /* rows */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n16};
-	ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
 	ek_step_extent(&p, 1, 3, n19); /* values */
-	const int64_t shown10[] = {n2, n3, n5};
-	ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n26};
-	ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n28};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n30};
-	ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n5);
+	EK_CHECK(1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", n28);
+	EK_CHECK(1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, n33, 2, n32); /* indices */
-	const int64_t shown15[] = {n36};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", n36);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
 		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295), n39, n38};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5656,6 +5343,7 @@ static inline ek_c_get_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5663,15 +5351,15 @@ static inline ek_c_get_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_qjl1_256_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_qjl1_256_scalar_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 	const ek_c_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5680,85 +5368,74 @@ static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5787,6 +5464,7 @@ static inline ek_c_get_rows_q4_polar_arguments ek_c_get_rows_q4_polar_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5794,15 +5472,15 @@ static inline ek_c_get_rows_q4_polar_arguments ek_c_get_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_q4_polar_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_q4_polar_scalar_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 	const ek_c_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5811,84 +5489,73 @@ static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5916,6 +5583,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_unit_groups; /* optional */
 	bool ek_from_defaults;
 } ek_c_mul_mv_qjl1_256_stored_arguments;
@@ -5926,6 +5607,19 @@ static inline ek_c_mul_mv_qjl1_256_stored_arguments ek_c_mul_mv_qjl1_256_stored_
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_unit_groups = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
@@ -5939,76 +5633,151 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 	uint32_t group_rows;
 } ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_avx2_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_steps_(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 34);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n20 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n21 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n22 = ek_tuned(a->tune_unit_groups, 8);
-	int64_t n23 = ek_mul(device->compute_units, ek_select(ek_lt(n22, 1), 1, n22));
-	int64_t n24 = ek_div(ek_sub(ek_add(a->n_rows, n23), 1), n23);
-	int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 256),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n58 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n59 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n60 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n62 = ek_lt(1, n2),
+	n63 = ek_within(ek_select(n62, ek_div(n35, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n3),
+	n65 = ek_within(ek_select(n64, ek_div(n37, 4), 0), 0, 4294967295),
+	n66 = ek_within(ek_select(n62, ek_div(n50, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n64, ek_div(n52, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n64, ek_div(n13, 4), 0), 0, 4294967295),
+	n69 = ek_tuned(a->tune_unit_groups, 8),
+	n70 = ek_mul(device->compute_units, ek_select(ek_lt(n69, 1), 1, n69)),
+	n71 = ek_mul(n2, n3),
+	n72 = ek_select(ek_lt(n71, 1), 1, n71),
+	n73 = ek_div(ek_sub(ek_add(n70, n72), 1), n72),
+	n74 = ek_div(ek_sub(ek_add(a->n_rows, n73), 1), n73),
+	n75 = ek_select(ek_lt(n74, 1), 1, n74);
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	const int64_t shown6[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-	const int64_t shown9[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch11[] = {ek_div(ek_sub(ek_add(a->n_rows, n25), 1), n25), ek_sub(ek_add(n0, 1), 1), 1, 1, 0, 0, 0,
-		1, 0, 2, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-		n19, ek_within(n7, 0, 4294967295), n20, n21, ek_within(n25, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch11);
+	const int64_t launch25[] = {ek_div(ek_sub(ek_add(a->n_rows, n75), 1), n75), ek_sub(ek_add(n0, 1), 1), n71, 1, 0, 0, 0,
+		1, 0, 2, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n57, ek_within(n29, 0, 4294967295), n58, n59, ek_within(n2, 0, 4294967295),
+		ek_within(n9, 0, 4294967295), ek_within(n10, 0, 4294967295), n60, n61, n63, n65, n66, n67, n68,
+		ek_within(n11, 0, 4294967295), ek_within(n16, 0, 4294967295), ek_within(n75, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch25);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_plan(
@@ -6025,7 +5794,7 @@ static inline void ek_c_mul_mv_qjl1_256_stored_avx2_run(const ek_launch *launch,
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_qjl1_256_stored_cpu_neon_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_neon_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_neon_plan(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6041,7 +5810,7 @@ static inline void ek_c_mul_mv_qjl1_256_stored_neon_run(const ek_launch *launch,
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_qjl1_256_stored_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_scalar_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_scalar_plan(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6067,6 +5836,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_unit_groups; /* optional */
 	bool ek_from_defaults;
 } ek_c_mul_mv_q4_polar_arguments;
@@ -6077,6 +5860,19 @@ static inline ek_c_mul_mv_q4_polar_arguments ek_c_mul_mv_q4_polar_defaults(void)
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_unit_groups = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
@@ -6085,81 +5881,162 @@ static inline ek_c_mul_mv_q4_polar_arguments ek_c_mul_mv_q4_polar_defaults(void)
 typedef struct {
 	uint32_t row_length;
 	uint32_t column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t matrix_plane;
+	uint32_t matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t y_plane;
+	uint32_t y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_c_mul_mv_q4_polar_rebase_columns_avx2_push;
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_avx2_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.avx2.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.avx2.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_steps_(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 82);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n20 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n21 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n22 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n23 = ek_tuned(a->tune_unit_groups, 8);
-	int64_t n24 = ek_mul(device->compute_units, ek_select(ek_lt(n23, 1), 1, n23));
-	int64_t n25 = ek_div(ek_sub(ek_add(a->n_rows, n24), 1), n24);
-	int64_t n26 = ek_select(ek_lt(n25, 1), 1, n25);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
-	const int64_t shown5[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 128),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n58 = ek_within(n2, 0, 4294967295),
+	n59 = ek_within(n9, 0, 4294967295),
+	n60 = ek_within(n10, 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n63 = ek_lt(1, n2),
+	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n3),
+	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
+	n70 = ek_within(n11, 0, 4294967295),
+	n71 = ek_within(n16, 0, 4294967295),
+	n72 = ek_mul(n2, n3),
+	n73 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n74 = ek_mul(n5, 128),
+	n75 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n76 = ek_mul(n0, n74),
+	n77 = ek_tuned(a->tune_unit_groups, 8),
+	n78 = ek_mul(device->compute_units, ek_select(ek_lt(n77, 1), 1, n77)),
+	n79 = ek_select(ek_lt(n72, 1), 1, n72),
+	n80 = ek_div(ek_sub(ek_add(n78, n79), 1), n79),
+	n81 = ek_div(ek_sub(ek_add(a->n_rows, n80), 1), n80),
+	n82 = ek_select(ek_lt(n81, 1), 1, n81);
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n76), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-		ek_within(a->row_length, 0, 4294967295), n19};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch11[] = {ek_div(ek_sub(ek_add(a->n_rows, n26), 1), n26), ek_sub(ek_add(n0, 1), 1), 1, 1, 0, 0, 0,
-		1, 0, 4, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-		n20, ek_within(n7, 0, 4294967295), n21, n22, ek_within(n26, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch11);
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch25[] = {ek_div(ek_sub(ek_add(a->n_rows, n82), 1), n82), ek_sub(ek_add(n0, 1), 1), n72, 1, 0, 0, 0,
+		1, 0, 5, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n73, ek_within(n29, 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n58, n59,
+		n60, n61, n62, ek_within(n76, 0, 4294967295), ek_within(ek_mul(n76, n58), 0, 4294967295), n67, n68, n69, n70, n71,
+		ek_within(n82, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch25);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_plan(
@@ -6179,9 +6056,9 @@ typedef ek_c_mul_mv_q4_polar_rebase_columns_avx2_push ek_c_mul_mv_q4_polar_rebas
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_neon_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_neon_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.neon.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.neon.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_neon_plan(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6200,9 +6077,9 @@ typedef ek_c_mul_mv_q4_polar_rebase_columns_avx2_push ek_c_mul_mv_q4_polar_rebas
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_scalar_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.scalar.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.scalar.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_scalar_plan(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6265,41 +6142,35 @@ static inline ek_plan_status ek_c_istft_scalar_steps_(
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 3 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
-	int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
-	int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
-	int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
-	int64_t n4 = ek_add(n3, 1);
-	int64_t n5 = ek_mul(a->n_frames, n2);
-	int64_t n6 = ek_mul(n5, 8);
-	int64_t n7 = ek_mul(a->window_length, 4);
-	int64_t n8 = (a->window.handle != 0);
-	int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
-	int64_t n10 = ek_and(ek_add(n6, 15), -16);
-	int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
-	int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
-	int64_t n13 = ek_within(a->window_length, 0, 4294967295);
-	int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
-	int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
-	int64_t n16 = ek_div(n15, 128);
-	int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
-	int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
-	int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
-	int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	const int64_t shown0[] = {a->n_fft};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
-	const int64_t shown1[] = {a->hop};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
-	const int64_t shown2[] = {a->window_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_frames};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_fft, a->window_length};
-	ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
-	const int64_t shown5[] = {n4, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
+	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0),
+	n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop),
+	n2 = ek_add(ek_div(a->n_fft, 2), 1),
+	n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2)),
+	n4 = ek_add(n3, 1),
+	n5 = ek_mul(a->n_frames, n2),
+	n6 = ek_mul(n5, 8),
+	n7 = ek_mul(a->window_length, 4),
+	n8 = (a->window.handle != 0),
+	n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length),
+	n10 = ek_and(ek_add(n6, 15), -16),
+	n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16)),
+	n12 = ek_within(a->n_fft, 0, 4294967295),
+	n13 = ek_within(a->window_length, 0, 4294967295),
+	n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length),
+	n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1),
+	n16 = ek_div(n15, 128),
+	n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x),
+	n18 = ek_select(ek_lt(n17, 1), 1, n17),
+	n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295),
+	n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128),
+	n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x),
+	n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", a->n_fft);
+	EK_CHECK(1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", a->hop);
+	EK_CHECK(1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", a->n_frames);
+	EK_CHECK(1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", a->n_fft, a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
 	ek_step_extent(&p, n8, 1, n7); /* window */
 	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
@@ -6357,12 +6228,11 @@ static inline ek_plan_status ek_c_bandwidth_scalar_steps_(
 		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 2 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
-	int64_t n1 = ek_div(a->bytes, 16);
-	int64_t n2 = ek_div(n1, 1024);
-	int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
-	const int64_t shown0[] = {a->bytes};
-	ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
+	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
+	n1 = ek_div(a->bytes, 16),
+	n2 = ek_div(n1, 1024),
+	n3 = ek_select(ek_lt(1, n2), n2, 1);
+	EK_CHECK(1, n0, "bytes is {}; it must be a multiple of 16, and not negative", a->bytes);
 	ek_step_extent(&p, 1, 0, a->bytes); /* data */
 	ek_step_extent(&p, 1, 1, 16384); /* sums */
 	const ek_plan_status status = ek_check_operands(&p, 0);
@@ -6405,6 +6275,7 @@ static inline ek_c_attention_q4_0_q4_0_d128_fast_arguments ek_c_attention_q4_0_q
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -6418,7 +6289,7 @@ static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_avx2_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.avx2.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(
 	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6427,8 +6298,9 @@ static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6442,152 +6314,135 @@ static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n50 = ek_mul(n49, n1);
-	int64_t n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4);
-	int64_t n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0);
-	int64_t n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52));
-	int64_t n54 = ek_tuned(a->tune_splits, n53);
-	int64_t n55 = ek_select(ek_lt(n54, 1), 1, n54);
-	int64_t n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33);
-	int64_t n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0);
-	int64_t n59 = ek_mul(a->n_heads, n57);
-	int64_t n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59);
-	int64_t n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0);
-	int64_t n62 = ek_mul(n1, n60);
-	int64_t n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59));
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0);
-	int64_t n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0);
-	int64_t n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0);
-	int64_t n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295);
-	int64_t n69 = ek_lt(1, n1);
-	int64_t n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295);
-	int64_t n71 = ek_lt(1, n0);
-	int64_t n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n73 = ek_within(n49, 0, 4294967295);
-	int64_t n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64);
-	int64_t n75 = ek_select(ek_lt(n55, n74), n55, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_within(n76, 0, 4294967295);
-	int64_t n78 = ek_lt(1, a->n_tokens);
-	int64_t n79 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0);
-	int64_t n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n82 = ek_lt(1, a->n_kv_heads);
-	int64_t n83 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0);
-	int64_t n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295);
-	int64_t n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens);
-	int64_t n90 = ek_sub(0, n1);
-	int64_t n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens);
-	int64_t n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n96 = ek_within(n45, 0, 4294967295);
-	int64_t n97 = ek_div(ek_sub(ek_add(n96, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n98 = ek_select(ek_lt(n97, 1), 1, n97);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(a->n_heads, a->n_kv_heads),
+	n50 = ek_mul(n49, n1),
+	n51 = ek_div(ek_sub(ek_add(n50, 4), 1), 4),
+	n52 = ek_mul(ek_mul(n51, a->n_kv_heads), n0),
+	n53 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n52, 1), 1, n52)),
+	n54 = ek_tuned(a->tune_splits, n53),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_mul(ek_mul(ek_mul(n45, 16), n55), 33),
+	n57 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n58 = ek_select(ek_eq(ek_lt(n57, 0), 0), ek_eq(ek_rem(n57, 4), 0), 0),
+	n59 = ek_mul(a->n_heads, n57),
+	n60 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n59),
+	n61 = ek_select(ek_eq(ek_lt(n60, 0), 0), ek_eq(ek_rem(n60, 4), 0), 0),
+	n62 = ek_mul(n1, n60),
+	n63 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n59, n62), n62, n59)),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n57), 512), 0),
+	n66 = ek_select(ek_select(n40, ek_lt(0, n65), 0), ek_add(ek_mul(n41, n60), n65), 0),
+	n67 = ek_select(ek_select(n13, ek_lt(0, n66), 0), ek_add(ek_mul(n20, n63), n66), 0),
+	n68 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n57, 4), 0), 0, 4294967295),
+	n69 = ek_lt(1, n1),
+	n70 = ek_within(ek_select(n69, ek_div(n60, 4), 0), 0, 4294967295),
+	n71 = ek_lt(1, n0),
+	n72 = ek_within(ek_select(n71, ek_div(n63, 4), 0), 0, 4294967295),
+	n73 = ek_within(n49, 0, 4294967295),
+	n74 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n75 = ek_select(ek_lt(n55, n74), n55, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_within(n76, 0, 4294967295),
+	n78 = ek_lt(1, a->n_tokens),
+	n79 = ek_eq(ek_eq(n21, 0), 0),
+	n80 = ek_select(ek_lt(1, ek_select(n79, a->n_kv_heads, 0)), n6, 0),
+	n81 = ek_within(ek_select(ek_lt(1, ek_select(n79, n0, 0)), n9, 0), 0, 4294967295),
+	n82 = ek_lt(1, a->n_kv_heads),
+	n83 = ek_eq(ek_eq(n34, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n25, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n28, 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n82, n30, 0), 0, 4294967295),
+	n87 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n88 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(n87, 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n69, ek_div(n36, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n71, ek_div(n38, 2), 0), 0, 4294967295),
+	n94 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n95 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n96 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n97 = ek_select(ek_select(ek_lt(0, n96), ek_eq(ek_rem(1024, n96), 0), 0), ek_eq(ek_rem(128, n96), 0), 0),
+	n98 = ek_within(n45, 0, 4294967295),
+	n99 = ek_div(ek_sub(ek_add(n98, device->max_groups_x), 1), device->max_groups_x),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {n45, n56};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown22, 2);
-	const int64_t shown23[] = {n57};
-	ek_step_require(&p, 1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown23, 1);
-	const int64_t shown24[] = {n60};
-	ek_step_require(&p, 1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n56), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n56);
+	EK_CHECK(1, n58, "q_head_stride is {}; it must be a multiple of 4, and not negative", n57);
+	EK_CHECK(1, n61, "q_position_stride is {}; it must be a multiple of 4, and not negative", n60);
+	EK_CHECK(1, n64, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n63);
 	ek_step_extent(&p, 1, 0, n67); /* q */
+	EK_CHECK(1, n97, "out_hadamard is {}; it must be a power of two that divides 128", n96);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n56, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch27[] = {ek_mul(n51, n76), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n68,
@@ -6597,9 +6452,9 @@ static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(
 		n85, n86, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
 		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale), n94, n95, n44};
 	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch28[] = {ek_div(ek_sub(ek_add(n96, n98), 1), n98), n98, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n96, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n98, n100), 1), n100), n100, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n98, ek_within(a->n_heads, 0, 4294967295), n73, n77, n86, n47, n48, 1, ek_within(n96, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_plan(
@@ -6621,7 +6476,7 @@ static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_neon_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.neon.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_neon_plan(
 	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6642,7 +6497,7 @@ static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_scalar_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.scalar.c",
 	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_scalar_plan(
 	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6667,6 +6522,19 @@ static inline ek_c_mul_mm_q4_0_arguments ek_c_mul_mm_q4_0_defaults(void) {
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_unit_groups = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
@@ -6680,6 +6548,18 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t matrix_plane;
+	uint32_t matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t y_plane;
+	uint32_t y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_c_mul_mm_q4_0_pack_columns_avx2_push;
 typedef struct {
 	uint32_t n_rows;
@@ -6689,89 +6569,167 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t x_plane;
+	uint32_t x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 	uint32_t group_rows;
 	uint32_t pass_blocks;
 } ek_c_mul_mm_q4_0_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mm_q4_0_avx2_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.avx2.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.avx2.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_steps_(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n7 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n8 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n7);
-	int64_t n9 = ek_select(ek_eq(ek_lt(n8, 0), 0), ek_eq(ek_rem(n8, 4), 0), 0);
-	int64_t n10 = ek_lt(0, n0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_select(ek_select(n10, ek_lt(0, n7), 0), ek_add(ek_mul(n11, n8), n7), 0);
-	int64_t n13 = ek_mul(a->n_rows, 4);
-	int64_t n14 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_lt(1, n0);
-	int64_t n17 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n11, n14), n13), 0);
-	int64_t n18 = ek_within(a->n_rows, 0, 4294967295);
-	int64_t n19 = ek_within(n2, 0, 4294967295);
-	int64_t n20 = ek_within(n0, 0, 4294967295);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n22 = ek_within(n6, 0, 4294967295);
-	int64_t n23 = ek_within(ek_select(n16, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n24 = ek_within(ek_select(n16, ek_div(n14, 4), 0), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(ek_add(n0, 16), 1), 16);
-	int64_t n26 = ek_tuned(a->tune_unit_groups, 8);
-	int64_t n27 = ek_mul(device->compute_units, ek_select(ek_lt(n26, 1), 1, n26));
-	int64_t n28 = ek_mul(n27, 4);
-	int64_t n29 = ek_div(ek_sub(ek_add(a->n_rows, n28), 1), n28);
-	int64_t n30 = ek_mul(ek_select(ek_lt(n29, 1), 1, n29), 4);
-	int64_t n31 = ek_sub(ek_add(n2, 1), 1);
-	int64_t n32 = ek_select(ek_lt(n31, 1), 1, n31);
-	int64_t n33 = ek_div(ek_sub(ek_add(n32, 24), 1), 24);
-	int64_t n34 = ek_within(ek_div(ek_sub(ek_add(n32, n33), 1), n33), 0, 4294967295);
-	int64_t n35 = ek_add(ek_mul(ek_mul(ek_mul(ek_mul(n25, 4), 16), n2), 32), 15);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown2, 1);
-	const int64_t shown3[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n6); /* matrix */
-	const int64_t shown5[] = {n8};
-	ek_step_require(&p, 1, n9, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n12); /* x */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n13, n14};
-	ek_step_require(&p, 1, ek_select(n16, ek_eq(ek_lt(n14, n13), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n17); /* y */
-	const ek_plan_status status = ek_check_operands(&p, ek_and(n35, -16));
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n9 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n10 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n11 = ek_mul(n1, 4),
+	n12 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n11),
+	n13 = ek_select(ek_eq(ek_lt(n12, 0), 0), ek_eq(ek_rem(n12, 4), 0), 0),
+	n14 = (a->indices.handle != 0),
+	n15 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n16 = ek_eq(n15, 0),
+	n17 = ek_select(n14, ek_select(ek_lt(0, n15), 1, 0), ek_select(n16, 1, 0)),
+	n18 = ek_lt(0, n2),
+	n19 = ek_sub(n2, 1),
+	n20 = ek_select(ek_select(n18, ek_lt(0, n11), 0), ek_add(ek_mul(n19, n12), n11), 0),
+	n21 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 2), 0), 0),
+	n23 = ek_eq(n16, 0),
+	n24 = ek_select(n23, n15, ek_div(ek_sub(ek_add(n1, n8), 1), n8)),
+	n25 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_select(n23, 1, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n28 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n29 = ek_select(ek_select(ek_lt(0, n24), ek_lt(0, n28), 0), ek_add(ek_mul(ek_sub(n24, 1), n21), n28), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n27), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n27, 1), n25), n29), 0),
+	n31 = ek_mul(ek_mul(n4, 4), 32),
+	n32 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n31),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n32)),
+	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
+	n36 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n34)),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 4), 0), 0),
+	n38 = ek_lt(0, n1),
+	n39 = ek_lt(0, n0),
+	n40 = ek_sub(n0, 1),
+	n41 = ek_select(ek_select(n39, ek_lt(0, n31), 0), ek_add(ek_mul(n40, n32), n31), 0),
+	n42 = ek_sub(n1, 1),
+	n43 = ek_select(ek_select(n38, ek_lt(0, n41), 0), ek_add(ek_mul(n42, n34), n41), 0),
+	n44 = ek_select(ek_select(n18, ek_lt(0, n43), 0), ek_add(ek_mul(n19, n36), n43), 0),
+	n45 = ek_mul(a->n_rows, 4),
+	n46 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n45),
+	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
+	n48 = ek_lt(1, n0),
+	n49 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n46)),
+	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
+	n51 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n49)),
+	n52 = ek_select(ek_eq(ek_lt(n51, 0), 0), ek_eq(ek_rem(n51, 4), 0), 0),
+	n53 = ek_select(ek_select(n39, ek_lt(0, n45), 0), ek_add(ek_mul(n40, n46), n45), 0),
+	n54 = ek_select(ek_select(n38, ek_lt(0, n53), 0), ek_add(ek_mul(n42, n49), n53), 0),
+	n55 = ek_select(ek_select(n18, ek_lt(0, n54), 0), ek_add(ek_mul(n19, n51), n54), 0),
+	n56 = ek_within(a->n_rows, 0, 4294967295),
+	n57 = ek_within(n4, 0, 4294967295),
+	n58 = ek_within(n0, 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n60 = ek_within(n28, 0, 4294967295),
+	n61 = ek_within(ek_select(n48, ek_div(n32, 4), 0), 0, 4294967295),
+	n62 = ek_within(ek_select(n48, ek_div(n46, 4), 0), 0, 4294967295),
+	n63 = ek_within(n1, 0, 4294967295),
+	n64 = ek_within(n8, 0, 4294967295),
+	n65 = ek_within(n9, 0, 4294967295),
+	n66 = ek_within(ek_select(ek_lt(1, n24), n21, 0), 0, 4294967295),
+	n67 = ek_within(ek_select(ek_lt(1, n27), n25, 0), 0, 4294967295),
+	n68 = ek_lt(1, n1),
+	n69 = ek_within(ek_select(n68, ek_div(n34, 4), 0), 0, 4294967295),
+	n70 = ek_lt(1, n2),
+	n71 = ek_within(ek_select(n70, ek_div(n36, 4), 0), 0, 4294967295),
+	n72 = ek_within(ek_select(n68, ek_div(n49, 4), 0), 0, 4294967295),
+	n73 = ek_within(ek_select(n70, ek_div(n51, 4), 0), 0, 4294967295),
+	n74 = ek_within(ek_select(n70, ek_div(n12, 4), 0), 0, 4294967295),
+	n75 = ek_within(n10, 0, 4294967295),
+	n76 = ek_within(n15, 0, 4294967295),
+	n77 = ek_div(ek_sub(ek_add(n0, 16), 1), 16),
+	n78 = ek_mul(n1, n2),
+	n79 = ek_tuned(a->tune_unit_groups, 8),
+	n80 = ek_mul(device->compute_units, ek_select(ek_lt(n79, 1), 1, n79)),
+	n81 = ek_mul(n80, 4),
+	n82 = ek_div(ek_sub(ek_add(a->n_rows, n81), 1), n81),
+	n83 = ek_mul(ek_select(ek_lt(n82, 1), 1, n82), 4),
+	n84 = ek_sub(ek_add(n4, 1), 1),
+	n85 = ek_select(ek_lt(n84, 1), 1, n84),
+	n86 = ek_div(ek_sub(ek_add(n85, 24), 1), 24),
+	n87 = ek_within(ek_div(ek_sub(ek_add(n85, n86), 1), n86), 0, 4294967295),
+	n88 = ek_mul(ek_mul(ek_mul(ek_mul(ek_mul(n78, 4), n77), 16), n4), 32);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n7, "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_eq(ek_lt(n8, 1), 0), "plane_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "batch_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 0), 0), "first_matrix is {}; it must be at least 0", n10);
+	EK_CHECK(1, n13, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	EK_CHECK(1, ek_eq(ek_eq(n17, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n15);
+	ek_step_extent(&p, n14, 4, n20); /* indices */
+	EK_CHECK(1, n22, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n21);
+	EK_CHECK(1, n26, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n25);
+	ek_step_extent(&p, 1, 0, n30); /* matrix */
+	EK_CHECK(1, n33, "x_column_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n35, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n34);
+	EK_CHECK(1, n37, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n36);
+	ek_step_extent(&p, 1, 2, n44); /* x */
+	EK_CHECK(1, n47, "y_column_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, ek_select(n48, ek_eq(ek_lt(n46, n45), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n45, n46);
+	EK_CHECK(1, n50, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n49);
+	EK_CHECK(1, n52, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
+	ek_step_extent(&p, 1, 3, n55); /* y */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n88, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {n25, 1, 1, 1, 0, 2, 0, 4, 0, n18, n19, n20, n21, n22, n23, n24};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch11[] = {ek_div(ek_sub(ek_add(a->n_rows, n30), 1), n30), ek_div(ek_sub(ek_add(n25, 8), 1), 8), 1, 1,
-		0, 0, 0, 1, 0, 4, 0, 3, 0, n18, n19, n20, n21, n22, n23, n24, ek_within(n30, 0, 4294967295), n34};
-	ek_step_launch(&p, 1, &kernels[1], launch11);
+	const int64_t launch24[] = {n77, 1, n78, 1, 0, 2, 0, 5, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67,
+		n69, n71, n72, n73, n74, n75, n76};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch25[] = {ek_div(ek_sub(ek_add(a->n_rows, n83), 1), n83), ek_div(ek_sub(ek_add(n77, 8), 1), 8), n78,
+		1, 0, 0, 0, 1, 0, 5, 0, 3, 0, 4, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67, n69, n71, n72, n73,
+		n74, n75, n76, ek_within(n83, 0, 4294967295), n87};
+	ek_step_launch(&p, 1, &kernels[1], launch25);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_plan(
@@ -6791,9 +6749,9 @@ typedef ek_c_mul_mm_q4_0_pack_columns_avx2_push ek_c_mul_mm_q4_0_pack_columns_ne
 typedef ek_c_mul_mm_q4_0_cpu_avx2_push ek_c_mul_mm_q4_0_cpu_neon_push;
 static const ek_kernel ek_c_mul_mm_q4_0_neon_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.neon.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.neon.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_neon_plan(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6812,9 +6770,9 @@ typedef ek_c_mul_mm_q4_0_pack_columns_avx2_push ek_c_mul_mm_q4_0_pack_columns_sc
 typedef ek_c_mul_mm_q4_0_cpu_avx2_push ek_c_mul_mm_q4_0_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mm_q4_0_scalar_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.scalar.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.scalar.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_scalar_plan(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {

@@ -44,14 +44,15 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 }
 
 static void ek_workgroup(const unsigned char *restrict rows, const unsigned char *restrict all_params,
-	const unsigned char *restrict indices, unsigned char *restrict values, uint32_t group_y,
-	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
-	uint32_t params_stride, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
-	uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows, uint32_t values_batch_stride,
-	uint32_t values_row_stride) {
+	const unsigned char *restrict indices, unsigned char *restrict values, uint32_t is_part,
+	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans,
+	uint32_t n_batch, uint32_t params_stride, uint32_t row_spans, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t first_row, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t n_rows, uint32_t values_batch_stride, uint32_t values_row_stride) {
 	_Alignas(16) unsigned char staged[4096u];
 	_Alignas(16) unsigned char spare[4096u];
 
+	bool is_part_55 = is_part != 0u;
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -83,9 +84,10 @@ static void ek_workgroup(const unsigned char *restrict rows, const unsigned char
 				row = row_0w;
 				upper = upper_71;
 			}
-			uint32_t offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+			uint32_t row_78 = row - first_row;
+			uint32_t offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 34u;
 			float value = 0.0f;
-			if ((upper == 0u) && (row < n_rows)) {
+			if ((upper == 0u) && (row_78 < n_rows)) {
 				uint32_t bits = ek_load_u16(rows + (offset + 32u));
 				uint32_t t872 = ek_load_u8(rows + (offset + ((at >> 3u) & 0x1fu)));
 				float t74j = (float)((t872 >> (at & 7u)) & 1u) * 2.0f - 1.0f;
@@ -119,13 +121,37 @@ static void ek_workgroup(const unsigned char *restrict rows, const unsigned char
 	/* barrier */
 	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
 		for (uint32_t at_72 = local_id; at_72 < length; at_72 += 128u) {
-			uint32_t span_3m = first + (at_72 >> 7u);
-			bool t73t = row_spans == 0u;
-			uint32_t t2uy = span_3m / (t73t ? 1u : row_spans);
-			uint32_t t93e = t73t ? 0u : t2uy;
-			uint32_t t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-			float t4vm = ek_load_f32(staged + (at_72 << 2u));
-			ek_store_f32(values + ((t73x + (at_72 & 0x7fu)) << 2u), t4vm);
+			bool t489 = true;
+			if (is_part_55) {
+				bool t51d = row_spans == 0u;
+				uint32_t t0f3 = (first + (at_72 >> 7u)) / (t51d ? 1u : row_spans);
+				uint32_t entry_2q = t51d ? 0u : t0f3;
+				uint32_t row_68 = entry_2q;
+				uint32_t upper_1v = 0u;
+				if (index_bytes != 0u) {
+					uint32_t index_7i = batch * index_batch_stride + entry_2q * index_bytes;
+					uint32_t row_96 = ek_load_u32(indices + index_7i);
+					uint32_t upper_4z;
+					if (index_bytes == 8u) {
+						uint32_t t3jh = ek_load_u32(indices + index_7i + 4u);
+						upper_4z = t3jh;
+					} else {
+						upper_4z = row_96 >> 31u;
+					}
+					row_68 = row_96;
+					upper_1v = upper_4z;
+				}
+				t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+			}
+			if (t489) {
+				uint32_t span_3m = first + (at_72 >> 7u);
+				bool t73t = row_spans == 0u;
+				uint32_t t2uy = span_3m / (t73t ? 1u : row_spans);
+				uint32_t t93e = t73t ? 0u : t2uy;
+				uint32_t t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+				float t4vm = ek_load_f32(staged + (at_72 << 2u));
+				ek_store_f32(values + ((t73x + (at_72 & 0x7fu)) << 2u), t4vm);
+			}
 		}
 	}
 }
@@ -134,7 +160,7 @@ void get_rows_qjl1_256_decode_rows(void *const *buffers, const uint32_t *scalars
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
-			scalars[6], scalars[7], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], scalars[13], ek_group(group, grid, 1),
+			grid[0], ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
+			scalars[6], scalars[7], scalars[12], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
 }

@@ -17,6 +17,12 @@ static inline uint32_t ek_load_u16(const unsigned char *at) {
 	return value;
 }
 
+static inline uint32_t ek_load_u32(const unsigned char *at) {
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
+}
+
 static inline float ek_load_f32(const unsigned char *at) {
 	float value;
 	memcpy(&value, at, sizeof value);
@@ -102,137 +108,173 @@ EK_TARGET static inline ek_f32x8 ek_f32x8_splat_half(uint32_t bits) {
 }
 
 EK_TARGET static void ek_workgroup(const unsigned char *restrict matrix_,
-	const unsigned char *restrict packs, unsigned char *restrict y, uint32_t group_x, uint32_t group_rows,
-	uint32_t group_y, uint32_t n_columns, uint32_t row_blocks, uint32_t pass_blocks, uint32_t n_rows,
+	const unsigned char *restrict packs, unsigned char *restrict y, const unsigned char *restrict indices,
+	uint32_t group_z, uint32_t n_matrices, uint32_t n_planes, uint32_t group_plane, uint32_t group_batch,
+	uint32_t index_stride, uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch,
+	uint32_t batch_y_plane, uint32_t batch_y_batch, uint32_t n_columns, uint32_t row_blocks,
+	uint32_t group_x, uint32_t group_rows, uint32_t group_y, uint32_t pass_blocks, uint32_t n_rows,
 	uint32_t row_stride, uint32_t y_column_stride) {
 	_Alignas(32) unsigned char decoded[12544u];
 	_Alignas(32) unsigned char products[256u];
 
-	uint32_t first_row = group_x * group_rows;
-	uint32_t first_pack = group_y << 3u;
-	uint32_t t8pe = first_pack + 8u;
-	uint32_t t2c6 = (n_columns + 15u) >> 4u;
-	uint32_t end_pack = (t8pe < t2c6) ? t8pe : t2c6;
-	for (uint32_t done = 0u; (done == 0u) || (done < row_blocks); done += pass_blocks) {
-		uint32_t t5df = row_blocks - done;
-		uint32_t blocks = (pass_blocks < t5df) ? pass_blocks : t5df;
-		uint32_t row = first_row;
-		while (true) {
-			uint32_t t91g = first_row + group_rows;
-			if (row >= ((t91g < n_rows) ? t91g : n_rows)) break;
-			for (uint32_t r = 0u; r < 4u; r += 1u) {
-				uint32_t t4y3 = row + r;
-				uint32_t t1c7 = n_rows - 1u;
-				uint32_t at = ((t4y3 < t1c7) ? t4y3 : t1c7) * row_stride + done * 18u;
-				uint32_t t2p0 = r * 3136u;
-				for (uint32_t run = 0u; run < (blocks & 0x7ffffffu); run += 1u) {
-					uint32_t t5ty = t2p0 + (run << 7u);
-					uint32_t t4rf = at + run * 18u;
-					uint32_t t1sn = ek_load_u16(matrix_ + t4rf);
-					ek_f32x8 t8wf = ek_f32x8_splat_half(t1sn);
-					ek_u32x4 t5j7 = ek_load_u32x4(matrix_ + t4rf + 2u);
-					ek_u32x8 marked = ek_u32x8_xor(ek_u32x8_widen_shorts(t5j7), ek_u32x8_splat(0x7f800000u));
-					ek_f32x8 t1d4 = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x4b00000fu))), ek_f32x8_splat(8388616.0f));
-					ek_store_f32x8(decoded + t5ty, ek_f32x8_fmul(t1d4, t8wf));
-					ek_f32x8 t0b4 = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x490000f0u))), ek_f32x8_splat(524296.0f));
-					ek_store_f32x8(decoded + t5ty + 32u, ek_f32x8_fmul(t0b4, t8wf));
-					ek_f32x8 t04k = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x47000f00u))), ek_f32x8_splat(32776.0f));
-					ek_store_f32x8(decoded + t5ty + 64u, ek_f32x8_fmul(t04k, t8wf));
-					ek_f32x8 t1xh = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x4500f000u))), ek_f32x8_splat(2056.0f));
-					ek_store_f32x8(decoded + t5ty + 96u, ek_f32x8_fmul(t1xh, t8wf));
+	bool exists = true;
+	uint32_t matrix_3y = 0u;
+	uint32_t y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint32_t t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint32_t batch = t7b3 ? 0u : t3jx;
+		uint32_t plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint32_t t668 = plane / (t6j4 ? 1u : group_plane);
+		uint32_t plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint32_t t55b = batch / (t9vw ? 1u : group_batch);
+		uint32_t batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint32_t plane_6r = plane_5u;
+		if (t2qy) {
+			uint32_t t0hu = ek_load_u32(indices + ((batch * index_stride + plane) << 2u));
+			uint32_t plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
+		}
+		uint32_t t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint32_t y_8e = y_66 << 2u;
+		uint32_t t5gt = (n_columns + 15u) >> 4u;
+		uint32_t packs_8a = (group_z * t5gt * row_blocks) << 11u;
+		uint32_t first_row = group_x * group_rows;
+		uint32_t first_pack = group_y << 3u;
+		uint32_t t8pe = first_pack + 8u;
+		uint32_t end_pack = (t8pe < t5gt) ? t8pe : t5gt;
+		for (uint32_t done = 0u; (done == 0u) || (done < row_blocks); done += pass_blocks) {
+			uint32_t t5df = row_blocks - done;
+			uint32_t blocks = (pass_blocks < t5df) ? pass_blocks : t5df;
+			uint32_t row = first_row;
+			while (true) {
+				uint32_t t91g = first_row + group_rows;
+				if (row >= ((t91g < n_rows) ? t91g : n_rows)) break;
+				for (uint32_t r = 0u; r < 4u; r += 1u) {
+					uint32_t t4y3 = row + r;
+					uint32_t t1c7 = n_rows - 1u;
+					uint32_t at = ((t4y3 < t1c7) ? t4y3 : t1c7) * row_stride + done * 18u;
+					uint32_t memory = matrix_3y + at;
+					uint32_t t2p0 = r * 3136u;
+					for (uint32_t run = 0u; run < (blocks & 0x7ffffffu); run += 1u) {
+						uint32_t t5ty = t2p0 + (run << 7u);
+						uint32_t t4rf = memory + run * 18u;
+						uint32_t t1sn = ek_load_u16(matrix_ + t4rf);
+						ek_f32x8 t8wf = ek_f32x8_splat_half(t1sn);
+						ek_u32x4 t5j7 = ek_load_u32x4(matrix_ + t4rf + 2u);
+						ek_u32x8 marked = ek_u32x8_xor(ek_u32x8_widen_shorts(t5j7), ek_u32x8_splat(0x7f800000u));
+						ek_f32x8 t1d4 = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x4b00000fu))), ek_f32x8_splat(8388616.0f));
+						ek_store_f32x8(decoded + t5ty, ek_f32x8_fmul(t1d4, t8wf));
+						ek_f32x8 t0b4 = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x490000f0u))), ek_f32x8_splat(524296.0f));
+						ek_store_f32x8(decoded + t5ty + 32u, ek_f32x8_fmul(t0b4, t8wf));
+						ek_f32x8 t04k = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x47000f00u))), ek_f32x8_splat(32776.0f));
+						ek_store_f32x8(decoded + t5ty + 64u, ek_f32x8_fmul(t04k, t8wf));
+						ek_f32x8 t1xh = ek_f32x8_fsub(ek_f32x8_bitcast(ek_u32x8_and(marked, ek_u32x8_splat(0x4500f000u))), ek_f32x8_splat(2056.0f));
+						ek_store_f32x8(decoded + t5ty + 96u, ek_f32x8_fmul(t1xh, t8wf));
+					}
+					for (uint32_t byte = 0u; byte < blocks * 18u; byte += 64u) {
+						ek_prefetch(matrix_, matrix_3y + (at + (row_stride << 2u) + byte));
+					}
 				}
-				for (uint32_t byte = 0u; byte < blocks * 18u; byte += 64u) {
-					ek_prefetch(matrix_, at + (row_stride << 2u) + byte);
+				for (uint32_t pack = first_pack; pack < end_pack; pack += 1u) {
+					uint32_t t504 = packs_8a + ((pack * row_blocks + done) << 11u);
+					uint32_t t1ts = blocks << 5u;
+					ek_f32x8 sums = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_5y = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_3o = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_68 = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_4h = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_9z = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_1o = ek_f32x8_splat(0.0f);
+					ek_f32x8 sums_4o = ek_f32x8_splat(0.0f);
+					for (uint32_t i = 0u; i < t1ts; i += 1u) {
+						uint32_t t6nb = i << 2u;
+						float t8re = ek_load_f32(decoded + t6nb);
+						ek_f32x8 t0lc = ek_f32x8_splat(t8re);
+						uint32_t t6bg = t504 + (i << 6u);
+						ek_f32x8 t7na = ek_load_f32x8(packs + t6bg);
+						ek_f32x8 t1iy = ek_load_f32x8(packs + t6bg + 32u);
+						float t6pr = ek_load_f32(decoded + t6nb + 3136u);
+						ek_f32x8 t3ok = ek_f32x8_splat(t6pr);
+						float t9d4 = ek_load_f32(decoded + t6nb + 6272u);
+						ek_f32x8 t4x4 = ek_f32x8_splat(t9d4);
+						float t679 = ek_load_f32(decoded + t6nb + 9408u);
+						ek_f32x8 t8pc = ek_f32x8_splat(t679);
+						sums = ek_f32x8_multiply_add(t0lc, t7na, sums);
+						sums_5y = ek_f32x8_multiply_add(t0lc, t1iy, sums_5y);
+						sums_3o = ek_f32x8_multiply_add(t3ok, t7na, sums_3o);
+						sums_68 = ek_f32x8_multiply_add(t3ok, t1iy, sums_68);
+						sums_4h = ek_f32x8_multiply_add(t4x4, t7na, sums_4h);
+						sums_9z = ek_f32x8_multiply_add(t4x4, t1iy, sums_9z);
+						sums_1o = ek_f32x8_multiply_add(t8pc, t7na, sums_1o);
+						sums_4o = ek_f32x8_multiply_add(t8pc, t1iy, sums_4o);
+					}
+					ek_store_f32x8(products, sums);
+					ek_store_f32x8(products + 32u, sums_5y);
+					ek_store_f32x8(products + 64u, sums_3o);
+					ek_store_f32x8(products + 96u, sums_68);
+					ek_store_f32x8(products + 128u, sums_4h);
+					ek_store_f32x8(products + 160u, sums_9z);
+					ek_store_f32x8(products + 192u, sums_1o);
+					ek_store_f32x8(products + 224u, sums_4o);
+					bool t7iw = done > 0u;
+					uint32_t first = pack << 4u;
+					uint32_t c = 0u;
+					while (true) {
+						uint32_t t1sa = n_columns - first;
+						if (c >= ((t1sa > 16u) ? 16u : t1sa)) break;
+						uint32_t to = y_8e + (((first + c) * y_column_stride + row) << 2u);
+						if (row < n_rows) {
+							float t1ul = 0.0f;
+							if (t7iw) {
+								float t08r = ek_load_f32(y + to);
+								t1ul = t08r;
+							}
+							float t1ub = ek_load_f32(products + (c << 2u));
+							ek_store_f32(y + to, t1ul + t1ub);
+						}
+						if (row + 1u < n_rows) {
+							float t3hl = 0.0f;
+							if (t7iw) {
+								float t9fw = ek_load_f32(y + (to + 4u));
+								t3hl = t9fw;
+							}
+							float t3d0 = ek_load_f32(products + ((c << 2u) + 64u));
+							ek_store_f32(y + (to + 4u), t3hl + t3d0);
+						}
+						if (row + 2u < n_rows) {
+							float t63s = 0.0f;
+							if (t7iw) {
+								float t70j = ek_load_f32(y + (to + 8u));
+								t63s = t70j;
+							}
+							float t0vp = ek_load_f32(products + ((c << 2u) + 128u));
+							ek_store_f32(y + (to + 8u), t63s + t0vp);
+						}
+						if (row + 3u < n_rows) {
+							float t6tt = 0.0f;
+							if (t7iw) {
+								float t1so = ek_load_f32(y + (to + 12u));
+								t6tt = t1so;
+							}
+							float t3gs = ek_load_f32(products + ((c << 2u) + 192u));
+							ek_store_f32(y + (to + 12u), t6tt + t3gs);
+						}
+						c += 1u;
+					}
 				}
+				row += 4u;
 			}
-			for (uint32_t pack = first_pack; pack < end_pack; pack += 1u) {
-				uint32_t t504 = (pack * row_blocks + done) << 11u;
-				uint32_t t1ts = blocks << 5u;
-				ek_f32x8 sums = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_5y = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_3o = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_68 = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_4h = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_9z = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_1o = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_4o = ek_f32x8_splat(0.0f);
-				for (uint32_t i = 0u; i < t1ts; i += 1u) {
-					uint32_t t6nb = i << 2u;
-					float t8re = ek_load_f32(decoded + t6nb);
-					ek_f32x8 t0lc = ek_f32x8_splat(t8re);
-					uint32_t t6bg = t504 + (i << 6u);
-					ek_f32x8 t7na = ek_load_f32x8(packs + t6bg);
-					ek_f32x8 t1iy = ek_load_f32x8(packs + t6bg + 32u);
-					float t6pr = ek_load_f32(decoded + t6nb + 3136u);
-					ek_f32x8 t3ok = ek_f32x8_splat(t6pr);
-					float t9d4 = ek_load_f32(decoded + t6nb + 6272u);
-					ek_f32x8 t4x4 = ek_f32x8_splat(t9d4);
-					float t679 = ek_load_f32(decoded + t6nb + 9408u);
-					ek_f32x8 t8pc = ek_f32x8_splat(t679);
-					sums = ek_f32x8_multiply_add(t0lc, t7na, sums);
-					sums_5y = ek_f32x8_multiply_add(t0lc, t1iy, sums_5y);
-					sums_3o = ek_f32x8_multiply_add(t3ok, t7na, sums_3o);
-					sums_68 = ek_f32x8_multiply_add(t3ok, t1iy, sums_68);
-					sums_4h = ek_f32x8_multiply_add(t4x4, t7na, sums_4h);
-					sums_9z = ek_f32x8_multiply_add(t4x4, t1iy, sums_9z);
-					sums_1o = ek_f32x8_multiply_add(t8pc, t7na, sums_1o);
-					sums_4o = ek_f32x8_multiply_add(t8pc, t1iy, sums_4o);
-				}
-				ek_store_f32x8(products, sums);
-				ek_store_f32x8(products + 32u, sums_5y);
-				ek_store_f32x8(products + 64u, sums_3o);
-				ek_store_f32x8(products + 96u, sums_68);
-				ek_store_f32x8(products + 128u, sums_4h);
-				ek_store_f32x8(products + 160u, sums_9z);
-				ek_store_f32x8(products + 192u, sums_1o);
-				ek_store_f32x8(products + 224u, sums_4o);
-				bool t7iw = done > 0u;
-				uint32_t first = pack << 4u;
-				uint32_t c = 0u;
-				while (true) {
-					uint32_t t1sa = n_columns - first;
-					if (c >= ((t1sa > 16u) ? 16u : t1sa)) break;
-					uint32_t to = ((first + c) * y_column_stride + row) << 2u;
-					if (row < n_rows) {
-						float t1ul = 0.0f;
-						if (t7iw) {
-							float t08r = ek_load_f32(y + to);
-							t1ul = t08r;
-						}
-						float t1ub = ek_load_f32(products + (c << 2u));
-						ek_store_f32(y + to, t1ul + t1ub);
-					}
-					if (row + 1u < n_rows) {
-						float t3hl = 0.0f;
-						if (t7iw) {
-							float t9fw = ek_load_f32(y + (to + 4u));
-							t3hl = t9fw;
-						}
-						float t3d0 = ek_load_f32(products + ((c << 2u) + 64u));
-						ek_store_f32(y + (to + 4u), t3hl + t3d0);
-					}
-					if (row + 2u < n_rows) {
-						float t63s = 0.0f;
-						if (t7iw) {
-							float t70j = ek_load_f32(y + (to + 8u));
-							t63s = t70j;
-						}
-						float t0vp = ek_load_f32(products + ((c << 2u) + 128u));
-						ek_store_f32(y + (to + 8u), t63s + t0vp);
-					}
-					if (row + 3u < n_rows) {
-						float t6tt = 0.0f;
-						if (t7iw) {
-							float t1so = ek_load_f32(y + (to + 12u));
-							t6tt = t1so;
-						}
-						float t3gs = ek_load_f32(products + ((c << 2u) + 192u));
-						ek_store_f32(y + (to + 12u), t6tt + t3gs);
-					}
-					c += 1u;
-				}
-			}
-			row += 4u;
 		}
 	}
 }
@@ -241,8 +283,9 @@ void mul_mm_q4_0_cpu_avx2(void *const *buffers, const uint32_t *scalars, const u
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 0), scalars[7],
-			ek_group(group, grid, 1), scalars[2], scalars[1], scalars[8], scalars[0], scalars[3],
-			scalars[6]);
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
+			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
+			scalars[14], scalars[15], scalars[2], scalars[1], ek_group(group, grid, 0), scalars[19],
+			ek_group(group, grid, 1), scalars[20], scalars[0], scalars[3], scalars[6]);
 }
 #endif

@@ -25,8 +25,15 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 #define EK_TARGET __attribute__((target("avx2,fma,f16c")))
 
 EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict packs,
-	uint32_t row_blocks, uint32_t group_x, uint32_t n_columns, uint32_t x_column_stride) {
+	uint32_t row_blocks, uint32_t n_planes, uint32_t group_z, uint32_t batch_x_plane,
+	uint32_t batch_x_batch, uint32_t groups_x, uint32_t group_x, uint32_t n_columns,
+	uint32_t x_column_stride) {
 	uint32_t length = row_blocks << 5u;
+	bool t1hn = n_planes == 0u;
+	uint32_t t25r = group_z / (t1hn ? 1u : n_planes);
+	uint32_t batch = t1hn ? 0u : t25r;
+	uint32_t x_04 = ((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u;
+	uint32_t packs_0u = (group_z * groups_x * length) << 6u;
 	uint32_t i = 0u;
 	while (true) {
 		bool t8dl = i < length;
@@ -36,53 +43,53 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned cha
 		uint32_t at = t8dl ? t0de : i;
 		uint32_t t7bn = group_x << 4u;
 		uint32_t t30g = n_columns - 1u;
-		uint32_t t6em = (group_x * length + i) << 6u;
-		float t5kl = ek_load_f32(x + ((((t7bn < t30g) ? t7bn : t30g) * x_column_stride + at) << 2u));
+		uint32_t t6em = packs_0u + ((group_x * length + i) << 6u);
+		float t5kl = ek_load_f32(x + (x_04 + ((((t7bn < t30g) ? t7bn : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em, t5kl);
 		uint32_t t34h = t7bn + 1u;
-		float t5wa = ek_load_f32(x + ((((t34h < t30g) ? t34h : t30g) * x_column_stride + at) << 2u));
+		float t5wa = ek_load_f32(x + (x_04 + ((((t34h < t30g) ? t34h : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 4u, t5wa);
 		uint32_t t6v9 = t7bn + 2u;
-		float t2xv = ek_load_f32(x + ((((t6v9 < t30g) ? t6v9 : t30g) * x_column_stride + at) << 2u));
+		float t2xv = ek_load_f32(x + (x_04 + ((((t6v9 < t30g) ? t6v9 : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 8u, t2xv);
 		uint32_t t5v8 = t7bn + 3u;
-		float t31x = ek_load_f32(x + ((((t5v8 < t30g) ? t5v8 : t30g) * x_column_stride + at) << 2u));
+		float t31x = ek_load_f32(x + (x_04 + ((((t5v8 < t30g) ? t5v8 : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 12u, t31x);
 		uint32_t t6jm = t7bn + 4u;
-		float t3hz = ek_load_f32(x + ((((t6jm < t30g) ? t6jm : t30g) * x_column_stride + at) << 2u));
+		float t3hz = ek_load_f32(x + (x_04 + ((((t6jm < t30g) ? t6jm : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 16u, t3hz);
 		uint32_t t9jb = t7bn + 5u;
-		float t5te = ek_load_f32(x + ((((t9jb < t30g) ? t9jb : t30g) * x_column_stride + at) << 2u));
+		float t5te = ek_load_f32(x + (x_04 + ((((t9jb < t30g) ? t9jb : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 20u, t5te);
 		uint32_t t7st = t7bn + 6u;
-		float t7jq = ek_load_f32(x + ((((t7st < t30g) ? t7st : t30g) * x_column_stride + at) << 2u));
+		float t7jq = ek_load_f32(x + (x_04 + ((((t7st < t30g) ? t7st : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 24u, t7jq);
 		uint32_t t6h4 = t7bn + 7u;
-		float t9gn = ek_load_f32(x + ((((t6h4 < t30g) ? t6h4 : t30g) * x_column_stride + at) << 2u));
+		float t9gn = ek_load_f32(x + (x_04 + ((((t6h4 < t30g) ? t6h4 : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 28u, t9gn);
 		uint32_t t45r = t7bn + 8u;
-		float t4q0 = ek_load_f32(x + ((((t45r < t30g) ? t45r : t30g) * x_column_stride + at) << 2u));
+		float t4q0 = ek_load_f32(x + (x_04 + ((((t45r < t30g) ? t45r : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 32u, t4q0);
 		uint32_t t6t9 = t7bn + 9u;
-		float t9w3 = ek_load_f32(x + ((((t6t9 < t30g) ? t6t9 : t30g) * x_column_stride + at) << 2u));
+		float t9w3 = ek_load_f32(x + (x_04 + ((((t6t9 < t30g) ? t6t9 : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 36u, t9w3);
 		uint32_t t8qk = t7bn + 10u;
-		float t1cp = ek_load_f32(x + ((((t8qk < t30g) ? t8qk : t30g) * x_column_stride + at) << 2u));
+		float t1cp = ek_load_f32(x + (x_04 + ((((t8qk < t30g) ? t8qk : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 40u, t1cp);
 		uint32_t t1fp = t7bn + 11u;
-		float t1dp = ek_load_f32(x + ((((t1fp < t30g) ? t1fp : t30g) * x_column_stride + at) << 2u));
+		float t1dp = ek_load_f32(x + (x_04 + ((((t1fp < t30g) ? t1fp : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 44u, t1dp);
 		uint32_t t0df = t7bn + 12u;
-		float t63g = ek_load_f32(x + ((((t0df < t30g) ? t0df : t30g) * x_column_stride + at) << 2u));
+		float t63g = ek_load_f32(x + (x_04 + ((((t0df < t30g) ? t0df : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 48u, t63g);
 		uint32_t t68s = t7bn + 13u;
-		float t2wq = ek_load_f32(x + ((((t68s < t30g) ? t68s : t30g) * x_column_stride + at) << 2u));
+		float t2wq = ek_load_f32(x + (x_04 + ((((t68s < t30g) ? t68s : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 52u, t2wq);
 		uint32_t t3no = t7bn + 14u;
-		float t2oe = ek_load_f32(x + ((((t3no < t30g) ? t3no : t30g) * x_column_stride + at) << 2u));
+		float t2oe = ek_load_f32(x + (x_04 + ((((t3no < t30g) ? t3no : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 56u, t2oe);
 		uint32_t t1ky = t7bn + 15u;
-		float t0pc = ek_load_f32(x + ((((t1ky < t30g) ? t1ky : t30g) * x_column_stride + at) << 2u));
+		float t0pc = ek_load_f32(x + (x_04 + ((((t1ky < t30g) ? t1ky : t30g) * x_column_stride + at) << 2u)));
 		ek_store_f32(packs + t6em + 60u, t0pc);
 		i += 1u;
 	}
@@ -92,6 +99,7 @@ void mul_mm_q4_0_pack_columns_avx2(void *const *buffers, const uint32_t *scalars
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], scalars[1], ek_group(group, grid, 0), scalars[2], scalars[5]);
+		ek_workgroup(buffers[0], buffers[1], scalars[1], scalars[7], ek_group(group, grid, 2), scalars[12],
+			scalars[13], grid[0], ek_group(group, grid, 0), scalars[2], scalars[5]);
 }
 #endif

@@ -111,182 +111,219 @@ EK_TARGET static inline ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 }
 
 EK_TARGET static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned char *restrict x,
-	unsigned char *restrict y, uint32_t group_x, uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks,
-	uint32_t group_y, uint32_t n_columns, uint32_t x_column_stride, uint32_t row_stride,
-	uint32_t y_column_stride) {
+	unsigned char *restrict y, const unsigned char *restrict indices, uint32_t group_z, uint32_t n_matrices,
+	uint32_t n_planes, uint32_t group_plane, uint32_t group_batch, uint32_t index_stride,
+	uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch, uint32_t batch_x_plane,
+	uint32_t batch_x_batch, uint32_t batch_y_plane, uint32_t batch_y_batch, uint32_t group_x,
+	uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks, uint32_t group_y, uint32_t n_columns,
+	uint32_t x_column_stride, uint32_t row_stride, uint32_t y_column_stride) {
 	_Alignas(32) unsigned char arranged[65536u];
 	_Alignas(32) unsigned char products[32u];
 
-	uint32_t first = group_x * group_rows;
-	uint32_t t70m = first + group_rows;
-	uint32_t end = (t70m < n_rows) ? t70m : n_rows;
-	uint32_t done = 0u;
-	while (true) {
-		bool t6rz = done != 0u;
-		if (!((done == 0u) || (done < row_blocks))) break;
-		uint32_t t439 = row_blocks - done;
-		uint32_t blocks = (t439 > 128u) ? 128u : t439;
-		uint32_t values = blocks << 7u;
-		for (uint32_t column = 0u; column < 1u; column += 1u) {
-			uint32_t t5yf = group_y + column;
-			uint32_t t02b = n_columns - 1u;
-			uint32_t t5vh = (((t5yf < t02b) ? t5yf : t02b) * x_column_stride + (done << 7u)) << 2u;
-			uint32_t t869 = column << 16u;
-			uint32_t i = 0u;
-			while (true) {
-				bool t4im = i < values;
-				if (!t4im) break;
-				float t392 = 0.0f;
-				if (t4im) {
-					uint32_t t0y3 = t5vh + (((i & 0xffffff80u) + ((i & 0x60u) + (i & 0x1fu))) << 2u);
-					float t7l8 = ek_load_f32(x + t0y3);
-					t392 = t7l8;
-				}
-				ek_store_f32(arranged + (t869 + (i << 2u)), t392);
-				i += 1u;
-			}
+	bool exists = true;
+	uint32_t matrix_3y = 0u;
+	uint32_t x_64 = 0u;
+	uint32_t y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint32_t t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint32_t batch = t7b3 ? 0u : t3jx;
+		uint32_t plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint32_t t668 = plane / (t6j4 ? 1u : group_plane);
+		uint32_t plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint32_t t55b = batch / (t9vw ? 1u : group_batch);
+		uint32_t batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint32_t plane_6r = plane_5u;
+		if (t2qy) {
+			uint32_t t0hu = ek_load_u32(indices + ((batch * index_stride + plane) << 2u));
+			uint32_t plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint32_t t030 = blocks * 82u;
-		bool t7bt = t030 == 0u;
-		uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
-		uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
-		for (uint32_t row = first; row < end; row += 1u) {
-			uint32_t memory = row * row_stride + done * 82u;
-			uint32_t t609 = (blocks << 2u) & 0x7fffffcu;
-			ek_f32x8 sums = ek_f32x8_splat(0.0f);
-			for (uint32_t run = 0u; run < t609; run += 4u) {
-				uint32_t at = (run >> 2u) * 82u;
-				uint32_t t956 = memory + (at + lead);
-				ek_prefetch(matrix_, t956);
-				ek_prefetch(matrix_, t956 + 64u);
-				uint32_t memory_9w = memory + at;
-				uint32_t t9wf = run << 7u;
-				uint32_t word = ek_load_u32(matrix_ + (memory_9w + 2u));
-				ek_u32x8 fields = ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields);
-				ek_f32x8 found_2k = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields);
-				uint32_t word_1o = ek_load_u32(matrix_ + (memory_9w + 2u) + 4u);
-				ek_u32x8 fields_22 = ek_u32x8_ushr(ek_u32x8_splat(word_1o), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_0a = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_22);
-				ek_f32x8 found_48 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_22);
-				ek_f32x8 found_3x = ek_f32x8_blend(ek_u32x8_shl(fields_22, ek_u32x8_splat(28u)), found_48, found_0a);
-				uint32_t word_7e = ek_load_u32(matrix_ + (memory_9w + 2u) + 8u);
-				ek_u32x8 fields_29 = ek_u32x8_ushr(ek_u32x8_splat(word_7e), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_5l = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_29);
-				ek_f32x8 found_74 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_29);
-				ek_f32x8 found_3y = ek_f32x8_blend(ek_u32x8_shl(fields_29, ek_u32x8_splat(28u)), found_74, found_5l);
-				uint32_t word_5t = ek_load_u32(matrix_ + (memory_9w + 2u) + 12u);
-				ek_u32x8 fields_8j = ek_u32x8_ushr(ek_u32x8_splat(word_5t), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_8j);
-				ek_f32x8 found_6t = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_8j);
-				ek_f32x8 found_7g = ek_f32x8_blend(ek_u32x8_shl(fields_8j, ek_u32x8_splat(28u)), found_6t, found_4k);
-				ek_f32x8 t0ok = ek_load_f32x8(arranged + t9wf);
-				ek_f32x8 sum = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields, ek_u32x8_splat(28u)), found_2k, found), t0ok);
-				ek_f32x8 t0d2 = ek_load_f32x8(arranged + t9wf + 32u);
-				ek_f32x8 t27x = ek_load_f32x8(arranged + t9wf + 64u);
-				ek_f32x8 sum_6u = ek_f32x8_multiply_add(found_3y, t27x, ek_f32x8_multiply_add(found_3x, t0d2, sum));
-				ek_f32x8 t2ye = ek_load_f32x8(arranged + t9wf + 96u);
-				uint32_t t1zr = ek_load_u16(matrix_ + (memory_9w + 2u) - 2u);
-				ek_f32x8 t8z2 = ek_f32x8_splat(ek_half(t1zr) * 0.0078125f);
-				ek_f32x8 sums_6e = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7g, t2ye, sum_6u), t8z2, sums);
-				uint32_t word_6w = ek_load_u32(matrix_ + (memory_9w + 2u) + 16u);
-				ek_u32x8 fields_31 = ek_u32x8_ushr(ek_u32x8_splat(word_6w), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_47 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_31);
-				ek_f32x8 found_0x = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_31);
-				uint32_t word_2h = ek_load_u32(matrix_ + (memory_9w + 2u) + 20u);
-				ek_u32x8 fields_4d = ek_u32x8_ushr(ek_u32x8_splat(word_2h), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_61 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4d);
-				ek_f32x8 found_9m = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4d);
-				ek_f32x8 found_2s = ek_f32x8_blend(ek_u32x8_shl(fields_4d, ek_u32x8_splat(28u)), found_9m, found_61);
-				uint32_t word_5g = ek_load_u32(matrix_ + (memory_9w + 2u) + 24u);
-				ek_u32x8 fields_1i = ek_u32x8_ushr(ek_u32x8_splat(word_5g), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_6u = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_1i);
-				ek_f32x8 found_1i = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_1i);
-				ek_f32x8 found_6k = ek_f32x8_blend(ek_u32x8_shl(fields_1i, ek_u32x8_splat(28u)), found_1i, found_6u);
-				uint32_t word_6t = ek_load_u32(matrix_ + (memory_9w + 2u) + 28u);
-				ek_u32x8 fields_3y = ek_u32x8_ushr(ek_u32x8_splat(word_6t), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_3a = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_3y);
-				ek_f32x8 found_1e = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_3y);
-				ek_f32x8 found_95 = ek_f32x8_blend(ek_u32x8_shl(fields_3y, ek_u32x8_splat(28u)), found_1e, found_3a);
-				ek_f32x8 t9il = ek_load_f32x8(arranged + t9wf + 128u);
-				ek_f32x8 sum_9k = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_31, ek_u32x8_splat(28u)), found_0x, found_47), t9il);
-				ek_f32x8 t70g = ek_load_f32x8(arranged + t9wf + 160u);
-				ek_f32x8 t08u = ek_load_f32x8(arranged + t9wf + 192u);
-				ek_f32x8 sum_44 = ek_f32x8_multiply_add(found_6k, t08u, ek_f32x8_multiply_add(found_2s, t70g, sum_9k));
-				ek_f32x8 t6f2 = ek_load_f32x8(arranged + t9wf + 224u);
-				ek_f32x8 sums_58 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_95, t6f2, sum_44), t8z2, sums_6e);
-				uint32_t word_2j = ek_load_u32(matrix_ + (memory_9w + 2u) + 32u);
-				ek_u32x8 fields_4g = ek_u32x8_ushr(ek_u32x8_splat(word_2j), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4g);
-				ek_f32x8 found_8i = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4g);
-				uint32_t word_30 = ek_load_u32(matrix_ + (memory_9w + 2u) + 36u);
-				ek_u32x8 fields_2p = ek_u32x8_ushr(ek_u32x8_splat(word_30), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_5g = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2p);
-				ek_f32x8 found_29 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2p);
-				ek_f32x8 found_02 = ek_f32x8_blend(ek_u32x8_shl(fields_2p, ek_u32x8_splat(28u)), found_29, found_5g);
-				uint32_t word_2u = ek_load_u32(matrix_ + (memory_9w + 2u) + 40u);
-				ek_u32x8 fields_4k = ek_u32x8_ushr(ek_u32x8_splat(word_2u), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_64 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4k);
-				ek_f32x8 found_13 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4k);
-				ek_f32x8 found_7z = ek_f32x8_blend(ek_u32x8_shl(fields_4k, ek_u32x8_splat(28u)), found_13, found_64);
-				uint32_t word_17 = ek_load_u32(matrix_ + (memory_9w + 2u) + 44u);
-				ek_u32x8 fields_99 = ek_u32x8_ushr(ek_u32x8_splat(word_17), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_03 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_99);
-				ek_f32x8 found_2v = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_99);
-				ek_f32x8 found_40 = ek_f32x8_blend(ek_u32x8_shl(fields_99, ek_u32x8_splat(28u)), found_2v, found_03);
-				ek_f32x8 t478 = ek_load_f32x8(arranged + t9wf + 256u);
-				ek_f32x8 sum_9z = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_4g, ek_u32x8_splat(28u)), found_8i, found_07), t478);
-				ek_f32x8 t04m = ek_load_f32x8(arranged + t9wf + 288u);
-				ek_f32x8 t21n = ek_load_f32x8(arranged + t9wf + 320u);
-				ek_f32x8 sum_8z = ek_f32x8_multiply_add(found_7z, t21n, ek_f32x8_multiply_add(found_02, t04m, sum_9z));
-				ek_f32x8 t9c2 = ek_load_f32x8(arranged + t9wf + 352u);
-				ek_f32x8 sums_5f = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_40, t9c2, sum_8z), t8z2, sums_58);
-				uint32_t word_66 = ek_load_u32(matrix_ + (memory_9w + 2u) + 48u);
-				ek_u32x8 fields_5h = ek_u32x8_ushr(ek_u32x8_splat(word_66), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_1o = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_5h);
-				ek_f32x8 found_57 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_5h);
-				uint32_t word_6l = ek_load_u32(matrix_ + (memory_9w + 2u) + 52u);
-				ek_u32x8 fields_4v = ek_u32x8_ushr(ek_u32x8_splat(word_6l), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_9n = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4v);
-				ek_f32x8 found_68 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4v);
-				ek_f32x8 found_1m = ek_f32x8_blend(ek_u32x8_shl(fields_4v, ek_u32x8_splat(28u)), found_68, found_9n);
-				uint32_t word_5l = ek_load_u32(matrix_ + (memory_9w + 2u) + 56u);
-				ek_u32x8 fields_6g = ek_u32x8_ushr(ek_u32x8_splat(word_5l), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_6j = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_6g);
-				ek_f32x8 found_62 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_6g);
-				ek_f32x8 found_7k = ek_f32x8_blend(ek_u32x8_shl(fields_6g, ek_u32x8_splat(28u)), found_62, found_6j);
-				uint32_t word_9x = ek_load_u32(matrix_ + (memory_9w + 2u) + 60u);
-				ek_u32x8 fields_7f = ek_u32x8_ushr(ek_u32x8_splat(word_9x), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-				ek_f32x8 found_5d = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_7f);
-				ek_f32x8 found_51 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_7f);
-				ek_f32x8 found_3h = ek_f32x8_blend(ek_u32x8_shl(fields_7f, ek_u32x8_splat(28u)), found_51, found_5d);
-				ek_f32x8 t3ot = ek_load_f32x8(arranged + t9wf + 384u);
-				ek_f32x8 sum_7m = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_5h, ek_u32x8_splat(28u)), found_57, found_1o), t3ot);
-				ek_f32x8 t7ba = ek_load_f32x8(arranged + t9wf + 416u);
-				ek_f32x8 t5cx = ek_load_f32x8(arranged + t9wf + 448u);
-				ek_f32x8 sum_2t = ek_f32x8_multiply_add(found_7k, t5cx, ek_f32x8_multiply_add(found_1m, t7ba, sum_7m));
-				ek_f32x8 t6ij = ek_load_f32x8(arranged + t9wf + 480u);
-				sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3h, t6ij, sum_2t), t8z2, sums_5f);
-			}
-			ek_f32x8 t2gf = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
-			ek_f32x8 t7vw = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t2gf);
-			ek_store_f32x8(products, ek_f32x8_half_sums(t7vw, ek_f32x8_pair_sums(t2gf, t2gf)));
-			uint32_t i_67 = 0u;
-			while (true) {
-				uint32_t t8r3 = n_columns - group_y;
-				if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
-				uint32_t to = ((group_y + i_67) * y_column_stride + row) << 2u;
-				float t42b = 0.0f;
-				if (t6rz) {
-					float t9pk = ek_load_f32(y + to);
-					t42b = t9pk;
+		uint32_t t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint32_t first = group_x * group_rows;
+		uint32_t t70m = first + group_rows;
+		uint32_t end = (t70m < n_rows) ? t70m : n_rows;
+		uint32_t done = 0u;
+		while (true) {
+			bool t6rz = done != 0u;
+			if (!((done == 0u) || (done < row_blocks))) break;
+			uint32_t x_29 = x_64 << 2u;
+			uint32_t y_3z = y_66 << 2u;
+			uint32_t t4u3 = row_blocks - done;
+			uint32_t blocks = (t4u3 > 128u) ? 128u : t4u3;
+			uint32_t values = blocks << 7u;
+			for (uint32_t column = 0u; column < 1u; column += 1u) {
+				uint32_t t5yf = group_y + column;
+				uint32_t t02b = n_columns - 1u;
+				uint32_t t5vh = x_29 + ((((t5yf < t02b) ? t5yf : t02b) * x_column_stride + (done << 7u)) << 2u);
+				uint32_t t869 = column << 16u;
+				uint32_t i = 0u;
+				while (true) {
+					bool t4im = i < values;
+					if (!t4im) break;
+					float t392 = 0.0f;
+					if (t4im) {
+						uint32_t t0y3 = t5vh + (((i & 0xffffff80u) + ((i & 0x60u) + (i & 0x1fu))) << 2u);
+						float t7l8 = ek_load_f32(x + t0y3);
+						t392 = t7l8;
+					}
+					ek_store_f32(arranged + (t869 + (i << 2u)), t392);
+					i += 1u;
 				}
-				float t9rx = ek_load_f32(products + (i_67 << 2u));
-				ek_store_f32(y + to, t42b + t9rx + 0.0f);
-				i_67 += 1u;
 			}
+			uint32_t t030 = blocks * 82u;
+			bool t7bt = t030 == 0u;
+			uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
+			uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
+			for (uint32_t row = first; row < end; row += 1u) {
+				uint32_t memory = matrix_3y + (row * row_stride + done * 82u);
+				uint32_t t609 = (blocks << 2u) & 0x7fffffcu;
+				ek_f32x8 sums = ek_f32x8_splat(0.0f);
+				for (uint32_t run = 0u; run < t609; run += 4u) {
+					uint32_t at = (run >> 2u) * 82u;
+					uint32_t t956 = memory + (at + lead);
+					ek_prefetch(matrix_, t956);
+					ek_prefetch(matrix_, t956 + 64u);
+					uint32_t memory_9w = memory + at;
+					uint32_t t9wf = run << 7u;
+					uint32_t word = ek_load_u32(matrix_ + (memory_9w + 2u));
+					ek_u32x8 fields = ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields);
+					ek_f32x8 found_2k = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields);
+					uint32_t word_1o = ek_load_u32(matrix_ + (memory_9w + 2u) + 4u);
+					ek_u32x8 fields_22 = ek_u32x8_ushr(ek_u32x8_splat(word_1o), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_0a = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_22);
+					ek_f32x8 found_48 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_22);
+					ek_f32x8 found_3x = ek_f32x8_blend(ek_u32x8_shl(fields_22, ek_u32x8_splat(28u)), found_48, found_0a);
+					uint32_t word_7e = ek_load_u32(matrix_ + (memory_9w + 2u) + 8u);
+					ek_u32x8 fields_29 = ek_u32x8_ushr(ek_u32x8_splat(word_7e), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_5l = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_29);
+					ek_f32x8 found_74 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_29);
+					ek_f32x8 found_3y = ek_f32x8_blend(ek_u32x8_shl(fields_29, ek_u32x8_splat(28u)), found_74, found_5l);
+					uint32_t word_5t = ek_load_u32(matrix_ + (memory_9w + 2u) + 12u);
+					ek_u32x8 fields_8j = ek_u32x8_ushr(ek_u32x8_splat(word_5t), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_8j);
+					ek_f32x8 found_6t = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_8j);
+					ek_f32x8 found_7g = ek_f32x8_blend(ek_u32x8_shl(fields_8j, ek_u32x8_splat(28u)), found_6t, found_4k);
+					ek_f32x8 t0ok = ek_load_f32x8(arranged + t9wf);
+					ek_f32x8 sum = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields, ek_u32x8_splat(28u)), found_2k, found), t0ok);
+					ek_f32x8 t0d2 = ek_load_f32x8(arranged + t9wf + 32u);
+					ek_f32x8 t27x = ek_load_f32x8(arranged + t9wf + 64u);
+					ek_f32x8 sum_6u = ek_f32x8_multiply_add(found_3y, t27x, ek_f32x8_multiply_add(found_3x, t0d2, sum));
+					ek_f32x8 t2ye = ek_load_f32x8(arranged + t9wf + 96u);
+					uint32_t t1zr = ek_load_u16(matrix_ + (memory_9w + 2u) - 2u);
+					ek_f32x8 t8z2 = ek_f32x8_splat(ek_half(t1zr) * 0.0078125f);
+					ek_f32x8 sums_6e = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7g, t2ye, sum_6u), t8z2, sums);
+					uint32_t word_6w = ek_load_u32(matrix_ + (memory_9w + 2u) + 16u);
+					ek_u32x8 fields_31 = ek_u32x8_ushr(ek_u32x8_splat(word_6w), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_47 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_31);
+					ek_f32x8 found_0x = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_31);
+					uint32_t word_2h = ek_load_u32(matrix_ + (memory_9w + 2u) + 20u);
+					ek_u32x8 fields_4d = ek_u32x8_ushr(ek_u32x8_splat(word_2h), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_61 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4d);
+					ek_f32x8 found_9m = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4d);
+					ek_f32x8 found_2s = ek_f32x8_blend(ek_u32x8_shl(fields_4d, ek_u32x8_splat(28u)), found_9m, found_61);
+					uint32_t word_5g = ek_load_u32(matrix_ + (memory_9w + 2u) + 24u);
+					ek_u32x8 fields_1i = ek_u32x8_ushr(ek_u32x8_splat(word_5g), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_6u = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_1i);
+					ek_f32x8 found_1i = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_1i);
+					ek_f32x8 found_6k = ek_f32x8_blend(ek_u32x8_shl(fields_1i, ek_u32x8_splat(28u)), found_1i, found_6u);
+					uint32_t word_6t = ek_load_u32(matrix_ + (memory_9w + 2u) + 28u);
+					ek_u32x8 fields_3y = ek_u32x8_ushr(ek_u32x8_splat(word_6t), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_3a = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_3y);
+					ek_f32x8 found_1e = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_3y);
+					ek_f32x8 found_95 = ek_f32x8_blend(ek_u32x8_shl(fields_3y, ek_u32x8_splat(28u)), found_1e, found_3a);
+					ek_f32x8 t9il = ek_load_f32x8(arranged + t9wf + 128u);
+					ek_f32x8 sum_9k = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_31, ek_u32x8_splat(28u)), found_0x, found_47), t9il);
+					ek_f32x8 t70g = ek_load_f32x8(arranged + t9wf + 160u);
+					ek_f32x8 t08u = ek_load_f32x8(arranged + t9wf + 192u);
+					ek_f32x8 sum_44 = ek_f32x8_multiply_add(found_6k, t08u, ek_f32x8_multiply_add(found_2s, t70g, sum_9k));
+					ek_f32x8 t6f2 = ek_load_f32x8(arranged + t9wf + 224u);
+					ek_f32x8 sums_58 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_95, t6f2, sum_44), t8z2, sums_6e);
+					uint32_t word_2j = ek_load_u32(matrix_ + (memory_9w + 2u) + 32u);
+					ek_u32x8 fields_4g = ek_u32x8_ushr(ek_u32x8_splat(word_2j), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4g);
+					ek_f32x8 found_8i = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4g);
+					uint32_t word_30 = ek_load_u32(matrix_ + (memory_9w + 2u) + 36u);
+					ek_u32x8 fields_2p = ek_u32x8_ushr(ek_u32x8_splat(word_30), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_5g = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2p);
+					ek_f32x8 found_29 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2p);
+					ek_f32x8 found_02 = ek_f32x8_blend(ek_u32x8_shl(fields_2p, ek_u32x8_splat(28u)), found_29, found_5g);
+					uint32_t word_2u = ek_load_u32(matrix_ + (memory_9w + 2u) + 40u);
+					ek_u32x8 fields_4k = ek_u32x8_ushr(ek_u32x8_splat(word_2u), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_64 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4k);
+					ek_f32x8 found_13 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4k);
+					ek_f32x8 found_7z = ek_f32x8_blend(ek_u32x8_shl(fields_4k, ek_u32x8_splat(28u)), found_13, found_64);
+					uint32_t word_17 = ek_load_u32(matrix_ + (memory_9w + 2u) + 44u);
+					ek_u32x8 fields_99 = ek_u32x8_ushr(ek_u32x8_splat(word_17), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_03 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_99);
+					ek_f32x8 found_2v = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_99);
+					ek_f32x8 found_40 = ek_f32x8_blend(ek_u32x8_shl(fields_99, ek_u32x8_splat(28u)), found_2v, found_03);
+					ek_f32x8 t478 = ek_load_f32x8(arranged + t9wf + 256u);
+					ek_f32x8 sum_9z = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_4g, ek_u32x8_splat(28u)), found_8i, found_07), t478);
+					ek_f32x8 t04m = ek_load_f32x8(arranged + t9wf + 288u);
+					ek_f32x8 t21n = ek_load_f32x8(arranged + t9wf + 320u);
+					ek_f32x8 sum_8z = ek_f32x8_multiply_add(found_7z, t21n, ek_f32x8_multiply_add(found_02, t04m, sum_9z));
+					ek_f32x8 t9c2 = ek_load_f32x8(arranged + t9wf + 352u);
+					ek_f32x8 sums_5f = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_40, t9c2, sum_8z), t8z2, sums_58);
+					uint32_t word_66 = ek_load_u32(matrix_ + (memory_9w + 2u) + 48u);
+					ek_u32x8 fields_5h = ek_u32x8_ushr(ek_u32x8_splat(word_66), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_1o = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_5h);
+					ek_f32x8 found_57 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_5h);
+					uint32_t word_6l = ek_load_u32(matrix_ + (memory_9w + 2u) + 52u);
+					ek_u32x8 fields_4v = ek_u32x8_ushr(ek_u32x8_splat(word_6l), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_9n = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4v);
+					ek_f32x8 found_68 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4v);
+					ek_f32x8 found_1m = ek_f32x8_blend(ek_u32x8_shl(fields_4v, ek_u32x8_splat(28u)), found_68, found_9n);
+					uint32_t word_5l = ek_load_u32(matrix_ + (memory_9w + 2u) + 56u);
+					ek_u32x8 fields_6g = ek_u32x8_ushr(ek_u32x8_splat(word_5l), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_6j = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_6g);
+					ek_f32x8 found_62 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_6g);
+					ek_f32x8 found_7k = ek_f32x8_blend(ek_u32x8_shl(fields_6g, ek_u32x8_splat(28u)), found_62, found_6j);
+					uint32_t word_9x = ek_load_u32(matrix_ + (memory_9w + 2u) + 60u);
+					ek_u32x8 fields_7f = ek_u32x8_ushr(ek_u32x8_splat(word_9x), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_5d = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_7f);
+					ek_f32x8 found_51 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_7f);
+					ek_f32x8 found_3h = ek_f32x8_blend(ek_u32x8_shl(fields_7f, ek_u32x8_splat(28u)), found_51, found_5d);
+					ek_f32x8 t3ot = ek_load_f32x8(arranged + t9wf + 384u);
+					ek_f32x8 sum_7m = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_5h, ek_u32x8_splat(28u)), found_57, found_1o), t3ot);
+					ek_f32x8 t7ba = ek_load_f32x8(arranged + t9wf + 416u);
+					ek_f32x8 t5cx = ek_load_f32x8(arranged + t9wf + 448u);
+					ek_f32x8 sum_2t = ek_f32x8_multiply_add(found_7k, t5cx, ek_f32x8_multiply_add(found_1m, t7ba, sum_7m));
+					ek_f32x8 t6ij = ek_load_f32x8(arranged + t9wf + 480u);
+					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3h, t6ij, sum_2t), t8z2, sums_5f);
+				}
+				ek_f32x8 t2gf = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
+				ek_f32x8 t7vw = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t2gf);
+				ek_store_f32x8(products, ek_f32x8_half_sums(t7vw, ek_f32x8_pair_sums(t2gf, t2gf)));
+				uint32_t i_67 = 0u;
+				while (true) {
+					uint32_t t8r3 = n_columns - group_y;
+					if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
+					uint32_t to = y_3z + (((group_y + i_67) * y_column_stride + row) << 2u);
+					float t42b = 0.0f;
+					if (t6rz) {
+						float t9pk = ek_load_f32(y + to);
+						t42b = t9pk;
+					}
+					float t9rx = ek_load_f32(products + (i_67 << 2u));
+					ek_store_f32(y + to, t42b + t9rx + 0.0f);
+					i_67 += 1u;
+				}
+			}
+			done += 128u;
 		}
-		done += 128u;
 	}
 }
 
@@ -294,7 +331,10 @@ void mul_mv_q4_polar_cpu_avx2(void *const *buffers, const uint32_t *scalars, con
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 0), scalars[7], scalars[0],
-			scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3], scalars[6]);
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
+			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
+			scalars[12], scalars[13], scalars[14], scalars[15], ek_group(group, grid, 0), scalars[19],
+			scalars[0], scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3],
+			scalars[6]);
 }
 #endif

@@ -36,16 +36,21 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict stored, uint32_t group_x,
-	uint32_t row_length, uint32_t group_y, uint32_t column_stride) {
+static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict stored, uint32_t n_planes,
+	uint32_t group_z, uint32_t batch_x_plane, uint32_t batch_x_batch, uint32_t group_x, uint32_t row_length,
+	uint32_t group_y, uint32_t column_stride, uint32_t groups_y) {
 	_Alignas(16) unsigned char values[2048u];
 
+	bool t1hn = n_planes == 0u;
+	uint32_t t25r = group_z / (t1hn ? 1u : n_planes);
+	uint32_t batch = t1hn ? 0u : t25r;
+	uint32_t x_04 = ((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u;
 	uint32_t first = group_x << 9u;
 	uint32_t t8ky = row_length - first;
 	uint32_t length = (t8ky > 512u) ? 512u : t8ky;
 	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
 		for (uint32_t at = local_id; at < length; at += 128u) {
-			float t59y = ek_load_f32(x + ((group_y * column_stride + first + at) << 2u));
+			float t59y = ek_load_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
 			ek_store_f32(values + (at << 2u), t59y);
 		}
 	}
@@ -362,14 +367,14 @@ static void ek_workgroup(const unsigned char *restrict x, unsigned char *restric
 			float x_06 = x_53 - x_0d;
 			float x_8nx = x_3t1 + x_1q;
 			float x_7w = x_3t1 - x_1q;
-			float x_04 = x_8b6 + x_9y;
+			float x_4zg = x_8b6 + x_9y;
 			float x_3r = x_8b6 - x_9y;
 			float x_46r = x_10 + x_68;
 			float x_60 = x_10 - x_68;
 			float x_0p = x_8o + x_7n;
 			float x_0kj = x_8o - x_7n;
 			float x_9q = (x_4uf + x_8nx) * 0.088388346f * 11.313708f;
-			float x_6h = (x_2rh + x_04) * 0.088388346f * 11.313708f;
+			float x_6h = (x_2rh + x_4zg) * 0.088388346f * 11.313708f;
 			float x_11 = (x_1la + x_46r) * 0.088388346f * 11.313708f;
 			float x_29 = (x_7o + x_0p) * 0.088388346f * 11.313708f;
 			float x_9p = (x_08 + x_7w) * 0.088388346f * 11.313708f;
@@ -377,7 +382,7 @@ static void ek_workgroup(const unsigned char *restrict x, unsigned char *restric
 			float x_00 = (x_34d + x_60) * 0.088388346f * 11.313708f;
 			float x_0na = (x_06 + x_0kj) * 0.088388346f * 11.313708f;
 			float x_5w = (x_4uf - x_8nx) * 0.088388346f * 11.313708f;
-			float x_0c = (x_2rh - x_04) * 0.088388346f * 11.313708f;
+			float x_0c = (x_2rh - x_4zg) * 0.088388346f * 11.313708f;
 			float x_86 = (x_1la - x_46r) * 0.088388346f * 11.313708f;
 			float x_1y = (x_7o - x_0p) * 0.088388346f * 11.313708f;
 			float x_6r = (x_08 - x_7w) * 0.088388346f * 11.313708f;
@@ -395,7 +400,7 @@ static void ek_workgroup(const unsigned char *restrict x, unsigned char *restric
 		}
 	}
 	/* barrier */
-	uint32_t to = (group_y * row_length + first) << 2u;
+	uint32_t to = ((group_z * groups_y + group_y) * row_length + first) << 2u;
 	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
 		for (uint32_t at_2k = local_id; at_2k < length; at_2k += 128u) {
 			uint32_t t244 = at_2k << 2u;
@@ -409,7 +414,7 @@ void mul_mv_q4_polar_rebase_columns_neon(void *const *buffers, const uint32_t *s
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[1], buffers[2], ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1),
-			scalars[1]);
+		ek_workgroup(buffers[1], buffers[2], scalars[2], ek_group(group, grid, 2), scalars[7], scalars[8],
+			ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1), scalars[1], grid[1]);
 }
 #endif

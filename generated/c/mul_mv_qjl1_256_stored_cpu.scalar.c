@@ -128,204 +128,241 @@ EK_PORTABLE ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 }
 
 static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned char *restrict x,
-	unsigned char *restrict y, uint32_t group_x, uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks,
-	uint32_t group_y, uint32_t n_columns, uint32_t x_column_stride, uint32_t row_stride,
-	uint32_t y_column_stride) {
+	unsigned char *restrict y, const unsigned char *restrict indices, uint32_t group_z, uint32_t n_matrices,
+	uint32_t n_planes, uint32_t group_plane, uint32_t group_batch, uint32_t index_stride,
+	uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch, uint32_t batch_x_plane,
+	uint32_t batch_x_batch, uint32_t batch_y_plane, uint32_t batch_y_batch, uint32_t group_x,
+	uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks, uint32_t group_y, uint32_t n_columns,
+	uint32_t x_column_stride, uint32_t row_stride, uint32_t y_column_stride) {
 	_Alignas(32) unsigned char arranged[65536u];
 	_Alignas(32) unsigned char products[32u];
 
-	uint32_t first = group_x * group_rows;
-	uint32_t t70m = first + group_rows;
-	uint32_t end = (t70m < n_rows) ? t70m : n_rows;
-	uint32_t done = 0u;
-	while (true) {
-		bool t6rz = done != 0u;
-		if (!((done == 0u) || (done < row_blocks))) break;
-		uint32_t t439 = row_blocks - done;
-		uint32_t blocks = (t439 > 64u) ? 64u : t439;
-		uint32_t values = blocks << 8u;
-		for (uint32_t column = 0u; column < 1u; column += 1u) {
-			uint32_t t5yf = group_y + column;
-			uint32_t t02b = n_columns - 1u;
-			uint32_t t5vh = (((t5yf < t02b) ? t5yf : t02b) * x_column_stride + (done << 8u)) << 2u;
-			uint32_t t869 = column << 16u;
-			uint32_t i = 0u;
-			while (true) {
-				bool t4im = i < values;
-				if (!t4im) break;
-				float t392 = 0.0f;
-				if (t4im) {
-					uint32_t t0y3 = t5vh + (((i & 0xffffff00u) + ((i & 0xe0u) + (i & 0x1fu))) << 2u);
-					float t7l8 = ek_load_f32(x + t0y3);
-					t392 = t7l8;
-				}
-				ek_store_f32(arranged + (t869 + (i << 2u)), t392);
-				i += 1u;
-			}
+	bool exists = true;
+	uint32_t matrix_3y = 0u;
+	uint32_t x_64 = 0u;
+	uint32_t y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint32_t t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint32_t batch = t7b3 ? 0u : t3jx;
+		uint32_t plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint32_t t668 = plane / (t6j4 ? 1u : group_plane);
+		uint32_t plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint32_t t55b = batch / (t9vw ? 1u : group_batch);
+		uint32_t batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint32_t plane_6r = plane_5u;
+		if (t2qy) {
+			uint32_t t0hu = ek_load_u32(indices + ((batch * index_stride + plane) << 2u));
+			uint32_t plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint32_t t030 = blocks * 34u;
-		bool t7bt = t030 == 0u;
-		uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
-		uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
-		for (uint32_t row = first; row < end; row += 1u) {
-			uint32_t memory = row * row_stride + done * 34u;
-			uint32_t t609 = (blocks << 3u) & 0x7fffff8u;
-			ek_f32x8 sums = ek_f32x8_splat(0.0f);
-			for (uint32_t run = 0u; run < t609; run += 8u) {
-				uint32_t at = (run >> 3u) * 34u;
-				ek_prefetch(matrix_, memory + (at + lead));
-				uint32_t memory_9w = memory + at;
-				uint32_t t9wf = run << 7u;
-				uint32_t word = ek_load_u32(matrix_ + memory_9w);
-				ek_u32x8 window = ek_u32x8_splat(word);
-				ek_u32x8 fields = ek_u32x8_ushr(window, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields);
-				ek_u32x8 fields_22 = ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_0a = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_22);
-				ek_u32x8 fields_29 = ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_5l = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_29);
-				ek_u32x8 fields_8j = ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8j);
-				ek_f32x8 t0ok = ek_load_f32x8(arranged + t9wf);
-				ek_f32x8 t0d2 = ek_load_f32x8(arranged + t9wf + 32u);
-				ek_f32x8 t27x = ek_load_f32x8(arranged + t9wf + 64u);
-				ek_f32x8 sum = ek_f32x8_multiply_add(found_5l, t27x, ek_f32x8_multiply_add(found_0a, t0d2, ek_f32x8_fmul(found, t0ok)));
-				ek_f32x8 t2ye = ek_load_f32x8(arranged + t9wf + 96u);
-				uint32_t t1zr = ek_load_u16(matrix_ + memory_9w + 32u);
-				ek_f32x8 t8z2 = ek_f32x8_splat(ek_float(t1zr << 16u) * 0.0048957583f);
-				ek_f32x8 sums_6e = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_4k, t2ye, sum), t8z2, sums);
-				uint32_t word_6w = ek_load_u32(matrix_ + memory_9w + 4u);
-				ek_u32x8 window_8m = ek_u32x8_splat(word_6w);
-				ek_u32x8 fields_31 = ek_u32x8_ushr(window_8m, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_47 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_31);
-				ek_u32x8 fields_4d = ek_u32x8_ushr(window_8m, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_61 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4d);
-				ek_u32x8 fields_1i = ek_u32x8_ushr(window_8m, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_6u = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1i);
-				ek_u32x8 fields_3y = ek_u32x8_ushr(window_8m, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_3a = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3y);
-				ek_f32x8 t9il = ek_load_f32x8(arranged + t9wf + 128u);
-				ek_f32x8 t70g = ek_load_f32x8(arranged + t9wf + 160u);
-				ek_f32x8 t08u = ek_load_f32x8(arranged + t9wf + 192u);
-				ek_f32x8 sum_44 = ek_f32x8_multiply_add(found_6u, t08u, ek_f32x8_multiply_add(found_61, t70g, ek_f32x8_fmul(found_47, t9il)));
-				ek_f32x8 t6f2 = ek_load_f32x8(arranged + t9wf + 224u);
-				ek_f32x8 sums_58 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3a, t6f2, sum_44), t8z2, sums_6e);
-				uint32_t word_2j = ek_load_u32(matrix_ + memory_9w + 8u);
-				ek_u32x8 window_4b = ek_u32x8_splat(word_2j);
-				ek_u32x8 fields_4g = ek_u32x8_ushr(window_4b, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4g);
-				ek_u32x8 fields_2p = ek_u32x8_ushr(window_4b, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_5g = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2p);
-				ek_u32x8 fields_4k = ek_u32x8_ushr(window_4b, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_6k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4k);
-				ek_u32x8 fields_99 = ek_u32x8_ushr(window_4b, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_03 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_99);
-				ek_f32x8 t478 = ek_load_f32x8(arranged + t9wf + 256u);
-				ek_f32x8 t04m = ek_load_f32x8(arranged + t9wf + 288u);
-				ek_f32x8 t21n = ek_load_f32x8(arranged + t9wf + 320u);
-				ek_f32x8 sum_8z = ek_f32x8_multiply_add(found_6k, t21n, ek_f32x8_multiply_add(found_5g, t04m, ek_f32x8_fmul(found_07, t478)));
-				ek_f32x8 t9c2 = ek_load_f32x8(arranged + t9wf + 352u);
-				ek_f32x8 sums_5f = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_03, t9c2, sum_8z), t8z2, sums_58);
-				uint32_t word_66 = ek_load_u32(matrix_ + memory_9w + 12u);
-				ek_u32x8 window_10 = ek_u32x8_splat(word_66);
-				ek_u32x8 fields_5h = ek_u32x8_ushr(window_10, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_1o = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5h);
-				ek_u32x8 fields_4v = ek_u32x8_ushr(window_10, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_9n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4v);
-				ek_u32x8 fields_6g = ek_u32x8_ushr(window_10, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_6j = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6g);
-				ek_u32x8 fields_7f = ek_u32x8_ushr(window_10, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_7z = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7f);
-				ek_f32x8 t3ot = ek_load_f32x8(arranged + t9wf + 384u);
-				ek_f32x8 t7ba = ek_load_f32x8(arranged + t9wf + 416u);
-				ek_f32x8 t5cx = ek_load_f32x8(arranged + t9wf + 448u);
-				ek_f32x8 sum_2t = ek_f32x8_multiply_add(found_6j, t5cx, ek_f32x8_multiply_add(found_9n, t7ba, ek_f32x8_fmul(found_1o, t3ot)));
-				ek_f32x8 t6ij = ek_load_f32x8(arranged + t9wf + 480u);
-				ek_f32x8 sums_8b = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7z, t6ij, sum_2t), t8z2, sums_5f);
-				uint32_t word_82 = ek_load_u32(matrix_ + memory_9w + 16u);
-				ek_u32x8 window_27 = ek_u32x8_splat(word_82);
-				ek_u32x8 fields_8w = ek_u32x8_ushr(window_27, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_20 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8w);
-				ek_u32x8 fields_0f = ek_u32x8_ushr(window_27, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_71 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0f);
-				ek_u32x8 fields_1q = ek_u32x8_ushr(window_27, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_9z = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1q);
-				ek_u32x8 fields_6i = ek_u32x8_ushr(window_27, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_5o = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6i);
-				ek_f32x8 t0ik = ek_load_f32x8(arranged + t9wf + 512u);
-				ek_f32x8 t27y = ek_load_f32x8(arranged + t9wf + 544u);
-				ek_f32x8 t3p2 = ek_load_f32x8(arranged + t9wf + 576u);
-				ek_f32x8 sum_5k = ek_f32x8_multiply_add(found_9z, t3p2, ek_f32x8_multiply_add(found_71, t27y, ek_f32x8_fmul(found_20, t0ik)));
-				ek_f32x8 t8ej = ek_load_f32x8(arranged + t9wf + 608u);
-				ek_f32x8 sums_0z = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5o, t8ej, sum_5k), t8z2, sums_8b);
-				uint32_t word_6g = ek_load_u32(matrix_ + memory_9w + 20u);
-				ek_u32x8 window_65 = ek_u32x8_splat(word_6g);
-				ek_u32x8 fields_3v = ek_u32x8_ushr(window_65, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_6w = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3v);
-				ek_u32x8 fields_9g = ek_u32x8_ushr(window_65, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_29 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_9g);
-				ek_u32x8 fields_6b = ek_u32x8_ushr(window_65, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_26 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6b);
-				ek_u32x8 fields_6c = ek_u32x8_ushr(window_65, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_3n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6c);
-				ek_f32x8 t0rm = ek_load_f32x8(arranged + t9wf + 640u);
-				ek_f32x8 t90m = ek_load_f32x8(arranged + t9wf + 672u);
-				ek_f32x8 t2nz = ek_load_f32x8(arranged + t9wf + 704u);
-				ek_f32x8 sum_3h = ek_f32x8_multiply_add(found_26, t2nz, ek_f32x8_multiply_add(found_29, t90m, ek_f32x8_fmul(found_6w, t0rm)));
-				ek_f32x8 t3m4 = ek_load_f32x8(arranged + t9wf + 736u);
-				ek_f32x8 sums_04 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3n, t3m4, sum_3h), t8z2, sums_0z);
-				uint32_t word_5o = ek_load_u32(matrix_ + memory_9w + 24u);
-				ek_u32x8 window_2w = ek_u32x8_splat(word_5o);
-				ek_u32x8 fields_52 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_66 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_52);
-				ek_u32x8 fields_33 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_0y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_33);
-				ek_u32x8 fields_08 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_9y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_08);
-				ek_u32x8 fields_0b = ek_u32x8_ushr(window_2w, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_2m = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0b);
-				ek_f32x8 t70f = ek_load_f32x8(arranged + t9wf + 768u);
-				ek_f32x8 t2lf = ek_load_f32x8(arranged + t9wf + 800u);
-				ek_f32x8 t1tf = ek_load_f32x8(arranged + t9wf + 832u);
-				ek_f32x8 sum_6x = ek_f32x8_multiply_add(found_9y, t1tf, ek_f32x8_multiply_add(found_0y, t2lf, ek_f32x8_fmul(found_66, t70f)));
-				ek_f32x8 t5my = ek_load_f32x8(arranged + t9wf + 864u);
-				ek_f32x8 sums_0l = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_2m, t5my, sum_6x), t8z2, sums_04);
-				uint32_t word_27 = ek_load_u32(matrix_ + memory_9w + 28u);
-				ek_u32x8 window_88 = ek_u32x8_splat(word_27);
-				ek_u32x8 fields_5m = ek_u32x8_ushr(window_88, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-				ek_f32x8 found_5q = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5m);
-				ek_u32x8 fields_4q = ek_u32x8_ushr(window_88, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-				ek_f32x8 found_3i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4q);
-				ek_u32x8 fields_7k = ek_u32x8_ushr(window_88, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-				ek_f32x8 found_1i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7k);
-				ek_u32x8 fields_8z = ek_u32x8_ushr(window_88, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-				ek_f32x8 found_1q = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8z);
-				ek_f32x8 t1sn = ek_load_f32x8(arranged + t9wf + 896u);
-				ek_f32x8 t8pt = ek_load_f32x8(arranged + t9wf + 928u);
-				ek_f32x8 t3fk = ek_load_f32x8(arranged + t9wf + 960u);
-				ek_f32x8 sum_7n = ek_f32x8_multiply_add(found_1i, t3fk, ek_f32x8_multiply_add(found_3i, t8pt, ek_f32x8_fmul(found_5q, t1sn)));
-				ek_f32x8 t5ns = ek_load_f32x8(arranged + t9wf + 992u);
-				sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_1q, t5ns, sum_7n), t8z2, sums_0l);
-			}
-			ek_f32x8 t2gf = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
-			ek_f32x8 t7vw = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t2gf);
-			ek_store_f32x8(products, ek_f32x8_half_sums(t7vw, ek_f32x8_pair_sums(t2gf, t2gf)));
-			uint32_t i_67 = 0u;
-			while (true) {
-				uint32_t t8r3 = n_columns - group_y;
-				if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
-				uint32_t to = ((group_y + i_67) * y_column_stride + row) << 2u;
-				float t42b = 0.0f;
-				if (t6rz) {
-					float t9pk = ek_load_f32(y + to);
-					t42b = t9pk;
+		uint32_t t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint32_t first = group_x * group_rows;
+		uint32_t t70m = first + group_rows;
+		uint32_t end = (t70m < n_rows) ? t70m : n_rows;
+		uint32_t done = 0u;
+		while (true) {
+			bool t6rz = done != 0u;
+			if (!((done == 0u) || (done < row_blocks))) break;
+			uint32_t x_29 = x_64 << 2u;
+			uint32_t y_3z = y_66 << 2u;
+			uint32_t t4u3 = row_blocks - done;
+			uint32_t blocks = (t4u3 > 64u) ? 64u : t4u3;
+			uint32_t values = blocks << 8u;
+			for (uint32_t column = 0u; column < 1u; column += 1u) {
+				uint32_t t5yf = group_y + column;
+				uint32_t t02b = n_columns - 1u;
+				uint32_t t5vh = x_29 + ((((t5yf < t02b) ? t5yf : t02b) * x_column_stride + (done << 8u)) << 2u);
+				uint32_t t869 = column << 16u;
+				uint32_t i = 0u;
+				while (true) {
+					bool t4im = i < values;
+					if (!t4im) break;
+					float t392 = 0.0f;
+					if (t4im) {
+						uint32_t t0y3 = t5vh + (((i & 0xffffff00u) + ((i & 0xe0u) + (i & 0x1fu))) << 2u);
+						float t7l8 = ek_load_f32(x + t0y3);
+						t392 = t7l8;
+					}
+					ek_store_f32(arranged + (t869 + (i << 2u)), t392);
+					i += 1u;
 				}
-				float t9rx = ek_load_f32(products + (i_67 << 2u));
-				ek_store_f32(y + to, t42b + t9rx + 0.0f);
-				i_67 += 1u;
 			}
+			uint32_t t030 = blocks * 34u;
+			bool t7bt = t030 == 0u;
+			uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
+			uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
+			for (uint32_t row = first; row < end; row += 1u) {
+				uint32_t memory = matrix_3y + (row * row_stride + done * 34u);
+				uint32_t t609 = (blocks << 3u) & 0x7fffff8u;
+				ek_f32x8 sums = ek_f32x8_splat(0.0f);
+				for (uint32_t run = 0u; run < t609; run += 8u) {
+					uint32_t at = (run >> 3u) * 34u;
+					ek_prefetch(matrix_, memory + (at + lead));
+					uint32_t memory_9w = memory + at;
+					uint32_t t9wf = run << 7u;
+					uint32_t word = ek_load_u32(matrix_ + memory_9w);
+					ek_u32x8 window = ek_u32x8_splat(word);
+					ek_u32x8 fields = ek_u32x8_ushr(window, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields);
+					ek_u32x8 fields_22 = ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_0a = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_22);
+					ek_u32x8 fields_29 = ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_5l = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_29);
+					ek_u32x8 fields_8j = ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8j);
+					ek_f32x8 t0ok = ek_load_f32x8(arranged + t9wf);
+					ek_f32x8 t0d2 = ek_load_f32x8(arranged + t9wf + 32u);
+					ek_f32x8 t27x = ek_load_f32x8(arranged + t9wf + 64u);
+					ek_f32x8 sum = ek_f32x8_multiply_add(found_5l, t27x, ek_f32x8_multiply_add(found_0a, t0d2, ek_f32x8_fmul(found, t0ok)));
+					ek_f32x8 t2ye = ek_load_f32x8(arranged + t9wf + 96u);
+					uint32_t t1zr = ek_load_u16(matrix_ + memory_9w + 32u);
+					ek_f32x8 t8z2 = ek_f32x8_splat(ek_float(t1zr << 16u) * 0.0048957583f);
+					ek_f32x8 sums_6e = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_4k, t2ye, sum), t8z2, sums);
+					uint32_t word_6w = ek_load_u32(matrix_ + memory_9w + 4u);
+					ek_u32x8 window_8m = ek_u32x8_splat(word_6w);
+					ek_u32x8 fields_31 = ek_u32x8_ushr(window_8m, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_47 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_31);
+					ek_u32x8 fields_4d = ek_u32x8_ushr(window_8m, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_61 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4d);
+					ek_u32x8 fields_1i = ek_u32x8_ushr(window_8m, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_6u = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1i);
+					ek_u32x8 fields_3y = ek_u32x8_ushr(window_8m, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_3a = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3y);
+					ek_f32x8 t9il = ek_load_f32x8(arranged + t9wf + 128u);
+					ek_f32x8 t70g = ek_load_f32x8(arranged + t9wf + 160u);
+					ek_f32x8 t08u = ek_load_f32x8(arranged + t9wf + 192u);
+					ek_f32x8 sum_44 = ek_f32x8_multiply_add(found_6u, t08u, ek_f32x8_multiply_add(found_61, t70g, ek_f32x8_fmul(found_47, t9il)));
+					ek_f32x8 t6f2 = ek_load_f32x8(arranged + t9wf + 224u);
+					ek_f32x8 sums_58 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3a, t6f2, sum_44), t8z2, sums_6e);
+					uint32_t word_2j = ek_load_u32(matrix_ + memory_9w + 8u);
+					ek_u32x8 window_4b = ek_u32x8_splat(word_2j);
+					ek_u32x8 fields_4g = ek_u32x8_ushr(window_4b, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4g);
+					ek_u32x8 fields_2p = ek_u32x8_ushr(window_4b, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_5g = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2p);
+					ek_u32x8 fields_4k = ek_u32x8_ushr(window_4b, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_6k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4k);
+					ek_u32x8 fields_99 = ek_u32x8_ushr(window_4b, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_03 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_99);
+					ek_f32x8 t478 = ek_load_f32x8(arranged + t9wf + 256u);
+					ek_f32x8 t04m = ek_load_f32x8(arranged + t9wf + 288u);
+					ek_f32x8 t21n = ek_load_f32x8(arranged + t9wf + 320u);
+					ek_f32x8 sum_8z = ek_f32x8_multiply_add(found_6k, t21n, ek_f32x8_multiply_add(found_5g, t04m, ek_f32x8_fmul(found_07, t478)));
+					ek_f32x8 t9c2 = ek_load_f32x8(arranged + t9wf + 352u);
+					ek_f32x8 sums_5f = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_03, t9c2, sum_8z), t8z2, sums_58);
+					uint32_t word_66 = ek_load_u32(matrix_ + memory_9w + 12u);
+					ek_u32x8 window_10 = ek_u32x8_splat(word_66);
+					ek_u32x8 fields_5h = ek_u32x8_ushr(window_10, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_1o = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5h);
+					ek_u32x8 fields_4v = ek_u32x8_ushr(window_10, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_9n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4v);
+					ek_u32x8 fields_6g = ek_u32x8_ushr(window_10, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_6j = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6g);
+					ek_u32x8 fields_7f = ek_u32x8_ushr(window_10, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_7z = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7f);
+					ek_f32x8 t3ot = ek_load_f32x8(arranged + t9wf + 384u);
+					ek_f32x8 t7ba = ek_load_f32x8(arranged + t9wf + 416u);
+					ek_f32x8 t5cx = ek_load_f32x8(arranged + t9wf + 448u);
+					ek_f32x8 sum_2t = ek_f32x8_multiply_add(found_6j, t5cx, ek_f32x8_multiply_add(found_9n, t7ba, ek_f32x8_fmul(found_1o, t3ot)));
+					ek_f32x8 t6ij = ek_load_f32x8(arranged + t9wf + 480u);
+					ek_f32x8 sums_8b = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7z, t6ij, sum_2t), t8z2, sums_5f);
+					uint32_t word_82 = ek_load_u32(matrix_ + memory_9w + 16u);
+					ek_u32x8 window_27 = ek_u32x8_splat(word_82);
+					ek_u32x8 fields_8w = ek_u32x8_ushr(window_27, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_20 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8w);
+					ek_u32x8 fields_0f = ek_u32x8_ushr(window_27, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_71 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0f);
+					ek_u32x8 fields_1q = ek_u32x8_ushr(window_27, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_9z = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1q);
+					ek_u32x8 fields_6i = ek_u32x8_ushr(window_27, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_5o = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6i);
+					ek_f32x8 t0ik = ek_load_f32x8(arranged + t9wf + 512u);
+					ek_f32x8 t27y = ek_load_f32x8(arranged + t9wf + 544u);
+					ek_f32x8 t3p2 = ek_load_f32x8(arranged + t9wf + 576u);
+					ek_f32x8 sum_5k = ek_f32x8_multiply_add(found_9z, t3p2, ek_f32x8_multiply_add(found_71, t27y, ek_f32x8_fmul(found_20, t0ik)));
+					ek_f32x8 t8ej = ek_load_f32x8(arranged + t9wf + 608u);
+					ek_f32x8 sums_0z = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5o, t8ej, sum_5k), t8z2, sums_8b);
+					uint32_t word_6g = ek_load_u32(matrix_ + memory_9w + 20u);
+					ek_u32x8 window_65 = ek_u32x8_splat(word_6g);
+					ek_u32x8 fields_3v = ek_u32x8_ushr(window_65, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_6w = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3v);
+					ek_u32x8 fields_9g = ek_u32x8_ushr(window_65, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_29 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_9g);
+					ek_u32x8 fields_6b = ek_u32x8_ushr(window_65, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_26 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6b);
+					ek_u32x8 fields_6c = ek_u32x8_ushr(window_65, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_3n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6c);
+					ek_f32x8 t0rm = ek_load_f32x8(arranged + t9wf + 640u);
+					ek_f32x8 t90m = ek_load_f32x8(arranged + t9wf + 672u);
+					ek_f32x8 t2nz = ek_load_f32x8(arranged + t9wf + 704u);
+					ek_f32x8 sum_3h = ek_f32x8_multiply_add(found_26, t2nz, ek_f32x8_multiply_add(found_29, t90m, ek_f32x8_fmul(found_6w, t0rm)));
+					ek_f32x8 t3m4 = ek_load_f32x8(arranged + t9wf + 736u);
+					ek_f32x8 sums_04 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3n, t3m4, sum_3h), t8z2, sums_0z);
+					uint32_t word_5o = ek_load_u32(matrix_ + memory_9w + 24u);
+					ek_u32x8 window_2w = ek_u32x8_splat(word_5o);
+					ek_u32x8 fields_52 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_66 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_52);
+					ek_u32x8 fields_33 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_0y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_33);
+					ek_u32x8 fields_08 = ek_u32x8_ushr(window_2w, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_9y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_08);
+					ek_u32x8 fields_0b = ek_u32x8_ushr(window_2w, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_2m = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0b);
+					ek_f32x8 t70f = ek_load_f32x8(arranged + t9wf + 768u);
+					ek_f32x8 t2lf = ek_load_f32x8(arranged + t9wf + 800u);
+					ek_f32x8 t1tf = ek_load_f32x8(arranged + t9wf + 832u);
+					ek_f32x8 sum_6x = ek_f32x8_multiply_add(found_9y, t1tf, ek_f32x8_multiply_add(found_0y, t2lf, ek_f32x8_fmul(found_66, t70f)));
+					ek_f32x8 t5my = ek_load_f32x8(arranged + t9wf + 864u);
+					ek_f32x8 sums_0l = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_2m, t5my, sum_6x), t8z2, sums_04);
+					uint32_t word_27 = ek_load_u32(matrix_ + memory_9w + 28u);
+					ek_u32x8 window_88 = ek_u32x8_splat(word_27);
+					ek_u32x8 fields_5m = ek_u32x8_ushr(window_88, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_5q = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5m);
+					ek_u32x8 fields_4q = ek_u32x8_ushr(window_88, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_3i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4q);
+					ek_u32x8 fields_7k = ek_u32x8_ushr(window_88, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_1i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7k);
+					ek_u32x8 fields_8z = ek_u32x8_ushr(window_88, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_1q = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8z);
+					ek_f32x8 t1sn = ek_load_f32x8(arranged + t9wf + 896u);
+					ek_f32x8 t8pt = ek_load_f32x8(arranged + t9wf + 928u);
+					ek_f32x8 t3fk = ek_load_f32x8(arranged + t9wf + 960u);
+					ek_f32x8 sum_7n = ek_f32x8_multiply_add(found_1i, t3fk, ek_f32x8_multiply_add(found_3i, t8pt, ek_f32x8_fmul(found_5q, t1sn)));
+					ek_f32x8 t5ns = ek_load_f32x8(arranged + t9wf + 992u);
+					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_1q, t5ns, sum_7n), t8z2, sums_0l);
+				}
+				ek_f32x8 t2gf = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
+				ek_f32x8 t7vw = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t2gf);
+				ek_store_f32x8(products, ek_f32x8_half_sums(t7vw, ek_f32x8_pair_sums(t2gf, t2gf)));
+				uint32_t i_67 = 0u;
+				while (true) {
+					uint32_t t8r3 = n_columns - group_y;
+					if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
+					uint32_t to = y_3z + (((group_y + i_67) * y_column_stride + row) << 2u);
+					float t42b = 0.0f;
+					if (t6rz) {
+						float t9pk = ek_load_f32(y + to);
+						t42b = t9pk;
+					}
+					float t9rx = ek_load_f32(products + (i_67 << 2u));
+					ek_store_f32(y + to, t42b + t9rx + 0.0f);
+					i_67 += 1u;
+				}
+			}
+			done += 64u;
 		}
-		done += 64u;
 	}
 }
 
@@ -333,6 +370,9 @@ void mul_mv_qjl1_256_stored_cpu(void *const *buffers, const uint32_t *scalars, c
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 0), scalars[7], scalars[0],
-			scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3], scalars[6]);
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
+			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
+			scalars[12], scalars[13], scalars[14], scalars[15], ek_group(group, grid, 0), scalars[19],
+			scalars[0], scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3],
+			scalars[6]);
 }

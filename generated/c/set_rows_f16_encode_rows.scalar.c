@@ -49,7 +49,8 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
 	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	uint32_t index_batch_stride, uint32_t first_row, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[4096u];
 	_Alignas(16) unsigned char blocks[128u][4u];
 
@@ -76,48 +77,49 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
 		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
 			ek_store_u32(blocks[local_id], 0u);
-			float t9gc = ek_load_f32(staged + (unit << 2u));
-			uint32_t bits = ek_bits(t9gc);
+			float t6g3 = ek_load_f32(staged + (unit << 2u));
+			uint32_t bits = ek_bits(t6g3);
 			uint32_t magnitude = bits & 0x7fffffffu;
 			uint32_t exponent = (bits >> 23u) & 0xffu;
-			uint32_t t532 = 113u - exponent;
-			uint32_t deficit = (exponent < 113u) ? t532 : 0u;
-			uint32_t t09p = (bits & 0x7fffffu) | 0x800000u;
-			uint32_t t41c = magnitude - 0x38000000u;
-			uint32_t value = (deficit != 0u) ? t09p : t41c;
+			uint32_t t84y = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t84y : 0u;
+			uint32_t t0ho = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t4fl = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t0ho : t4fl;
 			uint32_t dropped = deficit + 13u;
 			uint32_t shift = (dropped < 25u) ? dropped : 25u;
-			uint32_t t22w = shift & 0x1fu;
-			uint32_t t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
-			uint32_t rounded = (t2rq - 1u) >> t22w;
+			uint32_t t7vc = shift & 0x1fu;
+			uint32_t t27h = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7vc) & 1u);
+			uint32_t rounded = (t27h - 1u) >> t7vc;
 			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-			uint32_t bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks[local_id], bits_2g);
-			uint32_t span_0x = first + unit;
-			bool t916 = row_spans == 0u;
-			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
-			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t bits_01 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_01);
+			uint32_t span_9x = first + unit;
+			bool t23m = row_spans == 0u;
+			uint32_t t1hd = span_9x / (t23m ? 1u : row_spans);
+			uint32_t entry = t23m ? 0u : t1hd;
 			uint32_t row = entry;
 			uint32_t upper = 0u;
 			if (index_bytes != 0u) {
 				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_9y = ek_load_u32(indices + index);
-				uint32_t upper_0t;
+				uint32_t row_33 = ek_load_u32(indices + index);
+				uint32_t upper_68;
 				if (index_bytes == 8u) {
-					uint32_t t5oc = ek_load_u32(indices + index + 4u);
-					upper_0t = t5oc;
+					uint32_t t69j = ek_load_u32(indices + index + 4u);
+					upper_68 = t69j;
 				} else {
-					upper_0t = row_9y >> 31u;
+					upper_68 = row_33 >> 31u;
 				}
-				row = row_9y;
-				upper = upper_0t;
+				row = row_33;
+				upper = upper_68;
 			}
-			uint32_t offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
-			if ((upper == 0u) && (row < n_rows)) {
+			uint32_t row_9l = row - first_row;
+			uint32_t offset = batch * batch_stride + row_9l * row_stride + ((span_9x - entry * row_spans) << 1u);
+			if ((upper == 0u) && (row_9l < n_rows)) {
 				for (uint32_t i = 0u; i < 1u; i += 1u) {
-					uint32_t t4vm = i << 1u;
-					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
-					ek_store_u16(rows + (offset + t4vm), t9y7);
+					uint32_t t13y = i << 1u;
+					uint32_t t2h6 = ek_load_u16(blocks[local_id] + t13y);
+					ek_store_u16(rows + (offset + t13y), t2h6);
 				}
 			}
 		}
@@ -130,5 +132,5 @@ void set_rows_f16_encode_rows(void *const *buffers, const uint32_t *scalars, con
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+			scalars[4], scalars[6], scalars[7], scalars[12], scalars[2], scalars[1], scalars[0]);
 }

@@ -60,7 +60,8 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
 	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	uint32_t index_batch_stride, uint32_t first_row, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[4096u];
 	_Alignas(16) unsigned char blocks[128u][84u];
 	_Alignas(16) unsigned char rotated[128u][512u];
@@ -126,121 +127,122 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 			ek_store_u32(blocks[local_id] + 72u, 0u);
 			ek_store_u32(blocks[local_id] + 76u, 0u);
 			ek_store_u32(blocks[local_id] + 80u, 0u);
-			uint32_t t77d = unit << 9u;
+			uint32_t t6y4 = unit << 9u;
 			float high = 0.0f;
 			float low = 0.0f;
 			for (uint32_t i = 0u; i < 128u; i += 1u) {
-				float t61w = ek_load_f32(staged + (t77d + (i << 2u)));
-				float spread = t61w * 4097.0f;
-				float top = spread - (spread - t61w);
-				float bottom = t61w - top;
-				float square = t61w * t61w;
-				float t6uc = top * top - square + top * 2.0f * bottom;
+				float t9jn = ek_load_f32(staged + (t6y4 + (i << 2u)));
+				float spread = t9jn * 4097.0f;
+				float top = spread - (spread - t9jn);
+				float bottom = t9jn - top;
+				float square = t9jn * t9jn;
+				float t5cg = top * top - square + top * 2.0f * bottom;
 				float sum = high + square;
 				float from_b = sum - high;
-				float t5q6 = high - (sum - from_b) + (square - from_b) + (t6uc + bottom * bottom);
-				float t871 = low + t5q6;
-				float sum_23 = sum + t871;
-				float from_b_5z = sum_23 - sum;
-				high = sum_23;
-				low = sum - (sum_23 - from_b_5z) + (t871 - from_b_5z);
+				float t2u8 = high - (sum - from_b) + (square - from_b) + (t5cg + bottom * bottom);
+				float t4or = low + t2u8;
+				float sum_4h = sum + t4or;
+				float from_b_4p = sum_4h - sum;
+				high = sum_4h;
+				low = sum - (sum_4h - from_b_4p) + (t4or - from_b_4p);
 			}
 			float norm = 0.0f;
 			if (high != 0.0f) {
 				float root = sqrtf(high);
-				float spread_39 = root * 4097.0f;
-				float top_92 = spread_39 - (spread_39 - root);
-				float bottom_4j = root - top_92;
-				float square_8d = root * root;
-				float t21p = top_92 * top_92 - square_8d + top_92 * 2.0f * bottom_4j;
-				float t9j2 = (high - square_8d - (t21p + bottom_4j * bottom_4j) + low) / (root * 2.0f);
-				norm = root + t9j2;
+				float spread_99 = root * 4097.0f;
+				float top_2x = spread_99 - (spread_99 - root);
+				float bottom_7m = root - top_2x;
+				float square_85 = root * root;
+				float t99j = top_2x * top_2x - square_85 + top_2x * 2.0f * bottom_7m;
+				float t3qw = (high - square_85 - (t99j + bottom_7m * bottom_7m) + low) / (root * 2.0f);
+				norm = root + t3qw;
 			}
-			float t9vn = 1.0f / norm;
-			float gain = (norm > 1e-10f) ? t9vn : 0.0f;
-			for (uint32_t i_3e = 0u; i_3e < 128u; i_3e += 1u) {
-				uint32_t t8eg = i_3e << 2u;
-				float t0n7 = ek_load_f32(staged + (t77d + t8eg));
-				ek_store_f32(rotated[local_id] + t8eg, t0n7 * gain);
+			float t4k1 = 1.0f / norm;
+			float gain = (norm > 1e-10f) ? t4k1 : 0.0f;
+			for (uint32_t i_6r = 0u; i_6r < 128u; i_6r += 1u) {
+				uint32_t t5du = i_6r << 2u;
+				float t4uh = ek_load_f32(staged + (t6y4 + t5du));
+				ek_store_f32(rotated[local_id] + t5du, t4uh * gain);
 			}
 			for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
 				for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
-					uint32_t i_6k = (pair << 1u) - (pair & (distance - 1u));
-					uint32_t t5vk = i_6k << 2u;
-					float a = ek_load_f32(rotated[local_id] + t5vk);
-					uint32_t t3qi = (i_6k + distance) << 2u;
-					float b = ek_load_f32(rotated[local_id] + t3qi);
-					ek_store_f32(rotated[local_id] + t5vk, a + b);
-					ek_store_f32(rotated[local_id] + t3qi, a - b);
+					uint32_t i_23 = (pair << 1u) - (pair & (distance - 1u));
+					uint32_t t3ud = i_23 << 2u;
+					float a = ek_load_f32(rotated[local_id] + t3ud);
+					uint32_t t4xp = (i_23 + distance) << 2u;
+					float b = ek_load_f32(rotated[local_id] + t4xp);
+					ek_store_f32(rotated[local_id] + t3ud, a + b);
+					ek_store_f32(rotated[local_id] + t4xp, a - b);
 				}
 			}
 			float residual = 0.0f;
-			for (uint32_t i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+			for (uint32_t i_0p = 0u; i_0p < 128u; i_0p += 1u) {
 				uint32_t code = 0u;
 				for (uint32_t k = 0u; k < 15u; k += 1u) {
-					float t2ag = ek_load_f32(q4_polar_cuts + (k << 2u));
-					float t6qw = ek_load_f32(rotated[local_id] + (i_6l << 2u));
-					code += (t2ag < t6qw) ? 1u : 0u;
+					float t3df = ek_load_f32(q4_polar_cuts + (k << 2u));
+					float t0s2 = ek_load_f32(rotated[local_id] + (i_0p << 2u));
+					code += (t3df < t0s2) ? 1u : 0u;
 				}
-				uint32_t t79l = i_6l << 2u;
-				float t0fj = ek_load_f32(rotated[local_id] + t79l);
-				float t9ux = ek_load_f32(q4_polar_levels + (code << 2u));
-				float t6y5 = ek_load_f32(q4_polar_signs + t79l);
-				uint32_t t6tz = (i_6l >> 1u) & 0x1fffffffu;
-				uint32_t shift = t79l & 7u;
+				uint32_t t3se = i_0p << 2u;
+				float t1mz = ek_load_f32(rotated[local_id] + t3se);
+				float t509 = ek_load_f32(q4_polar_levels + (code << 2u));
+				float t7mm = ek_load_f32(q4_polar_signs + t3se);
+				uint32_t t8cm = (i_0p >> 1u) & 0x1fffffffu;
+				uint32_t shift = t3se & 7u;
 				uint32_t bits = code & 0xfu;
-				uint32_t t7u3 = ek_load_u8(blocks[local_id] + t6tz + 2u);
-				uint32_t t8vx = ((t7u3 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
-				ek_store_u8(blocks[local_id] + t6tz + 2u, t8vx);
+				uint32_t t74l = ek_load_u8(blocks[local_id] + t8cm + 2u);
+				uint32_t t263 = ((t74l & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+				ek_store_u8(blocks[local_id] + t8cm + 2u, t263);
 				uint32_t done = 8u - shift;
 				if (done < 4u) {
-					uint32_t t8nb = ek_load_u8(blocks[local_id] + t6tz + 3u);
-					ek_store_u8(blocks[local_id] + t6tz + 3u, (t8nb & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
+					uint32_t t8k4 = ek_load_u8(blocks[local_id] + t8cm + 3u);
+					ek_store_u8(blocks[local_id] + t8cm + 3u, (t8k4 & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
 				}
-				residual = residual + (t0fj - t9ux) * t6y5;
+				residual = residual + (t1mz - t509) * t7mm;
 			}
-			uint32_t bits_8f = ek_bits(norm);
-			uint32_t magnitude = bits_8f & 0x7fffffffu;
-			uint32_t exponent = (bits_8f >> 23u) & 0xffu;
-			uint32_t t6xj = 113u - exponent;
-			uint32_t deficit = (exponent < 113u) ? t6xj : 0u;
-			uint32_t t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
-			uint32_t t1ep = magnitude - 0x38000000u;
-			uint32_t value = (deficit != 0u) ? t7vu : t1ep;
+			uint32_t bits_07 = ek_bits(norm);
+			uint32_t magnitude = bits_07 & 0x7fffffffu;
+			uint32_t exponent = (bits_07 >> 23u) & 0xffu;
+			uint32_t t62g = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t62g : 0u;
+			uint32_t t8iz = (bits_07 & 0x7fffffu) | 0x800000u;
+			uint32_t t2tv = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t8iz : t2tv;
 			uint32_t dropped = deficit + 13u;
-			uint32_t shift_6f = (dropped < 25u) ? dropped : 25u;
-			uint32_t t77w = shift_6f & 0x1fu;
-			uint32_t t96b = value + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value >> t77w) & 1u);
-			uint32_t rounded = (t96b - 1u) >> t77w;
+			uint32_t shift_4l = (dropped < 25u) ? dropped : 25u;
+			uint32_t t9ro = shift_4l & 0x1fu;
+			uint32_t t8rg = value + (1u << ((shift_4l - 1u) & 0x1fu)) + ((value >> t9ro) & 1u);
+			uint32_t rounded = (t8rg - 1u) >> t9ro;
 			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-			uint32_t bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks[local_id], bits_6f);
+			uint32_t bits_1c = (((bits_07 >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_1c);
 			ek_store_u8(blocks[local_id] + 66u, (residual >= 0.0f) ? 1u : 0u);
-			uint32_t span_0x = first + unit;
-			bool t916 = row_spans == 0u;
-			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
-			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t span_9x = first + unit;
+			bool t23m = row_spans == 0u;
+			uint32_t t1hd = span_9x / (t23m ? 1u : row_spans);
+			uint32_t entry = t23m ? 0u : t1hd;
 			uint32_t row = entry;
 			uint32_t upper = 0u;
 			if (index_bytes != 0u) {
 				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_9y = ek_load_u32(indices + index);
-				uint32_t upper_0t;
+				uint32_t row_33 = ek_load_u32(indices + index);
+				uint32_t upper_68;
 				if (index_bytes == 8u) {
-					uint32_t t5oc = ek_load_u32(indices + index + 4u);
-					upper_0t = t5oc;
+					uint32_t t69j = ek_load_u32(indices + index + 4u);
+					upper_68 = t69j;
 				} else {
-					upper_0t = row_9y >> 31u;
+					upper_68 = row_33 >> 31u;
 				}
-				row = row_9y;
-				upper = upper_0t;
+				row = row_33;
+				upper = upper_68;
 			}
-			uint32_t offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
-			if ((upper == 0u) && (row < n_rows)) {
-				for (uint32_t i_12 = 0u; i_12 < 41u; i_12 += 1u) {
-					uint32_t t4vm = i_12 << 1u;
-					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
-					ek_store_u16(rows + (offset + t4vm), t9y7);
+			uint32_t row_9l = row - first_row;
+			uint32_t offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 82u;
+			if ((upper == 0u) && (row_9l < n_rows)) {
+				for (uint32_t i_6f = 0u; i_6f < 41u; i_6f += 1u) {
+					uint32_t t13y = i_6f << 1u;
+					uint32_t t2h6 = ek_load_u16(blocks[local_id] + t13y);
+					ek_store_u16(rows + (offset + t13y), t2h6);
 				}
 			}
 		}
@@ -253,5 +255,5 @@ void set_rows_q4_polar_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+			scalars[4], scalars[6], scalars[7], scalars[12], scalars[2], scalars[1], scalars[0]);
 }

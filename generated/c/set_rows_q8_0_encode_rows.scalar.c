@@ -68,7 +68,8 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
 	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	uint32_t index_batch_stride, uint32_t first_row, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[4096u];
 	_Alignas(16) unsigned char blocks[128u][36u];
 
@@ -103,71 +104,72 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 			ek_store_u32(blocks[local_id] + 24u, 0u);
 			ek_store_u32(blocks[local_id] + 28u, 0u);
 			ek_store_u32(blocks[local_id] + 32u, 0u);
-			uint32_t t77d = unit << 7u;
+			uint32_t t6y4 = unit << 7u;
 			float peak = 0.0f;
 			for (uint32_t i = 0u; i < 32u; i += 1u) {
-				float peak_42 = ek_load_f32(staged + (t77d + (i << 2u)));
-				peak = (fabsf(peak) < fabsf(peak_42)) ? peak_42 : peak;
+				float peak_1u = ek_load_f32(staged + (t6y4 + (i << 2u)));
+				peak = (fabsf(peak) < fabsf(peak_1u)) ? peak_1u : peak;
 			}
 			float d = fabsf(peak) / 127.0f;
-			float t9cy = 1.0f / d;
-			float gain = (d == 0.0f) ? 0.0f : t9cy;
+			float t55o = 1.0f / d;
+			float gain = (d == 0.0f) ? 0.0f : t55o;
 			uint32_t bits = ek_bits(d);
 			uint32_t magnitude = bits & 0x7fffffffu;
 			uint32_t exponent = (bits >> 23u) & 0xffu;
-			uint32_t t7he = 113u - exponent;
-			uint32_t deficit = (exponent < 113u) ? t7he : 0u;
-			uint32_t t7mp = (bits & 0x7fffffu) | 0x800000u;
-			uint32_t t420 = magnitude - 0x38000000u;
-			uint32_t value = (deficit != 0u) ? t7mp : t420;
+			uint32_t t1nw = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t1nw : 0u;
+			uint32_t t9bf = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t8e0 = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t9bf : t8e0;
 			uint32_t dropped = deficit + 13u;
 			uint32_t shift = (dropped < 25u) ? dropped : 25u;
-			uint32_t t7jp = shift & 0x1fu;
-			uint32_t t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
-			uint32_t rounded = (t4pg - 1u) >> t7jp;
+			uint32_t t6yp = shift & 0x1fu;
+			uint32_t t79i = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t6yp) & 1u);
+			uint32_t rounded = (t79i - 1u) >> t6yp;
 			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-			uint32_t bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks[local_id], bits_4u);
-			for (uint32_t i_45 = 0u; i_45 < 32u; i_45 += 1u) {
-				float t782 = ek_load_f32(staged + (t77d + (i_45 << 2u)));
-				float t710 = t782 * gain;
-				float size = fabsf(t710);
+			uint32_t bits_3o = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_3o);
+			for (uint32_t i_5s = 0u; i_5s < 32u; i_5s += 1u) {
+				float t4r3 = ek_load_f32(staged + (t6y4 + (i_5s << 2u)));
+				float t4b3 = t4r3 * gain;
+				float size = fabsf(t4b3);
 				float whole = truncf(size);
-				float t4o4 = whole + 1.0f;
-				uint32_t bits_57 = ek_bits(t710);
-				uint32_t t6k4 = ek_bits((size - whole >= 0.5f) ? t4o4 : whole) & 0x7fffffffu;
-				float x = ek_float(t6k4 | (bits_57 & 0x80000000u));
-				float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
-				float t5gz = ((ek_bits(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
-				uint32_t t7ik = (uint32_t)(int32_t)ek_min(ek_max(t5gz, -2.1474836e+09f), 2.1474835e+09f);
-				uint32_t t5ux = (uint32_t)((int32_t)(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u);
-				ek_store_u8(blocks[local_id] + (i_45 + 2u), t5ux);
+				float t4m2 = whole + 1.0f;
+				uint32_t bits_80 = ek_bits(t4b3);
+				uint32_t t1hr = ek_bits((size - whole >= 0.5f) ? t4m2 : whole) & 0x7fffffffu;
+				float x = ek_float(t1hr | (bits_80 & 0x80000000u));
+				float t0yo = ((bits_80 & 0x7fffffffu) < 0x7f800000u) ? x : t4b3;
+				float t84f = ((ek_bits(t0yo) & 0x7fffffffu) <= 0x7f800000u) ? t0yo : 0.0f;
+				uint32_t t3pc = (uint32_t)(int32_t)ek_min(ek_max(t84f, -2.1474836e+09f), 2.1474835e+09f);
+				uint32_t t845 = (uint32_t)((int32_t)(((t84f < 2.1474836e+09f) ? t3pc : 0x7fffffffu) << 24u) >> 24u);
+				ek_store_u8(blocks[local_id] + (i_5s + 2u), t845);
 			}
-			uint32_t span_0x = first + unit;
-			bool t916 = row_spans == 0u;
-			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
-			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t span_9x = first + unit;
+			bool t23m = row_spans == 0u;
+			uint32_t t1hd = span_9x / (t23m ? 1u : row_spans);
+			uint32_t entry = t23m ? 0u : t1hd;
 			uint32_t row = entry;
 			uint32_t upper = 0u;
 			if (index_bytes != 0u) {
 				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_9y = ek_load_u32(indices + index);
-				uint32_t upper_0t;
+				uint32_t row_33 = ek_load_u32(indices + index);
+				uint32_t upper_68;
 				if (index_bytes == 8u) {
-					uint32_t t5oc = ek_load_u32(indices + index + 4u);
-					upper_0t = t5oc;
+					uint32_t t69j = ek_load_u32(indices + index + 4u);
+					upper_68 = t69j;
 				} else {
-					upper_0t = row_9y >> 31u;
+					upper_68 = row_33 >> 31u;
 				}
-				row = row_9y;
-				upper = upper_0t;
+				row = row_33;
+				upper = upper_68;
 			}
-			uint32_t offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
-			if ((upper == 0u) && (row < n_rows)) {
-				for (uint32_t i_12 = 0u; i_12 < 17u; i_12 += 1u) {
-					uint32_t t4vm = i_12 << 1u;
-					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
-					ek_store_u16(rows + (offset + t4vm), t9y7);
+			uint32_t row_9l = row - first_row;
+			uint32_t offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 34u;
+			if ((upper == 0u) && (row_9l < n_rows)) {
+				for (uint32_t i_6f = 0u; i_6f < 17u; i_6f += 1u) {
+					uint32_t t13y = i_6f << 1u;
+					uint32_t t2h6 = ek_load_u16(blocks[local_id] + t13y);
+					ek_store_u16(rows + (offset + t13y), t2h6);
 				}
 			}
 		}
@@ -180,5 +182,5 @@ void set_rows_q8_0_encode_rows(void *const *buffers, const uint32_t *scalars, co
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+			scalars[4], scalars[6], scalars[7], scalars[12], scalars[2], scalars[1], scalars[0]);
 }

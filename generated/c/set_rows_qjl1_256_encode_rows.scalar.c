@@ -54,8 +54,8 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
 	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
 	uint32_t params_stride, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t row_stride,
-	uint32_t n_rows) {
+	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t first_row,
+	uint32_t row_stride, uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[512u];
 	_Alignas(16) unsigned char blocks[36u];
 	_Alignas(16) unsigned char signs[1024u];
@@ -88,14 +88,14 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 			}
 		}
 		/* barrier */
-		uint32_t t4l1 = unit << 9u;
+		uint32_t t16a = unit << 9u;
 		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
 			for (uint32_t j = local_id; j < 256u; j += 64u) {
 				float sum = 0.0f;
-				for (uint32_t i_96 = 0u; i_96 < 128u; i_96 += 1u) {
-					float t7tr = ek_load_f32(staged + (t4l1 + (i_96 << 2u)));
-					float t2xg = ek_load_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
-					sum = sum + t7tr * t2xg;
+				for (uint32_t i_8h = 0u; i_8h < 128u; i_8h += 1u) {
+					float t77p = ek_load_f32(staged + (t16a + (i_8h << 2u)));
+					float t52g = ek_load_f32(all_params + (params + (((i_8h << 8u) + j) << 2u)));
+					sum = sum + t77p * t52g;
 				}
 				ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
 			}
@@ -105,54 +105,55 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 			for (uint32_t byte = local_id; byte < 32u; byte += 64u) {
 				uint32_t packed_ = 0u;
 				for (uint32_t bit = 0u; bit < 8u; bit += 1u) {
-					uint32_t t2je = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
-					packed_ = packed_ | (t2je << (bit & 0x1fu));
+					uint32_t t903 = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
+					packed_ = packed_ | (t903 << (bit & 0x1fu));
 				}
 				ek_store_u8(blocks + byte, packed_ & 0xffu);
 			}
 			if (local_id == 0u) {
-				float sum_3v = 0.0f;
-				for (uint32_t i_8y = 0u; i_8y < 128u; i_8y += 1u) {
-					float t7px = ek_load_f32(staged + (t4l1 + (i_8y << 2u)));
-					sum_3v = sum_3v + t7px * t7px;
+				float sum_6p = 0.0f;
+				for (uint32_t i_5z = 0u; i_5z < 128u; i_5z += 1u) {
+					float t2do = ek_load_f32(staged + (t16a + (i_5z << 2u)));
+					sum_6p = sum_6p + t2do * t2do;
 				}
-				uint32_t bits = ek_bits(sqrtf(sum_3v));
-				uint32_t t2qk = bits >> 16u;
-				uint32_t rounded = (bits + (t2qk & 1u) + 32767u) >> 16u;
-				uint32_t t8ta = t2qk | 0x40u;
-				ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded);
+				uint32_t bits = ek_bits(sqrtf(sum_6p));
+				uint32_t t5ur = bits >> 16u;
+				uint32_t rounded = (bits + (t5ur & 1u) + 32767u) >> 16u;
+				uint32_t t7zr = t5ur | 0x40u;
+				ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t7zr : rounded);
 			}
 		}
 		/* barrier */
-		uint32_t span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		uint32_t t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		uint32_t entry = t8ae ? 0u : t2s4;
-		bool t5bd = index_bytes != 0u;
-		uint32_t within = (span_2e - entry * row_spans) * 34u;
-		uint32_t t1jo = batch * batch_stride;
+		uint32_t span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		uint32_t t2tm = span_87 / (t069 ? 1u : row_spans);
+		uint32_t entry = t069 ? 0u : t2tm;
+		bool t5m9 = index_bytes != 0u;
+		uint32_t within = (span_87 - entry * row_spans) * 34u;
+		uint32_t t1fo = batch * batch_stride;
 		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
 			uint32_t row = entry;
 			uint32_t upper = 0u;
-			if (t5bd) {
+			if (t5m9) {
 				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_8e = ek_load_u32(indices + index);
-				uint32_t upper_0v;
+				uint32_t row_9d = ek_load_u32(indices + index);
+				uint32_t upper_9y;
 				if (index_bytes == 8u) {
-					uint32_t t083 = ek_load_u32(indices + index + 4u);
-					upper_0v = t083;
+					uint32_t t7hg = ek_load_u32(indices + index + 4u);
+					upper_9y = t7hg;
 				} else {
-					upper_0v = row_8e >> 31u;
+					upper_9y = row_9d >> 31u;
 				}
-				row = row_8e;
-				upper = upper_0v;
+				row = row_9d;
+				upper = upper_9y;
 			}
-			uint32_t offset = t1jo + row * row_stride + within;
-			if ((upper == 0u) && (row < n_rows)) {
-				for (uint32_t i_0v = local_id; i_0v < 17u; i_0v += 64u) {
-					uint32_t t5fb = i_0v << 1u;
-					uint32_t t617 = ek_load_u16(blocks + t5fb);
-					ek_store_u16(rows + (offset + t5fb), t617);
+			uint32_t row_57 = row - first_row;
+			uint32_t offset = t1fo + row_57 * row_stride + within;
+			if ((upper == 0u) && (row_57 < n_rows)) {
+				for (uint32_t i_5i = local_id; i_5i < 17u; i_5i += 64u) {
+					uint32_t t1q0 = i_5i << 1u;
+					uint32_t t41x = ek_load_u16(blocks + t1q0);
+					ek_store_u16(rows + (offset + t1q0), t41x);
 				}
 			}
 		}
@@ -166,5 +167,5 @@ void set_rows_qjl1_256_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
-			scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[1], scalars[0]);
+			scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[12], scalars[1], scalars[0]);
 }

@@ -60,7 +60,7 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
 	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes, uint32_t batch_stride,
-	uint32_t index_batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	uint32_t index_batch_stride, uint32_t first_row, uint32_t row_stride, uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[512u];
 	_Alignas(16) unsigned char blocks[52u];
 	_Alignas(16) unsigned char search[5124u];
@@ -160,7 +160,7 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 		0.024463262f, 0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f,
 		-0.037574016f, 0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 	const unsigned char *const tbq3_tcq_levels = (const unsigned char *)tbq3_tcq_levels_table;
-	bool t477[64u];
+	bool t3ye[64u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -189,40 +189,40 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 			}
 		}
 		/* barrier */
-		uint32_t t4l1 = unit << 9u;
+		uint32_t t16a = unit << 9u;
 		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			t477[local_id] = local_id == 0u;
-			if (t477[local_id]) {
+			t3ye[local_id] = local_id == 0u;
+			if (t3ye[local_id]) {
 				float sum = 0.0f;
-				for (uint32_t i_5o = 0u; i_5o < 128u; i_5o += 1u) {
-					float t9zl = ek_load_f32(staged + (t4l1 + (i_5o << 2u)));
-					sum = sum + t9zl * t9zl;
+				for (uint32_t i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+					float t9ic = ek_load_f32(staged + (t16a + (i_7b << 2u)));
+					sum = sum + t9ic * t9ic;
 				}
 				float norm = sqrtf(sum);
-				float t7ii = 1.0f / norm;
-				float gain = (norm > 1e-10f) ? t7ii : 0.0f;
-				for (uint32_t i_49 = 0u; i_49 < 128u; i_49 += 1u) {
-					uint32_t t6n5 = i_49 << 2u;
-					float t03a = ek_load_f32(staged + (t4l1 + t6n5));
-					float t96s = ek_load_f32(rotation128_signs_before + t6n5);
-					ek_store_f32(search + (t6n5 + 4u), t03a * gain * t96s);
+				float t1zc = 1.0f / norm;
+				float gain = (norm > 1e-10f) ? t1zc : 0.0f;
+				for (uint32_t i_59 = 0u; i_59 < 128u; i_59 += 1u) {
+					uint32_t t9ex = i_59 << 2u;
+					float t78v = ek_load_f32(staged + (t16a + t9ex));
+					float t68x = ek_load_f32(rotation128_signs_before + t9ex);
+					ek_store_f32(search + (t9ex + 4u), t78v * gain * t68x);
 				}
 				for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
 					for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
-						uint32_t i_4s = (pair << 1u) - (pair & (distance - 1u));
-						uint32_t t3tw = i_4s << 2u;
-						float a = ek_load_f32(search + (t3tw + 4u));
-						uint32_t t1s8 = (i_4s + distance) << 2u;
-						float b = ek_load_f32(search + (t1s8 + 4u));
-						ek_store_f32(search + (t3tw + 4u), a + b);
-						ek_store_f32(search + (t1s8 + 4u), a - b);
+						uint32_t i_8p = (pair << 1u) - (pair & (distance - 1u));
+						uint32_t t5r6 = i_8p << 2u;
+						float a = ek_load_f32(search + (t5r6 + 4u));
+						uint32_t t1gq = (i_8p + distance) << 2u;
+						float b = ek_load_f32(search + (t1gq + 4u));
+						ek_store_f32(search + (t5r6 + 4u), a + b);
+						ek_store_f32(search + (t1gq + 4u), a - b);
 					}
 				}
-				for (uint32_t i_7b = 0u; i_7b < 128u; i_7b += 1u) {
-					uint32_t t31t = i_7b << 2u;
-					float t6wk = ek_load_f32(search + (t31t + 4u));
-					float t2o4 = ek_load_f32(rotation128_signs_after + t31t);
-					ek_store_f32(search + (t31t + 4u), t6wk * 0.088388346f * t2o4);
+				for (uint32_t i_46 = 0u; i_46 < 128u; i_46 += 1u) {
+					uint32_t t7g1 = i_46 << 2u;
+					float t196 = ek_load_f32(search + (t7g1 + 4u));
+					float t1m5 = ek_load_f32(rotation128_signs_after + t7g1);
+					ek_store_f32(search + (t7g1 + 4u), t196 * 0.088388346f * t1m5);
 				}
 				ek_store_f32(search, norm);
 			}
@@ -234,124 +234,125 @@ static void ek_workgroup(unsigned char *restrict rows, const unsigned char *rest
 					float best = 0.0f;
 					uint32_t choice = 0u;
 					for (uint32_t low = 0u; low < 8u; low += 1u) {
-						float t44p = ek_load_f32(search + ((t << 2u) + 4u));
-						uint32_t t8ks = ((overlap << 3u) + low) << 2u;
-						float t6vs = ek_load_f32(tbq3_tcq_levels + t8ks);
-						float error = t44p - t6vs;
-						float t49t = 0.0f;
+						float t45i = ek_load_f32(search + ((t << 2u) + 4u));
+						uint32_t t16t = ((overlap << 3u) + low) << 2u;
+						float t3w6 = ek_load_f32(tbq3_tcq_levels + t16t);
+						float error = t45i - t3w6;
+						float t672 = 0.0f;
 						if (t > 0u) {
-							float t0vu = ek_load_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) + 516u);
-							t49t = t0vu;
+							float t62l = ek_load_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t16t & 0xfcu)) + 516u);
+							t672 = t62l;
 						}
-						float cost = t49t + error * error;
-						bool t89n = (low == 0u) || (cost < best);
-						best = t89n ? cost : best;
-						choice = t89n ? low : choice;
+						float cost = t672 + error * error;
+						bool t2s7 = (low == 0u) || (cost < best);
+						best = t2s7 ? cost : best;
+						choice = t2s7 ? low : choice;
 					}
-					uint32_t t9cm = overlap << 2u;
-					ek_store_f32(search + (((t << 8u) & 0x100u) + t9cm + 516u), best);
-					uint32_t t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
-					uint32_t t86r = 0u;
+					uint32_t t46l = overlap << 2u;
+					ek_store_f32(search + (((t << 8u) & 0x100u) + t46l + 516u), best);
+					uint32_t t6vs = ((t << 5u) & 0xffffff00u) + t46l;
+					uint32_t t8ya = 0u;
 					if ((t & 7u) != 0u) {
-						uint32_t t5s4 = ek_load_u32(search + (t8dg + 1028u));
-						t86r = t5s4;
+						uint32_t t3p4 = ek_load_u32(search + (t6vs + 1028u));
+						t8ya = t3p4;
 					}
-					ek_store_u32(search + (t8dg + 1028u), t86r | (choice << ((t << 2u) & 0x1cu)));
+					ek_store_u32(search + (t6vs + 1028u), t8ya | (choice << ((t << 2u) & 0x1cu)));
 				}
 			}
 			/* barrier */
 		}
 		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			if (t477[local_id]) {
-				uint32_t overlap_6e = 0u;
+			if (t3ye[local_id]) {
+				uint32_t overlap_17 = 0u;
 				for (uint32_t other = 1u; other < 64u; other += 1u) {
-					float t6lu = ek_load_f32(search + ((other << 2u) + 772u));
-					float t3wm = ek_load_f32(search + ((overlap_6e << 2u) + 772u));
-					overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+					float t86m = ek_load_f32(search + ((other << 2u) + 772u));
+					float t23q = ek_load_f32(search + ((overlap_17 << 2u) + 772u));
+					overlap_17 = (t86m < t23q) ? other : overlap_17;
 				}
-				uint32_t overlap_9e = overlap_6e;
+				uint32_t overlap_6g = overlap_17;
 				for (uint32_t left = 128u; left > 0u; left = left - 1u) {
-					uint32_t t7dl = ek_load_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u));
-					uint32_t state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
-					uint32_t t3q1 = left * 3u - 3u;
-					uint32_t t4ql = t3q1 >> 3u;
-					uint32_t shift = t3q1 & 7u;
+					uint32_t t533 = ek_load_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_6g << 2u) + 1028u));
+					uint32_t state = (overlap_6g << 3u) + ((t533 >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+					uint32_t t5mj = left * 3u - 3u;
+					uint32_t t4mg = t5mj >> 3u;
+					uint32_t shift = t5mj & 7u;
 					uint32_t bits = state & 0x1ffu;
-					uint32_t t03h = ek_load_u8(blocks + t4ql + 2u);
-					uint32_t t3li = ((t03h & ((511u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
-					ek_store_u8(blocks + t4ql + 2u, t3li);
+					uint32_t t2f2 = ek_load_u8(blocks + t4mg + 2u);
+					uint32_t t37h = ((t2f2 & ((511u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+					ek_store_u8(blocks + t4mg + 2u, t37h);
 					uint32_t done = 8u - shift;
 					if (done < 9u) {
-						uint32_t t994 = ek_load_u8(blocks + t4ql + 3u);
-						uint32_t t1er = ((t994 & ((511u >> done) ^ 0xffffffffu)) | (bits >> done)) & 0xffu;
-						ek_store_u8(blocks + t4ql + 3u, t1er);
+						uint32_t t32b = ek_load_u8(blocks + t4mg + 3u);
+						uint32_t t537 = ((t32b & ((511u >> done) ^ 0xffffffffu)) | (bits >> done)) & 0xffu;
+						ek_store_u8(blocks + t4mg + 3u, t537);
 					}
-					overlap_9e = state & 0x3fu;
+					overlap_6g = state & 0x3fu;
 				}
 				float energy = 0.0f;
-				for (uint32_t t_6c = 0u; t_6c < 128u; t_6c += 1u) {
-					uint32_t t9j2 = t_6c * 3u;
-					uint32_t t13p = t9j2 >> 3u;
-					uint32_t shift_34 = t9j2 & 7u;
-					uint32_t t9ev = ek_load_u8(blocks + t13p + 2u);
-					uint32_t bits_7e = t9ev >> shift_34;
-					uint32_t bits_5t = bits_7e;
-					if (shift_34 + 9u > 8u) {
-						uint32_t t933 = ek_load_u8(blocks + t13p + 3u);
-						bits_5t = bits_7e | (t933 << (8u - shift_34));
+				for (uint32_t t_9e = 0u; t_9e < 128u; t_9e += 1u) {
+					uint32_t t3bu = t_9e * 3u;
+					uint32_t t6p8 = t3bu >> 3u;
+					uint32_t shift_4v = t3bu & 7u;
+					uint32_t t9sq = ek_load_u8(blocks + t6p8 + 2u);
+					uint32_t bits_5u = t9sq >> shift_4v;
+					uint32_t bits_6m = bits_5u;
+					if (shift_4v + 9u > 8u) {
+						uint32_t t2zo = ek_load_u8(blocks + t6p8 + 3u);
+						bits_6m = bits_5u | (t2zo << (8u - shift_4v));
 					}
-					float level = ek_load_f32(tbq3_tcq_levels + ((bits_5t << 2u) & 0x7fcu));
+					float level = ek_load_f32(tbq3_tcq_levels + ((bits_6m << 2u) & 0x7fcu));
 					energy = energy + level * level;
 				}
-				float t3hm = ek_load_f32(search);
-				uint32_t bits_7g = ek_bits(t3hm / sqrtf(energy));
-				uint32_t magnitude = bits_7g & 0x7fffffffu;
-				uint32_t exponent = (bits_7g >> 23u) & 0xffu;
-				uint32_t t5xc = 113u - exponent;
-				uint32_t deficit = (exponent < 113u) ? t5xc : 0u;
-				uint32_t t7b6 = (bits_7g & 0x7fffffu) | 0x800000u;
-				uint32_t t668 = magnitude - 0x38000000u;
-				uint32_t value = (deficit != 0u) ? t7b6 : t668;
+				float t9wh = ek_load_f32(search);
+				uint32_t bits_3n = ek_bits(t9wh / sqrtf(energy));
+				uint32_t magnitude = bits_3n & 0x7fffffffu;
+				uint32_t exponent = (bits_3n >> 23u) & 0xffu;
+				uint32_t t524 = 113u - exponent;
+				uint32_t deficit = (exponent < 113u) ? t524 : 0u;
+				uint32_t t42r = (bits_3n & 0x7fffffu) | 0x800000u;
+				uint32_t t37a = magnitude - 0x38000000u;
+				uint32_t value = (deficit != 0u) ? t42r : t37a;
 				uint32_t dropped = deficit + 13u;
-				uint32_t shift_3o = (dropped < 25u) ? dropped : 25u;
-				uint32_t t8nz = shift_3o & 0x1fu;
-				uint32_t t460 = value + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value >> t8nz) & 1u);
-				uint32_t rounded = (t460 - 1u) >> t8nz;
+				uint32_t shift_0o = (dropped < 25u) ? dropped : 25u;
+				uint32_t t3v0 = shift_0o & 0x1fu;
+				uint32_t t1xp = value + (1u << ((shift_0o - 1u) & 0x1fu)) + ((value >> t3v0) & 1u);
+				uint32_t rounded = (t1xp - 1u) >> t3v0;
 				uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-				uint32_t bits_0k = (((bits_7g >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-				ek_store_u16(blocks, bits_0k);
+				uint32_t bits_1j = (((bits_3n >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+				ek_store_u16(blocks, bits_1j);
 			}
 		}
 		/* barrier */
-		uint32_t span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		uint32_t t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		uint32_t entry = t8ae ? 0u : t2s4;
-		bool t5bd = index_bytes != 0u;
-		uint32_t within = (span_2e - entry * row_spans) * 52u;
-		uint32_t t1jo = batch * batch_stride;
+		uint32_t span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		uint32_t t2tm = span_87 / (t069 ? 1u : row_spans);
+		uint32_t entry = t069 ? 0u : t2tm;
+		bool t5m9 = index_bytes != 0u;
+		uint32_t within = (span_87 - entry * row_spans) * 52u;
+		uint32_t t1fo = batch * batch_stride;
 		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
 			uint32_t row = entry;
 			uint32_t upper = 0u;
-			if (t5bd) {
+			if (t5m9) {
 				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_8e = ek_load_u32(indices + index);
-				uint32_t upper_0v;
+				uint32_t row_9d = ek_load_u32(indices + index);
+				uint32_t upper_9y;
 				if (index_bytes == 8u) {
-					uint32_t t083 = ek_load_u32(indices + index + 4u);
-					upper_0v = t083;
+					uint32_t t7hg = ek_load_u32(indices + index + 4u);
+					upper_9y = t7hg;
 				} else {
-					upper_0v = row_8e >> 31u;
+					upper_9y = row_9d >> 31u;
 				}
-				row = row_8e;
-				upper = upper_0v;
+				row = row_9d;
+				upper = upper_9y;
 			}
-			uint32_t offset = t1jo + row * row_stride + within;
-			if ((upper == 0u) && (row < n_rows)) {
-				for (uint32_t i_0v = local_id; i_0v < 26u; i_0v += 64u) {
-					uint32_t t5fb = i_0v << 1u;
-					uint32_t t617 = ek_load_u16(blocks + t5fb);
-					ek_store_u16(rows + (offset + t5fb), t617);
+			uint32_t row_57 = row - first_row;
+			uint32_t offset = t1fo + row_57 * row_stride + within;
+			if ((upper == 0u) && (row_57 < n_rows)) {
+				for (uint32_t i_5i = local_id; i_5i < 26u; i_5i += 64u) {
+					uint32_t t1q0 = i_5i << 1u;
+					uint32_t t41x = ek_load_u16(blocks + t1q0);
+					ek_store_u16(rows + (offset + t1q0), t41x);
 				}
 			}
 		}
@@ -365,5 +366,5 @@ void set_rows_tbq3_tcq_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-			scalars[4], scalars[6], scalars[2], scalars[7], scalars[1], scalars[0]);
+			scalars[4], scalars[6], scalars[2], scalars[7], scalars[12], scalars[1], scalars[0]);
 }

@@ -43,6 +43,12 @@ static __device__ __forceinline__ float ek_log2(float x) {
 	return y;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 static __device__ __forceinline__ void ek_await_previous_launch() {
 #if __CUDA_ARCH__ >= 900
 	asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -55,6 +61,10 @@ namespace ek_kernel {
 #define EK_SPEC_wider 1
 #endif
 constexpr unsigned wider = EK_SPEC_wider;
+#ifndef EK_SPEC_hadamard
+#define EK_SPEC_hadamard 1
+#endif
+constexpr unsigned hadamard = EK_SPEC_hadamard;
 constexpr unsigned t49o = (wider << 2u) & 0x7fffffcu;
 constexpr unsigned lanes = wider << 7u;
 constexpr unsigned t3ef = t49o - 1u;
@@ -92,6 +102,7 @@ attention_q4_0_q4_0_d128_fast_finish_matrix(const char *partials_view, const cha
 	bool t5ax = n_heads == 0u;
 	unsigned t28g = row / (t5ax ? 1u : n_heads);
 	unsigned head = row - (t5ax ? 0u : t28g) * n_heads;
+	ek_allow_next_launch();
 	ek_await_previous_launch();
 	if (row < n_rows) {
 		float sink = -2e+38f;
@@ -216,6 +227,37 @@ attention_q4_0_q4_0_d128_fast_finish_matrix(const char *partials_view, const cha
 			}
 		}
 		__syncthreads();
+		for (unsigned distance = 1u; distance < hadamard; distance = distance << 2u) {
+			unsigned t1pp = distance << 1u;
+			bool twice = t1pp < hadamard;
+			#pragma unroll 1
+			for (unsigned k = local_id; k < (twice ? 32u : 64u); k += lanes) {
+				unsigned within = k & (distance - 1u);
+				unsigned x = ((k - within) * (twice ? 4u : 2u) + within) << 2u;
+				float t3hr = ek_load_f32(values + x);
+				unsigned t55k = x + (distance << 2u);
+				float t0fp = ek_load_f32(values + t55k);
+				float sum_29 = t3hr + t0fp;
+				float difference = t3hr - t0fp;
+				if (hadamard <= t1pp) {
+					ek_store_f32(values + x, sum_29 * 0.70710677f);
+					ek_store_f32(values + t55k, difference * 0.70710677f);
+				}
+				if (twice) {
+					unsigned t4c0 = x + (distance << 3u);
+					float t183 = ek_load_f32(values + t4c0);
+					unsigned t0ol = x + distance * 12u;
+					float t1z3 = ek_load_f32(values + t0ol);
+					float next_sum = t183 + t1z3;
+					float next_difference = t183 - t1z3;
+					ek_store_f32(values + x, (sum_29 + next_sum) * 0.5f);
+					ek_store_f32(values + t55k, (difference + next_difference) * 0.5f);
+					ek_store_f32(values + t4c0, (sum_29 - next_sum) * 0.5f);
+					ek_store_f32(values + t0ol, (difference - next_difference) * 0.5f);
+				}
+			}
+			__syncthreads();
+		}
 		#pragma unroll 1
 		for (unsigned i = local_id; i < 128u; i += lanes) {
 			float t7ud = ek_load_f32(values + (i << 2u));

@@ -3,12 +3,8 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ unsigned ek_fetch_u8(const char *at) {
-	return __ldg((const unsigned char *)at);
-}
-
-static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-	return __ldg((const unsigned short *)at);
+static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
@@ -21,10 +17,6 @@ static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
 	((ek_alias<unsigned> *)at)->value = value;
-}
-
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
@@ -41,10 +33,6 @@ static __device__ __forceinline__ float2 ek_load_f32x2(const char *at) {
 
 static __device__ __forceinline__ void ek_store_f32x2(char *at, float2 value) {
 	((ek_alias<float2> *)at)->value = value;
-}
-
-static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ uint4 ek_load_u32x4(const char *at) {
@@ -146,6 +134,12 @@ template <unsigned teams> static __device__ __forceinline__ void ek_named_barrie
 static __device__ __forceinline__ void ek_allow_next_launch() {
 #if __CUDA_ARCH__ >= 900
 	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
@@ -294,10 +288,10 @@ constexpr bool t6no = stages == 1u;
 constexpr bool t0y6 = t3br && t6no;
 constexpr unsigned t0mi = stages << 1u;
 constexpr unsigned t3sa = t0y6 ? 1u : t0mi;
-constexpr bool t40e = t3sa > 0u;
-constexpr unsigned t51q = t3sa - 1u;
-constexpr unsigned t3mj = t9y5 << 2u;
-constexpr bool t0bg = !t0y6;
+constexpr bool t7n8 = t3sa > 0u;
+constexpr unsigned t6as = t3sa - 1u;
+constexpr unsigned t7vx = t9y5 << 2u;
+constexpr bool t247 = !t0y6;
 constexpr unsigned lanes = teams << 5u;
 constexpr unsigned t00g = t2wb - 1u;
 constexpr unsigned t20u = (kv_heads * t977) >> 4u;
@@ -313,17 +307,15 @@ static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
-attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const char *__restrict__ k_view,
-	const char *__restrict__ k_params_view, const char *__restrict__ v_view,
-	const char *__restrict__ v_params_view, const char *__restrict__ mask_view,
-	char *__restrict__ partials_view, unsigned queries_head_stride, unsigned position_stride,
-	unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
-	unsigned queries_kv_heads, unsigned k_cache_row_stride, unsigned k_cache_head_stride,
-	unsigned k_cache_batch_stride, unsigned k_cache_params_stride, unsigned k_cache_extent,
-	unsigned v_cache_row_stride, unsigned v_cache_head_stride, unsigned v_cache_batch_stride,
-	unsigned v_cache_params_stride, unsigned v_cache_extent, unsigned n_tokens, unsigned first_end,
-	unsigned mask_position_stride, unsigned mask_batch_stride, float scale, float max_bias,
-	float logit_softcap) {
+attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view, const char *k_params_view,
+	const char *v_view, const char *v_params_view, const char *mask_view, char *partials_view,
+	unsigned queries_head_stride, unsigned position_stride, unsigned queries_batch_stride, unsigned group,
+	unsigned rows, unsigned splits, unsigned queries_kv_heads, unsigned k_cache_row_stride,
+	unsigned k_cache_head_stride, unsigned k_cache_batch_stride, unsigned k_cache_params_stride,
+	unsigned k_cache_extent, unsigned v_cache_row_stride, unsigned v_cache_head_stride,
+	unsigned v_cache_batch_stride, unsigned v_cache_params_stride, unsigned v_cache_extent,
+	unsigned n_tokens, unsigned first_end, unsigned mask_position_stride, unsigned mask_batch_stride,
+	float scale, float max_bias, float logit_softcap) {
 	const unsigned q_base = (size_t)q_view & 15u;
 	const char *const q = q_view - q_base;
 	const unsigned k_base = (size_t)k_view & 15u;
@@ -345,6 +337,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 	unsigned local_id = threadIdx.x;
 
 	float logit_softcap_3a = t68h ? 0.0f : logit_softcap;
+	ek_await_previous_launch();
 	unsigned t9xo = lane ^ 0x64006400u;
 	unsigned splices = __shfl_sync(~0u, t9xo, 0u);
 	unsigned t35x = lane ^ 0x54005400u;
@@ -405,7 +398,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		bool t91o = ((row & 0xfu) == 0u) && (first_9p + 8u <= end_6a);
 		uint4 t9iz = ek_uint4(0u);
 		if (t91o) {
-			uint4 t7fz = ek_fetch_u32x4(mask + (row + (first_9p << 1u)));
+			uint4 t7fz = ek_load_u32x4(mask + (row + (first_9p << 1u)));
 			t9iz = t7fz;
 		}
 		uint4 t9td = t9iz;
@@ -413,23 +406,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned summary = 0xfc00fc00u;
 			if (first_9p < end_6a) {
 				unsigned t1u8 = end_6a - 1u;
-				unsigned entry = ek_fetch_u16(mask + (row + (((first_9p < t1u8) ? first_9p : t1u8) << 1u)));
+				unsigned entry = ek_load_u16(mask + (row + (((first_9p < t1u8) ? first_9p : t1u8) << 1u)));
 				unsigned t6mw = first_9p + 1u;
-				unsigned entry_6h = ek_fetch_u16(mask + (row + (((t6mw < t1u8) ? t6mw : t1u8) << 1u)));
+				unsigned entry_6h = ek_load_u16(mask + (row + (((t6mw < t1u8) ? t6mw : t1u8) << 1u)));
 				unsigned t2lk = first_9p + 2u;
-				unsigned entry_3n = ek_fetch_u16(mask + (row + (((t2lk < t1u8) ? t2lk : t1u8) << 1u)));
+				unsigned entry_3n = ek_load_u16(mask + (row + (((t2lk < t1u8) ? t2lk : t1u8) << 1u)));
 				unsigned t6z5 = first_9p + 3u;
-				unsigned entry_23 = ek_fetch_u16(mask + (row + (((t6z5 < t1u8) ? t6z5 : t1u8) << 1u)));
+				unsigned entry_23 = ek_load_u16(mask + (row + (((t6z5 < t1u8) ? t6z5 : t1u8) << 1u)));
 				unsigned t2vk = first_9p + 4u;
-				unsigned entry_30 = ek_fetch_u16(mask + (row + (((t2vk < t1u8) ? t2vk : t1u8) << 1u)));
+				unsigned entry_30 = ek_load_u16(mask + (row + (((t2vk < t1u8) ? t2vk : t1u8) << 1u)));
 				unsigned t4rh = first_9p + 5u;
-				unsigned entry_89 = ek_fetch_u16(mask + (row + (((t4rh < t1u8) ? t4rh : t1u8) << 1u)));
+				unsigned entry_89 = ek_load_u16(mask + (row + (((t4rh < t1u8) ? t4rh : t1u8) << 1u)));
 				unsigned t074 = first_9p + 6u;
-				unsigned entry_94 = ek_fetch_u16(mask + (row + (((t074 < t1u8) ? t074 : t1u8) << 1u)));
+				unsigned entry_94 = ek_load_u16(mask + (row + (((t074 < t1u8) ? t074 : t1u8) << 1u)));
 				unsigned any = entry | entry_6h | entry_3n | entry_23 | entry_30 | entry_89 | entry_94;
 				unsigned all = entry & entry_6h & entry_3n & entry_23 & entry_30 & entry_89 & entry_94;
 				unsigned t7kj = first_9p + 7u;
-				unsigned entry_73 = ek_fetch_u16(mask + (row + (((t7kj < t1u8) ? t7kj : t1u8) << 1u)));
+				unsigned entry_73 = ek_load_u16(mask + (row + (((t7kj < t1u8) ? t7kj : t1u8) << 1u)));
 				summary = any | entry_73 | ((all & entry_73) << 16u);
 			}
 			t9td = ek_uint4(summary);
@@ -459,12 +452,12 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned row_7c = q_base + ((t6pu + position_30 * position_stride + t6at) << 2u);
 			unsigned t75a = lane << 2u;
 			unsigned t1kf = row_7c + t75a;
-			float loaded_95 = ek_fetch_f32(q + t1kf);
-			float loaded_13 = ek_fetch_f32(q + t1kf + 128u);
-			float loaded_53 = ek_fetch_f32(q + t1kf + 256u);
+			float loaded_95 = ek_load_f32(q + t1kf);
+			float loaded_13 = ek_load_f32(q + t1kf + 128u);
+			float loaded_53 = ek_load_f32(q + t1kf + 256u);
 			unsigned t1pf = lane + 96u;
 			unsigned t20i = ((t1pf < 127u) ? t1pf : 127u) << 2u;
-			float loaded_9p = ek_fetch_f32(q + (row_7c + t20i));
+			float loaded_9p = ek_load_f32(q + (row_7c + t20i));
 			float loaded_3n = 0.0f;
 			float loaded_3t = 0.0f;
 			float loaded_4d = 0.0f;
@@ -479,10 +472,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 				unsigned t1xk = ((t6nr + (x_12 >> 2u)) * group + (row_3k - position_0z * group)) * queries_head_stride;
 				unsigned row_6v = q_base + ((t6pu + position_0z * position_stride + t1xk) << 2u);
 				unsigned t040 = row_6v + t75a;
-				float loaded_9l = ek_fetch_f32(q + t040);
-				float loaded_3d = ek_fetch_f32(q + t040 + 128u);
-				float loaded_6e = ek_fetch_f32(q + t040 + 256u);
-				float loaded_2k = ek_fetch_f32(q + (row_6v + t20i));
+				float loaded_9l = ek_load_f32(q + t040);
+				float loaded_3d = ek_load_f32(q + t040 + 128u);
+				float loaded_6e = ek_load_f32(q + t040 + 256u);
+				float loaded_2k = ek_load_f32(q + (row_6v + t20i));
 				loaded_3n = loaded_9l;
 				loaded_3t = loaded_3d;
 				loaded_4d = loaded_6e;
@@ -837,10 +830,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 							unsigned t9i4 = from_2s + t70z;
 							unsigned t1hw = (begin < t9i4) ? t9i4 : begin;
 							unsigned t5a9 = end_7f - 2u;
-							unsigned word_26 = ek_fetch_u16(k + (memory + ((t1hw < t5a9) ? t1hw : t5a9)));
+							unsigned word_26 = ek_load_u16(k + (memory + ((t1hw < t5a9) ? t1hw : t5a9)));
 							unsigned t287 = t9i4 + 2u;
 							unsigned t86j = (begin < t287) ? t287 : begin;
-							unsigned t69a = ek_fetch_u16(k + (memory + ((t86j < t5a9) ? t86j : t5a9)));
+							unsigned t69a = ek_load_u16(k + (memory + ((t86j < t5a9) ? t86j : t5a9)));
 							ek_store_u32(staged + (to + t70z), word_26 | (t69a << 16u));
 						}
 					}
@@ -1150,10 +1143,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 							unsigned t86m = from_13 + t88y;
 							unsigned t4wv = (begin_1k < t86m) ? t86m : begin_1k;
 							unsigned t73y = end_2n - 2u;
-							unsigned word_0a = ek_fetch_u16(v + (memory_1g + ((t4wv < t73y) ? t4wv : t73y)));
+							unsigned word_0a = ek_load_u16(v + (memory_1g + ((t4wv < t73y) ? t4wv : t73y)));
 							unsigned t5zx = t86m + 2u;
 							unsigned t9x2 = (begin_1k < t5zx) ? t5zx : begin_1k;
-							unsigned t2fh = ek_fetch_u16(v + (memory_1g + ((t9x2 < t73y) ? t9x2 : t73y)));
+							unsigned t2fh = ek_load_u16(v + (memory_1g + ((t9x2 < t73y) ? t9x2 : t73y)));
 							ek_store_u32(staged + (t7n7 + t88y + 128u), word_0a | (t2fh << 16u));
 						}
 					}
@@ -1190,7 +1183,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 				bool t0jv = ((row_6j & 0xfu) == 0u) && (first_8p + 8u <= end_6a);
 				uint4 t0wo = ek_uint4(0u);
 				if (t0jv) {
-					uint4 t0kw = ek_fetch_u32x4(mask + (row_6j + (first_8p << 1u)));
+					uint4 t0kw = ek_load_u32x4(mask + (row_6j + (first_8p << 1u)));
 					t0wo = t0kw;
 				}
 				uint4 entries_9i = t0wo;
@@ -1198,23 +1191,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 					unsigned summary_8c = 0xfc00fc00u;
 					if (first_8p < end_6a) {
 						unsigned t5yz = end_6a - 1u;
-						unsigned entry_47 = ek_fetch_u16(mask + (row_6j + (((first_8p < t5yz) ? first_8p : t5yz) << 1u)));
+						unsigned entry_47 = ek_load_u16(mask + (row_6j + (((first_8p < t5yz) ? first_8p : t5yz) << 1u)));
 						unsigned t1d6 = first_8p + 1u;
-						unsigned entry_21 = ek_fetch_u16(mask + (row_6j + (((t1d6 < t5yz) ? t1d6 : t5yz) << 1u)));
+						unsigned entry_21 = ek_load_u16(mask + (row_6j + (((t1d6 < t5yz) ? t1d6 : t5yz) << 1u)));
 						unsigned t5w4 = first_8p + 2u;
-						unsigned entry_59 = ek_fetch_u16(mask + (row_6j + (((t5w4 < t5yz) ? t5w4 : t5yz) << 1u)));
+						unsigned entry_59 = ek_load_u16(mask + (row_6j + (((t5w4 < t5yz) ? t5w4 : t5yz) << 1u)));
 						unsigned t0jn = first_8p + 3u;
-						unsigned entry_9f = ek_fetch_u16(mask + (row_6j + (((t0jn < t5yz) ? t0jn : t5yz) << 1u)));
+						unsigned entry_9f = ek_load_u16(mask + (row_6j + (((t0jn < t5yz) ? t0jn : t5yz) << 1u)));
 						unsigned t45m = first_8p + 4u;
-						unsigned entry_5i = ek_fetch_u16(mask + (row_6j + (((t45m < t5yz) ? t45m : t5yz) << 1u)));
+						unsigned entry_5i = ek_load_u16(mask + (row_6j + (((t45m < t5yz) ? t45m : t5yz) << 1u)));
 						unsigned t3ev = first_8p + 5u;
-						unsigned entry_97 = ek_fetch_u16(mask + (row_6j + (((t3ev < t5yz) ? t3ev : t5yz) << 1u)));
+						unsigned entry_97 = ek_load_u16(mask + (row_6j + (((t3ev < t5yz) ? t3ev : t5yz) << 1u)));
 						unsigned t1us = first_8p + 6u;
-						unsigned entry_10 = ek_fetch_u16(mask + (row_6j + (((t1us < t5yz) ? t1us : t5yz) << 1u)));
+						unsigned entry_10 = ek_load_u16(mask + (row_6j + (((t1us < t5yz) ? t1us : t5yz) << 1u)));
 						unsigned any_3r = entry_47 | entry_21 | entry_59 | entry_9f | entry_5i | entry_97 | entry_10;
 						unsigned all_6o = entry_47 & entry_21 & entry_59 & entry_9f & entry_5i & entry_97 & entry_10;
 						unsigned t5x4 = first_8p + 7u;
-						unsigned entry_03 = ek_fetch_u16(mask + (row_6j + (((t5x4 < t5yz) ? t5x4 : t5yz) << 1u)));
+						unsigned entry_03 = ek_load_u16(mask + (row_6j + (((t5x4 < t5yz) ? t5x4 : t5yz) << 1u)));
 						summary_8c = any_3r | entry_03 | ((all_6o & entry_03) << 16u);
 					}
 					entries_9i = ek_uint4(summary_8c);
@@ -1341,7 +1334,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			bool t54c = ((row_5p & 0xfu) == 0u) && t7nz;
 			uint4 t7p4 = ek_uint4(0u);
 			if (t54c) {
-				uint4 t0ii = ek_fetch_u32x4(mask + (row_5p + (first_9m << 1u)));
+				uint4 t0ii = ek_load_u32x4(mask + (row_5p + (first_9m << 1u)));
 				t7p4 = t0ii;
 			}
 			uint4 t1jg = t7p4;
@@ -1349,23 +1342,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 				unsigned summary_04 = 0xfc00fc00u;
 				if (first_9m < end_6a) {
 					unsigned t4jn = end_6a - 1u;
-					unsigned entry_7a = ek_fetch_u16(mask + (row_5p + (((first_9m < t4jn) ? first_9m : t4jn) << 1u)));
+					unsigned entry_7a = ek_load_u16(mask + (row_5p + (((first_9m < t4jn) ? first_9m : t4jn) << 1u)));
 					unsigned t4nc = first_9m + 1u;
-					unsigned entry_39 = ek_fetch_u16(mask + (row_5p + (((t4nc < t4jn) ? t4nc : t4jn) << 1u)));
+					unsigned entry_39 = ek_load_u16(mask + (row_5p + (((t4nc < t4jn) ? t4nc : t4jn) << 1u)));
 					unsigned t5g1 = first_9m + 2u;
-					unsigned entry_27 = ek_fetch_u16(mask + (row_5p + (((t5g1 < t4jn) ? t5g1 : t4jn) << 1u)));
+					unsigned entry_27 = ek_load_u16(mask + (row_5p + (((t5g1 < t4jn) ? t5g1 : t4jn) << 1u)));
 					unsigned t0xy = first_9m + 3u;
-					unsigned entry_7q = ek_fetch_u16(mask + (row_5p + (((t0xy < t4jn) ? t0xy : t4jn) << 1u)));
+					unsigned entry_7q = ek_load_u16(mask + (row_5p + (((t0xy < t4jn) ? t0xy : t4jn) << 1u)));
 					unsigned t9fn = first_9m + 4u;
-					unsigned entry_4j = ek_fetch_u16(mask + (row_5p + (((t9fn < t4jn) ? t9fn : t4jn) << 1u)));
+					unsigned entry_4j = ek_load_u16(mask + (row_5p + (((t9fn < t4jn) ? t9fn : t4jn) << 1u)));
 					unsigned t1l3 = first_9m + 5u;
-					unsigned entry_1v = ek_fetch_u16(mask + (row_5p + (((t1l3 < t4jn) ? t1l3 : t4jn) << 1u)));
+					unsigned entry_1v = ek_load_u16(mask + (row_5p + (((t1l3 < t4jn) ? t1l3 : t4jn) << 1u)));
 					unsigned t0x9 = first_9m + 6u;
-					unsigned entry_2x = ek_fetch_u16(mask + (row_5p + (((t0x9 < t4jn) ? t0x9 : t4jn) << 1u)));
+					unsigned entry_2x = ek_load_u16(mask + (row_5p + (((t0x9 < t4jn) ? t0x9 : t4jn) << 1u)));
 					unsigned any_5k = entry_7a | entry_39 | entry_27 | entry_7q | entry_4j | entry_1v | entry_2x;
 					unsigned all_60 = entry_7a & entry_39 & entry_27 & entry_7q & entry_4j & entry_1v & entry_2x;
 					unsigned t3vu = first_9m + 7u;
-					unsigned entry_4h = ek_fetch_u16(mask + (row_5p + (((t3vu < t4jn) ? t3vu : t4jn) << 1u)));
+					unsigned entry_4h = ek_load_u16(mask + (row_5p + (((t3vu < t4jn) ? t3vu : t4jn) << 1u)));
 					summary_04 = any_5k | entry_4h | ((all_60 & entry_4h) << 16u);
 				}
 				t1jg = ek_uint4(summary_04);
@@ -1389,7 +1382,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 					bool t2bb = ((row_7l & 0xfu) == 0u) && t7nz;
 					uint4 t737 = ek_uint4(0u);
 					if (t2bb) {
-						uint4 t8xj = ek_fetch_u32x4(mask + (row_7l + (first_9m << 1u)));
+						uint4 t8xj = ek_load_u32x4(mask + (row_7l + (first_9m << 1u)));
 						t737 = t8xj;
 					}
 					uint4 entries_4d = t737;
@@ -1397,23 +1390,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 						unsigned summary_38 = 0xfc00fc00u;
 						if (first_9m < end_6a) {
 							unsigned t8vg = end_6a - 1u;
-							unsigned entry_3e = ek_fetch_u16(mask + (row_7l + (((first_9m < t8vg) ? first_9m : t8vg) << 1u)));
+							unsigned entry_3e = ek_load_u16(mask + (row_7l + (((first_9m < t8vg) ? first_9m : t8vg) << 1u)));
 							unsigned t8gh = first_9m + 1u;
-							unsigned entry_1h = ek_fetch_u16(mask + (row_7l + (((t8gh < t8vg) ? t8gh : t8vg) << 1u)));
+							unsigned entry_1h = ek_load_u16(mask + (row_7l + (((t8gh < t8vg) ? t8gh : t8vg) << 1u)));
 							unsigned t356 = first_9m + 2u;
-							unsigned entry_34 = ek_fetch_u16(mask + (row_7l + (((t356 < t8vg) ? t356 : t8vg) << 1u)));
+							unsigned entry_34 = ek_load_u16(mask + (row_7l + (((t356 < t8vg) ? t356 : t8vg) << 1u)));
 							unsigned t8lc = first_9m + 3u;
-							unsigned entry_0h = ek_fetch_u16(mask + (row_7l + (((t8lc < t8vg) ? t8lc : t8vg) << 1u)));
+							unsigned entry_0h = ek_load_u16(mask + (row_7l + (((t8lc < t8vg) ? t8lc : t8vg) << 1u)));
 							unsigned t5gw = first_9m + 4u;
-							unsigned entry_1t = ek_fetch_u16(mask + (row_7l + (((t5gw < t8vg) ? t5gw : t8vg) << 1u)));
+							unsigned entry_1t = ek_load_u16(mask + (row_7l + (((t5gw < t8vg) ? t5gw : t8vg) << 1u)));
 							unsigned t35l = first_9m + 5u;
-							unsigned entry_0j = ek_fetch_u16(mask + (row_7l + (((t35l < t8vg) ? t35l : t8vg) << 1u)));
+							unsigned entry_0j = ek_load_u16(mask + (row_7l + (((t35l < t8vg) ? t35l : t8vg) << 1u)));
 							unsigned t3i1 = first_9m + 6u;
-							unsigned entry_4c = ek_fetch_u16(mask + (row_7l + (((t3i1 < t8vg) ? t3i1 : t8vg) << 1u)));
+							unsigned entry_4c = ek_load_u16(mask + (row_7l + (((t3i1 < t8vg) ? t3i1 : t8vg) << 1u)));
 							unsigned any_6p = entry_3e | entry_1h | entry_34 | entry_0h | entry_1t | entry_0j | entry_4c;
 							unsigned all_4q = entry_3e & entry_1h & entry_34 & entry_0h & entry_1t & entry_0j & entry_4c;
 							unsigned t7wn = first_9m + 7u;
-							unsigned entry_53 = ek_fetch_u16(mask + (row_7l + (((t7wn < t8vg) ? t7wn : t8vg) << 1u)));
+							unsigned entry_53 = ek_load_u16(mask + (row_7l + (((t7wn < t8vg) ? t7wn : t8vg) << 1u)));
 							summary_38 = any_6p | entry_53 | ((all_4q & entry_53) << 16u);
 						}
 						entries_4d = ek_uint4(summary_38);
@@ -1749,10 +1742,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 								unsigned t2ga = from_7l + t4eu;
 								unsigned t56y = (begin < t2ga) ? t2ga : begin;
 								unsigned t9gx = end_7f - 2u;
-								unsigned word_6c = ek_fetch_u16(k + (memory + ((t56y < t9gx) ? t56y : t9gx)));
+								unsigned word_6c = ek_load_u16(k + (memory + ((t56y < t9gx) ? t56y : t9gx)));
 								unsigned t0cs = t2ga + 2u;
 								unsigned t708 = (begin < t0cs) ? t0cs : begin;
-								unsigned t325 = ek_fetch_u16(k + (memory + ((t708 < t9gx) ? t708 : t9gx)));
+								unsigned t325 = ek_load_u16(k + (memory + ((t708 < t9gx) ? t708 : t9gx)));
 								ek_store_u32(staged + (to_28 + t4eu), word_6c | (t325 << 16u));
 							}
 						}
@@ -2057,10 +2050,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 								unsigned t1qn = from_60 + t1id;
 								unsigned t17d = (begin_1k < t1qn) ? t1qn : begin_1k;
 								unsigned t96b = end_2n - 2u;
-								unsigned word_2q = ek_fetch_u16(v + (memory_1g + ((t17d < t96b) ? t17d : t96b)));
+								unsigned word_2q = ek_load_u16(v + (memory_1g + ((t17d < t96b) ? t17d : t96b)));
 								unsigned t9ey = t1qn + 2u;
 								unsigned t66k = (begin_1k < t9ey) ? t9ey : begin_1k;
-								unsigned t2po = ek_fetch_u16(v + (memory_1g + ((t66k < t96b) ? t66k : t96b)));
+								unsigned t2po = ek_load_u16(v + (memory_1g + ((t66k < t96b) ? t66k : t96b)));
 								ek_store_u32(staged + (t32l + t1id + 128u), word_2q | (t2po << 16u));
 							}
 						}
@@ -2087,25 +2080,25 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 	unsigned t8ak = (end_45 < n_tokens) ? end_45 : n_tokens;
 	unsigned end_2j = (int(end_45) < 0) ? 0u : t8ak;
 	unsigned n = 1u << ((31u - unsigned(__clz(t6nk))) & 0x1fu);
-	float t2xf = float(head + 1u);
-	float t2e8 = float(head - n) + 0.5f;
-	float slope = ek_exp2(-max_bias * ((head < n) ? t2xf : t2e8) / float(n)) * 1.442695f;
+	float t1zo = float(head + 1u);
+	float t4u7 = float(head - n) + 0.5f;
+	float slope = ek_exp2(-max_bias * ((head < n) ? t1zo : t4u7) / float(n)) * 1.442695f;
 	unsigned own_q = t4fz << 11u;
 	unsigned team_at = group_at + t9p6 * 72u;
-	unsigned t37b = first_59 + (end_6a - 1u) * stride_4k + t29h;
-	unsigned t0ko = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + t29h - 1u;
-	unsigned t8lx = end_7f & 0xfffffff0u;
-	unsigned t1ko = __shfl_sync(~0u, lane, lane);
-	bool t2t7 = t1ko < t9y5;
-	unsigned t7a7 = __shfl_sync(~0u, t4m7, lane);
-	unsigned i_7b = t1ko + 32u;
+	unsigned t1ko = __shfl_sync(~0u, (group_at >> 4u) + lane, lane);
+	unsigned t2t7 = __shfl_sync(~0u, lane, lane);
+	unsigned t78r = first_59 + (end_6a - 1u) * stride_4k + t29h;
+	unsigned t28r = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + t29h - 1u;
+	unsigned t275 = end_7f & 0xfffffff0u;
+	bool t7a7 = t2t7 < t9y5;
+	unsigned i_7b = t2t7 + 32u;
 	bool t736 = i_7b < t9y5;
-	unsigned i_01 = t1ko + 64u;
+	unsigned i_01 = t2t7 + 64u;
 	bool t4vp = i_01 < t9y5;
-	unsigned i_3s = t1ko + 96u;
+	unsigned i_3s = t2t7 + 96u;
 	bool t49o = i_3s < t9y5;
-	bool t2yc = t1ko + 128u < t9y5;
-	bool t4no = t1ko + 160u < t9y5;
+	bool t2yc = t2t7 + 128u < t9y5;
+	bool t4no = t2t7 + 160u < t9y5;
 	unsigned t4vq = mine / t0up;
 	unsigned row_92 = t3ei ? 0u : t4vq;
 	unsigned chunk_9y = mine - row_92 * t1me;
@@ -2497,23 +2490,24 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 	unsigned t8rk = i_20 << 4u;
 	unsigned t77b = (start_2y + t8j5 * stride_4k + ((t856 < t9ar) ? t856 : t9ar)) & 0xfffffff0u;
 	unsigned t7ur = __shfl_sync(~0u, t6y0 ? t8rk : t77b, lane);
-	unsigned t08s = first_2r + (end_6a - 1u) * stride_1a + t29h;
-	unsigned t1un = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + t29h - 1u;
-	unsigned t2ph = end_2n & 0xfffffff0u;
-	bool t8gq = t1ko < t9y5;
-	bool t1o8 = i_7b < t9y5;
-	bool t3so = i_01 < t9y5;
-	bool t7pn = i_3s < t9y5;
-	bool t96x = t1ko + 128u < t9y5;
-	bool t6hd = t1ko + 160u < t9y5;
+	unsigned t8gq = __shfl_sync(~0u, (group_at >> 4u) + lane, lane);
+	unsigned t4m9 = first_2r + (end_6a - 1u) * stride_1a + t29h;
+	unsigned t0mz = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + t29h - 1u;
+	unsigned t52v = end_2n & 0xfffffff0u;
+	bool t1o8 = t2t7 < t9y5;
+	bool t3so = i_7b < t9y5;
+	bool t7pn = i_01 < t9y5;
+	bool t96x = i_3s < t9y5;
+	bool t6hd = t2t7 + 128u < t9y5;
+	bool t6v9 = t2t7 + 160u < t9y5;
 	unsigned t9pg = lane << 1u;
 	unsigned even = t9pg & 6u;
 	unsigned up = t22u & 0x10u;
 	unsigned t804 = lane >> 3u;
-	unsigned t6v9 = __shfl_sync(~0u, ((lane << 3u) & 0x18u) + t804, lane);
+	unsigned t0fo = __shfl_sync(~0u, ((lane << 3u) & 0x18u) + t804, lane);
 	unsigned up_2v = __shfl_sync(~0u, up, lane);
-	unsigned t0fo = __shfl_sync(~0u, 65535u << up, lane);
-	unsigned t93k = __shfl_sync(~0u, 16u - up, lane);
+	unsigned t93k = __shfl_sync(~0u, 65535u << up, lane);
+	unsigned t8ld = __shfl_sync(~0u, 16u - up, lane);
 	unsigned start_5j = first_2r & 0xfu;
 	unsigned at_04o = team_at + start_5j + t7ox * 72u;
 	unsigned at_6h = team_at + even * t6bm + ((start_5j + even * stride_1a) & 0xfu);
@@ -2521,98 +2515,98 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 	unsigned t6hk = (t2nv ? at_6h : at_04o) + t97w;
 	unsigned t5uq = t9pg & 8u;
 	unsigned t0g6 = t6hk + t5uq;
-	unsigned t8ld = __shfl_sync(~0u, (t0g6 + 2u) & 0xfffffffcu, lane);
+	unsigned t50o = __shfl_sync(~0u, (t0g6 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_4d = __shfl_sync(~0u, ((t0g6 << 3u) + 16u) & 0x18u, lane);
-	unsigned t50o = __shfl_sync(~0u, t6hk, lane);
+	unsigned t0ul = __shfl_sync(~0u, t6hk, lane);
 	unsigned t9ix = t0g6 + t5ln;
-	unsigned t0ul = __shfl_sync(~0u, (t9ix + 2u) & 0xfffffffcu, lane);
+	unsigned t6g1 = __shfl_sync(~0u, (t9ix + 2u) & 0xfffffffcu, lane);
 	unsigned shift_03 = __shfl_sync(~0u, ((t9ix << 3u) + 16u) & 0x18u, lane);
-	unsigned t6g1 = t50o + t5ln;
+	unsigned t0au = t0ul + t5ln;
 	unsigned row_7r = even + 1u;
-	unsigned t0au = t6v9 + 4u;
+	unsigned t5vf = t0fo + 4u;
 	unsigned at_1h = team_at + row_7r * t6bm + ((start_5j + row_7r * stride_1a) & 0xfu);
 	unsigned t2wp = (t2nv ? at_1h : at_04o) + t97w;
 	unsigned t2ik = t2wp + t5uq;
 	unsigned t361 = t2ik + t2gt;
-	unsigned t5vf = __shfl_sync(~0u, (t361 + 2u) & 0xfffffffcu, lane);
+	unsigned t13l = __shfl_sync(~0u, (t361 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_9z = __shfl_sync(~0u, ((t361 << 3u) + 16u) & 0x18u, lane);
-	unsigned t13l = __shfl_sync(~0u, t2wp, lane);
-	unsigned t6i7 = t13l + t2gt;
+	unsigned t6i7 = __shfl_sync(~0u, t2wp, lane);
+	unsigned t9zq = t6i7 + t2gt;
 	unsigned t55r = t2ik + t1l8;
-	unsigned t9zq = __shfl_sync(~0u, (t55r + 2u) & 0xfffffffcu, lane);
+	unsigned t437 = __shfl_sync(~0u, (t55r + 2u) & 0xfffffffcu, lane);
 	unsigned shift_0a = __shfl_sync(~0u, ((t55r << 3u) + 16u) & 0x18u, lane);
-	unsigned t437 = t13l + t1l8;
+	unsigned t097 = t6i7 + t1l8;
 	unsigned t6nz = t0g6 + t9f3;
-	unsigned t097 = __shfl_sync(~0u, (t6nz + 2u) & 0xfffffffcu, lane);
+	unsigned t8bd = __shfl_sync(~0u, (t6nz + 2u) & 0xfffffffcu, lane);
 	unsigned shift_7z = __shfl_sync(~0u, ((t6nz << 3u) + 16u) & 0x18u, lane);
-	unsigned t8bd = t50o + t9f3;
+	unsigned t7dx = t0ul + t9f3;
 	unsigned t1x5 = t0g6 + t7yp;
-	unsigned t7dx = __shfl_sync(~0u, (t1x5 + 2u) & 0xfffffffcu, lane);
+	unsigned t90m = __shfl_sync(~0u, (t1x5 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_6g = __shfl_sync(~0u, ((t1x5 << 3u) + 16u) & 0x18u, lane);
-	unsigned t90m = t50o + t7yp;
+	unsigned t9io = t0ul + t7yp;
 	unsigned t5q3 = t2ik + t0zg;
-	unsigned t9io = __shfl_sync(~0u, (t5q3 + 2u) & 0xfffffffcu, lane);
+	unsigned t61f = __shfl_sync(~0u, (t5q3 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_7q = __shfl_sync(~0u, ((t5q3 << 3u) + 16u) & 0x18u, lane);
-	unsigned t61f = t13l + t0zg;
+	unsigned t4h7 = t6i7 + t0zg;
 	unsigned t3ya = t2ik + t7jj;
-	unsigned t4h7 = __shfl_sync(~0u, (t3ya + 2u) & 0xfffffffcu, lane);
+	unsigned t0bs = __shfl_sync(~0u, (t3ya + 2u) & 0xfffffffcu, lane);
 	unsigned shift_16 = __shfl_sync(~0u, ((t3ya << 3u) + 16u) & 0x18u, lane);
-	unsigned t0bs = t13l + t7jj;
+	unsigned t1g2 = t6i7 + t7jj;
 	unsigned t6muc = lane << 1u;
 	unsigned even_1j = t6muc & 6u;
 	unsigned up_7o = t22u & 0x10u;
 	unsigned t2ui = (lane << 3u) & 0x18u;
 	unsigned t2qo = lane >> 3u;
-	unsigned t1g2 = __shfl_sync(~0u, t2ui + t2qo, lane);
+	unsigned t9zt = __shfl_sync(~0u, t2ui + t2qo, lane);
 	unsigned up_41 = __shfl_sync(~0u, up_7o, lane);
-	unsigned t9zt = __shfl_sync(~0u, 65535u << up_7o, lane);
-	unsigned t703 = __shfl_sync(~0u, 16u - up_7o, lane);
+	unsigned t703 = __shfl_sync(~0u, 65535u << up_7o, lane);
+	unsigned t6vc = __shfl_sync(~0u, 16u - up_7o, lane);
 	unsigned start_0d = first_2r & 0xfu;
 	unsigned at_1j = team_at + start_0d + t7ox * 72u;
 	unsigned at_4k = team_at + even_1j * t6bm + ((start_0d + even_1j * stride_1a) & 0xfu);
-	unsigned t6vc = __shfl_sync(~0u, 15u << t2ui, lane);
+	unsigned t0qc = __shfl_sync(~0u, 15u << t2ui, lane);
 	unsigned t0ux = t2qo * 18u;
 	unsigned t1or = (t2nv ? at_4k : at_1j) + t0ux;
 	unsigned t296 = t6muc & 8u;
 	unsigned t9le = t1or + t296;
-	unsigned t0qc = __shfl_sync(~0u, (t9le + 2u) & 0xfffffffcu, lane);
+	unsigned t5jx = __shfl_sync(~0u, (t9le + 2u) & 0xfffffffcu, lane);
 	unsigned shift_2l = __shfl_sync(~0u, ((t9le << 3u) + 16u) & 0x18u, lane);
-	unsigned t5jx = __shfl_sync(~0u, t1or, lane);
+	unsigned t3cu = __shfl_sync(~0u, t1or, lane);
 	unsigned t1yc = t9le + t5ln;
-	unsigned t3cu = __shfl_sync(~0u, (t1yc + 2u) & 0xfffffffcu, lane);
+	unsigned t1k9 = __shfl_sync(~0u, (t1yc + 2u) & 0xfffffffcu, lane);
 	unsigned shift_9y = __shfl_sync(~0u, ((t1yc << 3u) + 16u) & 0x18u, lane);
-	unsigned t1k9 = t5jx + t5ln;
+	unsigned t3wm = t3cu + t5ln;
 	unsigned row_3w = even_1j + 1u;
-	unsigned t3wm = t1g2 + 4u;
+	unsigned t9fa = t9zt + 4u;
 	unsigned at_8e = team_at + row_3w * t6bm + ((start_0d + row_3w * stride_1a) & 0xfu);
-	unsigned t9fa = __shfl_sync(~0u, 15u << (t2ui + 4u), lane);
+	unsigned t1mh = __shfl_sync(~0u, 15u << (t2ui + 4u), lane);
 	unsigned t8ha = (t2nv ? at_8e : at_1j) + t0ux;
 	unsigned t1rx = t8ha + t296;
 	unsigned t7u9 = t1rx + t2gt;
-	unsigned t1mh = __shfl_sync(~0u, (t7u9 + 2u) & 0xfffffffcu, lane);
+	unsigned t5lo = __shfl_sync(~0u, (t7u9 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_29 = __shfl_sync(~0u, ((t7u9 << 3u) + 16u) & 0x18u, lane);
-	unsigned t5lo = __shfl_sync(~0u, t8ha, lane);
-	unsigned t594 = t5lo + t2gt;
+	unsigned t594 = __shfl_sync(~0u, t8ha, lane);
+	unsigned t9nx = t594 + t2gt;
 	unsigned t0w2 = t1rx + t1l8;
-	unsigned t9nx = __shfl_sync(~0u, (t0w2 + 2u) & 0xfffffffcu, lane);
+	unsigned t9b5 = __shfl_sync(~0u, (t0w2 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_8s = __shfl_sync(~0u, ((t0w2 << 3u) + 16u) & 0x18u, lane);
-	unsigned t9b5 = t5lo + t1l8;
+	unsigned t5vt = t594 + t1l8;
 	unsigned t5pz = t9le + t9f3;
-	unsigned t5vt = __shfl_sync(~0u, (t5pz + 2u) & 0xfffffffcu, lane);
+	unsigned t7m8 = __shfl_sync(~0u, (t5pz + 2u) & 0xfffffffcu, lane);
 	unsigned shift_0t = __shfl_sync(~0u, ((t5pz << 3u) + 16u) & 0x18u, lane);
-	unsigned t7m8 = t5jx + t9f3;
+	unsigned t286 = t3cu + t9f3;
 	unsigned t0u2 = t9le + t7yp;
-	unsigned t286 = __shfl_sync(~0u, (t0u2 + 2u) & 0xfffffffcu, lane);
+	unsigned t0cl = __shfl_sync(~0u, (t0u2 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_18 = __shfl_sync(~0u, ((t0u2 << 3u) + 16u) & 0x18u, lane);
-	unsigned t0cl = t5jx + t7yp;
+	unsigned t7go = t3cu + t7yp;
 	unsigned t0q3 = t1rx + t0zg;
-	unsigned t7go = __shfl_sync(~0u, (t0q3 + 2u) & 0xfffffffcu, lane);
+	unsigned t1qj = __shfl_sync(~0u, (t0q3 + 2u) & 0xfffffffcu, lane);
 	unsigned shift_8q = __shfl_sync(~0u, ((t0q3 << 3u) + 16u) & 0x18u, lane);
-	unsigned t1qj = t5lo + t0zg;
+	unsigned t8ui = t594 + t0zg;
 	unsigned t35r = t1rx + t7jj;
-	unsigned t8ui = __shfl_sync(~0u, (t35r + 2u) & 0xfffffffcu, lane);
+	unsigned t8dj = __shfl_sync(~0u, (t35r + 2u) & 0xfffffffcu, lane);
 	unsigned shift_4w = __shfl_sync(~0u, ((t35r << 3u) + 16u) & 0x18u, lane);
-	unsigned t8dj = t5lo + t7jj;
+	unsigned t3qt = t594 + t7jj;
 	unsigned t6lp = mine / t0up;
 	unsigned row_7h = t3ei ? 0u : t6lp;
 	unsigned chunk_5w = mine - row_7h * t1me;
@@ -2620,160 +2614,160 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 	unsigned at_12 = t22t + row_7h * stride_1a;
 	unsigned t4i0 = first_2r & 0xfffffff0u;
 	unsigned t31s = chunk_5w << 4u;
-	unsigned t3qt = __shfl_sync(~0u, (at_12 & 0xfffffff0u) + t31s, lane);
-	unsigned t8nu = __shfl_sync(~0u, at_12 & 0xfu, lane);
-	unsigned t0wd = __shfl_sync(~0u, t31s, lane);
-	bool t3tg = !(t31l || (t8nu + t29h <= t0wd));
-	unsigned t7zr = __shfl_sync(~0u, (row_7h * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t03x = t7zr + t1qi;
+	unsigned t8nu = __shfl_sync(~0u, (at_12 & 0xfffffff0u) + t31s, lane);
+	unsigned t0wd = __shfl_sync(~0u, at_12 & 0xfu, lane);
+	unsigned t3tg = __shfl_sync(~0u, t31s, lane);
+	bool t7zr = !(t31l || (t0wd + t29h <= t3tg));
+	unsigned t03x = __shfl_sync(~0u, (row_7h * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t9ds = t03x + t1qi;
 	unsigned t8yv = stride_1a << 3u;
-	unsigned t9ds = t7zr + t6w7;
+	unsigned t1h0 = t03x + t6w7;
 	unsigned t4ym = stride_1a << 4u;
-	unsigned t1h0 = t7zr + t5un;
+	unsigned t6fs = t03x + t5un;
 	unsigned t88z = stride_1a * 24u;
 	unsigned row_02 = row_7h + t474;
 	unsigned at_23 = t22t + row_02 * stride_1a;
-	unsigned t6fs = __shfl_sync(~0u, (at_23 & 0xfffffff0u) + t31s, lane);
-	unsigned t7e5 = __shfl_sync(~0u, at_23 & 0xfu, lane);
-	bool t5p8 = !(t61m || (t7e5 + t29h <= t0wd));
-	unsigned t8s9 = __shfl_sync(~0u, (row_02 * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t4b1 = t8s9 + t1qi;
+	unsigned t7e5 = __shfl_sync(~0u, (at_23 & 0xfffffff0u) + t31s, lane);
+	unsigned t5p8 = __shfl_sync(~0u, at_23 & 0xfu, lane);
+	bool t8s9 = !(t61m || (t5p8 + t29h <= t3tg));
+	unsigned t4b1 = __shfl_sync(~0u, (row_02 * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t4ko = t4b1 + t1qi;
 	unsigned t8jl = stride_1a << 3u;
-	unsigned t4ko = t8s9 + t6w7;
+	unsigned t28w = t4b1 + t6w7;
 	unsigned t3t2 = stride_1a << 4u;
-	unsigned t28w = t8s9 + t5un;
+	unsigned t8d9 = t4b1 + t5un;
 	unsigned t39b = stride_1a * 24u;
 	unsigned row_3j = row_7h + t0ts;
 	unsigned at_6f = t22t + row_3j * stride_1a;
-	unsigned t8d9 = __shfl_sync(~0u, (at_6f & 0xfffffff0u) + t31s, lane);
-	unsigned t776 = __shfl_sync(~0u, at_6f & 0xfu, lane);
-	bool t885 = !(t0yr || (t776 + t29h <= t0wd));
-	unsigned t74v = __shfl_sync(~0u, (row_3j * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t3po = t74v + t1qi;
+	unsigned t776 = __shfl_sync(~0u, (at_6f & 0xfffffff0u) + t31s, lane);
+	unsigned t885 = __shfl_sync(~0u, at_6f & 0xfu, lane);
+	bool t74v = !(t0yr || (t885 + t29h <= t3tg));
+	unsigned t3po = __shfl_sync(~0u, (row_3j * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t4j6 = t3po + t1qi;
 	unsigned t7tx = stride_1a << 3u;
-	unsigned t4j6 = t74v + t6w7;
+	unsigned t19x = t3po + t6w7;
 	unsigned t7cv = stride_1a << 4u;
-	unsigned t19x = t74v + t5un;
+	unsigned t838 = t3po + t5un;
 	unsigned t3op = stride_1a * 24u;
 	unsigned row_8l = row_7h + t6xg;
 	unsigned at_48 = t22t + row_8l * stride_1a;
-	unsigned t838 = __shfl_sync(~0u, (at_48 & 0xfffffff0u) + t31s, lane);
-	unsigned t24o = __shfl_sync(~0u, at_48 & 0xfu, lane);
-	bool t9ya = !(t947 || (t24o + t29h <= t0wd));
-	unsigned t8a6 = __shfl_sync(~0u, (row_8l * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t7jv = t8a6 + t1qi;
+	unsigned t24o = __shfl_sync(~0u, (at_48 & 0xfffffff0u) + t31s, lane);
+	unsigned t9ya = __shfl_sync(~0u, at_48 & 0xfu, lane);
+	bool t8a6 = !(t947 || (t9ya + t29h <= t3tg));
+	unsigned t7jv = __shfl_sync(~0u, (row_8l * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t0rn = t7jv + t1qi;
 	unsigned t9vf = stride_1a << 3u;
-	unsigned t0rn = t8a6 + t6w7;
+	unsigned t38t = t7jv + t6w7;
 	unsigned t8tq = stride_1a << 4u;
-	unsigned t38t = t8a6 + t5un;
+	unsigned t6iu = t7jv + t5un;
 	unsigned t8no = stride_1a * 24u;
 	unsigned row_36 = row_7h + t05p;
 	unsigned at_0u = t22t + row_36 * stride_1a;
-	unsigned t6iu = __shfl_sync(~0u, (at_0u & 0xfffffff0u) + t31s, lane);
-	unsigned t7qg = __shfl_sync(~0u, at_0u & 0xfu, lane);
-	bool t9ne = !(t37a || (t7qg + t29h <= t0wd));
-	unsigned t0m9 = __shfl_sync(~0u, (row_36 * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t9ot = t0m9 + t1qi;
+	unsigned t7qg = __shfl_sync(~0u, (at_0u & 0xfffffff0u) + t31s, lane);
+	unsigned t9ne = __shfl_sync(~0u, at_0u & 0xfu, lane);
+	bool t0m9 = !(t37a || (t9ne + t29h <= t3tg));
+	unsigned t9ot = __shfl_sync(~0u, (row_36 * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t1gf6 = t9ot + t1qi;
 	unsigned t2nr = stride_1a << 3u;
-	unsigned t1gf6 = t0m9 + t6w7;
+	unsigned t0tr = t9ot + t6w7;
 	unsigned t7qn = stride_1a << 4u;
-	unsigned t0tr = t0m9 + t5un;
+	unsigned t918 = t9ot + t5un;
 	unsigned t7wl = stride_1a * 24u;
 	unsigned row_0g = row_7h + t7z6;
 	unsigned at_0c = t22t + row_0g * stride_1a;
-	unsigned t918 = __shfl_sync(~0u, (at_0c & 0xfffffff0u) + t31s, lane);
-	unsigned t3qe = __shfl_sync(~0u, at_0c & 0xfu, lane);
-	bool t3bv = !(t8db || (t3qe + t29h <= t0wd));
-	unsigned t8zn = __shfl_sync(~0u, (row_0g * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t9ma = t8zn + t1qi;
+	unsigned t3qe = __shfl_sync(~0u, (at_0c & 0xfffffff0u) + t31s, lane);
+	unsigned t3bv = __shfl_sync(~0u, at_0c & 0xfu, lane);
+	bool t8zn = !(t8db || (t3bv + t29h <= t3tg));
+	unsigned t9ma = __shfl_sync(~0u, (row_0g * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t2ez = t9ma + t1qi;
 	unsigned t7lw = stride_1a << 3u;
-	unsigned t2ez = t8zn + t6w7;
+	unsigned t94u = t9ma + t6w7;
 	unsigned t2bt = stride_1a << 4u;
-	unsigned t94u = t8zn + t5un;
+	unsigned t9z6 = t9ma + t5un;
 	unsigned t9ze = stride_1a * 24u;
 	unsigned row_0e = row_7h + t1ci;
 	unsigned at_1s = t22t + row_0e * stride_1a;
-	unsigned t9z6 = __shfl_sync(~0u, (at_1s & 0xfffffff0u) + t31s, lane);
-	unsigned t7av = __shfl_sync(~0u, at_1s & 0xfu, lane);
-	bool t1kl = !(t7uj || (t7av + t29h <= t0wd));
-	unsigned t08y = __shfl_sync(~0u, (row_0e * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t4vc = t08y + t1qi;
+	unsigned t7av = __shfl_sync(~0u, (at_1s & 0xfffffff0u) + t31s, lane);
+	unsigned t1kl = __shfl_sync(~0u, at_1s & 0xfu, lane);
+	bool t08y = !(t7uj || (t1kl + t29h <= t3tg));
+	unsigned t4vc = __shfl_sync(~0u, (row_0e * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t3cn = t4vc + t1qi;
 	unsigned t2rz = stride_1a << 3u;
-	unsigned t3cn = t08y + t6w7;
+	unsigned t3ik = t4vc + t6w7;
 	unsigned t4ai = stride_1a << 4u;
-	unsigned t3ik = t08y + t5un;
+	unsigned t7kv = t4vc + t5un;
 	unsigned t43l = stride_1a * 24u;
 	unsigned row_83 = row_7h + t5qa;
 	unsigned at_89 = t22t + row_83 * stride_1a;
-	unsigned t7kv = __shfl_sync(~0u, (at_89 & 0xfffffff0u) + t31s, lane);
-	unsigned t7nc = __shfl_sync(~0u, at_89 & 0xfu, lane);
-	bool t3bp = !(t4iw || (t7nc + t29h <= t0wd));
-	unsigned t90s = __shfl_sync(~0u, (row_83 * t9l0 + chunk_5w) << 4u, lane);
-	unsigned t1ma = t90s + t1qi;
+	unsigned t7nc = __shfl_sync(~0u, (at_89 & 0xfffffff0u) + t31s, lane);
+	unsigned t3bp = __shfl_sync(~0u, at_89 & 0xfu, lane);
+	bool t90s = !(t4iw || (t3bp + t29h <= t3tg));
+	unsigned t1ma = __shfl_sync(~0u, (row_83 * t9l0 + chunk_5w) << 4u, lane);
+	unsigned t8f9 = t1ma + t1qi;
 	unsigned t5yr = stride_1a << 3u;
-	unsigned t8f9 = t90s + t6w7;
+	unsigned t2p0 = t1ma + t6w7;
 	unsigned t957 = stride_1a << 4u;
-	unsigned t2p0 = t90s + t5un;
+	unsigned t7mu = t1ma + t5un;
 	unsigned t815 = stride_1a * 24u;
 	unsigned t2hb = mine << 4u;
-	unsigned t7mu = __shfl_sync(~0u, group_at + t2hb, lane);
+	unsigned t8sr = __shfl_sync(~0u, group_at + t2hb, lane);
 	unsigned t8kv = first_2r & 0xfffffff0u;
 	unsigned t6vp = first_2r & 0xfu;
 	unsigned t86y = mine / t5a2;
 	unsigned t4s7 = t2bj ? 0u : t86y;
 	unsigned t2hk = (mine - t4s7 * t9l0) << 4u;
-	bool t8sr = mine_00 < t2im;
-	bool t8j0 = t357 || (t3ur && t8sr);
+	bool t8j0 = mine_00 < t2im;
+	bool t0v1 = t357 || (t3ur && t8j0);
 	unsigned t6wa = (t6vp + t4s7 * stride_1a + ((t2hk < t9ar) ? t2hk : t9ar)) & 0xfffffff0u;
-	unsigned t0v1 = __shfl_sync(~0u, t6y0 ? t2hb : t6wa, lane);
+	unsigned t0l4 = __shfl_sync(~0u, t6y0 ? t2hb : t6wa, lane);
 	unsigned i_6z = mine + t03t;
 	unsigned t3vg = i_6z / t5a2;
 	unsigned t2ec = t2bj ? 0u : t3vg;
 	unsigned t2nb = (i_6z - t2ec * t9l0) << 4u;
-	bool t0l4 = t3kf || (t4ny && t8sr);
+	bool t0pc = t3kf || (t4ny && t8j0);
 	unsigned t2q8 = i_6z << 4u;
 	unsigned t1qs = (t6vp + t2ec * stride_1a + ((t2nb < t9ar) ? t2nb : t9ar)) & 0xfffffff0u;
-	unsigned t0pc = __shfl_sync(~0u, t6y0 ? t2q8 : t1qs, lane);
+	unsigned t5hp = __shfl_sync(~0u, t6y0 ? t2q8 : t1qs, lane);
 	unsigned i_47 = mine + t1t3;
 	unsigned t3s2 = i_47 / t5a2;
 	unsigned t1hk = t2bj ? 0u : t3s2;
 	unsigned t4p8 = (i_47 - t1hk * t9l0) << 4u;
-	bool t5hp = t964 || (t26u && t8sr);
+	bool t44f = t964 || (t26u && t8j0);
 	unsigned t5rk = i_47 << 4u;
 	unsigned t0p2 = (t6vp + t1hk * stride_1a + ((t4p8 < t9ar) ? t4p8 : t9ar)) & 0xfffffff0u;
-	unsigned t44f = __shfl_sync(~0u, t6y0 ? t5rk : t0p2, lane);
+	unsigned t9k6 = __shfl_sync(~0u, t6y0 ? t5rk : t0p2, lane);
 	unsigned i_8i = mine + t3f1;
 	unsigned t9z2 = i_8i / t5a2;
 	unsigned t85e = t2bj ? 0u : t9z2;
 	unsigned t1ck = (i_8i - t85e * t9l0) << 4u;
-	bool t9k6 = t15a || (t3lq && t8sr);
+	bool t95i = t15a || (t3lq && t8j0);
 	unsigned t8th = i_8i << 4u;
 	unsigned t751 = (t6vp + t85e * stride_1a + ((t1ck < t9ar) ? t1ck : t9ar)) & 0xfffffff0u;
-	unsigned t95i = __shfl_sync(~0u, t6y0 ? t8th : t751, lane);
+	unsigned t6yj = __shfl_sync(~0u, t6y0 ? t8th : t751, lane);
 	unsigned i_03 = mine + t0rb;
 	unsigned t5oo = i_03 / t5a2;
 	unsigned t4vf = t2bj ? 0u : t5oo;
 	unsigned t7d9 = (i_03 - t4vf * t9l0) << 4u;
-	bool t6yj = t4ev || (t6nw && t8sr);
+	bool t7qk = t4ev || (t6nw && t8j0);
 	unsigned t46o = i_03 << 4u;
 	unsigned t89g = (t6vp + t4vf * stride_1a + ((t7d9 < t9ar) ? t7d9 : t9ar)) & 0xfffffff0u;
-	unsigned t7qk = __shfl_sync(~0u, t6y0 ? t46o : t89g, lane);
+	unsigned t7ef = __shfl_sync(~0u, t6y0 ? t46o : t89g, lane);
 	unsigned i_7z = mine + t4h1;
 	unsigned t8cv = i_7z / t5a2;
 	unsigned t2sr = t2bj ? 0u : t8cv;
 	unsigned t2cf = (i_7z - t2sr * t9l0) << 4u;
-	bool t7ef = t3sr || (t6ay && t8sr);
+	bool t33z = t3sr || (t6ay && t8j0);
 	unsigned t01i = i_7z << 4u;
 	unsigned t5px = (t6vp + t2sr * stride_1a + ((t2cf < t9ar) ? t2cf : t9ar)) & 0xfffffff0u;
-	unsigned t33z = __shfl_sync(~0u, t6y0 ? t01i : t5px, lane);
+	unsigned t58y = __shfl_sync(~0u, t6y0 ? t01i : t5px, lane);
 	unsigned i_80 = mine + t37x;
 	unsigned t9m2 = i_80 / t5a2;
 	unsigned t2xh = t2bj ? 0u : t9m2;
 	unsigned t7cd = (i_80 - t2xh * t9l0) << 4u;
-	bool t58y = t1af || (t8u5 && t8sr);
+	bool t04g = t1af || (t8u5 && t8j0);
 	unsigned t4dh = i_80 << 4u;
 	unsigned t25k = (t6vp + t2xh * stride_1a + ((t7cd < t9ar) ? t7cd : t9ar)) & 0xfffffff0u;
-	unsigned t04g = __shfl_sync(~0u, t6y0 ? t4dh : t25k, lane);
+	unsigned t6gb = __shfl_sync(~0u, t6y0 ? t4dh : t25k, lane);
 	unsigned unscanned_71 = unscanned_4p;
 	unsigned scanned_4m = scanned_7w;
 	unsigned seen_9a = seen_41;
@@ -2808,7 +2802,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			bool t5o2 = ((row_54 & 0xfu) == 0u) && t66q;
 			uint4 t5jl = ek_uint4(0u);
 			if (t5o2) {
-				uint4 t61r = ek_fetch_u32x4(mask + (row_54 + (first_4v << 1u)));
+				uint4 t61r = ek_load_u32x4(mask + (row_54 + (first_4v << 1u)));
 				t5jl = t61r;
 			}
 			uint4 t6zk = t5jl;
@@ -2816,23 +2810,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 				unsigned summary_3p = 0xfc00fc00u;
 				if (first_4v < end_6a) {
 					unsigned t4e3 = end_6a - 1u;
-					unsigned entry_2z = ek_fetch_u16(mask + (row_54 + (((first_4v < t4e3) ? first_4v : t4e3) << 1u)));
+					unsigned entry_2z = ek_load_u16(mask + (row_54 + (((first_4v < t4e3) ? first_4v : t4e3) << 1u)));
 					unsigned t3rb = first_4v + 1u;
-					unsigned entry_7p = ek_fetch_u16(mask + (row_54 + (((t3rb < t4e3) ? t3rb : t4e3) << 1u)));
+					unsigned entry_7p = ek_load_u16(mask + (row_54 + (((t3rb < t4e3) ? t3rb : t4e3) << 1u)));
 					unsigned t9q2 = first_4v + 2u;
-					unsigned entry_1d = ek_fetch_u16(mask + (row_54 + (((t9q2 < t4e3) ? t9q2 : t4e3) << 1u)));
+					unsigned entry_1d = ek_load_u16(mask + (row_54 + (((t9q2 < t4e3) ? t9q2 : t4e3) << 1u)));
 					unsigned t8wn = first_4v + 3u;
-					unsigned entry_58 = ek_fetch_u16(mask + (row_54 + (((t8wn < t4e3) ? t8wn : t4e3) << 1u)));
+					unsigned entry_58 = ek_load_u16(mask + (row_54 + (((t8wn < t4e3) ? t8wn : t4e3) << 1u)));
 					unsigned t80q = first_4v + 4u;
-					unsigned entry_0s = ek_fetch_u16(mask + (row_54 + (((t80q < t4e3) ? t80q : t4e3) << 1u)));
+					unsigned entry_0s = ek_load_u16(mask + (row_54 + (((t80q < t4e3) ? t80q : t4e3) << 1u)));
 					unsigned t274 = first_4v + 5u;
-					unsigned entry_4z = ek_fetch_u16(mask + (row_54 + (((t274 < t4e3) ? t274 : t4e3) << 1u)));
+					unsigned entry_4z = ek_load_u16(mask + (row_54 + (((t274 < t4e3) ? t274 : t4e3) << 1u)));
 					unsigned t6l9 = first_4v + 6u;
-					unsigned entry_1p = ek_fetch_u16(mask + (row_54 + (((t6l9 < t4e3) ? t6l9 : t4e3) << 1u)));
+					unsigned entry_1p = ek_load_u16(mask + (row_54 + (((t6l9 < t4e3) ? t6l9 : t4e3) << 1u)));
 					unsigned any_6b = entry_2z | entry_7p | entry_1d | entry_58 | entry_0s | entry_4z | entry_1p;
 					unsigned all_35 = entry_2z & entry_7p & entry_1d & entry_58 & entry_0s & entry_4z & entry_1p;
 					unsigned t9c8 = first_4v + 7u;
-					unsigned entry_7i = ek_fetch_u16(mask + (row_54 + (((t9c8 < t4e3) ? t9c8 : t4e3) << 1u)));
+					unsigned entry_7i = ek_load_u16(mask + (row_54 + (((t9c8 < t4e3) ? t9c8 : t4e3) << 1u)));
 					summary_3p = any_6b | entry_7i | ((all_35 & entry_7i) << 16u);
 				}
 				t6zk = ek_uint4(summary_3p);
@@ -2856,7 +2850,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 					bool t9bw = ((row_4b & 0xfu) == 0u) && t66q;
 					uint4 t6wy = ek_uint4(0u);
 					if (t9bw) {
-						uint4 t39e = ek_fetch_u32x4(mask + (row_4b + (first_4v << 1u)));
+						uint4 t39e = ek_load_u32x4(mask + (row_4b + (first_4v << 1u)));
 						t6wy = t39e;
 					}
 					uint4 entries_3f = t6wy;
@@ -2864,23 +2858,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 						unsigned summary_5v = 0xfc00fc00u;
 						if (first_4v < end_6a) {
 							unsigned t0ma = end_6a - 1u;
-							unsigned entry_07 = ek_fetch_u16(mask + (row_4b + (((first_4v < t0ma) ? first_4v : t0ma) << 1u)));
+							unsigned entry_07 = ek_load_u16(mask + (row_4b + (((first_4v < t0ma) ? first_4v : t0ma) << 1u)));
 							unsigned t2hq = first_4v + 1u;
-							unsigned entry_9y = ek_fetch_u16(mask + (row_4b + (((t2hq < t0ma) ? t2hq : t0ma) << 1u)));
+							unsigned entry_9y = ek_load_u16(mask + (row_4b + (((t2hq < t0ma) ? t2hq : t0ma) << 1u)));
 							unsigned t3fi = first_4v + 2u;
-							unsigned entry_2g = ek_fetch_u16(mask + (row_4b + (((t3fi < t0ma) ? t3fi : t0ma) << 1u)));
+							unsigned entry_2g = ek_load_u16(mask + (row_4b + (((t3fi < t0ma) ? t3fi : t0ma) << 1u)));
 							unsigned t6a3 = first_4v + 3u;
-							unsigned entry_8x = ek_fetch_u16(mask + (row_4b + (((t6a3 < t0ma) ? t6a3 : t0ma) << 1u)));
+							unsigned entry_8x = ek_load_u16(mask + (row_4b + (((t6a3 < t0ma) ? t6a3 : t0ma) << 1u)));
 							unsigned t96r = first_4v + 4u;
-							unsigned entry_4w = ek_fetch_u16(mask + (row_4b + (((t96r < t0ma) ? t96r : t0ma) << 1u)));
+							unsigned entry_4w = ek_load_u16(mask + (row_4b + (((t96r < t0ma) ? t96r : t0ma) << 1u)));
 							unsigned t5y6 = first_4v + 5u;
-							unsigned entry_8c = ek_fetch_u16(mask + (row_4b + (((t5y6 < t0ma) ? t5y6 : t0ma) << 1u)));
+							unsigned entry_8c = ek_load_u16(mask + (row_4b + (((t5y6 < t0ma) ? t5y6 : t0ma) << 1u)));
 							unsigned t80t = first_4v + 6u;
-							unsigned entry_9s = ek_fetch_u16(mask + (row_4b + (((t80t < t0ma) ? t80t : t0ma) << 1u)));
+							unsigned entry_9s = ek_load_u16(mask + (row_4b + (((t80t < t0ma) ? t80t : t0ma) << 1u)));
 							unsigned any_5x = entry_07 | entry_9y | entry_2g | entry_8x | entry_4w | entry_8c | entry_9s;
 							unsigned all_3f = entry_07 & entry_9y & entry_2g & entry_8x & entry_4w & entry_8c & entry_9s;
 							unsigned t9gq = first_4v + 7u;
-							unsigned entry_3s = ek_fetch_u16(mask + (row_4b + (((t9gq < t0ma) ? t9gq : t0ma) << 1u)));
+							unsigned entry_3s = ek_load_u16(mask + (row_4b + (((t9gq < t0ma) ? t9gq : t0ma) << 1u)));
 							summary_5v = any_5x | entry_3s | ((all_3f & entry_3s) << 16u);
 						}
 						entries_3f = ek_uint4(summary_5v);
@@ -2905,61 +2899,62 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			seen_75 = (votes_88 | (votes_88 >> 2u)) & 0x11111111u;
 			biased_1m = (votes_8a | (votes_8a >> 2u)) & 0x11111111u;
 		}
-		unsigned t8pq = k_stage + group_at;
-		if (t40e) {
-			ek_copy_wait<(t51q)>();
+		if (t7n8) {
+			ek_copy_wait<(t6as)>();
 			if (t3br) {
 				ek_named_barrier<(copy_teams)>(t7m7);
 			} else {
 				__syncwarp();
 			}
 		} else {
+			unsigned to_6r = k_stage + group_at;
+			unsigned chunk_3d = __shfl_sync(~0u, t1ko, t2t7);
 			__syncwarp();
-			unsigned t5fg = index_1b * t4ol;
-			unsigned start_9l = first_59 + t5fg;
-			unsigned t2if = t37b - start_9l - 1u;
-			unsigned reach_38 = (t0ko < t2if) ? t0ko : t2if;
-			if ((low <= start_9l) && (start_9l + reach_38 < t8lx)) {
-				if (t2t7) {
-					ek_store_u32x4(staged + (t8pq + t7a7), ek_uint4(0u));
+			unsigned t8hi = index_1b * t4ol;
+			unsigned start_7s = first_59 + t8hi;
+			unsigned t9mo = t78r - start_7s - 1u;
+			unsigned reach_6h = (t28r < t9mo) ? t28r : t9mo;
+			if ((low <= start_7s) && (start_7s + reach_6h < t275)) {
+				if (t7a7) {
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u)), ek_uint4(0u));
 				}
 				if (t736) {
-					ek_store_u32x4(staged + (t8pq + t7a7 + 512u), ek_uint4(0u));
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u) + 512u), ek_uint4(0u));
 				}
 				if (t4vp) {
-					ek_store_u32x4(staged + (t8pq + t7a7 + 1024u), ek_uint4(0u));
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u) + 1024u), ek_uint4(0u));
 				}
 				if (t49o) {
-					ek_store_u32x4(staged + (t8pq + t7a7 + 1536u), ek_uint4(0u));
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u) + 1536u), ek_uint4(0u));
 				}
 				if (t2yc) {
-					ek_store_u32x4(staged + (t8pq + t7a7 + 2048u), ek_uint4(0u));
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u) + 2048u), ek_uint4(0u));
 				}
 				if (t4no) {
-					ek_store_u32x4(staged + (t8pq + t7a7 + 2560u), ek_uint4(0u));
+					ek_store_u32x4(staged + (k_stage + (chunk_3d << 4u) + 2560u), ek_uint4(0u));
 				}
 			} else {
 				#pragma unroll 1
-				for (unsigned i_4p = lane; i_4p < t3mj; i_4p += 32u) {
-					unsigned t3mx = i_4p << 2u;
-					unsigned t486 = i_4p >> 2u;
-					unsigned low_7l = (first_59 & 0xfffffff0u) + t5fg;
-					unsigned t4tg = t486 / t5a2;
-					unsigned t89y = t2bj ? 0u : t4tg;
-					unsigned t6lb = (t486 - t89y * t9l0) << 4u;
-					unsigned in_rows_61 = t89y * stride_4k + ((t6lb < t9ar) ? t6lb : t9ar);
-					unsigned t60z = t3mx & 0xfffffff0u;
-					unsigned t1xi = (start_9l - low_7l + reach_38) & 0xfffffff0u;
-					unsigned t4ve = low_7l + ((t60z < t1xi) ? t60z : t1xi);
-					unsigned t4f3 = (start_9l + ((in_rows_61 < reach_38) ? in_rows_61 : reach_38)) & 0xfffffff0u;
-					unsigned t8hh = (t2nv ? t4f3 : t4ve) + (t3mx & 0xcu);
-					unsigned t73i = (begin < t8hh) ? t8hh : begin;
-					unsigned t5wk = end_7f - 2u;
-					unsigned word_7u = ek_fetch_u16(k + (memory + ((t73i < t5wk) ? t73i : t5wk)));
-					unsigned t2nx = t8hh + 2u;
-					unsigned t5x7p = (begin < t2nx) ? t2nx : begin;
-					unsigned t8jj = ek_fetch_u16(k + (memory + ((t5x7p < t5wk) ? t5x7p : t5wk)));
-					ek_store_u32(staged + (t8pq + t3mx), word_7u | (t8jj << 16u));
+				for (unsigned i_7n = lane; i_7n < t7vx; i_7n += 32u) {
+					unsigned t7sz = i_7n << 2u;
+					unsigned t7oi = i_7n >> 2u;
+					unsigned low_9e = (first_59 & 0xfffffff0u) + t8hi;
+					unsigned t2d0 = t7oi / t5a2;
+					unsigned t3xo = t2bj ? 0u : t2d0;
+					unsigned t4jx = (t7oi - t3xo * t9l0) << 4u;
+					unsigned in_rows_6o = t3xo * stride_4k + ((t4jx < t9ar) ? t4jx : t9ar);
+					unsigned t6qh = t7sz & 0xfffffff0u;
+					unsigned t7re = (start_7s - low_9e + reach_6h) & 0xfffffff0u;
+					unsigned t6vz = low_9e + ((t6qh < t7re) ? t6qh : t7re);
+					unsigned t2yx = (start_7s + ((in_rows_6o < reach_6h) ? in_rows_6o : reach_6h)) & 0xfffffff0u;
+					unsigned t94h = (t2nv ? t2yx : t6vz) + (t7sz & 0xcu);
+					unsigned t7fl = (begin < t94h) ? t94h : begin;
+					unsigned t3nf = end_7f - 2u;
+					unsigned word_8v = ek_load_u16(k + (memory + ((t7fl < t3nf) ? t7fl : t3nf)));
+					unsigned t2t5 = t94h + 2u;
+					unsigned t0qk = (begin < t2t5) ? t2t5 : begin;
+					unsigned t044 = ek_load_u16(k + (memory + ((t0qk < t3nf) ? t0qk : t3nf)));
+					ek_store_u32(staged + (to_6r + t7sz), word_8v | (t044 << 16u));
 				}
 			}
 			__syncwarp();
@@ -3168,10 +3163,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 									unsigned t1zh = from_1h + t95o;
 									unsigned t0be = (begin_1k < t1zh) ? t1zh : begin_1k;
 									unsigned t7th = end_2n - 2u;
-									unsigned word_20 = ek_fetch_u16(v + (memory_1g + ((t0be < t7th) ? t0be : t7th)));
+									unsigned word_20 = ek_load_u16(v + (memory_1g + ((t0be < t7th) ? t0be : t7th)));
 									unsigned t5kz = t1zh + 2u;
 									unsigned t8ze = (begin_1k < t5kz) ? t5kz : begin_1k;
-									unsigned t89p = ek_fetch_u16(v + (memory_1g + ((t8ze < t7th) ? t8ze : t7th)));
+									unsigned t89p = ek_load_u16(v + (memory_1g + ((t8ze < t7th) ? t8ze : t7th)));
 									ek_store_u32(staged + (t8zx + t95o + 128u), word_20 | (t89p << 16u));
 								}
 							}
@@ -3191,25 +3186,25 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned t3ww = t8e5 + t25o;
 			unsigned bits_43 = 0u;
 			if (t07o) {
-				unsigned bits_8x = ek_fetch_u16(mask + (mask_7k + (((t3ww < t7il) ? t3ww : t7il) << 1u)));
+				unsigned bits_8x = ek_load_u16(mask + (mask_7k + (((t3ww < t7il) ? t3ww : t7il) << 1u)));
 				bits_43 = bits_8x;
 			}
 			unsigned t0q5 = t8e5 + t78p;
 			unsigned bits_23 = 0u;
 			if (t07o) {
-				unsigned bits_6h = ek_fetch_u16(mask + (mask_7k + (((t0q5 < t0el) ? t0q5 : t0el) << 1u)));
+				unsigned bits_6h = ek_load_u16(mask + (mask_7k + (((t0q5 < t0el) ? t0q5 : t0el) << 1u)));
 				bits_23 = bits_6h;
 			}
 			unsigned t1ei = t8e5 + t2h6;
 			unsigned bits_7p = 0u;
 			if (t07o) {
-				unsigned bits_9o = ek_fetch_u16(mask + (mask_7k + (((t1ei < t2l9) ? t1ei : t2l9) << 1u)));
+				unsigned bits_9o = ek_load_u16(mask + (mask_7k + (((t1ei < t2l9) ? t1ei : t2l9) << 1u)));
 				bits_7p = bits_9o;
 			}
 			unsigned t61t = t8e5 + t1uz;
 			unsigned bits_8z = 0u;
 			if (t07o) {
-				unsigned bits_9a = ek_fetch_u16(mask + (mask_7k + (((t61t < t1ts) ? t61t : t1ts) << 1u)));
+				unsigned bits_9a = ek_load_u16(mask + (mask_7k + (((t61t < t1ts) ? t61t : t1ts) << 1u)));
 				bits_8z = bits_9a;
 			}
 			bits = bits_43;
@@ -3222,7 +3217,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		unsigned t2n8 = ek_load_u32(staged + words + 4u);
 		unsigned words_91 = __funnelshift_r(t08a, t2n8, shift);
 		unsigned t69p = k_stage + at_5b;
-		unsigned t2t5 = ek_load_u16(staged + t69p);
+		unsigned t7olm = ek_load_u16(staged + t69p);
 		unsigned x_8l = ek_halves_subtract(ek_and_xor(words_91, 0xf000fu, splices), 0x64086408u);
 		unsigned x_6c = ek_halves_subtract(ek_and_xor(words_91, 0xf000f0u, splices_48), 0x54805480u);
 		unsigned t0g0 = words_91 >> 8u;
@@ -3243,7 +3238,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		uint4 t9e6 = uint4{x_42, y_4q, x_8w, ek_halves_subtract(ek_and_xor(t5um, 0xf000f0u, splices_48), 0x54805480u)};
 		uint2 t51p = uint2{t6l2, t6mq};
 		float4 sums_9c = ek_matrix_multiply_add(t9e6, t51p, sums_7m);
-		float two = (sums_9c.x + sums_9c.y) * ek_widen_half(t2t5);
+		float two = (sums_9c.x + sums_9c.y) * ek_widen_half(t7olm);
 		float two_95 = (sums_9c.z + sums_9c.w) * ek_widen_half(t45d);
 		unsigned t2ia = k_stage + t66c;
 		unsigned t9lp = ek_load_u32(staged + (t2ia + 20u));
@@ -3391,8 +3386,8 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		unsigned y_6s = ek_halves_subtract(ek_and_xor(t09k, 0xf000fu, splices), 0x64086408u);
 		uint4 t0o4 = uint4{x_4h, y_70, x_03, ek_halves_subtract(ek_and_xor(words_05, 0xf000f0u, splices_48), 0x54805480u)};
 		float4 sums_24 = ek_matrix_multiply_add(t0o4, t9sa, ek_float4(0.0f));
-		uint4 t4b5 = uint4{x_4c, y_6s, x_9p, ek_halves_subtract(ek_and_xor(t09k, 0xf000f0u, splices_48), 0x54805480u)};
-		float4 sums_1q = ek_matrix_multiply_add(t4b5, t4ma, sums_24);
+		uint4 t89y = uint4{x_4c, y_6s, x_9p, ek_halves_subtract(ek_and_xor(t09k, 0xf000f0u, splices_48), 0x54805480u)};
+		float4 sums_1q = ek_matrix_multiply_add(t89y, t4ma, sums_24);
 		float two_5x = two_2v + (sums_1q.x + sums_1q.y) * ek_widen_half(t60s);
 		float two_7v = two_3p + (sums_1q.z + sums_1q.w) * ek_widen_half(t34b);
 		unsigned t1kz = ek_load_u32(staged + (t0hn + 20u) + 36u);
@@ -3514,8 +3509,8 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			float logit = t07o ? t6lh : weights;
 			float t232 = weights_6n + slope * ek_widen_half(bits_0j);
 			float logit_9r = t07o ? t232 : weights_6n;
-			float t4ix3 = weights_1w + slope * ek_widen_half(bits_2n);
-			float logit_8m = t07o ? t4ix3 : weights_1w;
+			float t0ko = weights_1w + slope * ek_widen_half(bits_2n);
+			float logit_8m = t07o ? t0ko : weights_1w;
 			float t70n = weights_3r + slope * ek_widen_half(bits_7v);
 			float logit_9v = t07o ? t70n : weights_3r;
 			weights_2w = ((t7rs + t04k < end_4q) && (bits != 64512u)) ? logit : -2e+38f;
@@ -3579,109 +3574,110 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		unsigned start_83 = first_59 + t5ic;
 		bool interior_1z = (t9jc & ((start_83 - low < starts) ? 1u : 0u)) != 0u;
 		if (interior_1z && t3br && t4en) {
+			unsigned t64t = k_stage + group_at;
 			unsigned t1ut = t3wi + t5ic;
 			unsigned from_08 = memory + (t1ut + t5ed);
 			if (t5t7) {
-				ek_copy_async(staged + (t8pq + t91q), k + from_08);
+				ek_copy_async(staged + (t64t + t91q), k + from_08);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t3dp), k + (from_08 + t14l));
+					ek_copy_async(staged + (t64t + t3dp), k + (from_08 + t14l));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t16n), k + (from_08 + t9j9));
+					ek_copy_async(staged + (t64t + t16n), k + (from_08 + t9j9));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t2ls), k + (from_08 + t8mj));
+					ek_copy_async(staged + (t64t + t2ls), k + (from_08 + t8mj));
 				}
 			}
 			unsigned from_6t = memory + (t1ut + t42a);
 			if (t6y3) {
-				ek_copy_async(staged + (t8pq + t6kd), k + from_6t);
+				ek_copy_async(staged + (t64t + t6kd), k + from_6t);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t6p5), k + (from_6t + t3as));
+					ek_copy_async(staged + (t64t + t6p5), k + (from_6t + t3as));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t4rk), k + (from_6t + t71m));
+					ek_copy_async(staged + (t64t + t4rk), k + (from_6t + t71m));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t0s6), k + (from_6t + t4vu));
+					ek_copy_async(staged + (t64t + t0s6), k + (from_6t + t4vu));
 				}
 			}
 			unsigned from_8f = memory + (t1ut + t021);
 			if (t181) {
-				ek_copy_async(staged + (t8pq + t6xz), k + from_8f);
+				ek_copy_async(staged + (t64t + t6xz), k + from_8f);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t94k), k + (from_8f + t21f));
+					ek_copy_async(staged + (t64t + t94k), k + (from_8f + t21f));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t659), k + (from_8f + t5ay));
+					ek_copy_async(staged + (t64t + t659), k + (from_8f + t5ay));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t7c8), k + (from_8f + t1is));
+					ek_copy_async(staged + (t64t + t7c8), k + (from_8f + t1is));
 				}
 			}
 			unsigned from_1x = memory + (t1ut + t11u);
 			if (t21w) {
-				ek_copy_async(staged + (t8pq + t92a), k + from_1x);
+				ek_copy_async(staged + (t64t + t92a), k + from_1x);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t9dm), k + (from_1x + t1cb));
+					ek_copy_async(staged + (t64t + t9dm), k + (from_1x + t1cb));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t6dr), k + (from_1x + t33s));
+					ek_copy_async(staged + (t64t + t6dr), k + (from_1x + t33s));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t2t4), k + (from_1x + t8eu));
+					ek_copy_async(staged + (t64t + t2t4), k + (from_1x + t8eu));
 				}
 			}
 			unsigned from_0em = memory + (t1ut + t5xe);
 			if (t5c8) {
-				ek_copy_async(staged + (t8pq + t2jh), k + from_0em);
+				ek_copy_async(staged + (t64t + t2jh), k + from_0em);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t3z9), k + (from_0em + t1ay));
+					ek_copy_async(staged + (t64t + t3z9), k + (from_0em + t1ay));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t3vw), k + (from_0em + t5vb));
+					ek_copy_async(staged + (t64t + t3vw), k + (from_0em + t5vb));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t0df), k + (from_0em + t1q4));
+					ek_copy_async(staged + (t64t + t0df), k + (from_0em + t1q4));
 				}
 			}
 			unsigned from_9b = memory + (t1ut + t99n);
 			if (t0mw) {
-				ek_copy_async(staged + (t8pq + t572m), k + from_9b);
+				ek_copy_async(staged + (t64t + t572m), k + from_9b);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t50g), k + (from_9b + t469));
+					ek_copy_async(staged + (t64t + t50g), k + (from_9b + t469));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t87q), k + (from_9b + t08r));
+					ek_copy_async(staged + (t64t + t87q), k + (from_9b + t08r));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t02x), k + (from_9b + t7kg));
+					ek_copy_async(staged + (t64t + t02x), k + (from_9b + t7kg));
 				}
 			}
 			unsigned from_69 = memory + (t1ut + t3bu);
 			if (t1mn) {
-				ek_copy_async(staged + (t8pq + t8ai), k + from_69);
+				ek_copy_async(staged + (t64t + t8ai), k + from_69);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t7zs), k + (from_69 + t04u));
+					ek_copy_async(staged + (t64t + t7zs), k + (from_69 + t04u));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t2x1), k + (from_69 + t899));
+					ek_copy_async(staged + (t64t + t2x1), k + (from_69 + t899));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t1yi), k + (from_69 + t70w));
+					ek_copy_async(staged + (t64t + t1yi), k + (from_69 + t70w));
 				}
 			}
 			unsigned from_5v = memory + (t1ut + t31c);
 			if (t1ht) {
-				ek_copy_async(staged + (t8pq + t6je), k + from_5v);
+				ek_copy_async(staged + (t64t + t6je), k + from_5v);
 				if (t8je) {
-					ek_copy_async(staged + (t8pq + t1d1), k + (from_5v + t567));
+					ek_copy_async(staged + (t64t + t1d1), k + (from_5v + t567));
 				}
 				if (t4v1) {
-					ek_copy_async(staged + (t8pq + t9y1), k + (from_5v + t0v4));
+					ek_copy_async(staged + (t64t + t9y1), k + (from_5v + t0v4));
 				}
 				if (t5yn) {
-					ek_copy_async(staged + (t8pq + t0wu), k + (from_5v + t98t));
+					ek_copy_async(staged + (t64t + t0wu), k + (from_5v + t98t));
 				}
 			}
 		} else {
@@ -3776,10 +3772,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 								unsigned t7ma = from_8w + t691;
 								unsigned t16o = (begin < t7ma) ? t7ma : begin;
 								unsigned t3y1 = end_7f - 2u;
-								unsigned word_51 = ek_fetch_u16(k + (memory + ((t16o < t3y1) ? t16o : t3y1)));
+								unsigned word_51 = ek_load_u16(k + (memory + ((t16o < t3y1) ? t16o : t3y1)));
 								unsigned t5ac = t7ma + 2u;
 								unsigned t8g6 = (begin < t5ac) ? t5ac : begin;
-								unsigned t6jd = ek_fetch_u16(k + (memory + ((t8g6 < t3y1) ? t8g6 : t3y1)));
+								unsigned t6jd = ek_load_u16(k + (memory + ((t8g6 < t3y1) ? t8g6 : t3y1)));
 								ek_store_u32(staged + (to_4h + t691), word_51 | (t6jd << 16u));
 							}
 						}
@@ -3788,62 +3784,63 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			}
 		}
 		ek_copy_commit();
-		if (t0bg) {
-			unsigned t3t3 = t313 + group_at;
-			if (t40e) {
-				ek_copy_wait<(t51q)>();
+		if (t247) {
+			if (t7n8) {
+				ek_copy_wait<(t6as)>();
 				if (t3br) {
 					ek_named_barrier<(copy_teams)>(t7m7);
 				} else {
 					__syncwarp();
 				}
 			} else {
+				unsigned t89r = t313 + group_at;
+				unsigned chunk_38 = __shfl_sync(~0u, t8gq, t2t7);
 				__syncwarp();
-				unsigned t53o = index_1b * t5ta;
-				unsigned start_77 = first_2r + t53o;
-				unsigned t2y1 = t08s - start_77 - 1u;
-				unsigned reach_1t = (t1un < t2y1) ? t1un : t2y1;
-				if ((low_95 <= start_77) && (start_77 + reach_1t < t2ph)) {
-					if (t8gq) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 128u), ek_uint4(0u));
-					}
+				unsigned t2ps = index_1b * t5ta;
+				unsigned start_70 = first_2r + t2ps;
+				unsigned t5fp = t4m9 - start_70 - 1u;
+				unsigned reach_5b = (t0mz < t5fp) ? t0mz : t5fp;
+				if ((low_95 <= start_70) && (start_70 + reach_5b < t52v)) {
 					if (t1o8) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 640u), ek_uint4(0u));
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 128u), ek_uint4(0u));
 					}
 					if (t3so) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 1152u), ek_uint4(0u));
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 640u), ek_uint4(0u));
 					}
 					if (t7pn) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 1664u), ek_uint4(0u));
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 1152u), ek_uint4(0u));
 					}
 					if (t96x) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 2176u), ek_uint4(0u));
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 1664u), ek_uint4(0u));
 					}
 					if (t6hd) {
-						ek_store_u32x4(staged + (t3t3 + t7a7 + 2688u), ek_uint4(0u));
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 2176u), ek_uint4(0u));
+					}
+					if (t6v9) {
+						ek_store_u32x4(staged + (t313 + (chunk_38 << 4u) + 2688u), ek_uint4(0u));
 					}
 				} else {
 					#pragma unroll 1
-					for (unsigned i_2j = lane; i_2j < t3mj; i_2j += 32u) {
-						unsigned t121 = i_2j << 2u;
-						unsigned t5eq = i_2j >> 2u;
-						unsigned low_8b = (first_2r & 0xfffffff0u) + t53o;
-						unsigned t3og = t5eq / t5a2;
-						unsigned t5ey = t2bj ? 0u : t3og;
-						unsigned t58s = (t5eq - t5ey * t9l0) << 4u;
-						unsigned in_rows_0c = t5ey * stride_1a + ((t58s < t9ar) ? t58s : t9ar);
-						unsigned t06i = t121 & 0xfffffff0u;
-						unsigned t4q2 = (start_77 - low_8b + reach_1t) & 0xfffffff0u;
-						unsigned t4iq = low_8b + ((t06i < t4q2) ? t06i : t4q2);
-						unsigned t6q7 = (start_77 + ((in_rows_0c < reach_1t) ? in_rows_0c : reach_1t)) & 0xfffffff0u;
-						unsigned t4xl = (t2nv ? t6q7 : t4iq) + (t121 & 0xcu);
-						unsigned t8c6 = (begin_1k < t4xl) ? t4xl : begin_1k;
-						unsigned t9tv = end_2n - 2u;
-						unsigned word_0l = ek_fetch_u16(v + (memory_1g + ((t8c6 < t9tv) ? t8c6 : t9tv)));
-						unsigned t1em = t4xl + 2u;
-						unsigned t7uz = (begin_1k < t1em) ? t1em : begin_1k;
-						unsigned t84l = ek_fetch_u16(v + (memory_1g + ((t7uz < t9tv) ? t7uz : t9tv)));
-						ek_store_u32(staged + (t3t3 + t121 + 128u), word_0l | (t84l << 16u));
+					for (unsigned i_2c = lane; i_2c < t7vx; i_2c += 32u) {
+						unsigned t21u = i_2c << 2u;
+						unsigned t8bz = i_2c >> 2u;
+						unsigned low_1v = (first_2r & 0xfffffff0u) + t2ps;
+						unsigned t4zh = t8bz / t5a2;
+						unsigned t7zw = t2bj ? 0u : t4zh;
+						unsigned t2dt = (t8bz - t7zw * t9l0) << 4u;
+						unsigned in_rows_3k = t7zw * stride_1a + ((t2dt < t9ar) ? t2dt : t9ar);
+						unsigned t513 = t21u & 0xfffffff0u;
+						unsigned t1ja = (start_70 - low_1v + reach_5b) & 0xfffffff0u;
+						unsigned t901 = low_1v + ((t513 < t1ja) ? t513 : t1ja);
+						unsigned t0me = (start_70 + ((in_rows_3k < reach_5b) ? in_rows_3k : reach_5b)) & 0xfffffff0u;
+						unsigned t259i = (t2nv ? t0me : t901) + (t21u & 0xcu);
+						unsigned t91s = (begin_1k < t259i) ? t259i : begin_1k;
+						unsigned t6zv = end_2n - 2u;
+						unsigned word_65 = ek_load_u16(v + (memory_1g + ((t91s < t6zv) ? t91s : t6zv)));
+						unsigned t3v0 = t259i + 2u;
+						unsigned t26r = (begin_1k < t3v0) ? t3v0 : begin_1k;
+						unsigned t7g7 = ek_load_u16(v + (memory_1g + ((t26r < t6zv) ? t26r : t6zv)));
+						ek_store_u32(staged + (t89r + t21u + 128u), word_65 | (t7g7 << 16u));
 					}
 				}
 				__syncwarp();
@@ -3856,15 +3853,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 		float4 sums_1n;
 		if (unmasked_1h) {
 			unsigned packed_ = ek_pack_halves(weight, weight_0a);
-			unsigned both = __shfl_sync(~0u, packed_, t6v9);
-			uint2 columns = uint2{(both << up_2v) & t0fo, (both >> t93k) & t0fo};
-			unsigned t2xx = t313 + t8ld;
+			unsigned both = __shfl_sync(~0u, packed_, t0fo);
+			uint2 columns = uint2{(both << up_2v) & t93k, (both >> t8ld) & t93k};
+			unsigned t2xx = t313 + t50o;
 			unsigned t256 = ek_load_u32(staged + (t2xx + 128u));
 			unsigned t1kg = ek_load_u32(staged + (t2xx + 128u) + 4u);
 			unsigned words_2t = __funnelshift_r(t256, t1kg, shift_4d);
 			unsigned t510 = ek_load_u32(staged + (t2xx + 128u) + 8u);
 			unsigned words_2l = __funnelshift_r(t1kg, t510, shift_4d);
-			unsigned t7c3 = ek_load_u16(staged + (t313 + t50o + 128u));
+			unsigned t7c3 = ek_load_u16(staged + (t313 + t0ul + 128u));
 			unsigned pairs = ek_halves_subtract(ek_and_xor(words_2t, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_6x = ek_halves_subtract(ek_and_xor(words_2t, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t8nm = words_2t >> 8u;
@@ -3884,13 +3881,13 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_83 = ek_halves_multiply(pairs_2a, t2f0);
 			unsigned pairs_04 = ek_halves_multiply(pairs_85, t2f0);
 			unsigned pairs_67 = ek_halves_multiply(pairs_6c, t2f0);
-			unsigned t3ve = t313 + t0ul;
+			unsigned t3ve = t313 + t6g1;
 			unsigned t639 = ek_load_u32(staged + (t3ve + 128u));
 			unsigned t2zr = ek_load_u32(staged + (t3ve + 128u) + 4u);
 			unsigned words_6u = __funnelshift_r(t639, t2zr, shift_03);
 			unsigned t5xh = ek_load_u32(staged + (t3ve + 128u) + 8u);
 			unsigned words_9y = __funnelshift_r(t2zr, t5xh, shift_03);
-			unsigned t7iu = ek_load_u16(staged + (t313 + t6g1 + 128u));
+			unsigned t7iu = ek_load_u16(staged + (t313 + t0au + 128u));
 			unsigned pairs_1z = ek_halves_subtract(ek_and_xor(words_6u, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_0k = ek_halves_subtract(ek_and_xor(words_6u, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t2le = words_6u >> 8u;
@@ -3911,15 +3908,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			float4 sums_8l = ek_matrix_multiply_add(t7wk, columns, sums_8y);
 			uint4 t12l = uint4{pairs_04, pairs_67, ek_halves_multiply(pairs_1v, t050), ek_halves_multiply(pairs_2f, t050)};
 			float4 sums_2l = ek_matrix_multiply_add(t12l, columns, sums_11);
-			unsigned both_8h = __shfl_sync(~0u, packed_, t0au);
-			uint2 columns_6g = uint2{(both_8h << up_2v) & t0fo, (both_8h >> t93k) & t0fo};
-			unsigned t0qp = t313 + t5vf;
+			unsigned both_8h = __shfl_sync(~0u, packed_, t5vf);
+			uint2 columns_6g = uint2{(both_8h << up_2v) & t93k, (both_8h >> t8ld) & t93k};
+			unsigned t0qp = t313 + t13l;
 			unsigned t0yj = ek_load_u32(staged + (t0qp + 128u));
 			unsigned t6bp = ek_load_u32(staged + (t0qp + 128u) + 4u);
 			unsigned words_47 = __funnelshift_r(t0yj, t6bp, shift_9z);
-			unsigned t2dt = ek_load_u32(staged + (t0qp + 128u) + 8u);
-			unsigned words_0u = __funnelshift_r(t6bp, t2dt, shift_9z);
-			unsigned t60h = ek_load_u16(staged + (t313 + t6i7 + 128u));
+			unsigned t9mu = ek_load_u32(staged + (t0qp + 128u) + 8u);
+			unsigned words_0u = __funnelshift_r(t6bp, t9mu, shift_9z);
+			unsigned t60h = ek_load_u16(staged + (t313 + t9zq + 128u));
 			unsigned pairs_9t = ek_halves_subtract(ek_and_xor(words_47, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_4h = ek_halves_subtract(ek_and_xor(words_47, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t5in = words_47 >> 8u;
@@ -3939,13 +3936,13 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_0b = ek_halves_multiply(pairs_96, t45c);
 			unsigned pairs_2d = ek_halves_multiply(pairs_90, t45c);
 			unsigned pairs_7w = ek_halves_multiply(pairs_6h, t45c);
-			unsigned t2a6 = t313 + t9zq;
+			unsigned t2a6 = t313 + t437;
 			unsigned t201 = ek_load_u32(staged + (t2a6 + 128u));
 			unsigned t6ls = ek_load_u32(staged + (t2a6 + 128u) + 4u);
 			unsigned words_3g = __funnelshift_r(t201, t6ls, shift_0a);
 			unsigned t1yr = ek_load_u32(staged + (t2a6 + 128u) + 8u);
 			unsigned words_4y = __funnelshift_r(t6ls, t1yr, shift_0a);
-			unsigned t3dd = ek_load_u16(staged + (t313 + t437 + 128u));
+			unsigned t3dd = ek_load_u16(staged + (t313 + t097 + 128u));
 			unsigned pairs_1j = ek_halves_subtract(ek_and_xor(words_3g, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_2q = ek_halves_subtract(ek_and_xor(words_3g, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t6wl = words_3g >> 8u;
@@ -3967,15 +3964,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			uint4 t8gr = uint4{pairs_2d, pairs_7w, ek_halves_multiply(pairs_8g, t6l1), ek_halves_multiply(pairs_1k, t6l1)};
 			float4 sums_71 = ek_matrix_multiply_add(t8gr, columns_6g, sums_2l);
 			unsigned packed_5b = ek_pack_halves(weight_0y, weight_3d);
-			unsigned both_87 = __shfl_sync(~0u, packed_5b, t6v9);
-			uint2 columns_9r = uint2{(both_87 << up_2v) & t0fo, (both_87 >> t93k) & t0fo};
-			unsigned t0nj = t313 + t097;
+			unsigned both_87 = __shfl_sync(~0u, packed_5b, t0fo);
+			uint2 columns_9r = uint2{(both_87 << up_2v) & t93k, (both_87 >> t8ld) & t93k};
+			unsigned t0nj = t313 + t8bd;
 			unsigned t4xd = ek_load_u32(staged + (t0nj + 128u));
 			unsigned t0ph = ek_load_u32(staged + (t0nj + 128u) + 4u);
 			unsigned words_92 = __funnelshift_r(t4xd, t0ph, shift_7z);
 			unsigned t169 = ek_load_u32(staged + (t0nj + 128u) + 8u);
 			unsigned words_1q = __funnelshift_r(t0ph, t169, shift_7z);
-			unsigned t73d = ek_load_u16(staged + (t313 + t8bd + 128u));
+			unsigned t73d = ek_load_u16(staged + (t313 + t7dx + 128u));
 			unsigned pairs_6d = ek_halves_subtract(ek_and_xor(words_92, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_3i = ek_halves_subtract(ek_and_xor(words_92, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t2nh = words_92 >> 8u;
@@ -3995,13 +3992,13 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_9e = ek_halves_multiply(pairs_9d, t1f2);
 			unsigned pairs_2b3 = ek_halves_multiply(pairs_3j, t1f2);
 			unsigned pairs_8dn = ek_halves_multiply(pairs_2s, t1f2);
-			unsigned t8mw = t313 + t7dx;
+			unsigned t8mw = t313 + t90m;
 			unsigned t7k4 = ek_load_u32(staged + (t8mw + 128u));
 			unsigned t0kh = ek_load_u32(staged + (t8mw + 128u) + 4u);
 			unsigned words_0p = __funnelshift_r(t7k4, t0kh, shift_6g);
 			unsigned t5js = ek_load_u32(staged + (t8mw + 128u) + 8u);
 			unsigned words_5r = __funnelshift_r(t0kh, t5js, shift_6g);
-			unsigned t9p8 = ek_load_u16(staged + (t313 + t90m + 128u));
+			unsigned t9p8 = ek_load_u16(staged + (t313 + t9io + 128u));
 			unsigned pairs_2u = ek_halves_subtract(ek_and_xor(words_0p, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_1q9 = ek_halves_subtract(ek_and_xor(words_0p, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t1fo = words_0p >> 8u;
@@ -4014,23 +4011,23 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_0g = ek_halves_subtract(ek_and_xor(t3o9, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t18r = __byte_perm(t9p8, t9p8, 0x5410u);
 			float largest_value_96 = fmaxf(fmaxf(largest_value_4v, fabsf(ek_widen_half(t73d))), fabsf(ek_widen_half(t9p8)));
-			uint4 t0kgn = uint4{pairs_1d, pairs_9f, ek_halves_multiply(pairs_2u, t18r), ek_halves_multiply(pairs_1q9, t18r)};
-			float4 sums_7w = ek_matrix_multiply_add(t0kgn, columns_9r, sums_22);
+			uint4 t5fg = uint4{pairs_1d, pairs_9f, ek_halves_multiply(pairs_2u, t18r), ek_halves_multiply(pairs_1q9, t18r)};
+			float4 sums_7w = ek_matrix_multiply_add(t5fg, columns_9r, sums_22);
 			uint4 t57q = uint4{pairs_9p, pairs_3u, ek_halves_multiply(pairs_6r, t18r), ek_halves_multiply(pairs_7i, t18r)};
 			float4 sums_0j = ek_matrix_multiply_add(t57q, columns_9r, sums_1s);
 			uint4 t5j3 = uint4{pairs_8r, pairs_9e, ek_halves_multiply(pairs_61, t18r), ek_halves_multiply(pairs_5e, t18r)};
 			float4 sums_99 = ek_matrix_multiply_add(t5j3, columns_9r, sums_80);
 			uint4 t7no = uint4{pairs_2b3, pairs_8dn, ek_halves_multiply(pairs_5q, t18r), ek_halves_multiply(pairs_0g, t18r)};
 			float4 sums_5s = ek_matrix_multiply_add(t7no, columns_9r, sums_71);
-			unsigned both_8d = __shfl_sync(~0u, packed_5b, t0au);
-			uint2 columns_37 = uint2{(both_8d << up_2v) & t0fo, (both_8d >> t93k) & t0fo};
-			unsigned t06p = t313 + t9io;
+			unsigned both_8d = __shfl_sync(~0u, packed_5b, t5vf);
+			uint2 columns_37 = uint2{(both_8d << up_2v) & t93k, (both_8d >> t8ld) & t93k};
+			unsigned t06p = t313 + t61f;
 			unsigned t9xx = ek_load_u32(staged + (t06p + 128u));
 			unsigned t0xf = ek_load_u32(staged + (t06p + 128u) + 4u);
 			unsigned words_19 = __funnelshift_r(t9xx, t0xf, shift_7q);
 			unsigned t8gy = ek_load_u32(staged + (t06p + 128u) + 8u);
 			unsigned words_1z = __funnelshift_r(t0xf, t8gy, shift_7q);
-			unsigned t104 = ek_load_u16(staged + (t313 + t61f + 128u));
+			unsigned t104 = ek_load_u16(staged + (t313 + t4h7 + 128u));
 			unsigned pairs_6u = ek_halves_subtract(ek_and_xor(words_19, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_33 = ek_halves_subtract(ek_and_xor(words_19, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t7jl = words_19 >> 8u;
@@ -4050,13 +4047,13 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_4u = ek_halves_multiply(pairs_0t, t16x);
 			unsigned pairs_1e = ek_halves_multiply(pairs_8y, t16x);
 			unsigned pairs_31 = ek_halves_multiply(pairs_0p, t16x);
-			unsigned t4h2 = t313 + t4h7;
+			unsigned t4h2 = t313 + t0bs;
 			unsigned t4it = ek_load_u32(staged + (t4h2 + 128u));
 			unsigned t9gt = ek_load_u32(staged + (t4h2 + 128u) + 4u);
 			unsigned words_66 = __funnelshift_r(t4it, t9gt, shift_16);
 			unsigned t5ri = ek_load_u32(staged + (t4h2 + 128u) + 8u);
 			unsigned words_9v = __funnelshift_r(t9gt, t5ri, shift_16);
-			unsigned t8um = ek_load_u16(staged + (t313 + t0bs + 128u));
+			unsigned t8um = ek_load_u16(staged + (t313 + t1g2 + 128u));
 			unsigned pairs_9vh = ek_halves_subtract(ek_and_xor(words_66, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_8z = ek_halves_subtract(ek_and_xor(words_66, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t2v9 = words_66 >> 8u;
@@ -4085,17 +4082,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned packed_9b = ek_pack_halves(weight, weight_0a);
 			unsigned has_weight = __ballot_sync(~0u, __float_as_uint(weight) != 0u);
 			unsigned has_weight_1v = __ballot_sync(~0u, __float_as_uint(weight_0a) != 0u);
-			unsigned both_91 = __shfl_sync(~0u, packed_9b, t1g2);
-			uint2 columns_07 = uint2{(both_91 << up_41) & t9zt, (both_91 >> t703) & t9zt};
-			unsigned t1le = t313 + t0qc;
+			unsigned both_91 = __shfl_sync(~0u, packed_9b, t9zt);
+			uint2 columns_07 = uint2{(both_91 << up_41) & t703, (both_91 >> t6vc) & t703};
+			unsigned t1le = t313 + t5jx;
 			unsigned t2m2 = ek_load_u32(staged + (t1le + 128u));
 			unsigned t5oj = ek_load_u32(staged + (t1le + 128u) + 4u);
 			unsigned words_9s = __funnelshift_r(t2m2, t5oj, shift_2l);
 			unsigned t054 = ek_load_u32(staged + (t1le + 128u) + 8u);
 			unsigned words_9o = __funnelshift_r(t5oj, t054, shift_2l);
-			unsigned t2pw = ek_load_u16(staged + (t313 + t5jx + 128u));
+			unsigned t2pw = ek_load_u16(staged + (t313 + t3cu + 128u));
 			float bare = ek_widen_half(t2pw);
-			float scale_5c = ((has_weight & t6vc) != 0u) ? bare : 0.0f;
+			float scale_5c = ((has_weight & t0qc) != 0u) ? bare : 0.0f;
 			unsigned pairs_34 = ek_halves_subtract(ek_and_xor(words_9s, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_0y = ek_halves_subtract(ek_and_xor(words_9s, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t4jt = words_9s >> 8u;
@@ -4115,20 +4112,20 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_50 = ek_halves_multiply(pairs_8a, t38u);
 			unsigned pairs_7p = ek_halves_multiply(pairs_5c, t38u);
 			unsigned pairs_3xx = ek_halves_multiply(pairs_0d, t38u);
-			unsigned t7to = t313 + t3cu;
+			unsigned t7to = t313 + t1k9;
 			unsigned t69o = ek_load_u32(staged + (t7to + 128u));
 			unsigned t078 = ek_load_u32(staged + (t7to + 128u) + 4u);
 			unsigned words_9g = __funnelshift_r(t69o, t078, shift_9y);
 			unsigned t9d0 = ek_load_u32(staged + (t7to + 128u) + 8u);
 			unsigned words_42 = __funnelshift_r(t078, t9d0, shift_9y);
-			unsigned t2vx = ek_load_u16(staged + (t313 + t1k9 + 128u));
+			unsigned t2vx = ek_load_u16(staged + (t313 + t3wm + 128u));
 			float bare_24 = ek_widen_half(t2vx);
-			float scale_31 = ((has_weight_1v & t6vc) != 0u) ? bare_24 : 0.0f;
+			float scale_31 = ((has_weight_1v & t0qc) != 0u) ? bare_24 : 0.0f;
 			unsigned pairs_0j = ek_halves_subtract(ek_and_xor(words_9g, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_3r = ek_halves_subtract(ek_and_xor(words_9g, 0xf000f0u, splices_10), 0x54805480u);
-			unsigned t049p = words_9g >> 8u;
-			unsigned pairs_1jf = ek_halves_subtract(ek_and_xor(t049p, 0xf000fu, splices_1n), 0x64086408u);
-			unsigned pairs_85g = ek_halves_subtract(ek_and_xor(t049p, 0xf000f0u, splices_10), 0x54805480u);
+			unsigned t4b5 = words_9g >> 8u;
+			unsigned pairs_1jf = ek_halves_subtract(ek_and_xor(t4b5, 0xf000fu, splices_1n), 0x64086408u);
+			unsigned pairs_85g = ek_halves_subtract(ek_and_xor(t4b5, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned pairs_3b = ek_halves_subtract(ek_and_xor(words_42, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_1p = ek_halves_subtract(ek_and_xor(words_42, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t0sn = words_42 >> 8u;
@@ -4144,17 +4141,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			float4 sums_1e = ek_matrix_multiply_add(t99y, columns_07, sums_8y);
 			uint4 t9ff = uint4{pairs_7p, pairs_3xx, ek_halves_multiply(pairs_9h, t1fx), ek_halves_multiply(pairs_74o, t1fx)};
 			float4 sums_1o = ek_matrix_multiply_add(t9ff, columns_07, sums_11);
-			unsigned both_6l = __shfl_sync(~0u, packed_9b, t3wm);
-			uint2 columns_9a = uint2{(both_6l << up_41) & t9zt, (both_6l >> t703) & t9zt};
-			unsigned t135 = t313 + t1mh;
+			unsigned both_6l = __shfl_sync(~0u, packed_9b, t9fa);
+			uint2 columns_9a = uint2{(both_6l << up_41) & t703, (both_6l >> t6vc) & t703};
+			unsigned t135 = t313 + t5lo;
 			unsigned t1xt = ek_load_u32(staged + (t135 + 128u));
 			unsigned t4pb = ek_load_u32(staged + (t135 + 128u) + 4u);
 			unsigned words_8q = __funnelshift_r(t1xt, t4pb, shift_29);
 			unsigned t8q9 = ek_load_u32(staged + (t135 + 128u) + 8u);
 			unsigned words_4o = __funnelshift_r(t4pb, t8q9, shift_29);
-			unsigned t6ep = ek_load_u16(staged + (t313 + t594 + 128u));
+			unsigned t6ep = ek_load_u16(staged + (t313 + t9nx + 128u));
 			float bare_9w = ek_widen_half(t6ep);
-			float scale_4y = ((has_weight & t9fa) != 0u) ? bare_9w : 0.0f;
+			float scale_4y = ((has_weight & t1mh) != 0u) ? bare_9w : 0.0f;
 			unsigned pairs_48f = ek_halves_subtract(ek_and_xor(words_8q, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_0c = ek_halves_subtract(ek_and_xor(words_8q, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t0ag = words_8q >> 8u;
@@ -4174,15 +4171,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_86 = ek_halves_multiply(pairs_84, t2xj);
 			unsigned pairs_3y = ek_halves_multiply(pairs_0q, t2xj);
 			unsigned pairs_81 = ek_halves_multiply(pairs_8e, t2xj);
-			unsigned t0uh = t313 + t9nx;
+			unsigned t0uh = t313 + t9b5;
 			unsigned t0qi = ek_load_u32(staged + (t0uh + 128u));
 			unsigned t2e4 = ek_load_u32(staged + (t0uh + 128u) + 4u);
 			unsigned words_84 = __funnelshift_r(t0qi, t2e4, shift_8s);
 			unsigned t3hz = ek_load_u32(staged + (t0uh + 128u) + 8u);
 			unsigned words_2o = __funnelshift_r(t2e4, t3hz, shift_8s);
-			unsigned t85i = ek_load_u16(staged + (t313 + t9b5 + 128u));
+			unsigned t85i = ek_load_u16(staged + (t313 + t5vt + 128u));
 			float bare_2p = ek_widen_half(t85i);
-			float scale_63 = ((has_weight_1v & t9fa) != 0u) ? bare_2p : 0.0f;
+			float scale_63 = ((has_weight_1v & t1mh) != 0u) ? bare_2p : 0.0f;
 			unsigned pairs_63 = ek_halves_subtract(ek_and_xor(words_84, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_1x = ek_halves_subtract(ek_and_xor(words_84, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t1su = words_84 >> 8u;
@@ -4206,17 +4203,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned packed_5j = ek_pack_halves(weight_0y, weight_3d);
 			unsigned has_weight_3t = __ballot_sync(~0u, __float_as_uint(weight_0y) != 0u);
 			unsigned has_weight_9w = __ballot_sync(~0u, __float_as_uint(weight_3d) != 0u);
-			unsigned both_59 = __shfl_sync(~0u, packed_5j, t1g2);
-			uint2 columns_86 = uint2{(both_59 << up_41) & t9zt, (both_59 >> t703) & t9zt};
-			unsigned t4z8c = t313 + t5vt;
+			unsigned both_59 = __shfl_sync(~0u, packed_5j, t9zt);
+			uint2 columns_86 = uint2{(both_59 << up_41) & t703, (both_59 >> t6vc) & t703};
+			unsigned t4z8c = t313 + t7m8;
 			unsigned t7yx = ek_load_u32(staged + (t4z8c + 128u));
 			unsigned t1jl = ek_load_u32(staged + (t4z8c + 128u) + 4u);
 			unsigned words_5k = __funnelshift_r(t7yx, t1jl, shift_0t);
 			unsigned t12j = ek_load_u32(staged + (t4z8c + 128u) + 8u);
 			unsigned words_8h = __funnelshift_r(t1jl, t12j, shift_0t);
-			unsigned t2wj = ek_load_u16(staged + (t313 + t7m8 + 128u));
+			unsigned t2wj = ek_load_u16(staged + (t313 + t286 + 128u));
 			float bare_3i = ek_widen_half(t2wj);
-			float scale_6p = ((has_weight_3t & t6vc) != 0u) ? bare_3i : 0.0f;
+			float scale_6p = ((has_weight_3t & t0qc) != 0u) ? bare_3i : 0.0f;
 			unsigned pairs_6k = ek_halves_subtract(ek_and_xor(words_5k, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_09 = ek_halves_subtract(ek_and_xor(words_5k, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t814 = words_5k >> 8u;
@@ -4236,15 +4233,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_97 = ek_halves_multiply(pairs_4wu, t9mp);
 			unsigned pairs_8q = ek_halves_multiply(pairs_2n, t9mp);
 			unsigned pairs_4a9 = ek_halves_multiply(pairs_6a, t9mp);
-			unsigned t2t2 = t313 + t286;
+			unsigned t2t2 = t313 + t0cl;
 			unsigned t7a3 = ek_load_u32(staged + (t2t2 + 128u));
 			unsigned t09w = ek_load_u32(staged + (t2t2 + 128u) + 4u);
 			unsigned words_7k = __funnelshift_r(t7a3, t09w, shift_18);
 			unsigned t3pj = ek_load_u32(staged + (t2t2 + 128u) + 8u);
 			unsigned words_8c = __funnelshift_r(t09w, t3pj, shift_18);
-			unsigned t9jw = ek_load_u16(staged + (t313 + t0cl + 128u));
+			unsigned t9jw = ek_load_u16(staged + (t313 + t7go + 128u));
 			float bare_0b = ek_widen_half(t9jw);
-			float scale_85 = ((has_weight_9w & t6vc) != 0u) ? bare_0b : 0.0f;
+			float scale_85 = ((has_weight_9w & t0qc) != 0u) ? bare_0b : 0.0f;
 			unsigned pairs_3z = ek_halves_subtract(ek_and_xor(words_7k, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_5b0 = ek_halves_subtract(ek_and_xor(words_7k, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t7bk = words_7k >> 8u;
@@ -4265,17 +4262,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			float4 sums_2o = ek_matrix_multiply_add(t4b3, columns_86, sums_7ly);
 			uint4 t544 = uint4{pairs_8q, pairs_4a9, ek_halves_multiply(pairs_0u, t4o2), ek_halves_multiply(pairs_6q, t4o2)};
 			float4 sums_96 = ek_matrix_multiply_add(t544, columns_86, sums_6m);
-			unsigned both_96 = __shfl_sync(~0u, packed_5j, t3wm);
-			uint2 columns_3w = uint2{(both_96 << up_41) & t9zt, (both_96 >> t703) & t9zt};
-			unsigned t51j = t313 + t7go;
+			unsigned both_96 = __shfl_sync(~0u, packed_5j, t9fa);
+			uint2 columns_3w = uint2{(both_96 << up_41) & t703, (both_96 >> t6vc) & t703};
+			unsigned t51j = t313 + t1qj;
 			unsigned t6sr = ek_load_u32(staged + (t51j + 128u));
 			unsigned t9vr = ek_load_u32(staged + (t51j + 128u) + 4u);
 			unsigned words_6q = __funnelshift_r(t6sr, t9vr, shift_8q);
 			unsigned t0e3 = ek_load_u32(staged + (t51j + 128u) + 8u);
 			unsigned words_41 = __funnelshift_r(t9vr, t0e3, shift_8q);
-			unsigned t9be = ek_load_u16(staged + (t313 + t1qj + 128u));
+			unsigned t9be = ek_load_u16(staged + (t313 + t8ui + 128u));
 			float bare_8y = ek_widen_half(t9be);
-			float scale_28 = ((has_weight_3t & t9fa) != 0u) ? bare_8y : 0.0f;
+			float scale_28 = ((has_weight_3t & t1mh) != 0u) ? bare_8y : 0.0f;
 			unsigned pairs_7s = ek_halves_subtract(ek_and_xor(words_6q, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_1g = ek_halves_subtract(ek_and_xor(words_6q, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t9i8 = words_6q >> 8u;
@@ -4295,15 +4292,15 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			unsigned pairs_51 = ek_halves_multiply(pairs_7g, t3ro);
 			unsigned pairs_9kc = ek_halves_multiply(pairs_6w, t3ro);
 			unsigned pairs_9c = ek_halves_multiply(pairs_98m, t3ro);
-			unsigned t3ic = t313 + t8ui;
+			unsigned t3ic = t313 + t8dj;
 			unsigned t4vn = ek_load_u32(staged + (t3ic + 128u));
 			unsigned t013 = ek_load_u32(staged + (t3ic + 128u) + 4u);
 			unsigned words_55 = __funnelshift_r(t4vn, t013, shift_4w);
 			unsigned t6bb = ek_load_u32(staged + (t3ic + 128u) + 8u);
 			unsigned words_1y = __funnelshift_r(t013, t6bb, shift_4w);
-			unsigned t0iw = ek_load_u16(staged + (t313 + t8dj + 128u));
+			unsigned t0iw = ek_load_u16(staged + (t313 + t3qt + 128u));
 			float bare_5u = ek_widen_half(t0iw);
-			float scale_6k = ((has_weight_9w & t9fa) != 0u) ? bare_5u : 0.0f;
+			float scale_6k = ((has_weight_9w & t1mh) != 0u) ? bare_5u : 0.0f;
 			unsigned pairs_49 = ek_halves_subtract(ek_and_xor(words_55, 0xf000fu, splices_1n), 0x64086408u);
 			unsigned pairs_24 = ek_halves_subtract(ek_and_xor(words_55, 0xf000f0u, splices_10), 0x54805480u);
 			unsigned t4z4 = words_55 >> 8u;
@@ -4329,7 +4326,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			sums_5x = sums_9ff;
 			sums_1n = sums_43;
 		}
-		if (t0bg) {
+		if (t247) {
 			if (t3br) {
 				ek_named_barrier<(copy_teams)>(t7m7);
 			} else {
@@ -4341,170 +4338,170 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 			if (interior_6w && t3br && t4en) {
 				unsigned t94x = t313 + group_at;
 				unsigned t5a8 = t4i0 + t71y;
-				unsigned from_26 = memory_1g + (t5a8 + t3qt);
-				if (t3tg) {
-					ek_copy_async(staged + (t94x + t7zr + 128u), v + from_26);
+				unsigned from_26 = memory_1g + (t5a8 + t8nu);
+				if (t7zr) {
+					ek_copy_async(staged + (t94x + t03x + 128u), v + from_26);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t03x + 128u), v + (from_26 + t8yv));
+						ek_copy_async(staged + (t94x + t9ds + 128u), v + (from_26 + t8yv));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t9ds + 128u), v + (from_26 + t4ym));
+						ek_copy_async(staged + (t94x + t1h0 + 128u), v + (from_26 + t4ym));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t1h0 + 128u), v + (from_26 + t88z));
+						ek_copy_async(staged + (t94x + t6fs + 128u), v + (from_26 + t88z));
 					}
 				}
-				unsigned from_51 = memory_1g + (t5a8 + t6fs);
-				if (t5p8) {
-					ek_copy_async(staged + (t94x + t8s9 + 128u), v + from_51);
+				unsigned from_51 = memory_1g + (t5a8 + t7e5);
+				if (t8s9) {
+					ek_copy_async(staged + (t94x + t4b1 + 128u), v + from_51);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t4b1 + 128u), v + (from_51 + t8jl));
+						ek_copy_async(staged + (t94x + t4ko + 128u), v + (from_51 + t8jl));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t4ko + 128u), v + (from_51 + t3t2));
+						ek_copy_async(staged + (t94x + t28w + 128u), v + (from_51 + t3t2));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t28w + 128u), v + (from_51 + t39b));
+						ek_copy_async(staged + (t94x + t8d9 + 128u), v + (from_51 + t39b));
 					}
 				}
-				unsigned from_7c = memory_1g + (t5a8 + t8d9);
-				if (t885) {
-					ek_copy_async(staged + (t94x + t74v + 128u), v + from_7c);
+				unsigned from_7c = memory_1g + (t5a8 + t776);
+				if (t74v) {
+					ek_copy_async(staged + (t94x + t3po + 128u), v + from_7c);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t3po + 128u), v + (from_7c + t7tx));
+						ek_copy_async(staged + (t94x + t4j6 + 128u), v + (from_7c + t7tx));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t4j6 + 128u), v + (from_7c + t7cv));
+						ek_copy_async(staged + (t94x + t19x + 128u), v + (from_7c + t7cv));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t19x + 128u), v + (from_7c + t3op));
+						ek_copy_async(staged + (t94x + t838 + 128u), v + (from_7c + t3op));
 					}
 				}
-				unsigned from_31 = memory_1g + (t5a8 + t838);
-				if (t9ya) {
-					ek_copy_async(staged + (t94x + t8a6 + 128u), v + from_31);
+				unsigned from_31 = memory_1g + (t5a8 + t24o);
+				if (t8a6) {
+					ek_copy_async(staged + (t94x + t7jv + 128u), v + from_31);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t7jv + 128u), v + (from_31 + t9vf));
+						ek_copy_async(staged + (t94x + t0rn + 128u), v + (from_31 + t9vf));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t0rn + 128u), v + (from_31 + t8tq));
+						ek_copy_async(staged + (t94x + t38t + 128u), v + (from_31 + t8tq));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t38t + 128u), v + (from_31 + t8no));
+						ek_copy_async(staged + (t94x + t6iu + 128u), v + (from_31 + t8no));
 					}
 				}
-				unsigned from_1d = memory_1g + (t5a8 + t6iu);
-				if (t9ne) {
-					ek_copy_async(staged + (t94x + t0m9 + 128u), v + from_1d);
+				unsigned from_1d = memory_1g + (t5a8 + t7qg);
+				if (t0m9) {
+					ek_copy_async(staged + (t94x + t9ot + 128u), v + from_1d);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t9ot + 128u), v + (from_1d + t2nr));
+						ek_copy_async(staged + (t94x + t1gf6 + 128u), v + (from_1d + t2nr));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t1gf6 + 128u), v + (from_1d + t7qn));
+						ek_copy_async(staged + (t94x + t0tr + 128u), v + (from_1d + t7qn));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t0tr + 128u), v + (from_1d + t7wl));
+						ek_copy_async(staged + (t94x + t918 + 128u), v + (from_1d + t7wl));
 					}
 				}
-				unsigned from_2z = memory_1g + (t5a8 + t918);
-				if (t3bv) {
-					ek_copy_async(staged + (t94x + t8zn + 128u), v + from_2z);
+				unsigned from_2z = memory_1g + (t5a8 + t3qe);
+				if (t8zn) {
+					ek_copy_async(staged + (t94x + t9ma + 128u), v + from_2z);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t9ma + 128u), v + (from_2z + t7lw));
+						ek_copy_async(staged + (t94x + t2ez + 128u), v + (from_2z + t7lw));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t2ez + 128u), v + (from_2z + t2bt));
+						ek_copy_async(staged + (t94x + t94u + 128u), v + (from_2z + t2bt));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t94u + 128u), v + (from_2z + t9ze));
+						ek_copy_async(staged + (t94x + t9z6 + 128u), v + (from_2z + t9ze));
 					}
 				}
-				unsigned from_2n = memory_1g + (t5a8 + t9z6);
-				if (t1kl) {
-					ek_copy_async(staged + (t94x + t08y + 128u), v + from_2n);
+				unsigned from_2n = memory_1g + (t5a8 + t7av);
+				if (t08y) {
+					ek_copy_async(staged + (t94x + t4vc + 128u), v + from_2n);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t4vc + 128u), v + (from_2n + t2rz));
+						ek_copy_async(staged + (t94x + t3cn + 128u), v + (from_2n + t2rz));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t3cn + 128u), v + (from_2n + t4ai));
+						ek_copy_async(staged + (t94x + t3ik + 128u), v + (from_2n + t4ai));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t3ik + 128u), v + (from_2n + t43l));
+						ek_copy_async(staged + (t94x + t7kv + 128u), v + (from_2n + t43l));
 					}
 				}
-				unsigned from_15 = memory_1g + (t5a8 + t7kv);
-				if (t3bp) {
-					ek_copy_async(staged + (t94x + t90s + 128u), v + from_15);
+				unsigned from_15 = memory_1g + (t5a8 + t7nc);
+				if (t90s) {
+					ek_copy_async(staged + (t94x + t1ma + 128u), v + from_15);
 					if (t8je) {
-						ek_copy_async(staged + (t94x + t1ma + 128u), v + (from_15 + t5yr));
+						ek_copy_async(staged + (t94x + t8f9 + 128u), v + (from_15 + t5yr));
 					}
 					if (t4v1) {
-						ek_copy_async(staged + (t94x + t8f9 + 128u), v + (from_15 + t957));
+						ek_copy_async(staged + (t94x + t2p0 + 128u), v + (from_15 + t957));
 					}
 					if (t5yn) {
-						ek_copy_async(staged + (t94x + t2p0 + 128u), v + (from_15 + t815));
+						ek_copy_async(staged + (t94x + t7mu + 128u), v + (from_15 + t815));
 					}
 				}
 			} else {
 				if (interior_6w) {
-					unsigned t7lh = t313 + t7mu;
+					unsigned t7lh = t313 + t8sr;
 					unsigned low_98 = t8kv + t71y;
-					if (t8j0) {
-						unsigned t34y = memory_1g + (low_98 + t0v1);
+					if (t0v1) {
+						unsigned t34y = memory_1g + (low_98 + t0l4);
 						if (t75w) {
 							ek_copy_async(staged + (t7lh + 128u), v + t34y);
 						} else {
 							ek_copy_async_cached(staged + (t7lh + 128u), v + t34y);
 						}
 					}
-					if (t0l4) {
+					if (t0pc) {
 						unsigned t5a1 = t7lh + t0q9;
-						unsigned t20g = memory_1g + (low_98 + t0pc);
+						unsigned t20g = memory_1g + (low_98 + t5hp);
 						if (t75w) {
 							ek_copy_async(staged + (t5a1 + 128u), v + t20g);
 						} else {
 							ek_copy_async_cached(staged + (t5a1 + 128u), v + t20g);
 						}
 					}
-					if (t5hp) {
+					if (t44f) {
 						unsigned t98r = t7lh + t8mp;
-						unsigned t5d9 = memory_1g + (low_98 + t44f);
+						unsigned t5d9 = memory_1g + (low_98 + t9k6);
 						if (t75w) {
 							ek_copy_async(staged + (t98r + 128u), v + t5d9);
 						} else {
 							ek_copy_async_cached(staged + (t98r + 128u), v + t5d9);
 						}
 					}
-					if (t9k6) {
+					if (t95i) {
 						unsigned t26l = t7lh + t64q;
-						unsigned t7t1 = memory_1g + (low_98 + t95i);
+						unsigned t7t1 = memory_1g + (low_98 + t6yj);
 						if (t75w) {
 							ek_copy_async(staged + (t26l + 128u), v + t7t1);
 						} else {
 							ek_copy_async_cached(staged + (t26l + 128u), v + t7t1);
 						}
 					}
-					if (t6yj) {
+					if (t7qk) {
 						unsigned t6dl = t7lh + t7c9;
-						unsigned t8s5 = memory_1g + (low_98 + t7qk);
+						unsigned t8s5 = memory_1g + (low_98 + t7ef);
 						if (t75w) {
 							ek_copy_async(staged + (t6dl + 128u), v + t8s5);
 						} else {
 							ek_copy_async_cached(staged + (t6dl + 128u), v + t8s5);
 						}
 					}
-					if (t7ef) {
+					if (t33z) {
 						unsigned t6ka = t7lh + t3lu;
-						unsigned t1wq = memory_1g + (low_98 + t33z);
+						unsigned t1wq = memory_1g + (low_98 + t58y);
 						if (t75w) {
 							ek_copy_async(staged + (t6ka + 128u), v + t1wq);
 						} else {
 							ek_copy_async_cached(staged + (t6ka + 128u), v + t1wq);
 						}
 					}
-					if (t58y) {
+					if (t04g) {
 						unsigned t9eb = t7lh + t0j3;
-						unsigned t1c1 = memory_1g + (low_98 + t04g);
+						unsigned t1c1 = memory_1g + (low_98 + t6gb);
 						if (t75w) {
 							ek_copy_async(staged + (t9eb + 128u), v + t1c1);
 						} else {
@@ -4537,10 +4534,10 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 									unsigned t7eh = from_74 + t0de;
 									unsigned t9v4 = (begin_1k < t7eh) ? t7eh : begin_1k;
 									unsigned t1j8 = end_2n - 2u;
-									unsigned word_0c = ek_fetch_u16(v + (memory_1g + ((t9v4 < t1j8) ? t9v4 : t1j8)));
+									unsigned word_0c = ek_load_u16(v + (memory_1g + ((t9v4 < t1j8) ? t9v4 : t1j8)));
 									unsigned t8zr = t7eh + 2u;
 									unsigned t6kk = (begin_1k < t8zr) ? t8zr : begin_1k;
-									unsigned t9fe = ek_fetch_u16(v + (memory_1g + ((t6kk < t1j8) ? t6kk : t1j8)));
+									unsigned t9fe = ek_load_u16(v + (memory_1g + ((t6kk < t1j8) ? t6kk : t1j8)));
 									ek_store_u32(staged + (t8o7 + t0de + 128u), word_0c | (t9fe << 16u));
 								}
 							}
@@ -4638,7 +4635,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 				unsigned bits_0d = 0u;
 				if (t07o) {
 					unsigned t4o6 = end_6a - 1u;
-					unsigned bits_3g = ek_fetch_u16(mask + (mask_26 + (((token_23 < t4o6) ? token_23 : t4o6) << 1u)));
+					unsigned bits_3g = ek_load_u16(mask + (mask_26 + (((token_23 < t4o6) ? token_23 : t4o6) << 1u)));
 					bits_0d = bits_3g;
 				}
 				bool t0t3 = (token_23 < end_2j) && (bits_0d != 64512u);
@@ -4659,14 +4656,14 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 						unsigned t1ys = memory + (row_2r + (((t281 & 0xffffffe0u) + t2a5) >> 5u) * 18u);
 						unsigned shift_17 = (t2a5 >> 2u) & 0x3ffffffcu;
 						unsigned t734 = t1ys + ((((t6qv << 2u) & 0xfffffff8u) + shift_17) >> 3u);
-						unsigned t4eg = ek_fetch_u8(k + (t734 + 2u));
+						unsigned t4eg = ek_load_u8(k + (t734 + 2u));
 						unsigned bits_9i = t4eg >> shift_17;
 						unsigned bits_4p = bits_9i;
 						if (shift_17 + 4u > 8u) {
-							unsigned t32n = ek_fetch_u8(k + (t734 + 2u) + 1u);
+							unsigned t32n = ek_load_u8(k + (t734 + 2u) + 1u);
 							bits_4p = bits_9i | (t32n << (8u - shift_17));
 						}
-						unsigned bits_7j = ek_fetch_u16(k + t1ys);
+						unsigned bits_7j = ek_load_u16(k + t1ys);
 						score += t7ig * (ek_widen_half(bits_7j) * float(int((bits_4p & 0xfu) - 8u)));
 					}
 					float t3t6 = __shfl_xor_sync(~0u, score, 4u);
@@ -4722,17 +4719,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *__restrict__ q_view, const 
 						unsigned t32b = record + ((((i_84 << 1u) & 0xfffffff8u) + g) << 4u) + (t61h & 0xcu);
 						float t3se = ek_load_f32(staged + t32b);
 						unsigned row_38 = first_2r + t9p6 * 72u + token_23 * stride_1a;
-						unsigned t64t = memory_1g + (row_38 + (((t88d & 0xffffffe0u) + t2vw) >> 5u) * 18u);
+						unsigned t5ct7 = memory_1g + (row_38 + (((t88d & 0xffffffe0u) + t2vw) >> 5u) * 18u);
 						unsigned shift_4j = (t2vw >> 2u) & 0x3ffffffcu;
-						unsigned t1cr = t64t + ((((t114 << 2u) & 0xfffffff8u) + shift_4j) >> 3u);
-						unsigned t92s = ek_fetch_u8(v + (t1cr + 2u));
+						unsigned t1cr = t5ct7 + ((((t114 << 2u) & 0xfffffff8u) + shift_4j) >> 3u);
+						unsigned t92s = ek_load_u8(v + (t1cr + 2u));
 						unsigned bits_3q = t92s >> shift_4j;
 						unsigned bits_91 = bits_3q;
 						if (shift_4j + 4u > 8u) {
-							unsigned t30r = ek_fetch_u8(v + (t1cr + 2u) + 1u);
+							unsigned t30r = ek_load_u8(v + (t1cr + 2u) + 1u);
 							bits_91 = bits_3q | (t30r << (8u - shift_4j));
 						}
-						unsigned bits_2i = ek_fetch_u16(v + t64t);
+						unsigned bits_2i = ek_load_u16(v + t5ct7);
 						float t4f0 = weight_67 * (ek_widen_half(bits_2i) * float(int((bits_91 & 0xfu) - 8u)));
 						ek_store_f32(staged + t32b, t3se * factor_9c + t4f0);
 					}

@@ -123,7 +123,7 @@ constexpr bool t4rq = lanes == 0u;
 constexpr unsigned t478 = (t4rq ? 0u : (2048u / (t4rq ? 1u : lanes))) * lanes;
 constexpr bool t2j9 = 2048u - t478 != 0u;
 constexpr bool t8iz = masked == 0u;
-constexpr unsigned t5hh = t10q << 2u;
+constexpr unsigned t8yb = t10q << 2u;
 constexpr bool t9bq = masked != 0u;
 constexpr unsigned t3rb = t5k7 ? 0u : 288u;
 constexpr unsigned t1qh = t5k7 ? 768u : 576u;
@@ -414,9 +414,9 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 	unsigned t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	unsigned end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	unsigned n = 1u << ((31u - unsigned(__clz(t4o8))) & 0x1fu);
-	float t3ha = float(head + 1u);
-	float t5li = float(head - n) + 0.5f;
-	float slope = ek_exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695f;
+	float t3f5 = float(head + 1u);
+	float t0f1 = float(head - n) + 0.5f;
+	float slope = ek_exp2(-max_bias * ((head < n) ? t3f5 : t0f1) / float(n)) * 1.442695f;
 	float4 sums = ek_float4(0.0f);
 	float4 sums_1s = ek_float4(0.0f);
 	float4 sums_7b = ek_float4(0.0f);
@@ -449,57 +449,59 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 	float total = 0.0f;
 	#pragma unroll 1
 	while (index < n_tiles) {
+		unsigned t1y7 = (team_at >> 4u) + lane;
+		unsigned chunk = __shfl_sync(~0u, t1y7, lane);
 		__syncwarp();
-		unsigned t9y5 = stride_85 << 5u;
-		unsigned t3jj = index * t9y5;
-		unsigned start_3h = first_0b + t3jj;
-		unsigned t8qn = end_7y - 1u;
-		unsigned t4pp = first_0b + t8qn * stride_85;
-		unsigned t34l = ((end_7y > 32u) ? 32u : end_7y) - 1u;
-		unsigned t0r8 = t34l * stride_85 + 71u;
-		unsigned t71z = t4pp - start_3h + 71u;
-		unsigned reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		unsigned t5gp = (begin + 15u) & 0xfffffff0u;
-		unsigned t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
-			unsigned t8g6 = team_at + t677;
-			ek_store_u32x4(staged + t8g6, prefetched_8m);
-			ek_store_u32x4(staged + t8g6 + 512u, prefetched_52);
-			ek_store_u32x4(staged + t8g6 + 1024u, prefetched_7l);
-			ek_store_u32x4(staged + t8g6 + 1536u, prefetched_1l);
+		unsigned t033 = stride_85 << 5u;
+		unsigned t6rq = index * t033;
+		unsigned start_1j = first_0b + t6rq;
+		unsigned t3xg = end_7y - 1u;
+		unsigned t45w = first_0b + t3xg * stride_85;
+		unsigned t8m4 = ((end_7y > 32u) ? 32u : end_7y) - 1u;
+		unsigned t0dj = t8m4 * stride_85 + 71u;
+		unsigned t3ss = t45w - start_1j + 71u;
+		unsigned reach_1m = (t0dj < t3ss) ? t0dj : t3ss;
+		unsigned t5wr = (begin + 15u) & 0xfffffff0u;
+		unsigned t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
+			unsigned t5en = chunk << 4u;
+			ek_store_u32x4(staged + t5en, prefetched_8m);
+			ek_store_u32x4(staged + t5en + 512u, prefetched_52);
+			ek_store_u32x4(staged + t5en + 1024u, prefetched_7l);
+			ek_store_u32x4(staged + t5en + 1536u, prefetched_1l);
 			if (lane + 128u < t10q) {
-				ek_store_u32x4(staged + t8g6 + 2048u, prefetched_00);
+				ek_store_u32x4(staged + t5en + 2048u, prefetched_00);
 			}
 			if (lane + 160u < t10q) {
-				ek_store_u32x4(staged + t8g6 + 2560u, prefetched_8s);
+				ek_store_u32x4(staged + t5en + 2560u, prefetched_8s);
 			}
 		} else {
 			#pragma unroll 1
-			for (unsigned i_4m = lane; i_4m < t5hh; i_4m += 32u) {
-				unsigned t2c7 = i_4m << 2u;
-				unsigned t8r2 = i_4m >> 2u;
-				unsigned low_8l = (t352 & 0xfffffff0u) + t3jj;
-				unsigned t7se = (t8r2 % 6u) << 4u;
-				unsigned in_rows_5y = t8r2 / 6u * stride_85 + ((t7se < 71u) ? t7se : 71u);
-				unsigned t7co = t2c7 & 0xfffffff0u;
-				unsigned t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				unsigned t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				unsigned t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				unsigned t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				unsigned t7y8 = (begin < t43h) ? t43h : begin;
-				unsigned t4cl = end_2c - 2u;
-				unsigned word = ek_fetch_u16(k + (memory + ((t7y8 < t4cl) ? t7y8 : t4cl)));
-				unsigned t9v4 = t43h + 2u;
-				unsigned t21u = (begin < t9v4) ? t9v4 : begin;
-				unsigned t054 = ek_fetch_u16(k + (memory + ((t21u < t4cl) ? t21u : t4cl)));
-				ek_store_u32(staged + (team_at + t2c7), word | (t054 << 16u));
+			for (unsigned i_2t = lane; i_2t < t8yb; i_2t += 32u) {
+				unsigned t348 = i_2t << 2u;
+				unsigned t5jp = i_2t >> 2u;
+				unsigned low_4c = (t352 & 0xfffffff0u) + t6rq;
+				unsigned t58l = (t5jp % 6u) << 4u;
+				unsigned in_rows_44 = t5jp / 6u * stride_85 + ((t58l < 71u) ? t58l : 71u);
+				unsigned t8vd = t348 & 0xfffffff0u;
+				unsigned t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				unsigned t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				unsigned t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				unsigned t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				unsigned t662 = (begin < t8i7) ? t8i7 : begin;
+				unsigned t18v = end_2c - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t662 < t18v) ? t662 : t18v)));
+				unsigned t9jw = t8i7 + 2u;
+				unsigned t2cr = (begin < t9jw) ? t9jw : begin;
+				unsigned t3k8 = ek_fetch_u16(k + (memory + ((t2cr < t18v) ? t2cr : t18v)));
+				ek_store_u32(staged + (team_at + t348), word | (t3k8 << 16u));
 			}
 		}
 		__syncwarp();
 		unsigned t7es = index * (stride_63 << 5u);
 		unsigned start_2b = first_16 + t7es;
-		unsigned t1p7 = t34l * stride_63 + 71u;
-		unsigned t8uc = first_16 + t8qn * stride_63 - start_2b + 71u;
+		unsigned t1p7 = t8m4 * stride_63 + 71u;
+		unsigned t8uc = first_16 + t3xg * stride_63 - start_2b + 71u;
 		unsigned reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -586,23 +588,23 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 			if (!t18b) {
 				unsigned summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					unsigned entry = ek_fetch_u16(mask + (row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+					unsigned entry = ek_fetch_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 					unsigned t7jn = first_5b + 1u;
-					unsigned entry_24 = ek_fetch_u16(mask + (row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)));
+					unsigned entry_24 = ek_fetch_u16(mask + (row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u)));
 					unsigned t2x2 = first_5b + 2u;
-					unsigned entry_1t = ek_fetch_u16(mask + (row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u)));
+					unsigned entry_1t = ek_fetch_u16(mask + (row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u)));
 					unsigned t7dq = first_5b + 3u;
-					unsigned entry_3z = ek_fetch_u16(mask + (row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u)));
+					unsigned entry_3z = ek_fetch_u16(mask + (row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u)));
 					unsigned t6oq = first_5b + 4u;
-					unsigned entry_8u = ek_fetch_u16(mask + (row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u)));
+					unsigned entry_8u = ek_fetch_u16(mask + (row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u)));
 					unsigned t007 = first_5b + 5u;
-					unsigned entry_0j = ek_fetch_u16(mask + (row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u)));
+					unsigned entry_0j = ek_fetch_u16(mask + (row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u)));
 					unsigned t2ga = first_5b + 6u;
-					unsigned entry_8x = ek_fetch_u16(mask + (row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u)));
+					unsigned entry_8x = ek_fetch_u16(mask + (row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u)));
 					unsigned any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					unsigned all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					unsigned t3bs = first_5b + 7u;
-					unsigned entry_1q = ek_fetch_u16(mask + (row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u)));
+					unsigned entry_1q = ek_fetch_u16(mask + (row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u)));
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
 				}
 				t78x = ek_uint4(summary);
@@ -633,23 +635,23 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 					if (!t4pv) {
 						unsigned summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							unsigned entry_37 = ek_fetch_u16(mask + (row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+							unsigned entry_37 = ek_fetch_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 							unsigned t783 = first_5b + 1u;
-							unsigned entry_7w = ek_fetch_u16(mask + (row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)));
+							unsigned entry_7w = ek_fetch_u16(mask + (row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u)));
 							unsigned t1aa = first_5b + 2u;
-							unsigned entry_4n = ek_fetch_u16(mask + (row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u)));
+							unsigned entry_4n = ek_fetch_u16(mask + (row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u)));
 							unsigned t45b = first_5b + 3u;
-							unsigned entry_5n = ek_fetch_u16(mask + (row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u)));
+							unsigned entry_5n = ek_fetch_u16(mask + (row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u)));
 							unsigned t4qz = first_5b + 4u;
-							unsigned entry_2r = ek_fetch_u16(mask + (row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u)));
+							unsigned entry_2r = ek_fetch_u16(mask + (row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u)));
 							unsigned t500 = first_5b + 5u;
-							unsigned entry_7q = ek_fetch_u16(mask + (row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u)));
+							unsigned entry_7q = ek_fetch_u16(mask + (row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u)));
 							unsigned t5j8 = first_5b + 6u;
-							unsigned entry_3x = ek_fetch_u16(mask + (row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u)));
+							unsigned entry_3x = ek_fetch_u16(mask + (row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u)));
 							unsigned any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							unsigned all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							unsigned t7yn = first_5b + 7u;
-							unsigned entry_0c = ek_fetch_u16(mask + (row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u)));
+							unsigned entry_0c = ek_fetch_u16(mask + (row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u)));
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
 						}
 						entries_6s = ek_uint4(summary_8x);
@@ -683,25 +685,25 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 			unsigned t0o8 = (index << 5u) + ((lane >> 3u) + (lane & 4u));
 			unsigned bits_5l = 0u;
 			if (t9bq) {
-				unsigned bits_0s = ek_fetch_u16(mask + (mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)));
+				unsigned bits_0s = ek_fetch_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			unsigned t96p = t0o8 + 8u;
 			unsigned bits_4q = 0u;
 			if (t9bq) {
-				unsigned bits_2y = ek_fetch_u16(mask + (mask_7h + (((t96p < t8qn) ? t96p : t8qn) << 1u)));
+				unsigned bits_2y = ek_fetch_u16(mask + (mask_7h + (((t96p < t3xg) ? t96p : t3xg) << 1u)));
 				bits_4q = bits_2y;
 			}
 			unsigned t07e = t0o8 + 16u;
 			unsigned bits_49 = 0u;
 			if (t9bq) {
-				unsigned bits_8m = ek_fetch_u16(mask + (mask_7h + (((t07e < t8qn) ? t07e : t8qn) << 1u)));
+				unsigned bits_8m = ek_fetch_u16(mask + (mask_7h + (((t07e < t3xg) ? t07e : t3xg) << 1u)));
 				bits_49 = bits_8m;
 			}
 			unsigned t6ik = t0o8 + 24u;
 			unsigned bits_40 = 0u;
 			if (t9bq) {
-				unsigned bits_4e = ek_fetch_u16(mask + (mask_7h + (((t6ik < t8qn) ? t6ik : t8qn) << 1u)));
+				unsigned bits_4e = ek_fetch_u16(mask + (mask_7h + (((t6ik < t3xg) ? t6ik : t3xg) << 1u)));
 				bits_40 = bits_4e;
 			}
 			bits = bits_5l;
@@ -1140,39 +1142,40 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 		ek_store_f32(all_weights + t254 + 256u, weight_1x);
 		float weight_4z = ek_exp2(logits_7i - running_max_9n);
 		ek_store_f32(all_weights + t254 + 384u, weight_4z);
+		unsigned chunk_8j = __shfl_sync(~0u, t1y7, lane);
 		__syncwarp();
 		if (t38y) {
-			unsigned t592 = team_at + t677;
-			ek_store_u32x4(staged + t592, prefetched_86);
-			ek_store_u32x4(staged + t592 + 512u, prefetched_98);
-			ek_store_u32x4(staged + t592 + 1024u, prefetched_02);
-			ek_store_u32x4(staged + t592 + 1536u, prefetched_3p);
+			unsigned t4kt = chunk_8j << 4u;
+			ek_store_u32x4(staged + t4kt, prefetched_86);
+			ek_store_u32x4(staged + t4kt + 512u, prefetched_98);
+			ek_store_u32x4(staged + t4kt + 1024u, prefetched_02);
+			ek_store_u32x4(staged + t4kt + 1536u, prefetched_3p);
 			if (lane + 128u < t10q) {
-				ek_store_u32x4(staged + t592 + 2048u, prefetched_2o);
+				ek_store_u32x4(staged + t4kt + 2048u, prefetched_2o);
 			}
 			if (lane + 160u < t10q) {
-				ek_store_u32x4(staged + t592 + 2560u, prefetched_31);
+				ek_store_u32x4(staged + t4kt + 2560u, prefetched_31);
 			}
 		} else {
 			#pragma unroll 1
-			for (unsigned i_41 = lane; i_41 < t5hh; i_41 += 32u) {
-				unsigned t53h = i_41 << 2u;
-				unsigned t5fa = i_41 >> 2u;
-				unsigned low_28 = (t7ea & 0xfffffff0u) + t7es;
-				unsigned t7il = (t5fa % 6u) << 4u;
-				unsigned in_rows_60 = t5fa / 6u * stride_63 + ((t7il < 71u) ? t7il : 71u);
-				unsigned t9w9 = t53h & 0xfffffff0u;
-				unsigned t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				unsigned t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				unsigned t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				unsigned t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				unsigned t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				unsigned t85d = end_81 - 2u;
-				unsigned word_67 = ek_fetch_u16(v + (memory_2e + ((t5wi < t85d) ? t5wi : t85d)));
-				unsigned t9bi = t19q + 2u;
-				unsigned t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				unsigned t1g9 = ek_fetch_u16(v + (memory_2e + ((t7re < t85d) ? t7re : t85d)));
-				ek_store_u32(staged + (team_at + t53h), word_67 | (t1g9 << 16u));
+			for (unsigned i_4r = lane; i_4r < t8yb; i_4r += 32u) {
+				unsigned t16f = i_4r << 2u;
+				unsigned t0ii = i_4r >> 2u;
+				unsigned low_2f = (t7ea & 0xfffffff0u) + t7es;
+				unsigned t2dt = (t0ii % 6u) << 4u;
+				unsigned in_rows_6p = t0ii / 6u * stride_63 + ((t2dt < 71u) ? t2dt : 71u);
+				unsigned t9ia = t16f & 0xfffffff0u;
+				unsigned t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				unsigned t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				unsigned t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				unsigned t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				unsigned t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				unsigned t0zr = end_81 - 2u;
+				unsigned word_53 = ek_fetch_u16(v + (memory_2e + ((t77t < t0zr) ? t77t : t0zr)));
+				unsigned t413 = t8yh + 2u;
+				unsigned t6ie = (begin_06 < t413) ? t413 : begin_06;
+				unsigned t5ne = ek_fetch_u16(v + (memory_2e + ((t6ie < t0zr) ? t6ie : t0zr)));
+				ek_store_u32(staged + (team_at + t16f), word_53 | (t5ne << 16u));
 			}
 		}
 		__syncwarp();
@@ -1196,17 +1199,17 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 		uint4 prefetched_0d = prefetched_2o;
 		uint4 prefetched_9p = prefetched_31;
 		if (index_04 < n_tiles) {
-			unsigned t2kz = index_04 * t9y5;
+			unsigned t2kz = index_04 * t033;
 			unsigned start_6t = first_0b + t2kz;
-			unsigned t0i5 = t4pp - start_6t + 71u;
-			unsigned reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			unsigned t0i5 = t45w - start_6t + 71u;
+			unsigned reach_56 = (t0dj < t0i5) ? t0dj : t0i5;
 			uint4 prefetched_10 = prefetched_86;
 			uint4 prefetched_70 = prefetched_98;
 			uint4 prefetched_78 = prefetched_02;
 			uint4 prefetched_9l = prefetched_3p;
 			uint4 prefetched_2r = prefetched_2o;
 			uint4 prefetched_4l = prefetched_31;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				unsigned low_1b = (t352 & 0xfffffff0u) + t2kz;
 				unsigned t6ak = (lane % 6u) << 4u;
 				unsigned in_rows_23 = lane / 6u * stride_85 + ((t6ak < 71u) ? t6ak : 71u);
@@ -1373,7 +1376,7 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1488,7 +1491,7 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 				sums_6n = float4{t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs};
 				sums_9g = float4{t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s};
 				sums_8o = float4{t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t54t};
-				sums_1f = float4{t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii};
+				sums_1f = float4{t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms};
 				sums_79 = float4{t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv};
 				sums_88 = float4{t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i};
 				sums_3n = float4{t1zq ? t5aq : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac};
@@ -1667,9 +1670,9 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 			float4 mine_4z = ek_load_f32x4(all_weights + t10d + 256u);
 			unsigned t6bw = __float_as_uint(mine_4z.x) | __float_as_uint(mine_4z.y);
 			bool t2dn = (t6bw | __float_as_uint(mine_4z.z) | __float_as_uint(mine_4z.w)) != 0u;
-			unsigned t4k4 = t8u6 + t005;
-			unsigned words_5s = (t4k4 + 2u) & 0xfffffffcu;
-			unsigned shift_50 = ((t4k4 << 3u) + 16u) & 0x18u;
+			unsigned t8qn = t8u6 + t005;
+			unsigned words_5s = (t8qn + 2u) & 0xfffffffcu;
+			unsigned shift_50 = ((t8qn << 3u) + 16u) & 0x18u;
 			unsigned t4cr = ek_load_u32(staged + words_5s);
 			unsigned t6b8 = ek_load_u32(staged + words_5s + 4u);
 			unsigned words_2a = __funnelshift_r(t4cr, t6b8, shift_50);
@@ -1924,10 +1927,10 @@ attention_q4_0_q4_0_d128_fast_tiles(const char *__restrict__ q_view, const char 
 	float t4pc = sums_9i.y;
 	float t8fk = __shfl_xor_sync(~0u, upper_21 ? t1h6 : t4pc, 8u);
 	float x_89 = (upper_21 ? t4pc : t1h6) + t8fk;
-	float t3xg = sums_9i.z;
+	float t2l2 = sums_9i.z;
 	float t3lx = sums_9i.w;
-	float t2dg = __shfl_xor_sync(~0u, upper_21 ? t3xg : t3lx, 8u);
-	float x_9u = (upper_21 ? t3lx : t3xg) + t2dg;
+	float t2dg = __shfl_xor_sync(~0u, upper_21 ? t2l2 : t3lx, 8u);
+	float x_9u = (upper_21 ? t3lx : t2l2) + t2dg;
 	float t4jj = __shfl_xor_sync(~0u, upper_6n ? x_89 : x_9u, 16u);
 	float t69l = sums_5i.x;
 	float t8l8 = sums_5i.y;

@@ -119,7 +119,7 @@ constexpr unsigned lanes = teams << 5u;
 constexpr bool t5k7 = dense == 0u;
 constexpr bool t4we = t10q > 256u;
 constexpr bool t8iz = masked == 0u;
-constexpr unsigned t5hh = t10q << 2u;
+constexpr unsigned t8yb = t10q << 2u;
 constexpr bool t9bq = masked != 0u;
 constexpr unsigned t3rb = t5k7 ? 0u : 544u;
 constexpr unsigned t1qh = t5k7 ? 0u : 1088u;
@@ -412,9 +412,9 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 	unsigned t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	unsigned end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	unsigned n = 1u << ((31u - unsigned(__clz(t4o8))) & 0x1fu);
-	float t3ha = float(head + 1u);
-	float t5li = float(head - n) + 0.5f;
-	float slope = ek_exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695f;
+	float t3f5 = float(head + 1u);
+	float t0f1 = float(head - n) + 0.5f;
+	float slope = ek_exp2(-max_bias * ((head < n) ? t3f5 : t0f1) / float(n)) * 1.442695f;
 	float4 sums = ek_float4(0.0f);
 	float4 sums_1s = ek_float4(0.0f);
 	float4 sums_7b = ek_float4(0.0f);
@@ -450,58 +450,60 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 	float total = 0.0f;
 	#pragma unroll 1
 	while (index < n_tiles) {
+		unsigned t1y7 = (team_at >> 4u) + lane;
+		unsigned chunk = __shfl_sync(~0u, t1y7, lane);
 		__syncwarp();
-		unsigned t9y5 = stride_85 << 4u;
-		unsigned t3jj = index * t9y5;
-		unsigned start_3h = first_0b + t3jj;
-		unsigned t8qn = end_7y - 1u;
-		unsigned t4pp = first_0b + t8qn * stride_85;
-		unsigned t34l = ((end_7y > 16u) ? 16u : end_7y) - 1u;
-		unsigned t0r8 = t34l * stride_85 + 271u;
-		unsigned t71z = t4pp - start_3h + 271u;
-		unsigned reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		unsigned t5gp = (begin + 15u) & 0xfffffff0u;
-		unsigned t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
-			unsigned t8g6 = team_at + t677;
-			ek_store_u32x4(staged + t8g6, prefetched_8m);
-			ek_store_u32x4(staged + t8g6 + 512u, prefetched_52);
-			ek_store_u32x4(staged + t8g6 + 1024u, prefetched_7l);
-			ek_store_u32x4(staged + t8g6 + 1536u, prefetched_1l);
-			ek_store_u32x4(staged + t8g6 + 2048u, prefetched_00);
-			ek_store_u32x4(staged + t8g6 + 2560u, prefetched_8s);
-			ek_store_u32x4(staged + t8g6 + 3072u, prefetched_7c);
-			ek_store_u32x4(staged + t8g6 + 3584u, prefetched_8c);
+		unsigned t033 = stride_85 << 4u;
+		unsigned t6rq = index * t033;
+		unsigned start_1j = first_0b + t6rq;
+		unsigned t3xg = end_7y - 1u;
+		unsigned t45w = first_0b + t3xg * stride_85;
+		unsigned t8m4 = ((end_7y > 16u) ? 16u : end_7y) - 1u;
+		unsigned t3g8 = t8m4 * stride_85 + 271u;
+		unsigned t3ss = t45w - start_1j + 271u;
+		unsigned reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		unsigned t5wr = (begin + 15u) & 0xfffffff0u;
+		unsigned t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
+			unsigned t5en = chunk << 4u;
+			ek_store_u32x4(staged + t5en, prefetched_8m);
+			ek_store_u32x4(staged + t5en + 512u, prefetched_52);
+			ek_store_u32x4(staged + t5en + 1024u, prefetched_7l);
+			ek_store_u32x4(staged + t5en + 1536u, prefetched_1l);
+			ek_store_u32x4(staged + t5en + 2048u, prefetched_00);
+			ek_store_u32x4(staged + t5en + 2560u, prefetched_8s);
+			ek_store_u32x4(staged + t5en + 3072u, prefetched_7c);
+			ek_store_u32x4(staged + t5en + 3584u, prefetched_8c);
 			if (lane + 256u < t10q) {
-				ek_store_u32x4(staged + t8g6 + 4096u, prefetched_66);
+				ek_store_u32x4(staged + t5en + 4096u, prefetched_66);
 			}
 		} else {
 			#pragma unroll 1
-			for (unsigned i_4m = lane; i_4m < t5hh; i_4m += 32u) {
-				unsigned t2c7 = i_4m << 2u;
-				unsigned t8r2 = i_4m >> 2u;
-				unsigned low_8l = (t352 & 0xfffffff0u) + t3jj;
-				unsigned t7se = (t8r2 % 18u) << 4u;
-				unsigned in_rows_5y = t8r2 / 18u * stride_85 + ((t7se < 271u) ? t7se : 271u);
-				unsigned t7co = t2c7 & 0xfffffff0u;
-				unsigned t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				unsigned t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				unsigned t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				unsigned t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				unsigned t7y8 = (begin < t43h) ? t43h : begin;
-				unsigned t4cl = end_2c - 2u;
-				unsigned word = ek_fetch_u16(k + (memory + ((t7y8 < t4cl) ? t7y8 : t4cl)));
-				unsigned t9v4 = t43h + 2u;
-				unsigned t21u = (begin < t9v4) ? t9v4 : begin;
-				unsigned t054 = ek_fetch_u16(k + (memory + ((t21u < t4cl) ? t21u : t4cl)));
-				ek_store_u32(staged + (team_at + t2c7), word | (t054 << 16u));
+			for (unsigned i_2t = lane; i_2t < t8yb; i_2t += 32u) {
+				unsigned t348 = i_2t << 2u;
+				unsigned t5jp = i_2t >> 2u;
+				unsigned low_4c = (t352 & 0xfffffff0u) + t6rq;
+				unsigned t58l = (t5jp % 18u) << 4u;
+				unsigned in_rows_44 = t5jp / 18u * stride_85 + ((t58l < 271u) ? t58l : 271u);
+				unsigned t8vd = t348 & 0xfffffff0u;
+				unsigned t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				unsigned t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				unsigned t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				unsigned t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				unsigned t662 = (begin < t8i7) ? t8i7 : begin;
+				unsigned t18v = end_2c - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t662 < t18v) ? t662 : t18v)));
+				unsigned t9jw = t8i7 + 2u;
+				unsigned t2cr = (begin < t9jw) ? t9jw : begin;
+				unsigned t3k8 = ek_fetch_u16(k + (memory + ((t2cr < t18v) ? t2cr : t18v)));
+				ek_store_u32(staged + (team_at + t348), word | (t3k8 << 16u));
 			}
 		}
 		__syncwarp();
 		unsigned t7es = index * (stride_63 << 4u);
 		unsigned start_2b = first_16 + t7es;
-		unsigned t1p7 = t34l * stride_63 + 271u;
-		unsigned t8uc = first_16 + t8qn * stride_63 - start_2b + 271u;
+		unsigned t1p7 = t8m4 * stride_63 + 271u;
+		unsigned t8uc = first_16 + t3xg * stride_63 - start_2b + 271u;
 		unsigned reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -573,9 +575,9 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			uint4 prefetched_1a = ek_fetch_u32x4(v + (memory_2e + (t5k7 ? t9om : t90p)));
 			uint4 prefetched_7r = prefetched_66;
 			if (t4we) {
-				unsigned t5jp = lane + 256u;
-				unsigned t2gi = (t5jp % 18u) << 4u;
-				unsigned in_rows_53 = t5jp / 18u * stride_63 + ((t2gi < 271u) ? t2gi : 271u);
+				unsigned t6i9 = lane + 256u;
+				unsigned t2gi = (t6i9 % 18u) << 4u;
+				unsigned in_rows_53 = t6i9 / 18u * stride_63 + ((t2gi < 271u) ? t2gi : 271u);
 				unsigned t3vz = t677 + 4096u;
 				unsigned t5ne = low_3z + ((t3vz < t57u) ? t3vz : t57u);
 				unsigned t905 = (start_2b + ((in_rows_53 < reach_9a) ? in_rows_53 : reach_9a)) & 0xfffffff0u;
@@ -611,23 +613,23 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			if (!t18b) {
 				unsigned summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					unsigned entry = ek_fetch_u16(mask + (row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+					unsigned entry = ek_fetch_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 					unsigned t7jn = first_5b + 1u;
-					unsigned entry_24 = ek_fetch_u16(mask + (row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)));
+					unsigned entry_24 = ek_fetch_u16(mask + (row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u)));
 					unsigned t2x2 = first_5b + 2u;
-					unsigned entry_1t = ek_fetch_u16(mask + (row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u)));
+					unsigned entry_1t = ek_fetch_u16(mask + (row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u)));
 					unsigned t7dq = first_5b + 3u;
-					unsigned entry_3z = ek_fetch_u16(mask + (row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u)));
+					unsigned entry_3z = ek_fetch_u16(mask + (row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u)));
 					unsigned t6oq = first_5b + 4u;
-					unsigned entry_8u = ek_fetch_u16(mask + (row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u)));
+					unsigned entry_8u = ek_fetch_u16(mask + (row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u)));
 					unsigned t007 = first_5b + 5u;
-					unsigned entry_0j = ek_fetch_u16(mask + (row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u)));
+					unsigned entry_0j = ek_fetch_u16(mask + (row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u)));
 					unsigned t2ga = first_5b + 6u;
-					unsigned entry_8x = ek_fetch_u16(mask + (row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u)));
+					unsigned entry_8x = ek_fetch_u16(mask + (row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u)));
 					unsigned any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					unsigned all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					unsigned t3bs = first_5b + 7u;
-					unsigned entry_1q = ek_fetch_u16(mask + (row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u)));
+					unsigned entry_1q = ek_fetch_u16(mask + (row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u)));
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
 				}
 				t78x = ek_uint4(summary);
@@ -658,23 +660,23 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 					if (!t4pv) {
 						unsigned summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							unsigned entry_37 = ek_fetch_u16(mask + (row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+							unsigned entry_37 = ek_fetch_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 							unsigned t783 = first_5b + 1u;
-							unsigned entry_7w = ek_fetch_u16(mask + (row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)));
+							unsigned entry_7w = ek_fetch_u16(mask + (row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u)));
 							unsigned t1aa = first_5b + 2u;
-							unsigned entry_4n = ek_fetch_u16(mask + (row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u)));
+							unsigned entry_4n = ek_fetch_u16(mask + (row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u)));
 							unsigned t45b = first_5b + 3u;
-							unsigned entry_5n = ek_fetch_u16(mask + (row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u)));
+							unsigned entry_5n = ek_fetch_u16(mask + (row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u)));
 							unsigned t4qz = first_5b + 4u;
-							unsigned entry_2r = ek_fetch_u16(mask + (row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u)));
+							unsigned entry_2r = ek_fetch_u16(mask + (row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u)));
 							unsigned t500 = first_5b + 5u;
-							unsigned entry_7q = ek_fetch_u16(mask + (row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u)));
+							unsigned entry_7q = ek_fetch_u16(mask + (row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u)));
 							unsigned t5j8 = first_5b + 6u;
-							unsigned entry_3x = ek_fetch_u16(mask + (row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u)));
+							unsigned entry_3x = ek_fetch_u16(mask + (row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u)));
 							unsigned any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							unsigned all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							unsigned t7yn = first_5b + 7u;
-							unsigned entry_0c = ek_fetch_u16(mask + (row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u)));
+							unsigned entry_0c = ek_fetch_u16(mask + (row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u)));
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
 						}
 						entries_6s = ek_uint4(summary_8x);
@@ -704,13 +706,13 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			unsigned t0o8 = (index << 4u) + ((lane >> 4u) + ((lane >> 1u) & 6u));
 			unsigned bits_5l = 0u;
 			if (t9bq) {
-				unsigned bits_0s = ek_fetch_u16(mask + (mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)));
+				unsigned bits_0s = ek_fetch_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			unsigned t96p = t0o8 + 8u;
 			unsigned bits_4q = 0u;
 			if (t9bq) {
-				unsigned bits_2y = ek_fetch_u16(mask + (mask_7h + (((t96p < t8qn) ? t96p : t8qn) << 1u)));
+				unsigned bits_2y = ek_fetch_u16(mask + (mask_7h + (((t96p < t3xg) ? t96p : t3xg) << 1u)));
 				bits_4q = bits_2y;
 			}
 			bits = bits_5l;
@@ -1194,40 +1196,41 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 		ek_store_f32(all_weights + t254, weight);
 		float weight_8m = ek_exp2(logits_4b - running_max_9n);
 		ek_store_f32(all_weights + t254 + 128u, weight_8m);
+		unsigned chunk_8j = __shfl_sync(~0u, t1y7, lane);
 		__syncwarp();
 		if (t38y) {
-			unsigned t592 = team_at + t677;
-			ek_store_u32x4(staged + t592, prefetched_86);
-			ek_store_u32x4(staged + t592 + 512u, prefetched_98);
-			ek_store_u32x4(staged + t592 + 1024u, prefetched_02);
-			ek_store_u32x4(staged + t592 + 1536u, prefetched_3p);
-			ek_store_u32x4(staged + t592 + 2048u, prefetched_2o);
-			ek_store_u32x4(staged + t592 + 2560u, prefetched_31);
-			ek_store_u32x4(staged + t592 + 3072u, prefetched_3m);
-			ek_store_u32x4(staged + t592 + 3584u, prefetched_4o);
+			unsigned t4kt = chunk_8j << 4u;
+			ek_store_u32x4(staged + t4kt, prefetched_86);
+			ek_store_u32x4(staged + t4kt + 512u, prefetched_98);
+			ek_store_u32x4(staged + t4kt + 1024u, prefetched_02);
+			ek_store_u32x4(staged + t4kt + 1536u, prefetched_3p);
+			ek_store_u32x4(staged + t4kt + 2048u, prefetched_2o);
+			ek_store_u32x4(staged + t4kt + 2560u, prefetched_31);
+			ek_store_u32x4(staged + t4kt + 3072u, prefetched_3m);
+			ek_store_u32x4(staged + t4kt + 3584u, prefetched_4o);
 			if (lane + 256u < t10q) {
-				ek_store_u32x4(staged + t592 + 4096u, prefetched_1v);
+				ek_store_u32x4(staged + t4kt + 4096u, prefetched_1v);
 			}
 		} else {
 			#pragma unroll 1
-			for (unsigned i_41 = lane; i_41 < t5hh; i_41 += 32u) {
-				unsigned t53h = i_41 << 2u;
-				unsigned t5fa = i_41 >> 2u;
-				unsigned low_28 = (t7ea & 0xfffffff0u) + t7es;
-				unsigned t7il = (t5fa % 18u) << 4u;
-				unsigned in_rows_60 = t5fa / 18u * stride_63 + ((t7il < 271u) ? t7il : 271u);
-				unsigned t9w9 = t53h & 0xfffffff0u;
-				unsigned t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				unsigned t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				unsigned t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				unsigned t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				unsigned t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				unsigned t85d = end_81 - 2u;
-				unsigned word_67 = ek_fetch_u16(v + (memory_2e + ((t5wi < t85d) ? t5wi : t85d)));
-				unsigned t9bi = t19q + 2u;
-				unsigned t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				unsigned t1g9 = ek_fetch_u16(v + (memory_2e + ((t7re < t85d) ? t7re : t85d)));
-				ek_store_u32(staged + (team_at + t53h), word_67 | (t1g9 << 16u));
+			for (unsigned i_4r = lane; i_4r < t8yb; i_4r += 32u) {
+				unsigned t16f = i_4r << 2u;
+				unsigned t0ii = i_4r >> 2u;
+				unsigned low_2f = (t7ea & 0xfffffff0u) + t7es;
+				unsigned t2dt = (t0ii % 18u) << 4u;
+				unsigned in_rows_6p = t0ii / 18u * stride_63 + ((t2dt < 271u) ? t2dt : 271u);
+				unsigned t9ia = t16f & 0xfffffff0u;
+				unsigned t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				unsigned t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				unsigned t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				unsigned t5ke = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				unsigned t77t = (begin_06 < t5ke) ? t5ke : begin_06;
+				unsigned t0zr = end_81 - 2u;
+				unsigned word_53 = ek_fetch_u16(v + (memory_2e + ((t77t < t0zr) ? t77t : t0zr)));
+				unsigned t413 = t5ke + 2u;
+				unsigned t6ie = (begin_06 < t413) ? t413 : begin_06;
+				unsigned t4bc = ek_fetch_u16(v + (memory_2e + ((t6ie < t0zr) ? t6ie : t0zr)));
+				ek_store_u32(staged + (team_at + t16f), word_53 | (t4bc << 16u));
 			}
 		}
 		__syncwarp();
@@ -1254,10 +1257,10 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 		uint4 prefetched_22 = prefetched_4o;
 		uint4 prefetched_1h = prefetched_1v;
 		if (index_04 < n_tiles) {
-			unsigned t2kz = index_04 * t9y5;
+			unsigned t2kz = index_04 * t033;
 			unsigned start_6t = first_0b + t2kz;
-			unsigned t0i5 = t4pp - start_6t + 271u;
-			unsigned reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			unsigned t0i5 = t45w - start_6t + 271u;
+			unsigned reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uint4 prefetched_10 = prefetched_86;
 			uint4 prefetched_70 = prefetched_98;
 			uint4 prefetched_78 = prefetched_02;
@@ -1267,7 +1270,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			uint4 prefetched_18 = prefetched_3m;
 			uint4 prefetched_6u = prefetched_4o;
 			uint4 prefetched_0k = prefetched_1v;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				unsigned low_1b = (t352 & 0xfffffff0u) + t2kz;
 				unsigned t6ak = (lane % 18u) << 4u;
 				unsigned in_rows_23 = lane / 18u * stride_85 + ((t6ak < 271u) ? t6ak : 271u);
@@ -1461,7 +1464,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1588,7 +1591,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 				sums_6n = float4{t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs};
 				sums_9g = float4{t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s};
 				sums_8o = float4{t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t9jb};
-				sums_1f = float4{t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii};
+				sums_1f = float4{t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms};
 				sums_79 = float4{t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv};
 				sums_88 = float4{t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i};
 				sums_3n = float4{t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac};
@@ -1700,7 +1703,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			unsigned t6v4 = words_6j >> 16u;
 			unsigned t6u1 = words_6y >> 16u;
 			unsigned t6wz = words_9j >> 16u;
-			unsigned t6rq = words_63 >> 16u;
+			unsigned t6wv4 = words_63 >> 16u;
 			unsigned t2z5 = ek_load_u16(staged + (t62i + t3rb));
 			float scales_0n = ek_widen_half(t2z5);
 			float4 scaled_7b = mine_9j * ek_float4(t2ee ? scales_0n : 0.0f);
@@ -1718,8 +1721,8 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float4 t2ge = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(t6wz, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t6q0 = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(words_63, 0xffu, splices_0n)) - 8388736.0f);
 			float4 t69b = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(words_63, 0xff00u, splices_3q)) - 32896.0f);
-			float4 t0pn = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(t6rq, 0xffu, splices_0n)) - 8388736.0f);
-			float4 t7w8 = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(t6rq, 0xff00u, splices_3q)) - 32896.0f);
+			float4 t0pn = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(t6wv4, 0xffu, splices_0n)) - 8388736.0f);
+			float4 t7w8 = scaled_7b * ek_float4(__uint_as_float(ek_and_xor(t6wv4, 0xff00u, splices_3q)) - 32896.0f);
 			float4 mine_21 = ek_load_f32x4(all_weights + t10d + 64u);
 			unsigned t06q = __float_as_uint(mine_21.x) | __float_as_uint(mine_21.y);
 			unsigned at_7v = t4os + ((start_07 + row_7w * stride_63) & 0xfu) + 1152u;
@@ -1805,9 +1808,9 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float4 mine_4z = ek_load_f32x4(all_weights + t10d + 128u);
 			unsigned t6bw = __float_as_uint(mine_4z.x) | __float_as_uint(mine_4z.y);
 			bool t2dn = (t6bw | __float_as_uint(mine_4z.z) | __float_as_uint(mine_4z.w)) != 0u;
-			unsigned t4k4 = t8u6 + t005;
-			unsigned words_5s = (t4k4 + 2u) & 0xfffffffcu;
-			unsigned shift_50 = ((t4k4 << 3u) + 16u) & 0x18u;
+			unsigned t8qn = t8u6 + t005;
+			unsigned words_5s = (t8qn + 2u) & 0xfffffffcu;
+			unsigned shift_50 = ((t8qn << 3u) + 16u) & 0x18u;
 			unsigned t4cr = ek_load_u32(staged + words_5s);
 			unsigned t6b8 = ek_load_u32(staged + words_5s + 4u);
 			unsigned words_2a = __funnelshift_r(t4cr, t6b8, shift_50);
@@ -1833,7 +1836,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float4 t9sf = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(t6nb, 0xffu, splices_0n)) - 8388736.0f);
 			float4 t6cg = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(t6nb, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t8uo = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(words_1e, 0xffu, splices_0n)) - 8388736.0f);
-			float4 t4a6 = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(words_1e, 0xff00u, splices_3q)) - 32896.0f);
+			float4 t18c = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(words_1e, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t2pp = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(t2rj, 0xffu, splices_0n)) - 8388736.0f);
 			float4 t6nr = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(t2rj, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t99b = scaled_18 * ek_float4(__uint_as_float(ek_and_xor(words_5j, 0xffu, splices_0n)) - 8388736.0f);
@@ -1881,7 +1884,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float4 t9pk = scaled_19 * ek_float4(__uint_as_float(ek_and_xor(words_05, 0xffu, splices_0n)) - 8388736.0f);
 			float4 added_4v = sums_90 + t1rd + t0bx + t08p + t0pj + t8uo + t9pk;
 			float4 t843 = scaled_19 * ek_float4(__uint_as_float(ek_and_xor(words_05, 0xff00u, splices_3q)) - 32896.0f);
-			float4 added_0v = sums_6y + t9gn + t4gp + t1o7 + t7iy + t4a6 + t843;
+			float4 added_0v = sums_6y + t9gn + t4gp + t1o7 + t7iy + t18c + t843;
 			float4 t0qf = scaled_19 * ek_float4(__uint_as_float(ek_and_xor(t8nk, 0xffu, splices_0n)) - 8388736.0f);
 			float4 added_6c = sums_5k + t6k7 + t1p4 + t67z + t4ks + t2pp + t0qf;
 			float4 t2kj = scaled_19 * ek_float4(__uint_as_float(ek_and_xor(t8nk, 0xff00u, splices_3q)) - 32896.0f);
@@ -1955,7 +1958,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float scales_96 = ek_widen_half(t39w);
 			float4 scaled_6t = mine_6z * ek_float4(t8yd ? scales_96 : 0.0f);
 			float4 t6bs = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(words_40, 0xffu, splices_0n)) - 8388736.0f);
-			float4 t348 = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(words_40, 0xff00u, splices_3q)) - 32896.0f);
+			float4 t8nme = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(words_40, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t8vt = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(t73n, 0xffu, splices_0n)) - 8388736.0f);
 			float4 t7he = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(t73n, 0xff00u, splices_3q)) - 32896.0f);
 			float4 t8n3 = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(words_0o, 0xffu, splices_0n)) - 8388736.0f);
@@ -1971,7 +1974,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 			float4 t6ho = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(t90x, 0xffu, splices_0n)) - 8388736.0f);
 			float4 t4q8 = scaled_6t * ek_float4(__uint_as_float(ek_and_xor(t90x, 0xff00u, splices_3q)) - 32896.0f);
 			sums_85 = added_9g + t0ks + t6bs;
-			sums_0a = added_41 + t34r + t348;
+			sums_0a = added_41 + t34r + t8nme;
 			sums_7g = added_1s + t9o2 + t8vt;
 			sums_64 = added_99 + t13z + t7he;
 			sums_0c = added_37 + t7wg + t8n3;
@@ -2103,9 +2106,9 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 	float t1h6 = sums_9i.x;
 	float t4pc = sums_9i.y;
 	float t8fk = __shfl_xor_sync(~0u, upper_21 ? t1h6 : t4pc, 16u);
-	float t3xg = sums_9i.z;
+	float t2l2 = sums_9i.z;
 	float t3lx = sums_9i.w;
-	float t2dg = __shfl_xor_sync(~0u, upper_21 ? t3xg : t3lx, 16u);
+	float t2dg = __shfl_xor_sync(~0u, upper_21 ? t2l2 : t3lx, 16u);
 	float t425 = sums_5i.x;
 	float t8l8 = sums_5i.y;
 	float t1x4 = __shfl_xor_sync(~0u, upper_21 ? t425 : t8l8, 16u);
@@ -2154,7 +2157,7 @@ attention_q8_0_q8_0_d256_tiles(const char *__restrict__ q_view, const char *__re
 	ek_store_f32x4(staged + to + 2080u, t4zz);
 	float4 t3c9 = float4{x_1u, x_8a, (upper_21 ? t7rt : t6l7) + t0qz, (upper_21 ? t72b : t8ty) + t97k};
 	ek_store_f32x4(staged + to + 2336u, t3c9);
-	float4 t2kt = float4{x_0u, x_1d, (upper_21 ? t3lx : t3xg) + t2dg, (upper_21 ? t7rg : t7bq) + t4u8};
+	float4 t2kt = float4{x_0u, x_1d, (upper_21 ? t3lx : t2l2) + t2dg, (upper_21 ? t7rg : t7bq) + t4u8};
 	ek_store_f32x4(staged + to + 2592u, t2kt);
 	float4 t43s = float4{x_8z, x_25, (upper_21 ? t955 : t1ci) + t9c5, (upper_21 ? t2of : t7q5) + t8hn};
 	ek_store_f32x4(staged + to + 2848u, t43s);

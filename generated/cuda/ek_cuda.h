@@ -35,7 +35,7 @@ typedef struct {
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
 	uint32_t subgroup_size;
-	bool storage_8bit, storage_16bit, matrices;
+	bool storage_8bit, storage_16bit, matrices, integer_dot;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
@@ -240,6 +240,13 @@ static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, c
 								   const int64_t *values, size_t count) {
 	if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
+
+/* The same for the plan `p`, with the values that the message shows. */
+#define EK_CHECK(when, holds, message, ...)                                                                  \
+	do {                                                                                                     \
+		const int64_t shown[] = {__VA_ARGS__};                                                               \
+		ek_step_require(&p, when, holds, message, shown, sizeof shown / sizeof *shown);                      \
+	} while (0)
 
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
 	ek_operand *buffer = &p->operands[operand];
@@ -529,102 +536,88 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 56);
-	int64_t n23 = ek_select(n22, 113, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 56),
+	n23 = ek_select(n22, 113, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -691,102 +684,88 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 72);
-	int64_t n23 = ek_select(n22, 145, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 72),
+	n23 = ek_select(n22, 145, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -853,102 +832,88 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 52);
-	int64_t n23 = ek_select(n22, 105, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 52),
+	n23 = ek_select(n22, 105, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 67584), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1015,102 +980,88 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1177,102 +1128,88 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1339,102 +1276,88 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 56);
-	int64_t n23 = ek_select(n22, 113, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 56),
+	n23 = ek_select(n22, 113, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1521,105 +1444,91 @@ static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-	int64_t n16 = ek_sub(a->n_kv_heads, 1);
-	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-	int64_t n18 = ek_sub(n0, 1);
-	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n21 = ek_div(device->max_loop_trips, 8);
-	int64_t n22 = ek_tuned(a->tune_teams, 8);
-	int64_t n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n24 = ek_eq(n23, 34);
-	int64_t n25 = ek_select(n24, 69, 96);
-	int64_t n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n27 = ek_div(ek_sub(device->max_shared, 57344), n26);
-	int64_t n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n29 = ek_div(n28, 32);
-	int64_t n30 = ek_select(ek_lt(n27, n29), n27, n29);
-	int64_t n31 = ek_select(ek_lt(n22, n30), n22, n30);
-	int64_t n32 = ek_select(ek_lt(n31, 1), 1, n31);
-	int64_t n33 = ek_mul(n32, 32);
-	int64_t n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33);
-	int64_t n35 = ek_select(ek_lt(n34, 1), 1, n34);
-	int64_t n36 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n37 = ek_mul(n36, n1);
-	int64_t n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4);
-	int64_t n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0);
-	int64_t n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39));
-	int64_t n41 = ek_tuned(a->tune_splits, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42);
-	int64_t n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42);
-	int64_t n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33));
-	int64_t n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0);
-	int64_t n48 = ek_mul(a->n_heads, n46);
-	int64_t n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48);
-	int64_t n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0);
-	int64_t n51 = ek_mul(n1, n49);
-	int64_t n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48));
-	int64_t n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0);
-	int64_t n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0);
-	int64_t n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0);
-	int64_t n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295);
-	int64_t n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295);
-	int64_t n60 = ek_eq(ek_eq(n19, 0), 0);
-	int64_t n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0);
-	int64_t n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n64 = ek_within(n32, 0, 4294967295);
-	int64_t n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648);
-	int64_t n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295);
-	int64_t n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 57344), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n16 = ek_sub(a->n_kv_heads, 1),
+	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
+	n18 = ek_sub(n0, 1),
+	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
+	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n21 = ek_div(device->max_loop_trips, 8),
+	n22 = ek_tuned(a->tune_teams, 8),
+	n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n24 = ek_eq(n23, 34),
+	n25 = ek_select(n24, 69, 96),
+	n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295),
+	n27 = ek_div(ek_sub(device->max_shared, 57344), n26),
+	n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n29 = ek_div(n28, 32),
+	n30 = ek_select(ek_lt(n27, n29), n27, n29),
+	n31 = ek_select(ek_lt(n22, n30), n22, n30),
+	n32 = ek_select(ek_lt(n31, 1), 1, n31),
+	n33 = ek_mul(n32, 32),
+	n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(a->n_heads, a->n_kv_heads),
+	n37 = ek_mul(n36, n1),
+	n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4),
+	n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0),
+	n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39)),
+	n41 = ek_tuned(a->tune_splits, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42),
+	n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42),
+	n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33)),
+	n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
+	n48 = ek_mul(a->n_heads, n46),
+	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
+	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
+	n51 = ek_mul(n1, n49),
+	n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0),
+	n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0),
+	n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0),
+	n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295),
+	n60 = ek_eq(ek_eq(n19, 0), 0),
+	n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0),
+	n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295),
+	n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n64 = ek_within(n32, 0, 4294967295),
+	n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648),
+	n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295),
+	n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 57344), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n19); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
 	ek_step_extent(&p, 1, 3, n20); /* scores */
-	const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n45};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
-	const int64_t shown14[] = {n46};
-	ek_step_require(&p, 1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n49};
-	ek_step_require(&p, 1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-	const int64_t shown16[] = {n52};
-	ek_step_require(&p, 1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n45);
+	EK_CHECK(1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
+	EK_CHECK(1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
 	ek_step_extent(&p, 1, 0, n56); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1686,102 +1595,88 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 52);
-	int64_t n23 = ek_select(n22, 105, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 52),
+	n23 = ek_select(n22, 105, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 67584), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1848,102 +1743,88 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2004,6 +1885,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -2028,6 +1910,7 @@ static inline ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_cuda_a
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2075,7 +1958,7 @@ static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
 	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2084,9 +1967,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2100,190 +1983,172 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0);
-	int64_t n55 = ek_select(n54, 113, 160);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_select(n54, 69, 96);
-	int64_t n58 = ek_within(ek_mul(ek_within(ek_add(n57, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 65568), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 32);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n121 = ek_and(ek_add(ek_shl(n57, 4), 16), 4294967295);
-	int64_t n122 = ek_select(ek_lt(n120, n121), n121, n120);
-	int64_t n123 = ek_xor(ek_select(ek_lt(2112, n122), n122, 2112), 2147483648);
-	int64_t n124 = ek_and(ek_mul(n116, ek_sub(n123, 2147483648)), 4294967295);
-	int64_t n125 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n124, 8192), 8192, n124));
-	int64_t n126 = ek_within(n45, 0, 4294967295);
-	int64_t n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n128 = ek_div(device->max_lanes, 128);
-	int64_t n129 = ek_select(ek_lt(n127, n128), n127, n128);
-	int64_t n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295);
-	int64_t n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n132 = ek_select(ek_lt(n131, 1), 1, n131);
-	int64_t n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0),
+	n55 = ek_select(n54, 113, 160),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_select(n54, 69, 96),
+	n58 = ek_within(ek_mul(ek_within(ek_add(n57, 1), 0, 4294967295), 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 65568), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 32),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n121 = ek_and(ek_add(ek_shl(n57, 4), 16), 4294967295),
+	n122 = ek_select(ek_lt(n120, n121), n121, n120),
+	n123 = ek_xor(ek_select(ek_lt(2112, n122), n122, 2112), 2147483648),
+	n124 = ek_and(ek_mul(n116, ek_sub(n123, 2147483648)), 4294967295),
+	n125 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n124, 8192), 8192, n124)),
+	n126 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n127 = ek_select(ek_lt(0, n126), ek_eq(ek_rem(1024, n126), 0), 0),
+	n128 = ek_within(n45, 0, 4294967295),
+	n129 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n130 = ek_div(device->max_lanes, 128),
+	n131 = ek_select(ek_lt(n129, n130), n129, n130),
+	n132 = ek_within(ek_select(ek_lt(n131, 1), 1, n131), 0, 4294967295),
+	n133 = ek_div(ek_sub(ek_add(n128, device->max_groups_x), 1), device->max_groups_x),
+	n134 = ek_select(ek_lt(n133, 1), 1, n133),
+	n135 = ek_add(ek_mul(ek_and(ek_shl(n132, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n127, ek_eq(ek_rem(128, n126), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n126);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -2294,10 +2159,10 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
-		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n130};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n128, n134), 1), n134), n134, 1, ek_and(ek_shl(n132, 7), 4294967295),
+		ek_and(n135, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n128, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n132, ek_within(n126, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_plan(
@@ -2314,7 +2179,7 @@ static inline cudaError_t ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_laun
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_tiles},
-		{"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish},};
+		{"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -2342,6 +2207,7 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_cuda
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2356,7 +2222,7 @@ static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kerne
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
 	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2365,9 +2231,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2381,188 +2247,170 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-	int64_t n55 = ek_select(n54, 165, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 32);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-	int64_t n124 = ek_within(n45, 0, 4294967295);
-	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n126 = ek_div(device->max_lanes, 128);
-	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
+	n55 = ek_select(n54, 165, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
+	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 65600), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 32),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
+	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
+	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
+	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
+	n126 = ek_within(n45, 0, 4294967295),
+	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n128 = ek_div(device->max_lanes, 128),
+	n129 = ek_select(ek_lt(n127, n128), n127, n128),
+	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
+	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
+	n132 = ek_select(ek_lt(n131, 1), 1, n131),
+	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -2573,10 +2421,10 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n128};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
+		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_plan(
@@ -2593,7 +2441,7 @@ static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_la
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_qjl1_256_q4_polar_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_tiles},
-		{"attention_qjl1_256_q4_polar_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish},};
+		{"attention_qjl1_256_q4_polar_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -2621,6 +2469,7 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2635,7 +2484,7 @@ static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_k
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
 	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2644,9 +2493,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2660,188 +2509,170 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-	int64_t n55 = ek_select(n54, 165, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 32);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-	int64_t n124 = ek_within(n45, 0, 4294967295);
-	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n126 = ek_div(device->max_lanes, 128);
-	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
+	n55 = ek_select(n54, 165, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
+	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 65600), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 32),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
+	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
+	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
+	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
+	n126 = ek_within(n45, 0, 4294967295),
+	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n128 = ek_div(device->max_lanes, 128),
+	n129 = ek_select(ek_lt(n127, n128), n127, n128),
+	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
+	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
+	n132 = ek_select(ek_lt(n131, 1), 1, n131),
+	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -2852,10 +2683,10 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n128};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
+		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_plan(
@@ -2872,7 +2703,7 @@ static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_s
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles},
-		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish},};
+		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -2912,6 +2743,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -2936,6 +2768,7 @@ static inline ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_t
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2950,7 +2783,7 @@ static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
 	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2959,9 +2792,9 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2975,184 +2808,166 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0);
-	int64_t n55 = ek_select(n54, 113, 160);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(ek_sub(device->max_shared, 8224), n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0),
+	n55 = ek_select(n54, 113, 160),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(ek_sub(device->max_shared, 8224), n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -3163,10 +2978,10 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_plan(
@@ -3183,7 +2998,7 @@ static inline cudaError_t ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_tbq3_0_tbq3_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_tiles},
-		{"attention_tbq3_0_tbq3_0_d128_finish", {1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish},};
+		{"attention_tbq3_0_tbq3_0_d128_finish", {1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -3211,6 +3026,7 @@ static inline ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments ek_cuda_attention_t
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3225,7 +3041,7 @@ static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
 	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3234,9 +3050,9 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3250,184 +3066,166 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
-	int64_t n55 = ek_select(n54, 145, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(ek_sub(device->max_shared, 32832), n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
+	n55 = ek_select(n54, 145, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(ek_sub(device->max_shared, 32832), n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -3438,10 +3236,10 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_plan(
@@ -3458,7 +3256,7 @@ static inline cudaError_t ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_tbq4_0_tbq4_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_tiles},
-		{"attention_tbq4_0_tbq4_0_d128_finish", {1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish},};
+		{"attention_tbq4_0_tbq4_0_d128_finish", {1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -3486,6 +3284,7 @@ static inline ek_cuda_attention_q8_0_q8_0_d256_arguments ek_cuda_attention_q8_0_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3500,7 +3299,7 @@ static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
 	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3509,9 +3308,9 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3525,185 +3324,167 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0);
-	int64_t n55 = ek_select(n54, 273, 288);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 16);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_mul(n121, 2);
-	int64_t n127 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n128 = ek_select(ek_lt(n127, 1), 1, n127);
-	int64_t n129 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0),
+	n55 = ek_select(n54, 273, 288),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 16),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_mul(n123, 2),
+	n129 = ek_div(ek_sub(ek_add(n128, device->max_groups_x), 1), device->max_groups_x),
+	n130 = ek_select(ek_lt(n129, 1), 1, n129),
+	n131 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -3714,10 +3495,10 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n126, n128), 1), n128), n128, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n129, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n128, n130), 1), n130), n130, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_plan(
@@ -3734,7 +3515,7 @@ static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_q8_0_q8_0_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d256_tiles},
-		{"attention_q8_0_q8_0_d256_finish", {1}, (const void *)attention_q8_0_q8_0_d256_finish},};
+		{"attention_q8_0_q8_0_d256_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d256_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -3762,6 +3543,7 @@ static inline ek_cuda_attention_q8_0_q8_0_d512_arguments ek_cuda_attention_q8_0_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3776,7 +3558,7 @@ static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
 	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3785,9 +3567,9 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3801,184 +3583,166 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0);
-	int64_t n55 = ek_select(n54, 273, 280);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 8);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648);
-	int64_t n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295);
-	int64_t n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 16384), 16384, n118));
-	int64_t n120 = ek_within(n45, 0, 4294967295);
-	int64_t n121 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n122 = ek_div(device->max_lanes, 128);
-	int64_t n123 = ek_select(ek_lt(n121, n122), n121, n122);
-	int64_t n124 = ek_within(ek_select(ek_lt(n123, 1), 1, n123), 0, 4294967295);
-	int64_t n125 = ek_mul(n120, 4);
-	int64_t n126 = ek_div(ek_sub(ek_add(n125, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n124, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0),
+	n55 = ek_select(n54, 273, 280),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 8),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648),
+	n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295),
+	n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 16384), 16384, n118)),
+	n120 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n121 = ek_select(ek_lt(0, n120), ek_eq(ek_rem(1024, n120), 0), 0),
+	n122 = ek_within(n45, 0, 4294967295),
+	n123 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n124 = ek_div(device->max_lanes, 128),
+	n125 = ek_select(ek_lt(n123, n124), n123, n124),
+	n126 = ek_within(ek_select(ek_lt(n125, 1), 1, n125), 0, 4294967295),
+	n127 = ek_mul(n122, 4),
+	n128 = ek_div(ek_sub(ek_add(n127, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n126, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n121, ek_eq(ek_rem(128, n120), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n120);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -3989,10 +3753,10 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n125, n127), 1), n127), n127, 1, ek_and(ek_shl(n124, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n120, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n124};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n127, n129), 1), n129), n129, 1, ek_and(ek_shl(n126, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n122, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n126, ek_within(n120, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_plan(
@@ -4009,7 +3773,7 @@ static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d512_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_q8_0_q8_0_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d512_tiles},
-		{"attention_q8_0_q8_0_d512_finish", {1}, (const void *)attention_q8_0_q8_0_d512_finish},};
+		{"attention_q8_0_q8_0_d512_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d512_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -4037,6 +3801,7 @@ static inline ek_cuda_attention_f16_f16_d256_arguments ek_cuda_attention_f16_f16
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4051,7 +3816,7 @@ static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
 	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
-	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4060,9 +3825,9 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4076,177 +3841,159 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_div(device->max_shared, 4368);
-	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n53 = ek_div(n52, 32);
-	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-	int64_t n57 = ek_mul(n56, 8);
-	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n61 = ek_mul(n60, n1);
-	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-	int64_t n65 = ek_tuned(a->tune_splits, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65);
-	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-	int64_t n73 = ek_mul(a->n_heads, n71);
-	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-	int64_t n76 = ek_mul(n1, n74);
-	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0);
-	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-	int64_t n83 = ek_lt(1, n1);
-	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, n0);
-	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-	int64_t n87 = ek_within(n60, 0, 4294967295);
-	int64_t n88 = ek_within(n68, 0, 4294967295);
-	int64_t n89 = ek_lt(1, a->n_tokens);
-	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, a->n_kv_heads);
-	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-	int64_t n101 = ek_sub(0, n1);
-	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n107 = ek_within(n56, 0, 4294967295);
-	int64_t n108 = ek_and(n106, 2147483647);
-	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-	int64_t n111 = ek_and(ek_mul(n107, 4240), 4294967295);
-	int64_t n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111));
-	int64_t n113 = ek_within(n45, 0, 4294967295);
-	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-	int64_t n115 = ek_div(device->max_lanes, 128);
-	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-	int64_t n118 = ek_mul(n113, 2);
-	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_div(device->max_shared, 4368),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 8),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
+	n73 = ek_mul(a->n_heads, n71),
+	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
+	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
+	n76 = ek_mul(n1, n74),
+	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
+	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
+	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
+	n87 = ek_within(n60, 0, 4294967295),
+	n88 = ek_within(n68, 0, 4294967295),
+	n89 = ek_lt(1, a->n_tokens),
+	n90 = ek_eq(ek_eq(n21, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
+	n93 = ek_lt(1, a->n_kv_heads),
+	n94 = ek_eq(ek_eq(n34, 0), 0),
+	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
+	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
+	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
+	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n107 = ek_within(n56, 0, 4294967295),
+	n108 = ek_and(n106, 2147483647),
+	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
+	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
+	n111 = ek_and(ek_mul(n107, 4240), 4294967295),
+	n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n45, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_mul(n115, 2),
+	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
+	n122 = ek_select(ek_lt(n121, 1), 1, n121),
+	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n70};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n71};
-	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n74};
-	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n77};
-	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
+	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
 	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
@@ -4258,10 +4005,10 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
 		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n117};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_plan(
@@ -4278,7 +4025,7 @@ static inline cudaError_t ek_cuda_attention_f16_f16_d256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_f16_f16_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d256_tiles},
-		{"attention_f16_f16_d256_finish", {1}, (const void *)attention_f16_f16_d256_finish},};
+		{"attention_f16_f16_d256_finish", {1, 1}, (const void *)attention_f16_f16_d256_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -4306,6 +4053,7 @@ static inline ek_cuda_attention_f16_f16_d512_arguments ek_cuda_attention_f16_f16
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4320,7 +4068,7 @@ static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
 	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
-	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4329,9 +4077,9 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4345,177 +4093,159 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_div(device->max_shared, 4240);
-	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n53 = ek_div(n52, 32);
-	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-	int64_t n57 = ek_mul(n56, 4);
-	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n61 = ek_mul(n60, n1);
-	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-	int64_t n65 = ek_tuned(a->tune_splits, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129);
-	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-	int64_t n73 = ek_mul(a->n_heads, n71);
-	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-	int64_t n76 = ek_mul(n1, n74);
-	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0);
-	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-	int64_t n83 = ek_lt(1, n1);
-	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, n0);
-	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-	int64_t n87 = ek_within(n60, 0, 4294967295);
-	int64_t n88 = ek_within(n68, 0, 4294967295);
-	int64_t n89 = ek_lt(1, a->n_tokens);
-	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, a->n_kv_heads);
-	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-	int64_t n101 = ek_sub(0, n1);
-	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n107 = ek_within(n56, 0, 4294967295);
-	int64_t n108 = ek_and(n106, 2147483647);
-	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-	int64_t n111 = ek_and(ek_mul(n107, 4176), 4294967295);
-	int64_t n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 16384), 16384, n111));
-	int64_t n113 = ek_within(n45, 0, 4294967295);
-	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-	int64_t n115 = ek_div(device->max_lanes, 128);
-	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-	int64_t n118 = ek_mul(n113, 4);
-	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_div(device->max_shared, 4240),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 4),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
+	n73 = ek_mul(a->n_heads, n71),
+	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
+	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
+	n76 = ek_mul(n1, n74),
+	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
+	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
+	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
+	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
+	n87 = ek_within(n60, 0, 4294967295),
+	n88 = ek_within(n68, 0, 4294967295),
+	n89 = ek_lt(1, a->n_tokens),
+	n90 = ek_eq(ek_eq(n21, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
+	n93 = ek_lt(1, a->n_kv_heads),
+	n94 = ek_eq(ek_eq(n34, 0), 0),
+	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
+	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
+	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
+	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n107 = ek_within(n56, 0, 4294967295),
+	n108 = ek_and(n106, 2147483647),
+	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
+	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
+	n111 = ek_and(ek_mul(n107, 4176), 4294967295),
+	n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 16384), 16384, n111)),
+	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n45, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_mul(n115, 4),
+	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
+	n122 = ek_select(ek_lt(n121, 1), 1, n121),
+	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n70};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n71};
-	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n74};
-	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n77};
-	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
+	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
 	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
@@ -4527,10 +4257,10 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
 		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n117};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_plan(
@@ -4547,7 +4277,7 @@ static inline cudaError_t ek_cuda_attention_f16_f16_d512_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_f16_f16_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d512_tiles},
-		{"attention_f16_f16_d512_finish", {1}, (const void *)attention_f16_f16_d512_finish},};
+		{"attention_f16_f16_d512_finish", {1, 1}, (const void *)attention_f16_f16_d512_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -4592,21 +4322,17 @@ static inline ek_plan_status ek_cuda_attention_merge_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
-	int64_t n1 = ek_mul(a->n_rows, 4);
-	int64_t n2 = (a->lse.handle != 0);
-	int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
-	int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
-	int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
-	const int64_t shown0[] = {a->n_parts};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
+	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows),
+	n1 = ek_mul(a->n_rows, 4),
+	n2 = (a->lse.handle != 0),
+	n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1)),
+	n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128),
+	n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x),
+	n6 = ek_select(ek_lt(n5, 1), 1, n5);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", a->n_parts);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", a->row_length);
+	EK_CHECK(1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", a->n_parts, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
 	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
 	ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
@@ -4651,6 +4377,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_tbq3_0_arguments;
 static inline ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_0_defaults(void) {
@@ -4664,6 +4391,7 @@ static inline ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_0_defaults
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4681,18 +4409,20 @@ typedef struct {
 	uint32_t batch_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
+	uint32_t first_row;
+	uint32_t is_part;
 } ek_cuda_set_rows_tbq3_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_0_sm_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4701,84 +4431,73 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 14);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 14),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4788,7 +4507,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4811,6 +4530,7 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4818,15 +4538,15 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq4_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq4_0_sm_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4835,84 +4555,73 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 18),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4922,7 +4631,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq4_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4945,6 +4654,7 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4952,15 +4662,15 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq3_tcq_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_tcq_sm_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4969,84 +4679,73 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 52);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 52),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5056,7 +4755,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_tcq_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_tcq_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5083,6 +4782,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_qjl1_256_arguments;
 static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defaults(void) {
@@ -5096,6 +4796,7 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5103,15 +4804,15 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_qjl1_256_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_qjl1_256_sm_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
-	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5120,85 +4821,74 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5208,7 +4898,7 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_qjl1_256_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5231,6 +4921,7 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5238,15 +4929,15 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q4_polar_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q4_polar_sm_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
-	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5255,84 +4946,73 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5342,7 +5022,7 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q4_polar_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5365,6 +5045,7 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5372,15 +5053,15 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q8_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q8_0_sm_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
-	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5389,84 +5070,73 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5476,7 +5146,7 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q8_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q8_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5499,6 +5169,7 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5506,15 +5177,15 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_f16_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_f16_sm_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
-	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -5523,83 +5194,72 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
-	int64_t n2 = ek_mul(a->row_length, 2);
-	int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_lt(0, n0);
-	int64_t n8 = ek_lt(0, n2);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_mul(n10, n5);
-	int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
-	int64_t n13 = ek_mul(a->row_length, 4);
-	int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
-	int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
-	int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
-	int64_t n20 = ek_lt(1, a->n_rows);
-	int64_t n21 = ek_lt(1, n0);
-	int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
-	int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
-	int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
-	int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
-	int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
-	int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n29 = ek_mul(a->n_indices, n28);
-	int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
-	int64_t n33 = (a->indices.handle != 0);
-	int64_t n34 = ek_mul(a->n_indices, a->row_length);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
-	int64_t n36 = ek_mul(n0, n35);
-	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
-	int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
-	const int64_t shown4[] = {n3};
-	ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n5};
-	ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n2 = ek_mul(a->row_length, 2),
+	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
+	n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0),
+	n7 = ek_lt(0, n0),
+	n8 = ek_lt(0, n2),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_mul(n10, n5),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13),
+	n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0),
+	n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n0),
+	n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0),
+	n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0)),
+	n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24),
+	n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0),
+	n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n29 = ek_mul(a->n_indices, n28),
+	n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0),
+	n33 = (a->indices.handle != 0),
+	n34 = ek_mul(a->n_indices, a->row_length),
+	n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024),
+	n36 = ek_mul(n0, n35),
+	n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n38 = (a->first_row != EK_POISON),
+	n39 = ek_within(ek_select(n38, a->first_row, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
 	ek_step_extent(&p, 1, 0, n12); /* rows */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n16};
-	ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
 	ek_step_extent(&p, 1, 3, n19); /* values */
-	const int64_t shown10[] = {n2, n3, n5};
-	ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n26};
-	ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n28};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n30};
-	ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n5);
+	EK_CHECK(1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", n28);
+	EK_CHECK(1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, n33, 2, n32); /* indices */
-	const int64_t shown15[] = {n36};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", n36);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
 		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295), n39, n38};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5609,7 +5269,7 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_f16_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5632,6 +5292,7 @@ static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defa
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5639,15 +5300,15 @@ static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_qjl1_256_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_qjl1_256_sm_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.sm.cu",
-	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 	const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5656,85 +5317,74 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5744,7 +5394,7 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_qjl1_256_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_qjl1_256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5767,6 +5417,7 @@ static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defa
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5774,15 +5425,15 @@ static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_q4_polar_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_q4_polar_sm_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.sm.cu",
-	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 	const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5791,84 +5442,73 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5878,7 +5518,7 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_q4_polar_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5900,6 +5540,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_stages; /* optional */
 	int64_t tune_abreast; /* optional */
@@ -5913,6 +5567,19 @@ static inline ek_cuda_mul_mv_qjl1_256_stored_arguments ek_cuda_mul_mv_qjl1_256_s
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_stages = EK_POISON;
 	a.tune_abreast = EK_POISON;
@@ -5929,6 +5596,18 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 	uint32_t slices;
 	uint32_t streams;
 	uint32_t reciprocal;
@@ -5936,117 +5615,177 @@ typedef struct {
 } ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.matrix.cu",
-	 "bin/mul_mv_qjl1_256_stored_fma.matrix.ptx", 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_qjl1_256_stored_fma.matrix.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 34);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_tuned(a->tune_teams, 16);
-	int64_t n23 = ek_tuned(a->tune_stages, 2);
-	int64_t n24 = ek_select(ek_lt(n23, 4), n23, 4);
-	int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
-	int64_t n26 = ek_mul(n25, 656);
-	int64_t n27 = ek_select(ek_lt(4880, n26), n26, 4880);
-	int64_t n28 = ek_div(device->max_shared, ek_add(n27, 1024));
-	int64_t n29 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n30 = ek_div(n29, 32);
-	int64_t n31 = ek_select(ek_lt(n28, n30), n28, n30);
-	int64_t n32 = ek_select(ek_lt(n22, n31), n22, n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(ek_mul(n33, ek_sub(n27, 656)), 4224);
-	int64_t n35 = ek_select(ek_lt(n33, n34), n33, n34);
-	int64_t n36 = ek_tuned(a->tune_abreast, n35);
-	int64_t n37 = ek_select(ek_lt(n35, n36), n35, n36);
-	int64_t n38 = ek_select(ek_lt(n37, 1), 1, n37);
-	int64_t n39 = ek_div(ek_sub(ek_add(n21, n38), 1), n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(n21, n39), 1), n39);
-	int64_t n41 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n39), 40), ek_add(n40, 8));
-	int64_t n42 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n43 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_div(n33, n40);
-	int64_t n46 = ek_within(ek_div(ek_sub(ek_add(n40, 65536), 1), n40), 0, 4294967295);
-	int64_t n47 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
-	int64_t n48 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n49 = ek_mul(device->compute_units, ek_select(ek_lt(n48, 1), 1, n48));
-	int64_t n50 = ek_mul(n45, 64);
-	int64_t n51 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n52 = ek_mul(n49, ek_select(ek_lt(n50, n51), n50, n51));
-	int64_t n53 = ek_div(ek_sub(ek_add(n47, n52), 1), n52);
-	int64_t n54 = ek_mul(n49, ek_select(ek_lt(n53, 1), 1, n53));
-	int64_t n55 = ek_div(ek_sub(ek_add(n47, n54), 1), n54);
-	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-	int64_t n57 = ek_within(n33, 0, 4294967295);
-	int64_t n58 = ek_within(n25, 0, 4294967295);
-	int64_t n59 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n60 = ek_mul(n57, 656);
-	int64_t n61 = ek_and(ek_mul(n57, 4224), 4294967295);
-	int64_t n62 = ek_and(ek_add(n60, ek_select(ek_lt(n61, 4224), 4224, n61)), 4294967295);
-	int64_t n63 = ek_sub(ek_xor(ek_and(n60, 4294967295), 2147483648), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n58, n63), 4294967295);
-	int64_t n65 = ek_add(ek_shl(n57, 10), ek_select(ek_lt(n62, n64), n64, n62));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 256),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n58 = ek_div(ek_sub(ek_add(n5, 4), 1), 4),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_tuned(a->tune_teams, 16),
+	n61 = ek_tuned(a->tune_stages, 2),
+	n62 = ek_select(ek_lt(n61, 4), n61, 4),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 656),
+	n65 = ek_div(ek_sub(device->max_shared, 512), ek_add(ek_select(ek_lt(4880, n64), n64, 4880), 1024)),
+	n66 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n67 = ek_div(n66, 32),
+	n68 = ek_select(ek_lt(n65, n67), n65, n67),
+	n69 = ek_select(ek_lt(n60, n68), n60, n68),
+	n70 = ek_within(ek_select(ek_lt(n69, 1), 1, n69), 0, 4294967295),
+	n71 = ek_within(n63, 0, 4294967295),
+	n72 = ek_mul(ek_within(ek_sub(n71, 1), 0, 4294967295), 656),
+	n73 = ek_div(ek_mul(n70, ek_select(ek_lt(4224, n72), n72, 4224)), 4224),
+	n74 = ek_select(ek_lt(n70, n73), n70, n73),
+	n75 = ek_tuned(a->tune_abreast, n74),
+	n76 = ek_select(ek_lt(n74, n75), n74, n75),
+	n77 = ek_select(ek_lt(n76, 1), 1, n76),
+	n78 = ek_div(ek_sub(ek_add(n59, n77), 1), n77),
+	n79 = ek_div(ek_sub(ek_add(n59, n78), 1), n78),
+	n80 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n78), 40), ek_add(n79, 8)),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n84 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n85 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n86 = ek_lt(1, n2),
+	n87 = ek_within(ek_select(n86, ek_div(n35, 4), 0), 0, 4294967295),
+	n88 = ek_lt(1, n3),
+	n89 = ek_within(ek_select(n88, ek_div(n37, 4), 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, ek_div(n50, 4), 0), 0, 4294967295),
+	n91 = ek_within(ek_select(n88, ek_div(n52, 4), 0), 0, 4294967295),
+	n92 = ek_within(ek_select(n88, ek_div(n13, 4), 0), 0, 4294967295),
+	n93 = ek_div(n70, n79),
+	n94 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
+	n95 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n96 = ek_tuned(a->tune_unit_groups, 1),
+	n97 = ek_mul(device->compute_units, ek_select(ek_lt(n96, 1), 1, n96)),
+	n98 = ek_mul(n2, n3),
+	n99 = ek_div(n97, ek_select(ek_lt(n98, 1), 1, n98)),
+	n100 = ek_select(ek_lt(n99, 1), 1, n99),
+	n101 = ek_mul(n93, 64),
+	n102 = ek_select(ek_lt(n80, 1), 1, n80),
+	n103 = ek_select(ek_lt(n101, n102), n101, n102),
+	n104 = ek_mul(n100, ek_select(ek_lt(n103, 1), 1, n103)),
+	n105 = ek_div(ek_sub(ek_add(n95, n104), 1), n104),
+	n106 = ek_mul(n100, ek_select(ek_lt(n105, 1), 1, n105)),
+	n107 = ek_div(ek_sub(ek_add(n95, n106), 1), n106),
+	n108 = ek_within(ek_select(ek_lt(n107, 1), 1, n107), 0, 4294967295),
+	n109 = ek_mul(n70, 656),
+	n110 = ek_and(ek_mul(n70, 4224), 4294967295),
+	n111 = ek_and(ek_add(n109, ek_select(ek_lt(n110, 4224), 4224, n110)), 4294967295),
+	n112 = ek_sub(ek_xor(ek_and(n109, 4294967295), 2147483648), 2147483648),
+	n113 = ek_and(ek_mul(n71, n112), 4294967295),
+	n114 = ek_add(ek_shl(n70, 10), ek_select(ek_lt(n111, n113), n113, n111));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	const int64_t shown6[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-	const int64_t shown9[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n19};
-	ek_step_require(&p, 1, ek_lt(0, n41), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n80), "row_length is too long for this device's limit of {} loop trips", n57);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n47, n56), 1), n56), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n57, 5), 4294967295), ek_and(n65, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n42,
-		ek_within(n7, 0, 4294967295), n43, n44, ek_within(n40, 0, 4294967295), ek_within(n45, 0, 4294967295), n46,
-		ek_within(n56, 0, 4294967295), n57, n58, n59, ek_within(ek_select(ek_eq(n39, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch12);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n95, n108), 1), n108), ek_sub(ek_add(n0, 1), 1), n98,
+		ek_and(ek_shl(n70, 5), 4294967295), ek_and(n114, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n81,
+		ek_within(n29, 0, 4294967295), n82, n83, ek_within(n2, 0, 4294967295), ek_within(n9, 0, 4294967295),
+		ek_within(n10, 0, 4294967295), n84, n85, n87, n89, n90, n91, n92, ek_within(n11, 0, 4294967295),
+		ek_within(n16, 0, 4294967295), ek_within(n79, 0, 4294967295), ek_within(n93, 0, 4294967295), n94, n108, n70, n71,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n78, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_plan(
@@ -6054,8 +5793,9 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_plan(
 	return ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(a, device, scratch, plan, ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_matrix_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -6067,109 +5807,170 @@ static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_matrix_launch(
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_qjl1_256_stored_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_sm_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.sm.cu",
-	 "bin/mul_mv_qjl1_256_stored_fma.sm.ptx", 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_qjl1_256_stored_fma.sm.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 34);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_tuned(a->tune_teams, 16);
-	int64_t n23 = ek_div(device->max_shared, 5248);
-	int64_t n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n25 = ek_div(n24, 32);
-	int64_t n26 = ek_select(ek_lt(n23, n25), n23, n25);
-	int64_t n27 = ek_select(ek_lt(n22, n26), n22, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_mul(n28, 4224), 4224);
-	int64_t n30 = ek_select(ek_lt(n28, n29), n28, n29);
-	int64_t n31 = ek_tuned(a->tune_abreast, n30);
-	int64_t n32 = ek_select(ek_lt(n30, n31), n30, n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(ek_sub(ek_add(n21, n33), 1), n33);
-	int64_t n35 = ek_div(ek_sub(ek_add(n21, n34), 1), n34);
-	int64_t n36 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n34), 40), ek_add(n35, 8));
-	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n38 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n39 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n40 = ek_div(n28, n35);
-	int64_t n41 = ek_within(ek_div(ek_sub(ek_add(n35, 65536), 1), n35), 0, 4294967295);
-	int64_t n42 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
-	int64_t n43 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n44 = ek_mul(device->compute_units, ek_select(ek_lt(n43, 1), 1, n43));
-	int64_t n45 = ek_mul(n40, 64);
-	int64_t n46 = ek_select(ek_lt(n36, 1), 1, n36);
-	int64_t n47 = ek_mul(n44, ek_select(ek_lt(n45, n46), n45, n46));
-	int64_t n48 = ek_div(ek_sub(ek_add(n42, n47), 1), n47);
-	int64_t n49 = ek_mul(n44, ek_select(ek_lt(n48, 1), 1, n48));
-	int64_t n50 = ek_div(ek_sub(ek_add(n42, n49), 1), n49);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_within(n28, 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n54 = ek_and(ek_mul(n52, 4224), 4294967295);
-	int64_t n55 = ek_select(ek_lt(n54, 4224), 4224, n54);
-	int64_t n56 = ek_and(ek_mul(n52, 656), 4294967295);
-	int64_t n57 = ek_add(ek_shl(n52, 10), ek_select(ek_lt(n55, n56), n56, n55));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 256),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n58 = ek_div(ek_sub(ek_add(n5, 4), 1), 4),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_tuned(a->tune_teams, 16),
+	n61 = ek_div(ek_sub(device->max_shared, 512), 5248),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n60, n64), n60, n64),
+	n66 = ek_within(ek_select(ek_lt(n65, 1), 1, n65), 0, 4294967295),
+	n67 = ek_mul(n66, 4224),
+	n68 = ek_div(n67, 4224),
+	n69 = ek_select(ek_lt(n66, n68), n66, n68),
+	n70 = ek_tuned(a->tune_abreast, n69),
+	n71 = ek_select(ek_lt(n69, n70), n69, n70),
+	n72 = ek_select(ek_lt(n71, 1), 1, n71),
+	n73 = ek_div(ek_sub(ek_add(n59, n72), 1), n72),
+	n74 = ek_div(ek_sub(ek_add(n59, n73), 1), n73),
+	n75 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n73), 40), ek_add(n74, 8)),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n77 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n78 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n79 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n80 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n81 = ek_lt(1, n2),
+	n82 = ek_within(ek_select(n81, ek_div(n35, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n3),
+	n84 = ek_within(ek_select(n83, ek_div(n37, 4), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n81, ek_div(n50, 4), 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n83, ek_div(n52, 4), 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, ek_div(n13, 4), 0), 0, 4294967295),
+	n88 = ek_div(n66, n74),
+	n89 = ek_within(ek_div(ek_sub(ek_add(n74, 65536), 1), n74), 0, 4294967295),
+	n90 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n91 = ek_tuned(a->tune_unit_groups, 1),
+	n92 = ek_mul(device->compute_units, ek_select(ek_lt(n91, 1), 1, n91)),
+	n93 = ek_mul(n2, n3),
+	n94 = ek_div(n92, ek_select(ek_lt(n93, 1), 1, n93)),
+	n95 = ek_select(ek_lt(n94, 1), 1, n94),
+	n96 = ek_mul(n88, 64),
+	n97 = ek_select(ek_lt(n75, 1), 1, n75),
+	n98 = ek_select(ek_lt(n96, n97), n96, n97),
+	n99 = ek_mul(n95, ek_select(ek_lt(n98, 1), 1, n98)),
+	n100 = ek_div(ek_sub(ek_add(n90, n99), 1), n99),
+	n101 = ek_mul(n95, ek_select(ek_lt(n100, 1), 1, n100)),
+	n102 = ek_div(ek_sub(ek_add(n90, n101), 1), n101),
+	n103 = ek_within(ek_select(ek_lt(n102, 1), 1, n102), 0, 4294967295),
+	n104 = ek_and(n67, 4294967295),
+	n105 = ek_select(ek_lt(n104, 4224), 4224, n104),
+	n106 = ek_and(ek_mul(n66, 656), 4294967295),
+	n107 = ek_add(ek_shl(n66, 10), ek_select(ek_lt(n105, n106), n106, n105));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	const int64_t shown6[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-	const int64_t shown9[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n19};
-	ek_step_require(&p, 1, ek_lt(0, n36), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n75), "row_length is too long for this device's limit of {} loop trips", n57);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n42, n51), 1), n51), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n52, 5), 4294967295), ek_and(n57, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n37,
-		ek_within(n7, 0, 4294967295), n38, n39, ek_within(n35, 0, 4294967295), ek_within(n40, 0, 4294967295), n41,
-		ek_within(n51, 0, 4294967295), n52, 1, n53, ek_within(ek_select(ek_eq(n34, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch12);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n90, n103), 1), n103), ek_sub(ek_add(n0, 1), 1), n93,
+		ek_and(ek_shl(n66, 5), 4294967295), ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n76,
+		ek_within(n29, 0, 4294967295), n77, n78, ek_within(n2, 0, 4294967295), ek_within(n9, 0, 4294967295),
+		ek_within(n10, 0, 4294967295), n79, n80, n82, n84, n85, n86, n87, ek_within(n11, 0, 4294967295),
+		ek_within(n16, 0, 4294967295), ek_within(n74, 0, 4294967295), ek_within(n88, 0, 4294967295), n89, n103, n66, 1,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n73, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_plan(
@@ -6177,8 +5978,9 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_plan(
 	return ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mv_qjl1_256_stored_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -6200,6 +6002,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_stages; /* optional */
 	int64_t tune_abreast; /* optional */
@@ -6213,6 +6029,19 @@ static inline ek_cuda_mul_mv_q4_polar_arguments ek_cuda_mul_mv_q4_polar_defaults
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_stages = EK_POISON;
 	a.tune_abreast = EK_POISON;
@@ -6224,126 +6053,204 @@ static inline ek_cuda_mul_mv_q4_polar_arguments ek_cuda_mul_mv_q4_polar_defaults
 typedef struct {
 	uint32_t row_length;
 	uint32_t column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t matrix_plane;
+	uint32_t matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t y_plane;
+	uint32_t y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_cuda_mul_mv_q4_polar_rebase_columns_matrix_push;
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_matrix_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.matrix.cu",
-	 "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.matrix.cu",
-	 "bin/mul_mv_q4_polar_fma.matrix.ptx", 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_fma.matrix.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 82);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	int64_t n23 = ek_tuned(a->tune_teams, 16);
-	int64_t n24 = ek_tuned(a->tune_stages, 2);
-	int64_t n25 = ek_select(ek_lt(n24, 4), n24, 4);
-	int64_t n26 = ek_select(ek_lt(n25, 1), 1, n25);
-	int64_t n27 = ek_mul(n26, 1360);
-	int64_t n28 = ek_select(ek_lt(5584, n27), n27, 5584);
-	int64_t n29 = ek_div(ek_sub(device->max_shared, 32832), ek_add(n28, 1024));
-	int64_t n30 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n31 = ek_div(n30, 32);
-	int64_t n32 = ek_select(ek_lt(n29, n31), n29, n31);
-	int64_t n33 = ek_select(ek_lt(n23, n32), n23, n32);
-	int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
-	int64_t n35 = ek_div(ek_mul(n34, ek_sub(n28, 1360)), 4224);
-	int64_t n36 = ek_select(ek_lt(n34, n35), n34, n35);
-	int64_t n37 = ek_tuned(a->tune_abreast, n36);
-	int64_t n38 = ek_select(ek_lt(n36, n37), n36, n37);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	int64_t n40 = ek_div(ek_sub(ek_add(n22, n39), 1), n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n22, n40), 1), n40);
-	int64_t n42 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n40), 40), ek_add(n41, 8));
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_div(n34, n41);
-	int64_t n47 = ek_within(ek_div(ek_sub(ek_add(n41, 65536), 1), n41), 0, 4294967295);
-	int64_t n48 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
-	int64_t n49 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n50 = ek_mul(device->compute_units, ek_select(ek_lt(n49, 1), 1, n49));
-	int64_t n51 = ek_mul(n46, 128);
-	int64_t n52 = ek_select(ek_lt(n42, 1), 1, n42);
-	int64_t n53 = ek_mul(n50, ek_select(ek_lt(n51, n52), n51, n52));
-	int64_t n54 = ek_div(ek_sub(ek_add(n48, n53), 1), n53);
-	int64_t n55 = ek_mul(n50, ek_select(ek_lt(n54, 1), 1, n54));
-	int64_t n56 = ek_div(ek_sub(ek_add(n48, n55), 1), n55);
-	int64_t n57 = ek_select(ek_lt(n56, 1), 1, n56);
-	int64_t n58 = ek_within(n34, 0, 4294967295);
-	int64_t n59 = ek_within(n26, 0, 4294967295);
-	int64_t n60 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n61 = ek_mul(n58, 1360);
-	int64_t n62 = ek_and(ek_mul(n58, 4224), 4294967295);
-	int64_t n63 = ek_and(ek_add(n61, ek_select(ek_lt(n62, 4224), 4224, n62)), 4294967295);
-	int64_t n64 = ek_sub(ek_xor(ek_and(n61, 4294967295), 2147483648), 2147483648);
-	int64_t n65 = ek_and(ek_mul(n59, n64), 4294967295);
-	int64_t n66 = ek_add(ek_shl(n58, 10), ek_select(ek_lt(n63, n65), n65, n63));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
-	const int64_t shown5[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n20};
-	ek_step_require(&p, 1, ek_lt(0, n42), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 128),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n58 = ek_within(n2, 0, 4294967295),
+	n59 = ek_within(n9, 0, 4294967295),
+	n60 = ek_within(n10, 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n63 = ek_lt(1, n2),
+	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n3),
+	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
+	n70 = ek_within(n11, 0, 4294967295),
+	n71 = ek_within(n16, 0, 4294967295),
+	n72 = ek_mul(n2, n3),
+	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n74 = ek_div(ek_sub(ek_add(n5, 8), 1), 8),
+	n75 = ek_select(ek_lt(n74, 1), 1, n74),
+	n76 = ek_tuned(a->tune_teams, 16),
+	n77 = ek_tuned(a->tune_stages, 2),
+	n78 = ek_select(ek_lt(n77, 4), n77, 4),
+	n79 = ek_select(ek_lt(n78, 1), 1, n78),
+	n80 = ek_mul(n79, 1360),
+	n81 = ek_div(ek_sub(device->max_shared, 33344), ek_add(ek_select(ek_lt(5584, n80), n80, 5584), 1024)),
+	n82 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n83 = ek_div(n82, 32),
+	n84 = ek_select(ek_lt(n81, n83), n81, n83),
+	n85 = ek_select(ek_lt(n76, n84), n76, n84),
+	n86 = ek_within(ek_select(ek_lt(n85, 1), 1, n85), 0, 4294967295),
+	n87 = ek_within(n79, 0, 4294967295),
+	n88 = ek_mul(ek_within(ek_sub(n87, 1), 0, 4294967295), 1360),
+	n89 = ek_div(ek_mul(n86, ek_select(ek_lt(4224, n88), n88, 4224)), 4224),
+	n90 = ek_select(ek_lt(n86, n89), n86, n89),
+	n91 = ek_tuned(a->tune_abreast, n90),
+	n92 = ek_select(ek_lt(n90, n91), n90, n91),
+	n93 = ek_select(ek_lt(n92, 1), 1, n92),
+	n94 = ek_div(ek_sub(ek_add(n75, n93), 1), n93),
+	n95 = ek_div(ek_sub(ek_add(n75, n94), 1), n94),
+	n96 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n94), 40), ek_add(n95, 8)),
+	n97 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n98 = ek_mul(n5, 128),
+	n99 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n100 = ek_mul(n0, n98),
+	n101 = ek_div(n86, n95),
+	n102 = ek_within(ek_div(ek_sub(ek_add(n95, 65536), 1), n95), 0, 4294967295),
+	n103 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n104 = ek_tuned(a->tune_unit_groups, 1),
+	n105 = ek_mul(device->compute_units, ek_select(ek_lt(n104, 1), 1, n104)),
+	n106 = ek_div(n105, ek_select(ek_lt(n72, 1), 1, n72)),
+	n107 = ek_select(ek_lt(n106, 1), 1, n106),
+	n108 = ek_mul(n101, 128),
+	n109 = ek_select(ek_lt(n96, 1), 1, n96),
+	n110 = ek_select(ek_lt(n108, n109), n108, n109),
+	n111 = ek_mul(n107, ek_select(ek_lt(n110, 1), 1, n110)),
+	n112 = ek_div(ek_sub(ek_add(n103, n111), 1), n111),
+	n113 = ek_mul(n107, ek_select(ek_lt(n112, 1), 1, n112)),
+	n114 = ek_div(ek_sub(ek_add(n103, n113), 1), n113),
+	n115 = ek_within(ek_select(ek_lt(n114, 1), 1, n114), 0, 4294967295),
+	n116 = ek_mul(n86, 1360),
+	n117 = ek_and(ek_mul(n86, 4224), 4294967295),
+	n118 = ek_and(ek_add(n116, ek_select(ek_lt(n117, 4224), 4224, n117)), 4294967295),
+	n119 = ek_sub(ek_xor(ek_and(n116, 4294967295), 2147483648), 2147483648),
+	n120 = ek_and(ek_mul(n87, n119), 4294967295),
+	n121 = ek_add(ek_shl(n86, 10), ek_select(ek_lt(n118, n120), n120, n118));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n96), "row_length is too long for this device's limit of {} loop trips", n73);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n100), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-		ek_within(a->row_length, 0, 4294967295), n19};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n48, n57), 1), n57), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n58, 5), 4294967295), ek_and(ek_add(n66, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n43,
-		ek_within(n7, 0, 4294967295), n44, n45, ek_within(n41, 0, 4294967295), ek_within(n46, 0, 4294967295), n47,
-		ek_within(n57, 0, 4294967295), n58, n59, n60, ek_within(ek_select(ek_eq(n40, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch12);
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n103, n115), 1), n115), ek_sub(ek_add(n0, 1), 1), n72,
+		ek_and(ek_shl(n86, 5), 4294967295), ek_and(ek_add(n121, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n97,
+		ek_within(n29, 0, 4294967295), ek_within(n98, 0, 4294967295), n99, n58, n59, n60, n61, n62,
+		ek_within(n100, 0, 4294967295), ek_within(ek_mul(n100, n58), 0, 4294967295), n67, n68, n69, n70, n71,
+		ek_within(n95, 0, 4294967295), ek_within(n101, 0, 4294967295), n102, n115, n86, n87,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n94, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_plan(
@@ -6351,9 +6258,11 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_plan(
 	return ek_cuda_mul_mv_q4_polar_matrix_steps_(a, device, scratch, plan, ek_cuda_mul_mv_q4_polar_matrix_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns_matrix(void *, void *, void *, uint32_t, uint32_t);
-EK_CUDA_KERNEL mul_mv_q4_polar_fma_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns_matrix(void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_fma_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_q4_polar_matrix_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -6367,114 +6276,181 @@ typedef ek_cuda_mul_mv_q4_polar_rebase_columns_matrix_push ek_cuda_mul_mv_q4_pol
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_sm_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.sm.cu",
-	 "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.sm.cu",
-	 "bin/mul_mv_q4_polar_fma.sm.ptx", 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_fma.sm.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 82);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	int64_t n23 = ek_tuned(a->tune_teams, 16);
-	int64_t n24 = ek_div(ek_sub(device->max_shared, 32832), 5248);
-	int64_t n25 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n26 = ek_div(n25, 32);
-	int64_t n27 = ek_select(ek_lt(n24, n26), n24, n26);
-	int64_t n28 = ek_select(ek_lt(n23, n27), n23, n27);
-	int64_t n29 = ek_select(ek_lt(n28, 1), 1, n28);
-	int64_t n30 = ek_div(ek_mul(n29, 4224), 4224);
-	int64_t n31 = ek_select(ek_lt(n29, n30), n29, n30);
-	int64_t n32 = ek_tuned(a->tune_abreast, n31);
-	int64_t n33 = ek_select(ek_lt(n31, n32), n31, n32);
-	int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
-	int64_t n35 = ek_div(ek_sub(ek_add(n22, n34), 1), n34);
-	int64_t n36 = ek_div(ek_sub(ek_add(n22, n35), 1), n35);
-	int64_t n37 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n35), 40), ek_add(n36, 8));
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n39 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n40 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n41 = ek_div(n29, n36);
-	int64_t n42 = ek_within(ek_div(ek_sub(ek_add(n36, 65536), 1), n36), 0, 4294967295);
-	int64_t n43 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
-	int64_t n44 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n45 = ek_mul(device->compute_units, ek_select(ek_lt(n44, 1), 1, n44));
-	int64_t n46 = ek_mul(n41, 128);
-	int64_t n47 = ek_select(ek_lt(n37, 1), 1, n37);
-	int64_t n48 = ek_mul(n45, ek_select(ek_lt(n46, n47), n46, n47));
-	int64_t n49 = ek_div(ek_sub(ek_add(n43, n48), 1), n48);
-	int64_t n50 = ek_mul(n45, ek_select(ek_lt(n49, 1), 1, n49));
-	int64_t n51 = ek_div(ek_sub(ek_add(n43, n50), 1), n50);
-	int64_t n52 = ek_select(ek_lt(n51, 1), 1, n51);
-	int64_t n53 = ek_within(n29, 0, 4294967295);
-	int64_t n54 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n55 = ek_and(ek_mul(n53, 4224), 4294967295);
-	int64_t n56 = ek_select(ek_lt(n55, 4224), 4224, n55);
-	int64_t n57 = ek_and(ek_mul(n53, 1360), 4294967295);
-	int64_t n58 = ek_add(ek_shl(n53, 10), ek_select(ek_lt(n56, n57), n57, n56));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
-	const int64_t shown5[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n20};
-	ek_step_require(&p, 1, ek_lt(0, n37), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 128),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n58 = ek_within(n2, 0, 4294967295),
+	n59 = ek_within(n9, 0, 4294967295),
+	n60 = ek_within(n10, 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n63 = ek_lt(1, n2),
+	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n3),
+	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
+	n70 = ek_within(n11, 0, 4294967295),
+	n71 = ek_within(n16, 0, 4294967295),
+	n72 = ek_mul(n2, n3),
+	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n74 = ek_div(ek_sub(ek_add(n5, 8), 1), 8),
+	n75 = ek_select(ek_lt(n74, 1), 1, n74),
+	n76 = ek_tuned(a->tune_teams, 16),
+	n77 = ek_div(ek_sub(device->max_shared, 33344), 5248),
+	n78 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n79 = ek_div(n78, 32),
+	n80 = ek_select(ek_lt(n77, n79), n77, n79),
+	n81 = ek_select(ek_lt(n76, n80), n76, n80),
+	n82 = ek_within(ek_select(ek_lt(n81, 1), 1, n81), 0, 4294967295),
+	n83 = ek_mul(n82, 4224),
+	n84 = ek_div(n83, 4224),
+	n85 = ek_select(ek_lt(n82, n84), n82, n84),
+	n86 = ek_tuned(a->tune_abreast, n85),
+	n87 = ek_select(ek_lt(n85, n86), n85, n86),
+	n88 = ek_select(ek_lt(n87, 1), 1, n87),
+	n89 = ek_div(ek_sub(ek_add(n75, n88), 1), n88),
+	n90 = ek_div(ek_sub(ek_add(n75, n89), 1), n89),
+	n91 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n89), 40), ek_add(n90, 8)),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n93 = ek_mul(n5, 128),
+	n94 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n95 = ek_mul(n0, n93),
+	n96 = ek_div(n82, n90),
+	n97 = ek_within(ek_div(ek_sub(ek_add(n90, 65536), 1), n90), 0, 4294967295),
+	n98 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n99 = ek_tuned(a->tune_unit_groups, 1),
+	n100 = ek_mul(device->compute_units, ek_select(ek_lt(n99, 1), 1, n99)),
+	n101 = ek_div(n100, ek_select(ek_lt(n72, 1), 1, n72)),
+	n102 = ek_select(ek_lt(n101, 1), 1, n101),
+	n103 = ek_mul(n96, 128),
+	n104 = ek_select(ek_lt(n91, 1), 1, n91),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_mul(n102, ek_select(ek_lt(n105, 1), 1, n105)),
+	n107 = ek_div(ek_sub(ek_add(n98, n106), 1), n106),
+	n108 = ek_mul(n102, ek_select(ek_lt(n107, 1), 1, n107)),
+	n109 = ek_div(ek_sub(ek_add(n98, n108), 1), n108),
+	n110 = ek_within(ek_select(ek_lt(n109, 1), 1, n109), 0, 4294967295),
+	n111 = ek_and(n83, 4294967295),
+	n112 = ek_select(ek_lt(n111, 4224), 4224, n111),
+	n113 = ek_and(ek_mul(n82, 1360), 4294967295),
+	n114 = ek_add(ek_shl(n82, 10), ek_select(ek_lt(n112, n113), n113, n112));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n91), "row_length is too long for this device's limit of {} loop trips", n73);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n95), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-		ek_within(a->row_length, 0, 4294967295), n19};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n43, n52), 1), n52), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n53, 5), 4294967295), ek_and(ek_add(n58, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n38,
-		ek_within(n7, 0, 4294967295), n39, n40, ek_within(n36, 0, 4294967295), ek_within(n41, 0, 4294967295), n42,
-		ek_within(n52, 0, 4294967295), n53, 1, n54, ek_within(ek_select(ek_eq(n35, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch12);
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n98, n110), 1), n110), ek_sub(ek_add(n0, 1), 1), n72,
+		ek_and(ek_shl(n82, 5), 4294967295), ek_and(ek_add(n114, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n92,
+		ek_within(n29, 0, 4294967295), ek_within(n93, 0, 4294967295), n94, n58, n59, n60, n61, n62,
+		ek_within(n95, 0, 4294967295), ek_within(ek_mul(n95, n58), 0, 4294967295), n67, n68, n69, n70, n71,
+		ek_within(n90, 0, 4294967295), ek_within(n96, 0, 4294967295), n97, n110, n82, 1,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n89, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_plan(
@@ -6482,9 +6458,11 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_plan(
 	return ek_cuda_mul_mv_q4_polar_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mv_q4_polar_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns(void *, void *, void *, uint32_t, uint32_t);
-EK_CUDA_KERNEL mul_mv_q4_polar_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns(void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_fma(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -6542,41 +6520,35 @@ static inline ek_plan_status ek_cuda_istft_sm_steps_(
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 3 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
-	int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
-	int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
-	int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
-	int64_t n4 = ek_add(n3, 1);
-	int64_t n5 = ek_mul(a->n_frames, n2);
-	int64_t n6 = ek_mul(n5, 8);
-	int64_t n7 = ek_mul(a->window_length, 4);
-	int64_t n8 = (a->window.handle != 0);
-	int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
-	int64_t n10 = ek_and(ek_add(n6, 15), -16);
-	int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
-	int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
-	int64_t n13 = ek_within(a->window_length, 0, 4294967295);
-	int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
-	int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
-	int64_t n16 = ek_div(n15, 128);
-	int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
-	int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
-	int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
-	int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	const int64_t shown0[] = {a->n_fft};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
-	const int64_t shown1[] = {a->hop};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
-	const int64_t shown2[] = {a->window_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_frames};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_fft, a->window_length};
-	ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
-	const int64_t shown5[] = {n4, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
+	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0),
+	n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop),
+	n2 = ek_add(ek_div(a->n_fft, 2), 1),
+	n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2)),
+	n4 = ek_add(n3, 1),
+	n5 = ek_mul(a->n_frames, n2),
+	n6 = ek_mul(n5, 8),
+	n7 = ek_mul(a->window_length, 4),
+	n8 = (a->window.handle != 0),
+	n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length),
+	n10 = ek_and(ek_add(n6, 15), -16),
+	n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16)),
+	n12 = ek_within(a->n_fft, 0, 4294967295),
+	n13 = ek_within(a->window_length, 0, 4294967295),
+	n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length),
+	n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1),
+	n16 = ek_div(n15, 128),
+	n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x),
+	n18 = ek_select(ek_lt(n17, 1), 1, n17),
+	n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295),
+	n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128),
+	n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x),
+	n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", a->n_fft);
+	EK_CHECK(1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", a->hop);
+	EK_CHECK(1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", a->n_frames);
+	EK_CHECK(1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", a->n_fft, a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
 	ek_step_extent(&p, n8, 1, n7); /* window */
 	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
@@ -6637,12 +6609,11 @@ static inline ek_plan_status ek_cuda_bandwidth_sm_steps_(
 		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 2 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
-	int64_t n1 = ek_div(a->bytes, 16);
-	int64_t n2 = ek_div(n1, 1024);
-	int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
-	const int64_t shown0[] = {a->bytes};
-	ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
+	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
+	n1 = ek_div(a->bytes, 16),
+	n2 = ek_div(n1, 1024),
+	n3 = ek_select(ek_lt(1, n2), n2, 1);
+	EK_CHECK(1, n0, "bytes is {}; it must be a multiple of 16, and not negative", a->bytes);
 	ek_step_extent(&p, 1, 0, a->bytes); /* data */
 	ek_step_extent(&p, 1, 1, 16384); /* sums */
 	const ek_plan_status status = ek_check_operands(&p, 0);
@@ -6701,6 +6672,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_crews; /* optional */
 	int64_t tune_kv_heads; /* optional */
 	int64_t tune_teams; /* optional */
@@ -6728,6 +6700,7 @@ static inline ek_cuda_attention_q4_0_q4_0_d128_fast_arguments ek_cuda_attention_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_crews = EK_POISON;
 	a.tune_kv_heads = EK_POISON;
 	a.tune_teams = EK_POISON;
@@ -6768,9 +6741,9 @@ typedef struct {
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_finish_matrix_push;
 static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_mma", "attention_q4_0_q4_0_d128_fast_mma.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_mma.matrix.ptx", 0, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q4_0_q4_0_d128_fast_mma.matrix.ptx", 0, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.matrix.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d128_fast_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_(
 	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6779,9 +6752,9 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_crews,
-		a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6795,237 +6768,219 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_lt(1, a->n_tokens);
-	int64_t n51 = ek_within(ek_select(n50, n3, 0), 0, 4294967295);
-	int64_t n52 = ek_within(ek_select(n50, n22, 0), 0, 4294967295);
-	int64_t n53 = ek_select(ek_select(ek_eq(n51, 72), ek_eq(n52, 72), 0), 1, 0);
-	int64_t n54 = ek_eq(ek_within(n53, -2147483648, 2147483647), 0);
-	int64_t n55 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n56 = ek_select(ek_lt(1, ek_select(n55, a->n_kv_heads, 0)), n6, 0);
-	int64_t n57 = ek_within(n56, 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n25, 0);
-	int64_t n60 = ek_within(n59, 0, 4294967295);
-	int64_t n61 = ek_select(ek_select(n54, ek_eq(n57, 72), 0), ek_eq(n60, 72), 0);
-	int64_t n62 = ek_lt(1, a->n_kv_heads);
-	int64_t n63 = ek_within(ek_select(n62, n11, 0), 0, 4294967295);
-	int64_t n64 = ek_within(ek_select(n62, n30, 0), 0, 4294967295);
-	int64_t n65 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n66 = ek_mul(n65, n1);
-	int64_t n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4);
-	int64_t n68 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n67);
-	int64_t n69 = ek_div(n68, device->compute_units);
-	int64_t n70 = ek_select(ek_lt(n57, n51), ek_select(ek_eq(ek_lt(n69, 1024), 0), 4, 2), ek_select(ek_eq(ek_lt(n69, 4096), 0), 2, 1));
-	int64_t n71 = ek_select(ek_select(ek_eq(n63, 0), ek_eq(n64, 0), 0), ek_tuned(a->tune_kv_heads, n70), 1);
-	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 4), 0), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0);
-	int64_t n73 = ek_select(ek_eq(ek_lt(n71, 2), 0), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0);
-	int64_t n74 = ek_select(n72, 4, ek_select(n73, 2, 1));
-	int64_t n75 = ek_select(ek_select(n61, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n74, 1);
-	int64_t n76 = ek_lt(1, n75);
-	int64_t n77 = ek_within(ek_div(4096, ek_select(n76, 4, 1)), -2147483648, 2147483647);
-	int64_t n78 = ek_tuned(a->tune_teams, ek_select(ek_eq(ek_lt(n69, n77), 0), 16, 8));
-	int64_t n79 = ek_tuned(a->tune_stages, 1);
-	int64_t n80 = ek_select(ek_lt(n79, 2), n79, 2);
-	int64_t n81 = ek_within(ek_select(ek_lt(n80, 1), 1, n80), 0, 4294967295);
-	int64_t n82 = ek_eq(n54, 0);
-	int64_t n83 = ek_within(n75, 0, 4294967295);
-	int64_t n84 = ek_within(ek_add(ek_within(ek_mul(n83, 72), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n85 = ek_within(ek_add(ek_within(ek_sub(n84, 2), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n87 = ek_or(n86, ek_within(ek_select(ek_lt(1, n83), 1, 0), 0, 4294967295));
-	int64_t n88 = ek_within(ek_mul(ek_within(n87, 0, 4294967295), 32), 0, 4294967295);
-	int64_t n89 = ek_within(ek_add(ek_select(n82, 145, n88), 1), 0, 4294967295);
-	int64_t n90 = ek_within(ek_add(ek_within(ek_mul(n89, 16), 0, 4294967295), 128), 0, 4294967295);
-	int64_t n91 = ek_within(ek_div(ek_within(ek_sub(n90, 1), 0, 4294967295), 128), 0, 4294967295);
-	int64_t n92 = ek_within(ek_mul(n91, 128), 0, 4294967295);
-	int64_t n93 = ek_within(ek_add(n92, n92), 0, 4294967295);
-	int64_t n94 = ek_within(ek_div(ek_select(ek_lt(n93, n92), n92, n93), 16), 0, 4294967295);
-	int64_t n95 = ek_within(ek_add(ek_within(ek_mul(n81, n94), 0, 4294967295), n83), 0, 4294967295);
-	int64_t n96 = ek_within(ek_div(ek_within(ek_sub(n95, 1), 0, 4294967295), n83), 0, 4294967295);
-	int64_t n97 = ek_within(ek_mul(n96, 16), 0, 4294967295);
-	int64_t n98 = ek_div(ek_sub(device->max_shared, ek_mul(n74, 6224)), ek_select(ek_lt(2112, n97), n97, 2112));
-	int64_t n99 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n100 = ek_div(n99, 32);
-	int64_t n101 = ek_select(ek_lt(n98, n100), n98, n100);
-	int64_t n102 = ek_select(ek_lt(n78, n101), n78, n101);
-	int64_t n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	int64_t n104 = ek_mul(n75, 15);
-	int64_t n105 = ek_select(n76, ek_select(ek_lt(n103, n104), n103, n104), n103);
-	int64_t n106 = ek_lt(n105, n74);
-	int64_t n107 = ek_select(n106, 1, n105);
-	int64_t n108 = ek_select(n106, 1, n74);
-	int64_t n109 = ek_sub(n107, ek_rem(n107, n108));
-	int64_t n110 = ek_mul(ek_div(n109, n108), 32);
-	int64_t n111 = ek_div(ek_sub(ek_add(a->n_tokens, n110), 1), n110);
-	int64_t n112 = ek_select(ek_lt(n111, 1), 1, n111);
-	int64_t n113 = ek_mul(ek_mul(n67, a->n_kv_heads), n0);
-	int64_t n114 = ek_select(ek_lt(n113, 1), 1, n113);
-	int64_t n115 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n108), n114));
-	int64_t n116 = ek_select(ek_lt(n115, 1), 1, n115);
-	int64_t n117 = ek_div(ek_sub(ek_add(n112, n116), 1), n116);
-	int64_t n118 = ek_select(ek_eq(ek_lt(8, n117), 0), ek_div(ek_sub(ek_add(n112, n117), 1), n117), n116);
-	int64_t n119 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n118, n110));
-	int64_t n120 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n114));
-	int64_t n121 = ek_select(ek_lt(n120, 1), 1, n120);
-	int64_t n122 = ek_mul(ek_mul(n45, 16), ek_select(ek_lt(n121, n116), n116, n121));
-	int64_t n123 = ek_mul(n122, 33);
-	int64_t n124 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n125 = ek_select(ek_eq(ek_lt(n124, 0), 0), ek_eq(ek_rem(n124, 4), 0), 0);
-	int64_t n126 = ek_mul(a->n_heads, n124);
-	int64_t n127 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n126);
-	int64_t n128 = ek_select(ek_eq(ek_lt(n127, 0), 0), ek_eq(ek_rem(n127, 4), 0), 0);
-	int64_t n129 = ek_mul(n1, n127);
-	int64_t n130 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n126, n129), n129, n126));
-	int64_t n131 = ek_select(ek_eq(ek_lt(n130, 0), 0), ek_eq(ek_rem(n130, 4), 0), 0);
-	int64_t n132 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n124), 512), 0);
-	int64_t n133 = ek_select(ek_select(n40, ek_lt(0, n132), 0), ek_add(ek_mul(n41, n127), n132), 0);
-	int64_t n134 = ek_select(ek_select(n13, ek_lt(0, n133), 0), ek_add(ek_mul(n20, n130), n133), 0);
-	int64_t n135 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n124, 4), 0), 0, 4294967295);
-	int64_t n136 = ek_lt(1, n1);
-	int64_t n137 = ek_within(ek_select(n136, ek_div(n127, 4), 0), 0, 4294967295);
-	int64_t n138 = ek_lt(1, n0);
-	int64_t n139 = ek_within(ek_select(n138, ek_div(n130, 4), 0), 0, 4294967295);
-	int64_t n140 = ek_within(n65, 0, 4294967295);
-	int64_t n141 = ek_within(n118, 0, 4294967295);
-	int64_t n142 = ek_within(n108, 0, 4294967295);
-	int64_t n143 = ek_within(ek_select(ek_lt(1, ek_select(n55, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n144 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n145 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n146 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n147 = ek_select(ek_lt(n146, a->n_tokens), n146, a->n_tokens);
-	int64_t n148 = ek_sub(0, n1);
-	int64_t n149 = ek_select(ek_eq(n145, 0), ek_add(ek_select(ek_lt(n147, n148), n148, n147), 1), a->n_tokens);
-	int64_t n150 = ek_within(ek_select(n136, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n151 = ek_within(ek_select(n138, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n152 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n153 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n154 = ek_within(n109, 0, 4294967295);
-	int64_t n155 = ek_within(ek_select(n106, 1, n75), 0, 4294967295);
-	int64_t n156 = ek_and(n153, 2147483647);
-	int64_t n157 = ek_eq(ek_select(ek_eq(n156, n153), n156, ek_sub(0, n156)), 0);
-	int64_t n158 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n156), 0), n157), 0, 1);
-	int64_t n159 = ek_eq(n155, 0);
-	int64_t n160 = ek_shr(ek_and(ek_add(ek_mul(n155, 72), 29), 4294967295), 4);
-	int64_t n161 = ek_and(ek_shl(ek_or(n160, ek_select(ek_lt(1, n155), 1, 0)), 5), 4294967295);
-	int64_t n162 = ek_and(ek_shl(ek_select(n82, 145, n161), 4), 4294967168);
-	int64_t n163 = ek_and(ek_add(ek_add(n162, n162), 256), 4294967295);
-	int64_t n164 = ek_and(ek_add(n162, 128), 4294967295);
-	int64_t n165 = ek_xor(ek_shr(ek_select(ek_lt(n163, n164), n164, n163), 4), 2147483648);
-	int64_t n166 = ek_add(ek_add(ek_mul(n81, ek_sub(n165, 2147483648)), n155), -1);
-	int64_t n167 = ek_div(ek_and(n166, 4294967295), ek_select(n159, 1, n155));
-	int64_t n168 = ek_and(ek_shl(ek_select(n159, 0, n167), 4), 4294967295);
-	int64_t n169 = ek_xor(ek_select(ek_lt(2112, n168), n168, 2112), 2147483648);
-	int64_t n170 = ek_mul(n154, ek_sub(n169, 2147483648));
-	int64_t n171 = ek_and(ek_add(n170, ek_mul(n142, 4176)), 4294967295);
-	int64_t n172 = ek_and(n170, 4294967295);
-	int64_t n173 = ek_add(ek_select(ek_lt(n171, n172), n172, n171), ek_shl(n142, 11));
-	int64_t n174 = ek_within(n45, 0, 4294967295);
-	int64_t n175 = ek_select(ek_lt(48, n141), 4, ek_select(ek_lt(16, n141), 3, 1));
-	int64_t n176 = ek_div(device->max_lanes, 128);
-	int64_t n177 = ek_select(ek_lt(n175, n176), n175, n176);
-	int64_t n178 = ek_within(ek_select(ek_lt(n177, 1), 1, n177), 0, 4294967295);
-	int64_t n179 = ek_div(ek_sub(ek_add(n174, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n180 = ek_select(ek_lt(n179, 1), 1, n179);
-	int64_t n181 = ek_add(ek_mul(ek_and(ek_shl(n178, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_lt(1, a->n_tokens),
+	n51 = ek_within(ek_select(n50, n3, 0), 0, 4294967295),
+	n52 = ek_within(ek_select(n50, n22, 0), 0, 4294967295),
+	n53 = ek_select(ek_select(ek_eq(n51, 72), ek_eq(n52, 72), 0), 1, 0),
+	n54 = ek_eq(ek_within(n53, -2147483648, 2147483647), 0),
+	n55 = ek_eq(ek_eq(n21, 0), 0),
+	n56 = ek_select(ek_lt(1, ek_select(n55, a->n_kv_heads, 0)), n6, 0),
+	n57 = ek_within(n56, 0, 4294967295),
+	n58 = ek_eq(ek_eq(n34, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n25, 0),
+	n60 = ek_within(n59, 0, 4294967295),
+	n61 = ek_select(ek_select(n54, ek_eq(n57, 72), 0), ek_eq(n60, 72), 0),
+	n62 = ek_lt(1, a->n_kv_heads),
+	n63 = ek_within(ek_select(n62, n11, 0), 0, 4294967295),
+	n64 = ek_within(ek_select(n62, n30, 0), 0, 4294967295),
+	n65 = ek_div(a->n_heads, a->n_kv_heads),
+	n66 = ek_mul(n65, n1),
+	n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4),
+	n68 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n67),
+	n69 = ek_div(n68, device->compute_units),
+	n70 = ek_select(ek_lt(n57, n51), ek_select(ek_eq(ek_lt(n69, 1024), 0), 4, 2), ek_select(ek_eq(ek_lt(n69, 4096), 0), 2, 1)),
+	n71 = ek_select(ek_select(ek_eq(n63, 0), ek_eq(n64, 0), 0), ek_tuned(a->tune_kv_heads, n70), 1),
+	n72 = ek_select(ek_eq(ek_lt(n71, 4), 0), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
+	n73 = ek_select(ek_eq(ek_lt(n71, 2), 0), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
+	n74 = ek_select(n72, 4, ek_select(n73, 2, 1)),
+	n75 = ek_select(ek_select(n61, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n74, 1),
+	n76 = ek_lt(1, n75),
+	n77 = ek_within(ek_div(4096, ek_select(n76, 4, 1)), -2147483648, 2147483647),
+	n78 = ek_tuned(a->tune_teams, ek_select(ek_eq(ek_lt(n69, n77), 0), 16, 8)),
+	n79 = ek_tuned(a->tune_stages, 1),
+	n80 = ek_select(ek_lt(n79, 2), n79, 2),
+	n81 = ek_within(ek_select(ek_lt(n80, 1), 1, n80), 0, 4294967295),
+	n82 = ek_eq(n54, 0),
+	n83 = ek_within(n75, 0, 4294967295),
+	n84 = ek_within(ek_add(ek_within(ek_mul(n83, 72), 0, 4294967295), 16), 0, 4294967295),
+	n85 = ek_within(ek_add(ek_within(ek_sub(n84, 2), 0, 4294967295), 16), 0, 4294967295),
+	n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), 16), 0, 4294967295),
+	n87 = ek_or(n86, ek_within(ek_select(ek_lt(1, n83), 1, 0), 0, 4294967295)),
+	n88 = ek_within(ek_mul(ek_within(n87, 0, 4294967295), 32), 0, 4294967295),
+	n89 = ek_within(ek_add(ek_select(n82, 145, n88), 1), 0, 4294967295),
+	n90 = ek_within(ek_add(ek_within(ek_mul(n89, 16), 0, 4294967295), 128), 0, 4294967295),
+	n91 = ek_within(ek_div(ek_within(ek_sub(n90, 1), 0, 4294967295), 128), 0, 4294967295),
+	n92 = ek_within(ek_mul(n91, 128), 0, 4294967295),
+	n93 = ek_within(ek_add(n92, n92), 0, 4294967295),
+	n94 = ek_within(ek_div(ek_select(ek_lt(n93, n92), n92, n93), 16), 0, 4294967295),
+	n95 = ek_within(ek_add(ek_within(ek_mul(n81, n94), 0, 4294967295), n83), 0, 4294967295),
+	n96 = ek_within(ek_div(ek_within(ek_sub(n95, 1), 0, 4294967295), n83), 0, 4294967295),
+	n97 = ek_within(ek_mul(n96, 16), 0, 4294967295),
+	n98 = ek_div(ek_sub(device->max_shared, ek_mul(n74, 6224)), ek_select(ek_lt(2112, n97), n97, 2112)),
+	n99 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n100 = ek_div(n99, 32),
+	n101 = ek_select(ek_lt(n98, n100), n98, n100),
+	n102 = ek_select(ek_lt(n78, n101), n78, n101),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102),
+	n104 = ek_mul(n75, 15),
+	n105 = ek_select(n76, ek_select(ek_lt(n103, n104), n103, n104), n103),
+	n106 = ek_lt(n105, n74),
+	n107 = ek_select(n106, 1, n105),
+	n108 = ek_select(n106, 1, n74),
+	n109 = ek_sub(n107, ek_rem(n107, n108)),
+	n110 = ek_mul(ek_div(n109, n108), 32),
+	n111 = ek_div(ek_sub(ek_add(a->n_tokens, n110), 1), n110),
+	n112 = ek_select(ek_lt(n111, 1), 1, n111),
+	n113 = ek_mul(ek_mul(n67, a->n_kv_heads), n0),
+	n114 = ek_select(ek_lt(n113, 1), 1, n113),
+	n115 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n108), n114)),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_div(ek_sub(ek_add(n112, n116), 1), n116),
+	n118 = ek_select(ek_eq(ek_lt(8, n117), 0), ek_div(ek_sub(ek_add(n112, n117), 1), n117), n116),
+	n119 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n118, n110)),
+	n120 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n114)),
+	n121 = ek_select(ek_lt(n120, 1), 1, n120),
+	n122 = ek_mul(ek_mul(n45, 16), ek_select(ek_lt(n121, n116), n116, n121)),
+	n123 = ek_mul(n122, 33),
+	n124 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n125 = ek_select(ek_eq(ek_lt(n124, 0), 0), ek_eq(ek_rem(n124, 4), 0), 0),
+	n126 = ek_mul(a->n_heads, n124),
+	n127 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n126),
+	n128 = ek_select(ek_eq(ek_lt(n127, 0), 0), ek_eq(ek_rem(n127, 4), 0), 0),
+	n129 = ek_mul(n1, n127),
+	n130 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n126, n129), n129, n126)),
+	n131 = ek_select(ek_eq(ek_lt(n130, 0), 0), ek_eq(ek_rem(n130, 4), 0), 0),
+	n132 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n124), 512), 0),
+	n133 = ek_select(ek_select(n40, ek_lt(0, n132), 0), ek_add(ek_mul(n41, n127), n132), 0),
+	n134 = ek_select(ek_select(n13, ek_lt(0, n133), 0), ek_add(ek_mul(n20, n130), n133), 0),
+	n135 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n124, 4), 0), 0, 4294967295),
+	n136 = ek_lt(1, n1),
+	n137 = ek_within(ek_select(n136, ek_div(n127, 4), 0), 0, 4294967295),
+	n138 = ek_lt(1, n0),
+	n139 = ek_within(ek_select(n138, ek_div(n130, 4), 0), 0, 4294967295),
+	n140 = ek_within(n65, 0, 4294967295),
+	n141 = ek_within(n118, 0, 4294967295),
+	n142 = ek_within(n108, 0, 4294967295),
+	n143 = ek_within(ek_select(ek_lt(1, ek_select(n55, n0, 0)), n9, 0), 0, 4294967295),
+	n144 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n28, 0), 0, 4294967295),
+	n145 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n146 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n147 = ek_select(ek_lt(n146, a->n_tokens), n146, a->n_tokens),
+	n148 = ek_sub(0, n1),
+	n149 = ek_select(ek_eq(n145, 0), ek_add(ek_select(ek_lt(n147, n148), n148, n147), 1), a->n_tokens),
+	n150 = ek_within(ek_select(n136, ek_div(n36, 2), 0), 0, 4294967295),
+	n151 = ek_within(ek_select(n138, ek_div(n38, 2), 0), 0, 4294967295),
+	n152 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n153 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n154 = ek_within(n109, 0, 4294967295),
+	n155 = ek_within(ek_select(n106, 1, n75), 0, 4294967295),
+	n156 = ek_and(n153, 2147483647),
+	n157 = ek_eq(ek_select(ek_eq(n156, n153), n156, ek_sub(0, n156)), 0),
+	n158 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n156), 0), n157), 0, 1),
+	n159 = ek_eq(n155, 0),
+	n160 = ek_shr(ek_and(ek_add(ek_mul(n155, 72), 29), 4294967295), 4),
+	n161 = ek_and(ek_shl(ek_or(n160, ek_select(ek_lt(1, n155), 1, 0)), 5), 4294967295),
+	n162 = ek_and(ek_shl(ek_select(n82, 145, n161), 4), 4294967168),
+	n163 = ek_and(ek_add(ek_add(n162, n162), 256), 4294967295),
+	n164 = ek_and(ek_add(n162, 128), 4294967295),
+	n165 = ek_xor(ek_shr(ek_select(ek_lt(n163, n164), n164, n163), 4), 2147483648),
+	n166 = ek_add(ek_add(ek_mul(n81, ek_sub(n165, 2147483648)), n155), -1),
+	n167 = ek_div(ek_and(n166, 4294967295), ek_select(n159, 1, n155)),
+	n168 = ek_and(ek_shl(ek_select(n159, 0, n167), 4), 4294967295),
+	n169 = ek_xor(ek_select(ek_lt(2112, n168), n168, 2112), 2147483648),
+	n170 = ek_mul(n154, ek_sub(n169, 2147483648)),
+	n171 = ek_and(ek_add(n170, ek_mul(n142, 4176)), 4294967295),
+	n172 = ek_and(n170, 4294967295),
+	n173 = ek_add(ek_select(ek_lt(n171, n172), n172, n171), ek_shl(n142, 11)),
+	n174 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n175 = ek_select(ek_lt(0, n174), ek_eq(ek_rem(1024, n174), 0), 0),
+	n176 = ek_within(n45, 0, 4294967295),
+	n177 = ek_select(ek_lt(48, n141), 4, ek_select(ek_lt(16, n141), 3, 1)),
+	n178 = ek_div(device->max_lanes, 128),
+	n179 = ek_select(ek_lt(n177, n178), n177, n178),
+	n180 = ek_within(ek_select(ek_lt(n179, 1), 1, n179), 0, 4294967295),
+	n181 = ek_div(ek_sub(ek_add(n176, device->max_groups_x), 1), device->max_groups_x),
+	n182 = ek_select(ek_lt(n181, 1), 1, n181),
+	n183 = ek_add(ek_mul(ek_and(ek_shl(n180, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n119};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n119, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n123};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n123), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n124};
-	ek_step_require(&p, 1, n125, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n127};
-	ek_step_require(&p, 1, n128, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n130};
-	ek_step_require(&p, 1, n131, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n119, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n119);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n123), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n123);
+	EK_CHECK(1, n125, "q_head_stride is {}; it must be a multiple of 4, and not negative", n124);
+	EK_CHECK(1, n128, "q_position_stride is {}; it must be a multiple of 4, and not negative", n127);
+	EK_CHECK(1, n131, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n130);
 	ek_step_extent(&p, 1, 0, n134); /* q */
+	EK_CHECK(1, ek_select(n175, ek_eq(ek_rem(128, n174), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n174);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n123, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n67, n118), ek_div(a->n_kv_heads, n108), n0, ek_and(ek_shl(n154, 5), 4294967295),
@@ -7035,10 +6990,10 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_
 		n150, n151, ek_float_argument(a->scale), n152, n153, n154, n142, n155, n81, ek_select(n82, 1, 0), 0,
 		ek_select(n44, 1, 0), n158};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n174, n180), 1), n180), n180, 1, ek_and(ek_shl(n178, 7), 4294967295),
-		ek_and(n181, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n174, ek_within(a->n_heads, 0, 4294967295), n140, n141,
-		n64, n47, n48, n178};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n176, n182), 1), n182), n182, 1, ek_and(ek_shl(n180, 7), 4294967295),
+		ek_and(n183, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n176, ek_within(a->n_heads, 0, 4294967295), n140, n141,
+		n64, n47, n48, n180, ek_within(n174, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_plan(
@@ -7055,7 +7010,7 @@ static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_q4_0_q4_0_d128_fast_mma", {1, 1, 1, 1, 0, 0, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_mma_matrix},
-		{"attention_q4_0_q4_0_d128_fast_finish", {1}, (const void *)attention_q4_0_q4_0_d128_fast_finish_matrix},};
+		{"attention_q4_0_q4_0_d128_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_finish_matrix},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -7066,7 +7021,7 @@ static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_sm_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.sm.cu",
 	 "bin/attention_q4_0_q4_0_d128_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.sm.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d128_fast_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7075,9 +7030,9 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_crews,
-		a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -7091,184 +7046,166 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
-	int64_t n55 = ek_select(n54, 145, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(ek_sub(device->max_shared, 32832), n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
+	n55 = ek_select(n54, 145, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(ek_sub(device->max_shared, 32832), n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -7279,10 +7216,10 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_plan(
@@ -7299,7 +7236,7 @@ static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
 		{"attention_q4_0_q4_0_d128_fast_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_tiles},
-		{"attention_q4_0_q4_0_d128_fast_finish", {1}, (const void *)attention_q4_0_q4_0_d128_fast_finish},};
+		{"attention_q4_0_q4_0_d128_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -7317,6 +7254,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_reach; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_mul_mm_q4_0_arguments;
@@ -7327,6 +7278,19 @@ static inline ek_cuda_mul_mm_q4_0_arguments ek_cuda_mul_mm_q4_0_defaults(void) {
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_reach = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
@@ -7340,85 +7304,161 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_cuda_mul_mm_q4_0_fma_sm_push;
 typedef ek_cuda_mul_mm_q4_0_fma_sm_push ek_cuda_mul_mm_q4_0_fma_2_sm_push;
 static const ek_kernel ek_cuda_mul_mm_q4_0_sm_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.sm.cu",
-	 "bin/mul_mm_q4_0_fma.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.sm.cu",
-	 "bin/mul_mm_q4_0_fma_2.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma_2.sm.ptx", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	const ek_cuda_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_reach};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_reach ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_reach};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_reach ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n7 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n8 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n7);
-	int64_t n9 = ek_select(ek_eq(ek_lt(n8, 0), 0), ek_eq(ek_rem(n8, 4), 0), 0);
-	int64_t n10 = ek_lt(0, n0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_select(ek_select(n10, ek_lt(0, n7), 0), ek_add(ek_mul(n11, n8), n7), 0);
-	int64_t n13 = ek_mul(a->n_rows, 4);
-	int64_t n14 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_lt(1, n0);
-	int64_t n17 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n11, n14), n13), 0);
-	int64_t n18 = ek_within(a->n_rows, 0, 4294967295);
-	int64_t n19 = ek_within(n2, 0, 4294967295);
-	int64_t n20 = ek_within(n0, 0, 4294967295);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n22 = ek_within(n6, 0, 4294967295);
-	int64_t n23 = ek_within(ek_select(n16, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n24 = ek_within(ek_select(n16, ek_div(n14, 4), 0), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(ek_add(n0, 32), 1), 32);
-	int64_t n26 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128);
-	int64_t n27 = ek_div(ek_sub(ek_add(n0, 64), 1), 64);
-	int64_t n28 = ek_lt(device->compute_units, ek_mul(ek_mul(n26, 2), n27));
-	int64_t n29 = ek_tuned(a->tune_reach, ek_select(ek_select(n28, ek_lt(1, n25), 0), 2, 1));
-	int64_t n30 = ek_lt(1, n29);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown2, 1);
-	const int64_t shown3[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n6); /* matrix */
-	const int64_t shown5[] = {n8};
-	ek_step_require(&p, 1, n9, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n12); /* x */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n13, n14};
-	ek_step_require(&p, 1, ek_select(n16, ek_eq(ek_lt(n14, n13), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n17); /* y */
-	const int64_t shown10[] = {device->max_loop_trips};
-	ek_step_require(&p, 1, ek_lt(ek_mul(n2, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", shown10, 1);
+	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n9 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n10 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n11 = ek_mul(n1, 4),
+	n12 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n11),
+	n13 = ek_select(ek_eq(ek_lt(n12, 0), 0), ek_eq(ek_rem(n12, 4), 0), 0),
+	n14 = (a->indices.handle != 0),
+	n15 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n16 = ek_eq(n15, 0),
+	n17 = ek_select(n14, ek_select(ek_lt(0, n15), 1, 0), ek_select(n16, 1, 0)),
+	n18 = ek_lt(0, n2),
+	n19 = ek_sub(n2, 1),
+	n20 = ek_select(ek_select(n18, ek_lt(0, n11), 0), ek_add(ek_mul(n19, n12), n11), 0),
+	n21 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 2), 0), 0),
+	n23 = ek_eq(n16, 0),
+	n24 = ek_select(n23, n15, ek_div(ek_sub(ek_add(n1, n8), 1), n8)),
+	n25 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_select(n23, 1, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n28 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n29 = ek_select(ek_select(ek_lt(0, n24), ek_lt(0, n28), 0), ek_add(ek_mul(ek_sub(n24, 1), n21), n28), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n27), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n27, 1), n25), n29), 0),
+	n31 = ek_mul(ek_mul(n4, 4), 32),
+	n32 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n31),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n32)),
+	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
+	n36 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n34)),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 4), 0), 0),
+	n38 = ek_lt(0, n1),
+	n39 = ek_lt(0, n0),
+	n40 = ek_sub(n0, 1),
+	n41 = ek_select(ek_select(n39, ek_lt(0, n31), 0), ek_add(ek_mul(n40, n32), n31), 0),
+	n42 = ek_sub(n1, 1),
+	n43 = ek_select(ek_select(n38, ek_lt(0, n41), 0), ek_add(ek_mul(n42, n34), n41), 0),
+	n44 = ek_select(ek_select(n18, ek_lt(0, n43), 0), ek_add(ek_mul(n19, n36), n43), 0),
+	n45 = ek_mul(a->n_rows, 4),
+	n46 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n45),
+	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
+	n48 = ek_lt(1, n0),
+	n49 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n46)),
+	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
+	n51 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n49)),
+	n52 = ek_select(ek_eq(ek_lt(n51, 0), 0), ek_eq(ek_rem(n51, 4), 0), 0),
+	n53 = ek_select(ek_select(n39, ek_lt(0, n45), 0), ek_add(ek_mul(n40, n46), n45), 0),
+	n54 = ek_select(ek_select(n38, ek_lt(0, n53), 0), ek_add(ek_mul(n42, n49), n53), 0),
+	n55 = ek_select(ek_select(n18, ek_lt(0, n54), 0), ek_add(ek_mul(n19, n51), n54), 0),
+	n56 = ek_within(a->n_rows, 0, 4294967295),
+	n57 = ek_within(n4, 0, 4294967295),
+	n58 = ek_within(n0, 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n60 = ek_within(n28, 0, 4294967295),
+	n61 = ek_within(ek_select(n48, ek_div(n32, 4), 0), 0, 4294967295),
+	n62 = ek_within(ek_select(n48, ek_div(n46, 4), 0), 0, 4294967295),
+	n63 = ek_within(n1, 0, 4294967295),
+	n64 = ek_within(n8, 0, 4294967295),
+	n65 = ek_within(n9, 0, 4294967295),
+	n66 = ek_within(ek_select(ek_lt(1, n24), n21, 0), 0, 4294967295),
+	n67 = ek_within(ek_select(ek_lt(1, n27), n25, 0), 0, 4294967295),
+	n68 = ek_lt(1, n1),
+	n69 = ek_within(ek_select(n68, ek_div(n34, 4), 0), 0, 4294967295),
+	n70 = ek_lt(1, n2),
+	n71 = ek_within(ek_select(n70, ek_div(n36, 4), 0), 0, 4294967295),
+	n72 = ek_within(ek_select(n68, ek_div(n49, 4), 0), 0, 4294967295),
+	n73 = ek_within(ek_select(n70, ek_div(n51, 4), 0), 0, 4294967295),
+	n74 = ek_within(ek_select(n70, ek_div(n12, 4), 0), 0, 4294967295),
+	n75 = ek_within(n10, 0, 4294967295),
+	n76 = ek_within(n15, 0, 4294967295),
+	n77 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
+	n78 = ek_mul(n1, n2),
+	n79 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
+	n80 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
+	n81 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n78, 2), n79), n80)),
+	n82 = ek_tuned(a->tune_reach, ek_select(ek_select(n81, ek_lt(1, n77), 0), 2, 1)),
+	n83 = ek_lt(1, n82);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n7, "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_eq(ek_lt(n8, 1), 0), "plane_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "batch_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 0), 0), "first_matrix is {}; it must be at least 0", n10);
+	EK_CHECK(1, n13, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	EK_CHECK(1, ek_eq(ek_eq(n17, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n15);
+	ek_step_extent(&p, n14, 4, n20); /* indices */
+	EK_CHECK(1, n22, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n21);
+	EK_CHECK(1, n26, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n25);
+	ek_step_extent(&p, 1, 0, n30); /* matrix */
+	EK_CHECK(1, n33, "x_column_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n35, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n34);
+	EK_CHECK(1, n37, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n36);
+	ek_step_extent(&p, 1, 2, n44); /* x */
+	EK_CHECK(1, n47, "y_column_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, ek_select(n48, ek_eq(ek_lt(n46, n45), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n45, n46);
+	EK_CHECK(1, n50, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n49);
+	EK_CHECK(1, n52, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
+	ek_step_extent(&p, 1, 3, n55); /* y */
+	EK_CHECK(1, ek_lt(ek_mul(n4, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", device->max_loop_trips);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch11[] = {n25, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), 1, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
-		n18, n19, n20, n21, n22, n23, n24};
-	ek_step_launch(&p, ek_eq(n30, 0), &kernels[0], launch11);
-	const int64_t launch12[] = {n27, n26, 1, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, n18, n19, n20, n21, n22, n23, n24};
-	ek_step_launch(&p, n30, &kernels[1], launch12);
+	const int64_t launch25[] = {n77, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n78, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		4, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
+	ek_step_launch(&p, ek_eq(n83, 0), &kernels[0], launch25);
+	const int64_t launch26[] = {n80, n79, n78, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n56, n57, n58, n59, n60, n61, n62,
+		n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
+	ek_step_launch(&p, n83, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_plan(
@@ -7426,9 +7466,11 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_plan(
 	return ek_cuda_mul_mm_q4_0_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mm_q4_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mm_q4_0_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t);
-EK_CUDA_KERNEL mul_mm_q4_0_fma_2(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+EK_CUDA_KERNEL mul_mm_q4_0_fma(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mm_q4_0_fma_2(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mm_q4_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {

@@ -3,16 +3,16 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ unsigned ek_fetch_u8(const char *at) {
-	return __ldg((const unsigned char *)at);
+static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-	return __ldg((const unsigned short *)at);
+static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
@@ -41,6 +41,18 @@ static __device__ __forceinline__ float ek_widen_half(unsigned bits) {
 	return y;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 static __device__ const __align__(16) float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f,
@@ -48,11 +60,11 @@ static __device__ const __align__(16) float q4_polar_levels_table[16u] = {-2.754
 	0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+get_rows_q4_polar_decode_rows(const char *rows_view, const char *all_params_view, const char *indices_view,
+	char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride, unsigned params_stride,
+	unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	const char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -68,6 +80,9 @@ get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__
 	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
 	unsigned lane = threadIdx.x % 32u;
 
+	bool is_part_55 = is_part != 0u;
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -87,10 +102,10 @@ get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_0w = ek_fetch_u32(indices + index);
+			unsigned row_0w = ek_load_u32(indices + index);
 			unsigned upper_71;
 			if (index_bytes == 8u) {
-				unsigned t8sn = ek_fetch_u32(indices + index + 4u);
+				unsigned t8sn = ek_load_u32(indices + index + 4u);
 				upper_71 = t8sn;
 			} else {
 				upper_71 = row_0w >> 31u;
@@ -98,18 +113,19 @@ get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__
 			row = row_0w;
 			upper = upper_71;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		unsigned row_78 = row - first_row;
+		unsigned offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 82u;
 		float value = 0.0f;
-		if ((upper == 0u) && (row < n_rows)) {
+		if ((upper == 0u) && (row_78 < n_rows)) {
 			unsigned t6ga = rows_base + offset;
-			unsigned bits = ek_fetch_u16(rows + t6ga);
+			unsigned bits = ek_load_u16(rows + t6ga);
 			unsigned t6u3 = t6ga + ((at >> 1u) & 0x3fu);
 			unsigned shift = (at << 2u) & 4u;
-			unsigned t50v = ek_fetch_u8(rows + (t6u3 + 2u));
+			unsigned t50v = ek_load_u8(rows + (t6u3 + 2u));
 			unsigned bits_8o = t50v >> shift;
 			unsigned bits_5v = bits_8o;
 			if (shift + 4u > 8u) {
-				unsigned t1zc = ek_fetch_u8(rows + (t6u3 + 2u) + 1u);
+				unsigned t1zc = ek_load_u8(rows + (t6u3 + 2u) + 1u);
 				bits_5v = bits_8o | (t1zc << (8u - shift));
 			}
 			float t19a = ek_fetch_f32(q4_polar_levels + ((bits_5v << 2u) & 0x3cu));
@@ -199,13 +215,37 @@ get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__
 	__syncthreads();
 	#pragma unroll 1
 	for (unsigned at_72 = local_id; at_72 < length; at_72 += 128u) {
-		unsigned span_3m = first + (at_72 >> 7u);
-		bool t73t = row_spans == 0u;
-		unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
-		unsigned t93e = t73t ? 0u : t2uy;
-		unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-		float t4vm = ek_load_f32(staged + (at_72 << 2u));
-		ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		bool t489 = true;
+		if (is_part_55) {
+			bool t51d = row_spans == 0u;
+			unsigned t0f3 = (first + (at_72 >> 7u)) / (t51d ? 1u : row_spans);
+			unsigned entry_2q = t51d ? 0u : t0f3;
+			unsigned row_68 = entry_2q;
+			unsigned upper_1v = 0u;
+			if (index_bytes != 0u) {
+				unsigned index_7i = indices_base + batch * index_batch_stride + entry_2q * index_bytes;
+				unsigned row_96 = ek_load_u32(indices + index_7i);
+				unsigned upper_4z;
+				if (index_bytes == 8u) {
+					unsigned t3jh = ek_load_u32(indices + index_7i + 4u);
+					upper_4z = t3jh;
+				} else {
+					upper_4z = row_96 >> 31u;
+				}
+				row_68 = row_96;
+				upper_1v = upper_4z;
+			}
+			t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+		}
+		if (t489) {
+			unsigned span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
+			unsigned t93e = t73t ? 0u : t2uy;
+			unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = ek_load_f32(staged + (at_72 << 2u));
+			ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		}
 	}
 }
 

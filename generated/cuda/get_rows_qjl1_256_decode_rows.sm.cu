@@ -3,20 +3,16 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ unsigned ek_fetch_u8(const char *at) {
-	return __ldg((const unsigned char *)at);
+static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-	return __ldg((const unsigned short *)at);
+static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
-}
-
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
@@ -27,14 +23,26 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+get_rows_qjl1_256_decode_rows(const char *rows_view, const char *all_params_view, const char *indices_view,
+	char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride, unsigned params_stride,
+	unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	const char *const rows = rows_view - rows_base;
 	const unsigned all_params_base = (size_t)all_params_view & 15u;
@@ -50,6 +58,9 @@ get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	bool is_part_55 = is_part != 0u;
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -70,10 +81,10 @@ get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_0w = ek_fetch_u32(indices + index);
+			unsigned row_0w = ek_load_u32(indices + index);
 			unsigned upper_71;
 			if (index_bytes == 8u) {
-				unsigned t8sn = ek_fetch_u32(indices + index + 4u);
+				unsigned t8sn = ek_load_u32(indices + index + 4u);
 				upper_71 = t8sn;
 			} else {
 				upper_71 = row_0w >> 31u;
@@ -81,12 +92,13 @@ get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__
 			row = row_0w;
 			upper = upper_71;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		unsigned row_78 = row - first_row;
+		unsigned offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 34u;
 		float value = 0.0f;
-		if ((upper == 0u) && (row < n_rows)) {
+		if ((upper == 0u) && (row_78 < n_rows)) {
 			unsigned t6ga = rows_base + offset;
-			unsigned bits = ek_fetch_u16(rows + (t6ga + 32u));
-			unsigned t872 = ek_fetch_u8(rows + (t6ga + ((at >> 3u) & 0x1fu)));
+			unsigned bits = ek_load_u16(rows + (t6ga + 32u));
+			unsigned t872 = ek_load_u8(rows + (t6ga + ((at >> 3u) & 0x1fu)));
 			float t74j = float((t872 >> (at & 7u)) & 1u) * 2.0f - 1.0f;
 			value = __uint_as_float(bits << 16u) * 0.0048957583f * t74j;
 		}
@@ -100,7 +112,7 @@ get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__
 		float sum = 0.0f;
 		for (unsigned i = 0u; i < 256u; i += 1u) {
 			float t2w8 = ek_load_f32(staged + ((first_0t + i) << 2u));
-			float t49y = ek_fetch_f32(all_params + (params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)));
+			float t49y = ek_load_f32(all_params + (params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)));
 			sum += t2w8 * t49y;
 		}
 		ek_store_f32(spare + (at_4p << 2u), sum);
@@ -115,13 +127,37 @@ get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__
 	__syncthreads();
 	#pragma unroll 1
 	for (unsigned at_72 = local_id; at_72 < length; at_72 += 128u) {
-		unsigned span_3m = first + (at_72 >> 7u);
-		bool t73t = row_spans == 0u;
-		unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
-		unsigned t93e = t73t ? 0u : t2uy;
-		unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-		float t4vm = ek_load_f32(staged + (at_72 << 2u));
-		ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		bool t489 = true;
+		if (is_part_55) {
+			bool t51d = row_spans == 0u;
+			unsigned t0f3 = (first + (at_72 >> 7u)) / (t51d ? 1u : row_spans);
+			unsigned entry_2q = t51d ? 0u : t0f3;
+			unsigned row_68 = entry_2q;
+			unsigned upper_1v = 0u;
+			if (index_bytes != 0u) {
+				unsigned index_7i = indices_base + batch * index_batch_stride + entry_2q * index_bytes;
+				unsigned row_96 = ek_load_u32(indices + index_7i);
+				unsigned upper_4z;
+				if (index_bytes == 8u) {
+					unsigned t3jh = ek_load_u32(indices + index_7i + 4u);
+					upper_4z = t3jh;
+				} else {
+					upper_4z = row_96 >> 31u;
+				}
+				row_68 = row_96;
+				upper_1v = upper_4z;
+			}
+			t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+		}
+		if (t489) {
+			unsigned span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
+			unsigned t93e = t73t ? 0u : t2uy;
+			unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = ek_load_f32(staged + (at_72 << 2u));
+			ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		}
 	}
 }
 

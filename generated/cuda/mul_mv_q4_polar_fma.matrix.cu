@@ -3,10 +3,6 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-	return __ldg((const unsigned short *)at);
-}
-
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
 	return ((const ek_alias<unsigned short> *)at)->value;
 }
@@ -39,8 +35,8 @@ static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
 	((ek_alias<uint4> *)at)->value = value;
 }
 
-static __device__ __forceinline__ float4 ek_fetch_f32x4(const char *at) {
-	return __ldg((const float4 *)at);
+static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
@@ -80,6 +76,18 @@ template <unsigned pending> static __device__ __forceinline__ void ek_copy_wait(
 	asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 #ifndef EK_SPEC_teams
@@ -98,686 +106,727 @@ constexpr unsigned aligned_rows = EK_SPEC_aligned_rows;
 #define EK_SPEC_one_pass 0
 #endif
 constexpr unsigned one_pass = EK_SPEC_one_pass;
-constexpr bool t7da = one_pass != 0u;
+constexpr bool t71o = one_pass != 0u;
+constexpr bool t08e = aligned_rows != 0u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t9x0 = aligned_rows != 0u;
-constexpr unsigned t8f9 = teams * 1360u;
-constexpr unsigned t2kg = teams << 8u;
-constexpr bool t1mt = lanes == 0u;
-constexpr unsigned t4yq = (t1mt ? 0u : (2048u / (t1mt ? 1u : lanes))) * lanes;
-constexpr bool t2cs = 2048u - t4yq != 0u;
-constexpr bool t3sm = stages > 0u;
-constexpr unsigned t7yn = stages - 1u;
-constexpr unsigned t1b6 = t7yn * t8f9;
-constexpr bool t2dt = one_pass == 0u;
-constexpr unsigned t3hx = teams << 10u;
+constexpr unsigned t40i = teams << 10u;
+constexpr unsigned t7uz = teams * 1360u;
+constexpr unsigned t3o9 = t40i + t7uz;
+constexpr unsigned t3dd = teams << 8u;
+constexpr bool t74p = lanes == 0u;
+constexpr unsigned t8dz = (t74p ? 0u : (2048u / (t74p ? 1u : lanes))) * lanes;
+constexpr bool t917 = 2048u - t8dz != 0u;
+constexpr bool t09b = stages > 0u;
+constexpr unsigned t4ka = stages - 1u;
+constexpr unsigned t20l = t4ka * t7uz;
+constexpr bool t1j6 = one_pass == 0u;
 
 static __device__ const __align__(16) float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f,
 	-1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f,
 	0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
-mul_mv_q4_polar_fma_matrix(const char *__restrict__ matrix_view, const char *__restrict__ params_view,
-	const char *__restrict__ x_view, char *__restrict__ y_view, unsigned n_rows, unsigned row_blocks,
-	unsigned n_columns, unsigned row_stride, unsigned extent, unsigned x_column_stride,
-	unsigned y_column_stride, unsigned slices, unsigned streams, unsigned reciprocal, unsigned group_tiles) {
+mul_mv_q4_polar_fma_matrix(const char *matrix_view, const char *params_view, const char *x_view,
+	char *y_view, const char *indices_view, unsigned n_rows, unsigned row_blocks, unsigned n_columns,
+	unsigned row_stride, unsigned extent, unsigned x_column_stride, unsigned y_column_stride,
+	unsigned n_planes, unsigned group_plane, unsigned group_batch, unsigned batch_matrix_plane,
+	unsigned batch_matrix_batch, unsigned batch_x_plane, unsigned batch_x_batch, unsigned batch_y_plane,
+	unsigned batch_y_batch, unsigned index_stride, unsigned first_matrix, unsigned n_matrices,
+	unsigned slices, unsigned streams, unsigned reciprocal, unsigned group_tiles) {
 	const unsigned matrix_base = (size_t)matrix_view & 15u;
 	const char *const matrix_ = matrix_view - matrix_base;
 	const unsigned x_base = (size_t)x_view & 15u;
 	const char *const x = x_view - x_base;
 	const unsigned y_base = (size_t)y_view & 15u;
 	char *const y = y_view - y_base;
-	char *const table = ek_shared;
-	char *const levels = ek_shared + 32768u;
-	char *const products = ek_shared + 32832u;
-	char *const staged = ek_shared + (t3hx + 32832u);
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	char *const shared_ = ek_shared;
 	const char *const q4_polar_levels = (const char *)q4_polar_levels_table;
+	unsigned group_z = blockIdx.z;
 	unsigned group_x = blockIdx.x;
 	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
 	unsigned lane = threadIdx.x % 32u;
 	unsigned local_id = threadIdx.x;
 	unsigned group_y = blockIdx.y;
 
-	unsigned first_tile = group_x * group_tiles;
-	unsigned stream = (team_id * reciprocal) >> 16u;
-	unsigned t0cu = first_tile + group_tiles;
-	unsigned t3sa = (n_rows + 1u) >> 1u;
-	unsigned end_tile = (t0cu < t3sa) ? t0cu : t3sa;
-	unsigned slice = team_id - stream * slices;
-	unsigned copy_at = __shfl_sync(~0u, (lane << 3u) & 0x7fu, lane);
-	unsigned value = local_id << 2u;
-	unsigned t8ip = local_id << 4u;
-	unsigned t6fr = t8ip & 0x3cu;
-	float levels_7c = ek_fetch_f32(q4_polar_levels + t6fr);
-	float levels_7k = ek_fetch_f32(q4_polar_levels + t6fr + 4u);
-	float levels_86 = ek_fetch_f32(q4_polar_levels + t6fr + 8u);
-	float levels_2i = ek_fetch_f32(q4_polar_levels + t6fr + 12u);
-	float4 fetched = float4{levels_7c, levels_7k, levels_86, levels_2i};
-	unsigned done = 0u;
-	#pragma unroll 1
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		unsigned t47a = slices << 3u;
-		unsigned t2a4 = row_blocks - done;
-		unsigned blocks = (t47a < t2a4) ? t47a : t2a4;
-		unsigned before = slice << 3u;
-		bool works = (before < blocks) && (stream < streams);
-		unsigned t5qc = blocks - before;
-		unsigned t7yw = (t5qc > 8u) ? 8u : t5qc;
-		unsigned blocks_3l = works ? t7yw : 0u;
-		unsigned first = done << 7u;
-		unsigned count = blocks << 7u;
-		unsigned count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		float4 next_columns = ek_float4(0.0f);
-		float4 next_columns_7d = ek_float4(0.0f);
-		if (count_6m > 0u) {
-			unsigned t2bx = n_columns - 1u;
-			unsigned t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			unsigned t4pj = count_6m - 4u;
-			float4 next_columns_4i = ek_fetch_f32x4(x + (t8hk + (((value < t4pj) ? value : t4pj) << 2u)));
-			unsigned t6fw = (lanes + local_id) << 2u;
-			float4 next_columns_36 = ek_fetch_f32x4(x + (t8hk + (((t6fw < t4pj) ? t6fw : t4pj) << 2u)));
-			next_columns = next_columns_4i;
-			next_columns_7d = next_columns_36;
+	ek_allow_next_launch();
+	ek_await_previous_launch();
+	bool exists = true;
+	unsigned matrix_3y = 0u;
+	unsigned x_64 = 0u;
+	unsigned y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		unsigned t3jx = group_z / (t7b3 ? 1u : n_planes);
+		unsigned batch = t7b3 ? 0u : t3jx;
+		unsigned plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		unsigned t668 = plane / (t6j4 ? 1u : group_plane);
+		unsigned plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		unsigned t55b = batch / (t9vw ? 1u : group_batch);
+		unsigned batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		unsigned plane_6r = plane_5u;
+		if (t2qy) {
+			unsigned t0hu = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			unsigned plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		unsigned begin = matrix_base & 0xfu;
-		unsigned memory = matrix_base & 0xfffffff0u;
-		unsigned t2hb = __shfl_sync(~0u, begin, lane);
-		unsigned begin_10 = t2hb;
-		unsigned t6zc = __shfl_sync(~0u, begin + extent, lane);
-		unsigned end = t6zc;
-		unsigned t1uz = __shfl_sync(~0u, begin + (done + before) * 82u, lane);
-		unsigned t377 = t1uz;
-		unsigned first_49 = t377 & 0xfffffffeu;
-		unsigned t4n8 = __shfl_sync(~0u, row_stride, lane);
-		unsigned t7hk = t4n8;
-		unsigned stride = t7hk & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		unsigned t83i = __shfl_sync(~0u, n_rows, lane);
-		unsigned count_8w = t83i;
-		unsigned row_bytes = blocks_3l * 82u;
-		unsigned t0v2 = first_tile + stream;
-		unsigned tile = works ? t0v2 : end_tile;
-		unsigned at = team_id * 1360u;
-		bool t7fy = tile < end_tile;
-		unsigned low = (begin_10 + 15u) & 0xfffffff0u;
-		unsigned t10e = low + stride;
-		unsigned t9xw = end - t10e - 688u;
-		unsigned starts = ((stride < 0x1000000u) && (t10e + 688u < end)) ? t9xw : 0u;
-		unsigned t0aw = stride << 1u;
-		unsigned start = first_49 + tile * t0aw;
-		if (((t7fy ? 1u : 0u) & ((start - low < starts) ? 1u : 0u)) != 0u) {
-			unsigned t0m0 = lane << 4u;
-			unsigned t5tb = at + t0m0;
-			unsigned t3as = memory + (start & 0xfffffff0u) + t0m0;
-			ek_copy_async(staged + t5tb, matrix_ + t3as);
-			bool t81n = lane < 10u;
-			if (t81n) {
-				ek_copy_async(staged + t5tb + 512u, matrix_ + t3as + 512u);
+		unsigned t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		unsigned extent_8k = extent + matrix_3y;
+		unsigned first_tile = group_x * group_tiles;
+		unsigned stream = (team_id * reciprocal) >> 16u;
+		unsigned t3pt = first_tile + group_tiles;
+		unsigned t3ah = (n_rows + 1u) >> 1u;
+		unsigned end_tile = (t3pt < t3ah) ? t3pt : t3ah;
+		unsigned slice = team_id - stream * slices;
+		unsigned x_83 = x_base + (x_64 << 2u);
+		unsigned copy_at = __shfl_sync(~0u, (lane << 3u) & 0x7fu, lane);
+		unsigned value = local_id << 2u;
+		unsigned t5fo = local_id << 4u;
+		unsigned t0l9 = t5fo & 0x3cu;
+		float levels = ek_fetch_f32(q4_polar_levels + t0l9);
+		float levels_0v = ek_fetch_f32(q4_polar_levels + t0l9 + 4u);
+		float levels_5f = ek_fetch_f32(q4_polar_levels + t0l9 + 8u);
+		float levels_1v = ek_fetch_f32(q4_polar_levels + t0l9 + 12u);
+		float4 fetched = float4{levels, levels_0v, levels_5f, levels_1v};
+		unsigned done = 0u;
+		#pragma unroll 1
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			unsigned t717 = slices << 3u;
+			unsigned t6z0 = row_blocks - done;
+			unsigned blocks = (t717 < t6z0) ? t717 : t6z0;
+			unsigned before = slice << 3u;
+			bool works = (before < blocks) && (stream < streams);
+			unsigned t5cg = blocks - before;
+			unsigned t7pl = (t5cg > 8u) ? 8u : t5cg;
+			unsigned own = works ? t7pl : 0u;
+			unsigned begin = matrix_base & 0xfu;
+			unsigned memory = matrix_base & 0xfffffff0u;
+			unsigned t9ac = __shfl_sync(~0u, begin, lane);
+			unsigned begin_5c = t9ac;
+			unsigned t1fc = __shfl_sync(~0u, begin + extent_8k, lane);
+			unsigned end = t1fc;
+			unsigned t25d = __shfl_sync(~0u, begin + matrix_3y + (done + before) * 82u, lane);
+			unsigned t2co = t25d;
+			unsigned first = t2co & 0xfffffffeu;
+			unsigned t42g = __shfl_sync(~0u, row_stride, lane);
+			unsigned t303 = t42g;
+			unsigned stride = t303 & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			unsigned t7q1 = __shfl_sync(~0u, n_rows, lane);
+			unsigned count = t7q1;
+			unsigned row_bytes = own * 82u;
+			unsigned t0rj = first_tile + stream;
+			unsigned tile = works ? t0rj : end_tile;
+			unsigned at = team_id * 1360u;
+			unsigned first_2r = done << 7u;
+			unsigned count_4n = blocks << 7u;
+			unsigned count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count_4n : 0u;
+			float4 next = ek_float4(0.0f);
+			float4 next_6u = ek_float4(0.0f);
+			if (count_7m > 0u) {
+				unsigned t23k = n_columns - 1u;
+				unsigned t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				unsigned t4pz = count_7m - 4u;
+				float4 next_9n = ek_load_f32x4(x + (t2y5 + (((value < t4pz) ? value : t4pz) << 2u)));
+				unsigned t173 = (lanes + local_id) << 2u;
+				float4 next_2u = ek_load_f32x4(x + (t2y5 + (((t173 < t4pz) ? t173 : t4pz) << 2u)));
+				next = next_9n;
+				next_6u = next_2u;
 			}
-			unsigned t2ie = memory + ((start + stride) & 0xfffffff0u) + t0m0;
-			ek_copy_async(staged + t5tb + 672u, matrix_ + t2ie);
-			if (t81n) {
-				ek_copy_async(staged + t5tb + 1184u, matrix_ + t2ie + 512u);
-			}
-		} else {
-			if (t7fy) {
-				#pragma unroll 1
-				for (unsigned i = lane; i < 84u; i += 32u) {
-					unsigned t88s = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-					unsigned t1rg = t88s - 1u;
-					unsigned t3wd = first_49 + (count_8w - 1u) * stride + row_bytes - start - 1u;
-					unsigned reach = (t1rg < t3wd) ? t1rg : t3wd;
-					unsigned t1v3 = (i % 42u) << 4u;
-					unsigned t3u0 = row_bytes - 1u;
-					unsigned in_rows = i / 42u * stride + ((t1v3 < t3u0) ? t1v3 : t3u0);
-					unsigned from_ = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
-					unsigned to = at + (i << 4u);
-					if ((begin_10 <= from_) && (from_ + 16u <= end)) {
-						ek_copy_async(staged + to, matrix_ + (memory + from_));
-					} else {
-						for (unsigned word = 0u; word < 4u; word += 1u) {
-							unsigned t05a = word << 2u;
-							unsigned t21a = from_ + t05a;
-							unsigned t9l6 = (begin_10 < t21a) ? t21a : begin_10;
-							unsigned t6yy = end - 2u;
-							unsigned word_29 = ek_fetch_u16(matrix_ + (memory + ((t9l6 < t6yy) ? t9l6 : t6yy)));
-							unsigned t98f = t21a + 2u;
-							unsigned t8ml = (begin_10 < t98f) ? t98f : begin_10;
-							unsigned t4yw = ek_fetch_u16(matrix_ + (memory + ((t8ml < t6yy) ? t8ml : t6yy)));
-							ek_store_u32(staged + (to + t05a), word_29 | (t4yw << 16u));
+			bool exists_3q = tile < end_tile;
+			unsigned low = (begin_5c + 15u) & 0xfffffff0u;
+			unsigned t4lw = low + stride;
+			unsigned t2ev = end - t4lw - 688u;
+			unsigned starts = ((stride < 0x1000000u) && (t4lw + 688u < end)) ? t2ev : 0u;
+			unsigned t7zn = stride << 1u;
+			unsigned start = first + tile * t7zn;
+			if (((exists_3q ? 1u : 0u) & ((start - low < starts) ? 1u : 0u)) != 0u) {
+				unsigned t8cx = lane << 4u;
+				unsigned t1ht = t40i + (at + t8cx);
+				unsigned t8s7 = memory + (start & 0xfffffff0u) + t8cx;
+				ek_copy_async(shared_ + (t1ht + 32832u), matrix_ + t8s7);
+				bool t6zb = lane < 10u;
+				if (t6zb) {
+					ek_copy_async(shared_ + (t1ht + 32832u) + 512u, matrix_ + t8s7 + 512u);
+				}
+				unsigned t249 = memory + ((start + stride) & 0xfffffff0u) + t8cx;
+				ek_copy_async(shared_ + (t1ht + 32832u) + 672u, matrix_ + t249);
+				if (t6zb) {
+					ek_copy_async(shared_ + (t1ht + 32832u) + 1184u, matrix_ + t249 + 512u);
+				}
+			} else {
+				if (exists_3q) {
+					#pragma unroll 1
+					for (unsigned i = lane; i < 84u; i += 32u) {
+						unsigned t4s4 = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+						unsigned t8zv = t4s4 - 1u;
+						unsigned t5fc = first + (count - 1u) * stride + row_bytes - start - 1u;
+						unsigned reach = (t8zv < t5fc) ? t8zv : t5fc;
+						unsigned t732 = (i % 42u) << 4u;
+						unsigned t3fd = row_bytes - 1u;
+						unsigned in_rows = i / 42u * stride + ((t732 < t3fd) ? t732 : t3fd);
+						unsigned from_ = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+						unsigned t962 = t40i + (at + (i << 4u));
+						if ((begin_5c <= from_) && (from_ + 16u <= end)) {
+							ek_copy_async(shared_ + (t962 + 32832u), matrix_ + (memory + from_));
+						} else {
+							for (unsigned word = 0u; word < 4u; word += 1u) {
+								unsigned t6ap = word << 2u;
+								unsigned t7ng = from_ + t6ap;
+								unsigned t5b3 = (begin_5c < t7ng) ? t7ng : begin_5c;
+								unsigned t9by = end - 2u;
+								unsigned word_0p = ek_load_u16(matrix_ + (memory + ((t5b3 < t9by) ? t5b3 : t9by)));
+								unsigned t0zg = t7ng + 2u;
+								unsigned t2i6 = (begin_5c < t0zg) ? t0zg : begin_5c;
+								unsigned t74m = ek_load_u16(matrix_ + (memory + ((t2i6 < t9by) ? t2i6 : t9by)));
+								ek_store_u32(shared_ + (t962 + t6ap + 32832u), word_0p | (t74m << 16u));
+							}
 						}
 					}
 				}
 			}
-		}
-		ek_copy_commit();
-		if (value < count_6m) {
-			unsigned t09o = t8f9 + ((value + (local_id >> 3u)) << 2u);
-			ek_store_f32(staged + t09o, next_columns.x);
-			ek_store_f32(staged + t09o + 4u, next_columns.y);
-			ek_store_f32(staged + t09o + 8u, next_columns.z);
-			ek_store_f32(staged + t09o + 12u, next_columns.w);
-		}
-		unsigned t0us = lanes + local_id;
-		unsigned value_85 = t0us << 2u;
-		if (value_85 < count_6m) {
-			unsigned t50z = t8f9 + ((value_85 + ((t0us >> 3u) & 0x7ffffffu)) << 2u);
-			ek_store_f32(staged + t50z, next_columns_7d.x);
-			ek_store_f32(staged + t50z + 4u, next_columns_7d.y);
-			ek_store_f32(staged + t50z + 8u, next_columns_7d.z);
-			ek_store_f32(staged + t50z + 12u, next_columns_7d.w);
-		}
-		float4 next_columns_62 = next_columns;
-		float4 next_columns_73 = next_columns_7d;
-		unsigned done_35 = t2kg;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			float4 next_columns_89 = next_columns_62;
-			float4 next_columns_1j = next_columns_73;
-			if (t8kn) {
-				unsigned t7n7 = n_columns - 1u;
-				unsigned t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				unsigned t60l = done_35 + value;
-				unsigned t71t = count_6m - 4u;
-				float4 next_columns_8k = ek_fetch_f32x4(x + (t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)));
-				unsigned t685 = done_35 + value_85;
-				float4 next_columns_8s = ek_fetch_f32x4(x + (t4pe + (((t685 < t71t) ? t685 : t71t) << 2u)));
-				next_columns_89 = next_columns_8k;
-				next_columns_1j = next_columns_8s;
+			ek_copy_commit();
+			if (value < count_7m) {
+				unsigned t5co = t3o9 + ((value + (local_id >> 3u)) << 2u);
+				ek_store_f32(shared_ + (t5co + 32832u), next.x);
+				ek_store_f32(shared_ + (t5co + 32832u) + 4u, next.y);
+				ek_store_f32(shared_ + (t5co + 32832u) + 8u, next.z);
+				ek_store_f32(shared_ + (t5co + 32832u) + 12u, next.w);
 			}
-			unsigned value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				unsigned t0pc = t8f9 + ((value_51 + (value_51 >> 5u)) << 2u);
-				ek_store_f32(staged + t0pc, next_columns_89.x);
-				ek_store_f32(staged + t0pc + 4u, next_columns_89.y);
-				ek_store_f32(staged + t0pc + 8u, next_columns_89.z);
-				ek_store_f32(staged + t0pc + 12u, next_columns_89.w);
+			unsigned t2oq = lanes + local_id;
+			unsigned value_3t = t2oq << 2u;
+			if (value_3t < count_7m) {
+				unsigned t3ch = t3o9 + ((value_3t + ((t2oq >> 3u) & 0x7ffffffu)) << 2u);
+				ek_store_f32(shared_ + (t3ch + 32832u), next_6u.x);
+				ek_store_f32(shared_ + (t3ch + 32832u) + 4u, next_6u.y);
+				ek_store_f32(shared_ + (t3ch + 32832u) + 8u, next_6u.z);
+				ek_store_f32(shared_ + (t3ch + 32832u) + 12u, next_6u.w);
 			}
-			unsigned value_9y = done_35 + value_85;
-			if (value_9y < count_6m) {
-				unsigned t4jq = t8f9 + ((value_9y + (value_9y >> 5u)) << 2u);
-				ek_store_f32(staged + t4jq, next_columns_1j.x);
-				ek_store_f32(staged + t4jq + 4u, next_columns_1j.y);
-				ek_store_f32(staged + t4jq + 8u, next_columns_1j.z);
-				ek_store_f32(staged + t4jq + 12u, next_columns_1j.w);
-			}
-			next_columns_62 = next_columns_89;
-			next_columns_73 = next_columns_1j;
-			done_35 += t2kg;
-		}
-		#pragma unroll 1
-		for (unsigned value_09 = count_6m + local_id; value_09 < count; value_09 += lanes) {
-			unsigned t6n4 = n_columns - 1u;
-			unsigned t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = ek_fetch_f32(x + (t3ft + (value_09 << 2u)));
-			ek_store_f32(staged + (t8f9 + ((value_09 + (value_09 >> 5u)) << 2u)), t7ri);
-		}
-		bool t3v4 = done == 0u;
-		if (t3v4) {
-			if (value < 16u) {
-				ek_store_f32x4(levels + t8ip, fetched);
+			float4 next_6v = next;
+			float4 next_8a = next_6u;
+			unsigned done_2g = t3dd;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				float4 next_4j = next_6v;
+				float4 next_5q = next_8a;
+				if (t2li) {
+					unsigned t4f1 = n_columns - 1u;
+					unsigned t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					unsigned t03d = done_2g + value;
+					unsigned t8yh = count_7m - 4u;
+					float4 next_60 = ek_load_f32x4(x + (t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)));
+					unsigned t7ky = done_2g + value_3t;
+					float4 next_26 = ek_load_f32x4(x + (t5o2 + (((t7ky < t8yh) ? t7ky : t8yh) << 2u)));
+					next_4j = next_60;
+					next_5q = next_26;
+				}
+				unsigned value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					unsigned t50w = t3o9 + ((value_0h + (value_0h >> 5u)) << 2u);
+					ek_store_f32(shared_ + (t50w + 32832u), next_4j.x);
+					ek_store_f32(shared_ + (t50w + 32832u) + 4u, next_4j.y);
+					ek_store_f32(shared_ + (t50w + 32832u) + 8u, next_4j.z);
+					ek_store_f32(shared_ + (t50w + 32832u) + 12u, next_4j.w);
+				}
+				unsigned value_29 = done_2g + value_3t;
+				if (value_29 < count_7m) {
+					unsigned t1bc = t3o9 + ((value_29 + (value_29 >> 5u)) << 2u);
+					ek_store_f32(shared_ + (t1bc + 32832u), next_5q.x);
+					ek_store_f32(shared_ + (t1bc + 32832u) + 4u, next_5q.y);
+					ek_store_f32(shared_ + (t1bc + 32832u) + 8u, next_5q.z);
+					ek_store_f32(shared_ + (t1bc + 32832u) + 12u, next_5q.w);
+				}
+				next_6v = next_4j;
+				next_8a = next_5q;
+				done_2g += t3dd;
 			}
 			#pragma unroll 1
-			for (unsigned i_1j = local_id + lanes; (i_1j << 2u) < 16u; i_1j += lanes) {
-				unsigned t7j4 = i_1j << 4u;
-				unsigned t48j = t7j4 & 0x3cu;
-				float levels_81 = ek_fetch_f32(q4_polar_levels + t48j);
-				float levels_1f = ek_fetch_f32(q4_polar_levels + t48j + 4u);
-				float levels_3q = ek_fetch_f32(q4_polar_levels + t48j + 8u);
-				float levels_1r = ek_fetch_f32(q4_polar_levels + t48j + 12u);
-				ek_store_f32x4(levels + t7j4, float4{levels_81, levels_1f, levels_3q, levels_1r});
+			for (unsigned value_94 = count_7m + local_id; value_94 < count_4n; value_94 += lanes) {
+				unsigned t4ys = n_columns - 1u;
+				unsigned t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = ek_load_f32(x + (t379 + (value_94 << 2u)));
+				ek_store_f32(shared_ + (t3o9 + ((value_94 + (value_94 >> 5u)) << 2u) + 32832u), x_8u);
 			}
-		}
-		__syncthreads();
-		if (t3v4) {
-			for (unsigned done_2q = 0u; done_2q < 2048u; done_2q += lanes) {
-				unsigned i_90 = done_2q + local_id;
-				if (!(t2cs && (i_90 >= 2048u))) {
-					float first_90 = ek_load_f32(levels + ((i_90 >> 1u) & 0x3cu));
-					float second = ek_load_f32(levels + ((i_90 >> 5u) & 0x3cu));
-					ek_store_f32x4(table + (i_90 << 4u), float4{first_90, second, first_90, second});
+			bool t9g8 = done == 0u;
+			if (t9g8) {
+				if (value < 16u) {
+					ek_store_f32x4(shared_ + t5fo + 32768u, fetched);
+				}
+				#pragma unroll 1
+				for (unsigned i_0m = local_id + lanes; (i_0m << 2u) < 16u; i_0m += lanes) {
+					unsigned t4js = i_0m << 4u;
+					unsigned t452 = t4js & 0x3cu;
+					float levels_0c = ek_fetch_f32(q4_polar_levels + t452);
+					float levels_58 = ek_fetch_f32(q4_polar_levels + t452 + 4u);
+					float levels_86 = ek_fetch_f32(q4_polar_levels + t452 + 8u);
+					float levels_3l = ek_fetch_f32(q4_polar_levels + t452 + 12u);
+					ek_store_f32x4(shared_ + (t4js + 32768u), float4{levels_0c, levels_58, levels_86, levels_3l});
 				}
 			}
-		}
-		unsigned block = lane >> 2u;
-		unsigned t1hp = lane << 5u;
-		unsigned t1ts = (slice << 10u) + ((t1hp & 0xffffff80u) + (t1hp & 0x60u));
-		unsigned at_0n = t1ts + (t1ts >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0f;
-		if (t36u) {
-			float t3lo = ek_load_f32(staged + (t8f9 + (at_0n << 2u)));
-			given = t3lo;
-		}
-		float given_9w = 0.0f;
-		if (t36u) {
-			float t5u6 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 4u));
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0f;
-		if (t36u) {
-			float t3d4 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 8u));
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0f;
-		if (t36u) {
-			float t1g6 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 12u));
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0f;
-		if (t36u) {
-			float t6o0 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 16u));
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0f;
-		if (t36u) {
-			float t3x5 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 20u));
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0f;
-		if (t36u) {
-			float t3fq = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 24u));
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0f;
-		if (t36u) {
-			float t0ft = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 28u));
-			given_0t = t0ft;
-		}
-		float given_3x = 0.0f;
-		if (t36u) {
-			float t1gi = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 32u));
-			given_3x = t1gi;
-		}
-		float given_9v = 0.0f;
-		if (t36u) {
-			float t0a4 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 36u));
-			given_9v = t0a4;
-		}
-		float given_9g = 0.0f;
-		if (t36u) {
-			float t7sb = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 40u));
-			given_9g = t7sb;
-		}
-		float given_2a = 0.0f;
-		if (t36u) {
-			float t8p5 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 44u));
-			given_2a = t8p5;
-		}
-		float given_3q = 0.0f;
-		if (t36u) {
-			float t96i = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 48u));
-			given_3q = t96i;
-		}
-		float given_7v = 0.0f;
-		if (t36u) {
-			float t4bu = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 52u));
-			given_7v = t4bu;
-		}
-		float given_80 = 0.0f;
-		if (t36u) {
-			float t81b = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 56u));
-			given_80 = t81b;
-		}
-		float given_2v = 0.0f;
-		if (t36u) {
-			float t8f2 = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 60u));
-			given_2v = t8f2;
-		}
-		float given_3v = 0.0f;
-		if (t36u) {
-			float t2bk = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 64u));
-			given_3v = t2bk;
-		}
-		float given_9a = 0.0f;
-		if (t36u) {
-			float t6wa = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 68u));
-			given_9a = t6wa;
-		}
-		float given_0b = 0.0f;
-		if (t36u) {
-			float t4uc = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 72u));
-			given_0b = t4uc;
-		}
-		float given_46 = 0.0f;
-		if (t36u) {
-			float t7ik = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 76u));
-			given_46 = t7ik;
-		}
-		float given_3w = 0.0f;
-		if (t36u) {
-			float t7wj = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 80u));
-			given_3w = t7wj;
-		}
-		float given_6b = 0.0f;
-		if (t36u) {
-			float t1zl = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 84u));
-			given_6b = t1zl;
-		}
-		float given_0g = 0.0f;
-		if (t36u) {
-			float t8fh = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 88u));
-			given_0g = t8fh;
-		}
-		float given_96 = 0.0f;
-		if (t36u) {
-			float t5rb = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 92u));
-			given_96 = t5rb;
-		}
-		float given_0v = 0.0f;
-		if (t36u) {
-			float t6yd = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 96u));
-			given_0v = t6yd;
-		}
-		float given_0w = 0.0f;
-		if (t36u) {
-			float t3zr = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 100u));
-			given_0w = t3zr;
-		}
-		float given_89 = 0.0f;
-		if (t36u) {
-			float t5ka = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 104u));
-			given_89 = t5ka;
-		}
-		float given_3k = 0.0f;
-		if (t36u) {
-			float t8sy = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 108u));
-			given_3k = t8sy;
-		}
-		float given_8n = 0.0f;
-		if (t36u) {
-			float t4mg = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 112u));
-			given_8n = t4mg;
-		}
-		float given_2n = 0.0f;
-		if (t36u) {
-			float t79f = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 116u));
-			given_2n = t79f;
-		}
-		float given_1m = 0.0f;
-		if (t36u) {
-			float t20e = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 120u));
-			given_1m = t20e;
-		}
-		float given_9s = 0.0f;
-		if (t36u) {
-			float t5qp = ek_load_f32(staged + (t8f9 + (at_0n << 2u) + 124u));
-			given_9s = t5qp;
-		}
-		__syncthreads();
-		bool t76p = done > 0u;
-		#pragma unroll 1
-		for (unsigned stage = 1u; stage < stages; stage += 1u) {
-			unsigned t7er = at + stage * t8f9;
-			unsigned tile_2d = tile + stage * streams;
-			bool t1ee = tile_2d < end_tile;
-			unsigned start_2g = first_49 + tile_2d * t0aw;
-			if (((t1ee ? 1u : 0u) & ((start_2g - low < starts) ? 1u : 0u)) != 0u) {
-				unsigned t8eo = lane << 4u;
-				unsigned t831 = t7er + t8eo;
-				unsigned t2lh = memory + (start_2g & 0xfffffff0u) + t8eo;
-				ek_copy_async(staged + t831, matrix_ + t2lh);
-				bool t40z = lane < 10u;
-				if (t40z) {
-					ek_copy_async(staged + t831 + 512u, matrix_ + t2lh + 512u);
-				}
-				unsigned t3ge = memory + ((start_2g + stride) & 0xfffffff0u) + t8eo;
-				ek_copy_async(staged + t831 + 672u, matrix_ + t3ge);
-				if (t40z) {
-					ek_copy_async(staged + t831 + 1184u, matrix_ + t3ge + 512u);
-				}
-			} else {
-				if (t1ee) {
-					#pragma unroll 1
-					for (unsigned i_8a = lane; i_8a < 84u; i_8a += 32u) {
-						unsigned t49q = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-						unsigned t3px = t49q - 1u;
-						unsigned t5iw = first_49 + (count_8w - 1u) * stride + row_bytes - start_2g - 1u;
-						unsigned reach_4r = (t3px < t5iw) ? t3px : t5iw;
-						unsigned t1sb = (i_8a % 42u) << 4u;
-						unsigned t917 = row_bytes - 1u;
-						unsigned in_rows_40 = i_8a / 42u * stride + ((t1sb < t917) ? t1sb : t917);
-						unsigned from_0q = (start_2g + ((in_rows_40 < reach_4r) ? in_rows_40 : reach_4r)) & 0xfffffff0u;
-						unsigned to_9z = t7er + (i_8a << 4u);
-						if ((begin_10 <= from_0q) && (from_0q + 16u <= end)) {
-							ek_copy_async(staged + to_9z, matrix_ + (memory + from_0q));
-						} else {
-							for (unsigned word_7e = 0u; word_7e < 4u; word_7e += 1u) {
-								unsigned t6ni = word_7e << 2u;
-								unsigned t5vj = from_0q + t6ni;
-								unsigned t2vk = (begin_10 < t5vj) ? t5vj : begin_10;
-								unsigned t8q2 = end - 2u;
-								unsigned word_7l = ek_fetch_u16(matrix_ + (memory + ((t2vk < t8q2) ? t2vk : t8q2)));
-								unsigned t8zu = t5vj + 2u;
-								unsigned t2rk = (begin_10 < t8zu) ? t8zu : begin_10;
-								unsigned t15s = ek_fetch_u16(matrix_ + (memory + ((t2rk < t8q2) ? t2rk : t8q2)));
-								ek_store_u32(staged + (to_9z + t6ni), word_7l | (t15s << 16u));
-							}
-						}
+			__syncthreads();
+			if (t9g8) {
+				for (unsigned done_91 = 0u; done_91 < 2048u; done_91 += lanes) {
+					unsigned i_9k = done_91 + local_id;
+					if (!(t917 && (i_9k >= 2048u))) {
+						float first_0d = ek_load_f32(shared_ + ((i_9k >> 1u) & 0x3cu) + 32768u);
+						float second = ek_load_f32(shared_ + ((i_9k >> 5u) & 0x3cu) + 32768u);
+						ek_store_f32x4(shared_ + (i_9k << 4u), float4{first_0d, second, first_0d, second});
 					}
 				}
 			}
-			ek_copy_commit();
-		}
-		unsigned at_6b = at;
-		#pragma unroll 1
-		for (unsigned tile_8h = tile; tile_8h < end_tile; tile_8h += streams) {
-			if (t3sm) {
-				ek_copy_wait<(t7yn)>();
-				__syncwarp();
-			} else {
-				__syncwarp();
-				unsigned start_82 = first_49 + tile_8h * t0aw;
-				unsigned t5f0 = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-				unsigned t42l = t5f0 - 1u;
-				unsigned t7r4 = first_49 + (count_8w - 1u) * stride + row_bytes - start_82 - 1u;
-				unsigned reach_30 = (t42l < t7r4) ? t42l : t7r4;
-				if ((low <= start_82) && (start_82 + reach_30 < (end & 0xfffffff0u))) {
-					unsigned t04f = at_6b + (lane << 4u);
-					ek_store_u32x4(staged + t04f, ek_uint4(0u));
-					ek_store_u32x4(staged + t04f + 512u, ek_uint4(0u));
-					if (lane + 64u < 84u) {
-						ek_store_u32x4(staged + t04f + 1024u, ek_uint4(0u));
+			unsigned block = lane >> 2u;
+			unsigned t81b = lane << 5u;
+			unsigned t59r = (slice << 10u) + ((t81b & 0xffffff80u) + (t81b & 0x60u));
+			unsigned at_1y = t59r + (t59r >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0f;
+			if (t7ji) {
+				float t34x = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32832u));
+				given = t34x;
+			}
+			float given_35 = 0.0f;
+			if (t7ji) {
+				float t4gz = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32836u));
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0f;
+			if (t7ji) {
+				float t1vf = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32840u));
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0f;
+			if (t7ji) {
+				float t9xa = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32844u));
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0f;
+			if (t7ji) {
+				float t9ud = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32848u));
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0f;
+			if (t7ji) {
+				float t1vi = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32852u));
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0f;
+			if (t7ji) {
+				float t0kb = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32856u));
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0f;
+			if (t7ji) {
+				float t6fk = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32860u));
+				given_1e = t6fk;
+			}
+			float given_73 = 0.0f;
+			if (t7ji) {
+				float t5kz = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32864u));
+				given_73 = t5kz;
+			}
+			float given_8d = 0.0f;
+			if (t7ji) {
+				float t7ds = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32868u));
+				given_8d = t7ds;
+			}
+			float given_41 = 0.0f;
+			if (t7ji) {
+				float t20d = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32872u));
+				given_41 = t20d;
+			}
+			float given_6g = 0.0f;
+			if (t7ji) {
+				float t4e2 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32876u));
+				given_6g = t4e2;
+			}
+			float given_3b = 0.0f;
+			if (t7ji) {
+				float t7s1 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32880u));
+				given_3b = t7s1;
+			}
+			float given_81 = 0.0f;
+			if (t7ji) {
+				float t5aw = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32884u));
+				given_81 = t5aw;
+			}
+			float given_3g = 0.0f;
+			if (t7ji) {
+				float t3bu = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32888u));
+				given_3g = t3bu;
+			}
+			float given_2v = 0.0f;
+			if (t7ji) {
+				float t8dl = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32892u));
+				given_2v = t8dl;
+			}
+			float given_6c = 0.0f;
+			if (t7ji) {
+				float t4q9 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32896u));
+				given_6c = t4q9;
+			}
+			float given_0s = 0.0f;
+			if (t7ji) {
+				float t95i = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32900u));
+				given_0s = t95i;
+			}
+			float given_2t = 0.0f;
+			if (t7ji) {
+				float t2f5 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32904u));
+				given_2t = t2f5;
+			}
+			float given_4j = 0.0f;
+			if (t7ji) {
+				float t8zj = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32908u));
+				given_4j = t8zj;
+			}
+			float given_56 = 0.0f;
+			if (t7ji) {
+				float t0em = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32912u));
+				given_56 = t0em;
+			}
+			float given_1z = 0.0f;
+			if (t7ji) {
+				float t86y = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32916u));
+				given_1z = t86y;
+			}
+			float given_23 = 0.0f;
+			if (t7ji) {
+				float t7tv = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32920u));
+				given_23 = t7tv;
+			}
+			float given_5i = 0.0f;
+			if (t7ji) {
+				float t7os = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32924u));
+				given_5i = t7os;
+			}
+			float given_7j = 0.0f;
+			if (t7ji) {
+				float t0f2 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32928u));
+				given_7j = t0f2;
+			}
+			float given_5c = 0.0f;
+			if (t7ji) {
+				float t1n7 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32932u));
+				given_5c = t1n7;
+			}
+			float given_26n = 0.0f;
+			if (t7ji) {
+				float t5r6 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32936u));
+				given_26n = t5r6;
+			}
+			float given_5e = 0.0f;
+			if (t7ji) {
+				float t7zy = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32940u));
+				given_5e = t7zy;
+			}
+			float given_5g = 0.0f;
+			if (t7ji) {
+				float t0ds = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32944u));
+				given_5g = t0ds;
+			}
+			float given_1n = 0.0f;
+			if (t7ji) {
+				float t8uf = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32948u));
+				given_1n = t8uf;
+			}
+			float given_4m = 0.0f;
+			if (t7ji) {
+				float t4yt = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32952u));
+				given_4m = t4yt;
+			}
+			float given_2k = 0.0f;
+			if (t7ji) {
+				float t9b3 = ek_load_f32(shared_ + (t3o9 + (at_1y << 2u) + 32956u));
+				given_2k = t9b3;
+			}
+			__syncthreads();
+			bool t0bn = done > 0u;
+			#pragma unroll 1
+			for (unsigned stage = 1u; stage < stages; stage += 1u) {
+				unsigned t6s3 = at + stage * t7uz;
+				unsigned tile_9t = tile + stage * streams;
+				bool exists_4d = tile_9t < end_tile;
+				unsigned start_5j = first + tile_9t * t7zn;
+				if (((exists_4d ? 1u : 0u) & ((start_5j - low < starts) ? 1u : 0u)) != 0u) {
+					unsigned t4lv = lane << 4u;
+					unsigned t2ap = t40i + (t6s3 + t4lv);
+					unsigned t61x = memory + (start_5j & 0xfffffff0u) + t4lv;
+					ek_copy_async(shared_ + (t2ap + 32832u), matrix_ + t61x);
+					bool t9ny = lane < 10u;
+					if (t9ny) {
+						ek_copy_async(shared_ + (t2ap + 32832u) + 512u, matrix_ + t61x + 512u);
+					}
+					unsigned t674 = memory + ((start_5j + stride) & 0xfffffff0u) + t4lv;
+					ek_copy_async(shared_ + (t2ap + 32832u) + 672u, matrix_ + t674);
+					if (t9ny) {
+						ek_copy_async(shared_ + (t2ap + 32832u) + 1184u, matrix_ + t674 + 512u);
 					}
 				} else {
-					#pragma unroll 1
-					for (unsigned i_6y = lane; i_6y < 336u; i_6y += 32u) {
-						unsigned t01p = i_6y << 2u;
-						unsigned t4mn = i_6y >> 2u;
-						unsigned t0g0 = (t4mn % 42u) << 4u;
-						unsigned t66s = row_bytes - 1u;
-						unsigned in_rows_0j = t4mn / 42u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-						unsigned t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-						unsigned t18d = (begin_10 < t8m3) ? t8m3 : begin_10;
-						unsigned t9pm = end - 2u;
-						unsigned word_25 = ek_fetch_u16(matrix_ + (memory + ((t18d < t9pm) ? t18d : t9pm)));
-						unsigned t6nw = t8m3 + 2u;
-						unsigned t3in = (begin_10 < t6nw) ? t6nw : begin_10;
-						unsigned t010 = ek_fetch_u16(matrix_ + (memory + ((t3in < t9pm) ? t3in : t9pm)));
-						ek_store_u32(staged + (at_6b + t01p), word_25 | (t010 << 16u));
-					}
-				}
-				__syncwarp();
-			}
-			unsigned start_3k = (first_49 + tile_8h * t0aw) & 0xfu;
-			unsigned t56s = block * 82u;
-			unsigned t84o = at_6b + start_3k + t56s;
-			unsigned t17b = lane << 4u;
-			unsigned t0xm = t17b & 0x30u;
-			unsigned t396 = t84o + t0xm;
-			unsigned words = (t396 + 2u) & 0xfffffffcu;
-			unsigned shift = ((t396 << 3u) + 16u) & 0x18u;
-			unsigned t3y2 = ek_load_u32(staged + words);
-			unsigned t9iz = ek_load_u32(staged + words + 4u);
-			unsigned words_7b = __funnelshift_r(t3y2, t9iz, shift);
-			unsigned t5eq = ek_load_u32(staged + words + 8u);
-			unsigned words_1r = __funnelshift_r(t9iz, t5eq, shift);
-			unsigned t1pe = ek_load_u32(staged + words + 12u);
-			unsigned words_3a = __funnelshift_r(t5eq, t1pe, shift);
-			unsigned t8q1 = ek_load_u32(staged + words + 16u);
-			unsigned words_1x = __funnelshift_r(t1pe, t8q1, shift);
-			float2 pair = ek_load_f32x2(table + ek_and_xor(words_7b << 7u, 0x7f80u, copy_at));
-			float2 pair_10 = ek_load_f32x2(table + ek_and_xor(words_7b >> 1u, 0x7f80u, copy_at));
-			float2 pair_8b = ek_load_f32x2(table + ek_and_xor(words_7b >> 9u, 0x7f80u, copy_at));
-			float2 pair_9w = ek_load_f32x2(table + ek_and_xor(words_7b >> 17u, 0x7f80u, copy_at));
-			float2 pair_96 = ek_load_f32x2(table + ek_and_xor(words_1r << 7u, 0x7f80u, copy_at));
-			float2 pair_8u = ek_load_f32x2(table + ek_and_xor(words_1r >> 1u, 0x7f80u, copy_at));
-			float2 pair_6z = ek_load_f32x2(table + ek_and_xor(words_1r >> 9u, 0x7f80u, copy_at));
-			float2 pair_9i = ek_load_f32x2(table + ek_and_xor(words_1r >> 17u, 0x7f80u, copy_at));
-			float2 pair_2k = ek_load_f32x2(table + ek_and_xor(words_3a << 7u, 0x7f80u, copy_at));
-			float2 pair_5r = ek_load_f32x2(table + ek_and_xor(words_3a >> 1u, 0x7f80u, copy_at));
-			float2 pair_2x = ek_load_f32x2(table + ek_and_xor(words_3a >> 9u, 0x7f80u, copy_at));
-			float2 pair_8y = ek_load_f32x2(table + ek_and_xor(words_3a >> 17u, 0x7f80u, copy_at));
-			float2 pair_73 = ek_load_f32x2(table + ek_and_xor(words_1x << 7u, 0x7f80u, copy_at));
-			float2 pair_1n = ek_load_f32x2(table + ek_and_xor(words_1x >> 1u, 0x7f80u, copy_at));
-			float2 pair_9l = ek_load_f32x2(table + ek_and_xor(words_1x >> 9u, 0x7f80u, copy_at));
-			float2 pair_0u = ek_load_f32x2(table + ek_and_xor(words_1x >> 17u, 0x7f80u, copy_at));
-			unsigned t05b = ek_load_u16(staged + t84o);
-			float dot = given * pair.x + given_9w * pair.y + given_8g * pair_10.x;
-			float dot_9a = dot + given_1d * pair_10.y + given_3f * pair_8b.x + given_2t * pair_8b.y;
-			float dot_1q = dot_9a + given_85 * pair_9w.x + given_0t * pair_9w.y + given_3x * pair_96.x;
-			float dot_4g = dot_1q + given_9v * pair_96.y + given_9g * pair_8u.x + given_2a * pair_8u.y;
-			float dot_1a = dot_4g + given_3q * pair_6z.x + given_7v * pair_6z.y + given_80 * pair_9i.x;
-			float dot_62 = dot_1a + given_2v * pair_9i.y + given_3v * pair_2k.x + given_9a * pair_2k.y;
-			float dot_63 = dot_62 + given_0b * pair_5r.x + given_46 * pair_5r.y + given_3w * pair_2x.x;
-			float dot_19 = dot_63 + given_6b * pair_2x.y + given_0g * pair_8y.x + given_96 * pair_8y.y;
-			float dot_5i = dot_19 + given_0v * pair_73.x + given_0w * pair_73.y + given_89 * pair_1n.x;
-			float dot_8t = dot_5i + given_3k * pair_1n.y + given_8n * pair_9l.x + given_2n * pair_9l.y;
-			float dot_4d = dot_8t + given_1m * pair_0u.x + given_9s * pair_0u.y;
-			float sum = dot_4d * (ek_widen_half(t05b) * 0.0078125f);
-			float sums = t36u ? sum : __uint_as_float(0x80000000u);
-			unsigned t22o = at_6b + ((start_3k + stride) & 0xfu) + t56s;
-			unsigned t1it = t22o + t0xm;
-			unsigned words_6n = (t1it + 674u) & 0xfffffffcu;
-			unsigned shift_32 = ((t1it << 3u) + 5392u) & 0x18u;
-			unsigned t2np = ek_load_u32(staged + words_6n);
-			unsigned t9x9 = ek_load_u32(staged + words_6n + 4u);
-			unsigned words_6i = __funnelshift_r(t2np, t9x9, shift_32);
-			unsigned t91o = ek_load_u32(staged + words_6n + 8u);
-			unsigned words_1t = __funnelshift_r(t9x9, t91o, shift_32);
-			unsigned t39w = ek_load_u32(staged + words_6n + 12u);
-			unsigned words_2y = __funnelshift_r(t91o, t39w, shift_32);
-			unsigned t29e = ek_load_u32(staged + words_6n + 16u);
-			unsigned words_8u = __funnelshift_r(t39w, t29e, shift_32);
-			float2 pair_2t = ek_load_f32x2(table + ek_and_xor(words_6i << 7u, 0x7f80u, copy_at));
-			float2 pair_2e = ek_load_f32x2(table + ek_and_xor(words_6i >> 1u, 0x7f80u, copy_at));
-			float2 pair_01 = ek_load_f32x2(table + ek_and_xor(words_6i >> 9u, 0x7f80u, copy_at));
-			float2 pair_50 = ek_load_f32x2(table + ek_and_xor(words_6i >> 17u, 0x7f80u, copy_at));
-			float2 pair_2u = ek_load_f32x2(table + ek_and_xor(words_1t << 7u, 0x7f80u, copy_at));
-			float2 pair_1j = ek_load_f32x2(table + ek_and_xor(words_1t >> 1u, 0x7f80u, copy_at));
-			float2 pair_6v = ek_load_f32x2(table + ek_and_xor(words_1t >> 9u, 0x7f80u, copy_at));
-			float2 pair_2o = ek_load_f32x2(table + ek_and_xor(words_1t >> 17u, 0x7f80u, copy_at));
-			float2 pair_5cs = ek_load_f32x2(table + ek_and_xor(words_2y << 7u, 0x7f80u, copy_at));
-			float2 pair_8o = ek_load_f32x2(table + ek_and_xor(words_2y >> 1u, 0x7f80u, copy_at));
-			float2 pair_8h = ek_load_f32x2(table + ek_and_xor(words_2y >> 9u, 0x7f80u, copy_at));
-			float2 pair_7l = ek_load_f32x2(table + ek_and_xor(words_2y >> 17u, 0x7f80u, copy_at));
-			float2 pair_7g = ek_load_f32x2(table + ek_and_xor(words_8u << 7u, 0x7f80u, copy_at));
-			float2 pair_09 = ek_load_f32x2(table + ek_and_xor(words_8u >> 1u, 0x7f80u, copy_at));
-			float2 pair_3d = ek_load_f32x2(table + ek_and_xor(words_8u >> 9u, 0x7f80u, copy_at));
-			float2 pair_81 = ek_load_f32x2(table + ek_and_xor(words_8u >> 17u, 0x7f80u, copy_at));
-			unsigned t82d = ek_load_u16(staged + (t22o + 672u));
-			float dot_7x = given * pair_2t.x + given_9w * pair_2t.y + given_8g * pair_2e.x;
-			float dot_3i = dot_7x + given_1d * pair_2e.y + given_3f * pair_01.x + given_2t * pair_01.y;
-			float dot_9r = dot_3i + given_85 * pair_50.x + given_0t * pair_50.y + given_3x * pair_2u.x;
-			float dot_5s = dot_9r + given_9v * pair_2u.y + given_9g * pair_1j.x + given_2a * pair_1j.y;
-			float dot_6i = dot_5s + given_3q * pair_6v.x + given_7v * pair_6v.y + given_80 * pair_2o.x;
-			float dot_6m = dot_6i + given_2v * pair_2o.y + given_3v * pair_5cs.x + given_9a * pair_5cs.y;
-			float dot_37 = dot_6m + given_0b * pair_8o.x + given_46 * pair_8o.y + given_3w * pair_8h.x;
-			float dot_4n = dot_37 + given_6b * pair_8h.y + given_0g * pair_7l.x + given_96 * pair_7l.y;
-			float dot_6v = dot_4n + given_0v * pair_7g.x + given_0w * pair_7g.y + given_89 * pair_09.x;
-			float dot_6p = dot_6v + given_3k * pair_09.y + given_8n * pair_3d.x + given_2n * pair_3d.y;
-			float dot_9w = dot_6p + given_1m * pair_81.x + given_9s * pair_81.y;
-			float sum_2k = dot_9w * (ek_widen_half(t82d) * 0.0078125f);
-			float sums_9f = t36u ? sum_2k : __uint_as_float(0x80000000u);
-			bool upper = (lane & 1u) != 0u;
-			float t8l8 = __shfl_xor_sync(~0u, upper ? sums : sums_9f, 1u);
-			float sums_02 = (upper ? sums_9f : sums) + t8l8;
-			float t3b2 = __shfl_xor_sync(~0u, sums_02, 2u);
-			float sums_7w = sums_02 + t3b2;
-			float t9eb = __shfl_xor_sync(~0u, sums_7w, 4u);
-			float sums_55 = sums_7w + t9eb;
-			float t139 = __shfl_xor_sync(~0u, sums_55, 8u);
-			float sums_67 = sums_55 + t139;
-			float t82x = __shfl_xor_sync(~0u, sums_67, 16u);
-			float sums_7a = sums_67 + t82x;
-			unsigned product = (((tile_8h - first_tile) * slices + slice) << 3u) + (lane << 2u);
-			if (lane < 2u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = ek_load_f32(products + product);
-					t07n = t2pd + sums_7a;
-				}
-				ek_store_f32(products + product, t07n);
-			}
-			__syncwarp();
-			unsigned tile_5c = tile_8h + stages * streams;
-			bool t72e = tile_5c < end_tile;
-			unsigned start_6f = first_49 + tile_5c * t0aw;
-			if (((t72e ? 1u : 0u) & ((start_6f - low < starts) ? 1u : 0u)) != 0u) {
-				unsigned t8t5 = at_6b + t17b;
-				unsigned t8e1 = memory + (start_6f & 0xfffffff0u) + t17b;
-				ek_copy_async(staged + t8t5, matrix_ + t8e1);
-				bool t4az = lane < 10u;
-				if (t4az) {
-					ek_copy_async(staged + t8t5 + 512u, matrix_ + t8e1 + 512u);
-				}
-				unsigned t6qq = memory + ((start_6f + stride) & 0xfffffff0u) + t17b;
-				ek_copy_async(staged + t8t5 + 672u, matrix_ + t6qq);
-				if (t4az) {
-					ek_copy_async(staged + t8t5 + 1184u, matrix_ + t6qq + 512u);
-				}
-			} else {
-				if (t72e) {
-					#pragma unroll 1
-					for (unsigned i_8n = lane; i_8n < 84u; i_8n += 32u) {
-						unsigned t1kr = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-						unsigned t942 = t1kr - 1u;
-						unsigned t9w6 = first_49 + (count_8w - 1u) * stride + row_bytes - start_6f - 1u;
-						unsigned reach_0r = (t942 < t9w6) ? t942 : t9w6;
-						unsigned t7yg = (i_8n % 42u) << 4u;
-						unsigned t3go = row_bytes - 1u;
-						unsigned in_rows_52 = i_8n / 42u * stride + ((t7yg < t3go) ? t7yg : t3go);
-						unsigned from_9r = (start_6f + ((in_rows_52 < reach_0r) ? in_rows_52 : reach_0r)) & 0xfffffff0u;
-						unsigned to_3v = at_6b + (i_8n << 4u);
-						if ((begin_10 <= from_9r) && (from_9r + 16u <= end)) {
-							ek_copy_async(staged + to_3v, matrix_ + (memory + from_9r));
-						} else {
-							for (unsigned word_4e = 0u; word_4e < 4u; word_4e += 1u) {
-								unsigned t2yw = word_4e << 2u;
-								unsigned t1zm = from_9r + t2yw;
-								unsigned t5ox = (begin_10 < t1zm) ? t1zm : begin_10;
-								unsigned t7r0 = end - 2u;
-								unsigned word_2w = ek_fetch_u16(matrix_ + (memory + ((t5ox < t7r0) ? t5ox : t7r0)));
-								unsigned t4fn = t1zm + 2u;
-								unsigned t8kk = (begin_10 < t4fn) ? t4fn : begin_10;
-								unsigned t1bv = ek_fetch_u16(matrix_ + (memory + ((t8kk < t7r0) ? t8kk : t7r0)));
-								ek_store_u32(staged + (to_3v + t2yw), word_2w | (t1bv << 16u));
+					if (exists_4d) {
+						#pragma unroll 1
+						for (unsigned i_15 = lane; i_15 < 84u; i_15 += 32u) {
+							unsigned t0ie = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+							unsigned t47b = t0ie - 1u;
+							unsigned t180 = first + (count - 1u) * stride + row_bytes - start_5j - 1u;
+							unsigned reach_4q = (t47b < t180) ? t47b : t180;
+							unsigned t6qt = (i_15 % 42u) << 4u;
+							unsigned t6h3 = row_bytes - 1u;
+							unsigned in_rows_0c = i_15 / 42u * stride + ((t6qt < t6h3) ? t6qt : t6h3);
+							unsigned from_4l = (start_5j + ((in_rows_0c < reach_4q) ? in_rows_0c : reach_4q)) & 0xfffffff0u;
+							unsigned t3ko = t40i + (t6s3 + (i_15 << 4u));
+							if ((begin_5c <= from_4l) && (from_4l + 16u <= end)) {
+								ek_copy_async(shared_ + (t3ko + 32832u), matrix_ + (memory + from_4l));
+							} else {
+								for (unsigned word_9v = 0u; word_9v < 4u; word_9v += 1u) {
+									unsigned t2tb = word_9v << 2u;
+									unsigned t7og = from_4l + t2tb;
+									unsigned t3co = (begin_5c < t7og) ? t7og : begin_5c;
+									unsigned t3d5 = end - 2u;
+									unsigned word_3q = ek_load_u16(matrix_ + (memory + ((t3co < t3d5) ? t3co : t3d5)));
+									unsigned t0la = t7og + 2u;
+									unsigned t1ps = (begin_5c < t0la) ? t0la : begin_5c;
+									unsigned t48v = ek_load_u16(matrix_ + (memory + ((t1ps < t3d5) ? t1ps : t3d5)));
+									ek_store_u32(shared_ + (t3ko + t2tb + 32832u), word_3q | (t48v << 16u));
+								}
 							}
 						}
 					}
 				}
+				ek_copy_commit();
 			}
-			ek_copy_commit();
-			unsigned t94s = at_6b + t8f9;
-			unsigned t6xm = at_6b - t1b6;
-			at_6b = (at_6b < t1b6) ? t94s : t6xm;
+			unsigned at_54 = at;
+			#pragma unroll 1
+			for (unsigned tile_55 = tile; tile_55 < end_tile; tile_55 += streams) {
+				if (t09b) {
+					ek_copy_wait<(t4ka)>();
+					__syncwarp();
+				} else {
+					unsigned t0zm = t40i + at_54;
+					unsigned chunk = __shfl_sync(~0u, (at_54 >> 4u) + lane, lane);
+					__syncwarp();
+					unsigned start_25 = first + tile_55 * t7zn;
+					unsigned t3rw = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+					unsigned t1ug = t3rw - 1u;
+					unsigned t5vz = first + (count - 1u) * stride + row_bytes - start_25 - 1u;
+					unsigned reach_6l = (t1ug < t5vz) ? t1ug : t5vz;
+					if ((low <= start_25) && (start_25 + reach_6l < (end & 0xfffffff0u))) {
+						unsigned t335 = t40i + (chunk << 4u);
+						ek_store_u32x4(shared_ + (t335 + 32832u), ek_uint4(0u));
+						ek_store_u32x4(shared_ + (t335 + 32832u) + 512u, ek_uint4(0u));
+						if (lane + 64u < 84u) {
+							ek_store_u32x4(shared_ + (t335 + 32832u) + 1024u, ek_uint4(0u));
+						}
+					} else {
+						#pragma unroll 1
+						for (unsigned i_8y = lane; i_8y < 336u; i_8y += 32u) {
+							unsigned t2qo = i_8y << 2u;
+							unsigned t6e1 = i_8y >> 2u;
+							unsigned t5kd = (t6e1 % 42u) << 4u;
+							unsigned t1o2 = row_bytes - 1u;
+							unsigned in_rows_1k = t6e1 / 42u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+							unsigned t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+							unsigned t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
+							unsigned t2k0 = end - 2u;
+							unsigned word_7o = ek_load_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
+							unsigned t0h8 = t5ex + 2u;
+							unsigned t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
+							unsigned t0tu = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+							ek_store_u32(shared_ + (t0zm + t2qo + 32832u), word_7o | (t0tu << 16u));
+						}
+					}
+					__syncwarp();
+				}
+				unsigned start_3v = (first + tile_55 * t7zn) & 0xfu;
+				unsigned t2ak = block * 82u;
+				unsigned t2g3 = at_54 + start_3v + t2ak;
+				unsigned t4vt = lane << 4u;
+				unsigned t8om = t4vt & 0x30u;
+				unsigned t3xr = t2g3 + t8om;
+				unsigned t6by = t40i + ((t3xr + 2u) & 0xfffffffcu);
+				unsigned shift = ((t3xr << 3u) + 16u) & 0x18u;
+				unsigned t39e = ek_load_u32(shared_ + (t6by + 32832u));
+				unsigned t1iq = ek_load_u32(shared_ + (t6by + 32832u) + 4u);
+				unsigned words = __funnelshift_r(t39e, t1iq, shift);
+				unsigned t4lo = ek_load_u32(shared_ + (t6by + 32832u) + 8u);
+				unsigned words_4y = __funnelshift_r(t1iq, t4lo, shift);
+				unsigned t5jx = ek_load_u32(shared_ + (t6by + 32832u) + 12u);
+				unsigned words_5g = __funnelshift_r(t4lo, t5jx, shift);
+				unsigned t00l = ek_load_u32(shared_ + (t6by + 32832u) + 16u);
+				unsigned words_8b = __funnelshift_r(t5jx, t00l, shift);
+				float2 pair = ek_load_f32x2(shared_ + ek_and_xor(words << 7u, 0x7f80u, copy_at));
+				float2 pair_5p = ek_load_f32x2(shared_ + ek_and_xor(words >> 1u, 0x7f80u, copy_at));
+				float2 pair_1r = ek_load_f32x2(shared_ + ek_and_xor(words >> 9u, 0x7f80u, copy_at));
+				float2 pair_7p = ek_load_f32x2(shared_ + ek_and_xor(words >> 17u, 0x7f80u, copy_at));
+				float2 pair_9n = ek_load_f32x2(shared_ + ek_and_xor(words_4y << 7u, 0x7f80u, copy_at));
+				float2 pair_71 = ek_load_f32x2(shared_ + ek_and_xor(words_4y >> 1u, 0x7f80u, copy_at));
+				float2 pair_72 = ek_load_f32x2(shared_ + ek_and_xor(words_4y >> 9u, 0x7f80u, copy_at));
+				float2 pair_82 = ek_load_f32x2(shared_ + ek_and_xor(words_4y >> 17u, 0x7f80u, copy_at));
+				float2 pair_11 = ek_load_f32x2(shared_ + ek_and_xor(words_5g << 7u, 0x7f80u, copy_at));
+				float2 pair_6x = ek_load_f32x2(shared_ + ek_and_xor(words_5g >> 1u, 0x7f80u, copy_at));
+				float2 pair_22 = ek_load_f32x2(shared_ + ek_and_xor(words_5g >> 9u, 0x7f80u, copy_at));
+				float2 pair_9d = ek_load_f32x2(shared_ + ek_and_xor(words_5g >> 17u, 0x7f80u, copy_at));
+				float2 pair_93 = ek_load_f32x2(shared_ + ek_and_xor(words_8b << 7u, 0x7f80u, copy_at));
+				float2 pair_0k = ek_load_f32x2(shared_ + ek_and_xor(words_8b >> 1u, 0x7f80u, copy_at));
+				float2 pair_21 = ek_load_f32x2(shared_ + ek_and_xor(words_8b >> 9u, 0x7f80u, copy_at));
+				float2 pair_49 = ek_load_f32x2(shared_ + ek_and_xor(words_8b >> 17u, 0x7f80u, copy_at));
+				unsigned t7xp = ek_load_u16(shared_ + (t40i + t2g3 + 32832u));
+				float dot = given * pair.x + given_35 * pair.y + given_61 * pair_5p.x;
+				float dot_6d = dot + given_2c * pair_5p.y + given_8u * pair_1r.x + given_8g * pair_1r.y;
+				float dot_9c = dot_6d + given_1p * pair_7p.x + given_1e * pair_7p.y + given_73 * pair_9n.x;
+				float dot_9w = dot_9c + given_8d * pair_9n.y + given_41 * pair_71.x + given_6g * pair_71.y;
+				float dot_3x = dot_9w + given_3b * pair_72.x + given_81 * pair_72.y + given_3g * pair_82.x;
+				float dot_4n = dot_3x + given_2v * pair_82.y + given_6c * pair_11.x + given_0s * pair_11.y;
+				float dot_58 = dot_4n + given_2t * pair_6x.x + given_4j * pair_6x.y + given_56 * pair_22.x;
+				float dot_5h = dot_58 + given_1z * pair_22.y + given_23 * pair_9d.x + given_5i * pair_9d.y;
+				float dot_27 = dot_5h + given_7j * pair_93.x + given_5c * pair_93.y + given_26n * pair_0k.x;
+				float dot_0r = dot_27 + given_5e * pair_0k.y + given_5g * pair_21.x + given_1n * pair_21.y;
+				float dot_04 = dot_0r + given_4m * pair_49.x + given_2k * pair_49.y;
+				float sum = dot_04 * (ek_widen_half(t7xp) * 0.0078125f);
+				float sums = t7ji ? sum : __uint_as_float(0x80000000u);
+				unsigned t0ii = at_54 + ((start_3v + stride) & 0xfu) + t2ak;
+				unsigned t1ek = t0ii + t8om;
+				unsigned t37y = t40i + ((t1ek + 674u) & 0xfffffffcu);
+				unsigned shift_60 = ((t1ek << 3u) + 5392u) & 0x18u;
+				unsigned t37r = ek_load_u32(shared_ + (t37y + 32832u));
+				unsigned t133 = ek_load_u32(shared_ + (t37y + 32832u) + 4u);
+				unsigned words_4i = __funnelshift_r(t37r, t133, shift_60);
+				unsigned t4z4 = ek_load_u32(shared_ + (t37y + 32832u) + 8u);
+				unsigned words_62 = __funnelshift_r(t133, t4z4, shift_60);
+				unsigned t41h = ek_load_u32(shared_ + (t37y + 32832u) + 12u);
+				unsigned words_4k = __funnelshift_r(t4z4, t41h, shift_60);
+				unsigned t39i = ek_load_u32(shared_ + (t37y + 32832u) + 16u);
+				unsigned words_6u = __funnelshift_r(t41h, t39i, shift_60);
+				float2 pair_2w = ek_load_f32x2(shared_ + ek_and_xor(words_4i << 7u, 0x7f80u, copy_at));
+				float2 pair_4k = ek_load_f32x2(shared_ + ek_and_xor(words_4i >> 1u, 0x7f80u, copy_at));
+				float2 pair_3u = ek_load_f32x2(shared_ + ek_and_xor(words_4i >> 9u, 0x7f80u, copy_at));
+				float2 pair_7f = ek_load_f32x2(shared_ + ek_and_xor(words_4i >> 17u, 0x7f80u, copy_at));
+				float2 pair_39 = ek_load_f32x2(shared_ + ek_and_xor(words_62 << 7u, 0x7f80u, copy_at));
+				float2 pair_02 = ek_load_f32x2(shared_ + ek_and_xor(words_62 >> 1u, 0x7f80u, copy_at));
+				float2 pair_36 = ek_load_f32x2(shared_ + ek_and_xor(words_62 >> 9u, 0x7f80u, copy_at));
+				float2 pair_9g = ek_load_f32x2(shared_ + ek_and_xor(words_62 >> 17u, 0x7f80u, copy_at));
+				float2 pair_52 = ek_load_f32x2(shared_ + ek_and_xor(words_4k << 7u, 0x7f80u, copy_at));
+				float2 pair_6s = ek_load_f32x2(shared_ + ek_and_xor(words_4k >> 1u, 0x7f80u, copy_at));
+				float2 pair_7c = ek_load_f32x2(shared_ + ek_and_xor(words_4k >> 9u, 0x7f80u, copy_at));
+				float2 pair_4h = ek_load_f32x2(shared_ + ek_and_xor(words_4k >> 17u, 0x7f80u, copy_at));
+				float2 pair_6j = ek_load_f32x2(shared_ + ek_and_xor(words_6u << 7u, 0x7f80u, copy_at));
+				float2 pair_5u = ek_load_f32x2(shared_ + ek_and_xor(words_6u >> 1u, 0x7f80u, copy_at));
+				float2 pair_9w = ek_load_f32x2(shared_ + ek_and_xor(words_6u >> 9u, 0x7f80u, copy_at));
+				float2 pair_1t = ek_load_f32x2(shared_ + ek_and_xor(words_6u >> 17u, 0x7f80u, copy_at));
+				unsigned t6u8 = ek_load_u16(shared_ + (t40i + t0ii + 33504u));
+				float dot_1j = given * pair_2w.x + given_35 * pair_2w.y + given_61 * pair_4k.x;
+				float dot_84 = dot_1j + given_2c * pair_4k.y + given_8u * pair_3u.x + given_8g * pair_3u.y;
+				float dot_0e = dot_84 + given_1p * pair_7f.x + given_1e * pair_7f.y + given_73 * pair_39.x;
+				float dot_3t = dot_0e + given_8d * pair_39.y + given_41 * pair_02.x + given_6g * pair_02.y;
+				float dot_9g = dot_3t + given_3b * pair_36.x + given_81 * pair_36.y + given_3g * pair_9g.x;
+				float dot_45 = dot_9g + given_2v * pair_9g.y + given_6c * pair_52.x + given_0s * pair_52.y;
+				float dot_9f = dot_45 + given_2t * pair_6s.x + given_4j * pair_6s.y + given_56 * pair_7c.x;
+				float dot_9v = dot_9f + given_1z * pair_7c.y + given_23 * pair_4h.x + given_5i * pair_4h.y;
+				float dot_42 = dot_9v + given_7j * pair_6j.x + given_5c * pair_6j.y + given_26n * pair_5u.x;
+				float dot_1k = dot_42 + given_5e * pair_5u.y + given_5g * pair_9w.x + given_1n * pair_9w.y;
+				float dot_2m = dot_1k + given_4m * pair_1t.x + given_2k * pair_1t.y;
+				float sum_05 = dot_2m * (ek_widen_half(t6u8) * 0.0078125f);
+				float sums_8m = t7ji ? sum_05 : __uint_as_float(0x80000000u);
+				bool upper = (lane & 1u) != 0u;
+				float t2uy = __shfl_xor_sync(~0u, upper ? sums : sums_8m, 1u);
+				float sums_4i = (upper ? sums_8m : sums) + t2uy;
+				float t21d = __shfl_xor_sync(~0u, sums_4i, 2u);
+				float sums_21 = sums_4i + t21d;
+				float t7fl = __shfl_xor_sync(~0u, sums_21, 4u);
+				float sums_0m = sums_21 + t7fl;
+				float t0d9 = __shfl_xor_sync(~0u, sums_0m, 8u);
+				float sums_7h = sums_0m + t0d9;
+				float t1od = __shfl_xor_sync(~0u, sums_7h, 16u);
+				float sums_0d = sums_7h + t1od;
+				unsigned t0ns = (((tile_55 - first_tile) * slices + slice) << 3u) + (lane << 2u);
+				if (lane < 2u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = ek_load_f32(shared_ + (t0ns + 32832u));
+						t59p = t1o5 + sums_0d;
+					}
+					ek_store_f32(shared_ + (t0ns + 32832u), t59p);
+				}
+				__syncwarp();
+				unsigned tile_5o = tile_55 + stages * streams;
+				bool exists_9u = tile_5o < end_tile;
+				unsigned start_7v = first + tile_5o * t7zn;
+				if (((exists_9u ? 1u : 0u) & ((start_7v - low < starts) ? 1u : 0u)) != 0u) {
+					unsigned t2lf = t40i + (at_54 + t4vt);
+					unsigned t0ye = memory + (start_7v & 0xfffffff0u) + t4vt;
+					ek_copy_async(shared_ + (t2lf + 32832u), matrix_ + t0ye);
+					bool t4lu = lane < 10u;
+					if (t4lu) {
+						ek_copy_async(shared_ + (t2lf + 32832u) + 512u, matrix_ + t0ye + 512u);
+					}
+					unsigned t7f7 = memory + ((start_7v + stride) & 0xfffffff0u) + t4vt;
+					ek_copy_async(shared_ + (t2lf + 32832u) + 672u, matrix_ + t7f7);
+					if (t4lu) {
+						ek_copy_async(shared_ + (t2lf + 32832u) + 1184u, matrix_ + t7f7 + 512u);
+					}
+				} else {
+					if (exists_9u) {
+						#pragma unroll 1
+						for (unsigned i_3l = lane; i_3l < 84u; i_3l += 32u) {
+							unsigned t3dy = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+							unsigned t4y2 = t3dy - 1u;
+							unsigned t420 = first + (count - 1u) * stride + row_bytes - start_7v - 1u;
+							unsigned reach_55 = (t4y2 < t420) ? t4y2 : t420;
+							unsigned t26v = (i_3l % 42u) << 4u;
+							unsigned t68r = row_bytes - 1u;
+							unsigned in_rows_9i = i_3l / 42u * stride + ((t26v < t68r) ? t26v : t68r);
+							unsigned from_2b = (start_7v + ((in_rows_9i < reach_55) ? in_rows_9i : reach_55)) & 0xfffffff0u;
+							unsigned t3yr = t40i + (at_54 + (i_3l << 4u));
+							if ((begin_5c <= from_2b) && (from_2b + 16u <= end)) {
+								ek_copy_async(shared_ + (t3yr + 32832u), matrix_ + (memory + from_2b));
+							} else {
+								for (unsigned word_9j = 0u; word_9j < 4u; word_9j += 1u) {
+									unsigned t509 = word_9j << 2u;
+									unsigned t67o = from_2b + t509;
+									unsigned t1eb = (begin_5c < t67o) ? t67o : begin_5c;
+									unsigned t178 = end - 2u;
+									unsigned word_3i = ek_load_u16(matrix_ + (memory + ((t1eb < t178) ? t1eb : t178)));
+									unsigned t1am = t67o + 2u;
+									unsigned t3p0 = (begin_5c < t1am) ? t1am : begin_5c;
+									unsigned t8t8 = ek_load_u16(matrix_ + (memory + ((t3p0 < t178) ? t3p0 : t178)));
+									ek_store_u32(shared_ + (t3yr + t509 + 32832u), word_3i | (t8t8 << 16u));
+								}
+							}
+						}
+					}
+				}
+				ek_copy_commit();
+				unsigned t0za = at_54 + t7uz;
+				unsigned t425 = at_54 - t20l;
+				at_54 = (at_54 < t20l) ? t0za : t425;
+			}
+			__syncthreads();
+			unsigned done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
 		}
-		__syncthreads();
-		unsigned done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
-	}
-	unsigned n_slices = (row_blocks != 0u) ? slices : 0u;
-	#pragma unroll 1
-	for (unsigned i_56 = local_id; i_56 < ((end_tile - first_tile) << 1u); i_56 += lanes) {
-		unsigned t1f9 = i_56 >> 1u;
-		unsigned row = ((first_tile + t1f9) << 1u) + (i_56 & 1u);
-		if (!((n_rows <= row) || (n_columns <= group_y))) {
-			float sum_68 = 0.0f;
-			for (unsigned slice_0z = 0u; slice_0z < n_slices; slice_0z += 1u) {
-				float t4t8 = ek_load_f32(products + (((t1f9 * slices + slice_0z) << 3u) + ((i_56 << 2u) & 4u)));
-				sum_68 += t4t8;
+		#pragma unroll 1
+		for (unsigned i_83 = local_id; i_83 < ((end_tile - first_tile) << 1u); i_83 += lanes) {
+			unsigned t1fy = i_83 >> 1u;
+			unsigned row = ((first_tile + t1fy) << 1u) + (i_83 & 1u);
+			if ((row < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0f;
+				for (unsigned slice_3m = 0u; slice_3m < ((row_blocks != 0u) ? slices : 0u); slice_3m += 1u) {
+					float t7t0 = ek_load_f32(shared_ + (((t1fy * slices + slice_3m) << 3u) + ((i_83 << 2u) & 4u) + 32832u));
+					sum_4b += t7t0;
+				}
+				ek_store_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
 			}
-			ek_store_f32(y + (y_base + ((group_y * y_column_stride + row) << 2u)), sum_68);
 		}
 	}
 }

@@ -3,10 +3,6 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
-}
-
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
 	return ((const ek_alias<float> *)at)->value;
 }
@@ -23,28 +19,51 @@ static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
 	((ek_alias<float4> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-mul_mv_q4_polar_rebase_columns(const char *__restrict__ params_view, const char *__restrict__ x_view,
-	char *__restrict__ stored_view, unsigned row_length, unsigned column_stride) {
+mul_mv_q4_polar_rebase_columns(const char *params_view, const char *x_view, char *stored_view,
+	unsigned row_length, unsigned column_stride, unsigned n_planes, unsigned group_plane,
+	unsigned group_batch, unsigned matrix_plane, unsigned matrix_batch, unsigned batch_x_plane,
+	unsigned batch_x_batch, unsigned y_plane, unsigned y_batch, unsigned index_stride,
+	unsigned first_matrix, unsigned n_matrices) {
 	const unsigned x_base = (size_t)x_view & 15u;
 	const char *const x = x_view - x_base;
 	const unsigned stored_base = (size_t)stored_view & 15u;
 	char *const stored = stored_view - stored_base;
 	char *const values = ek_shared;
+	unsigned group_z = blockIdx.z;
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 	unsigned group_y = blockIdx.y;
 	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
 	unsigned lane = threadIdx.x % 32u;
+	unsigned groups_y = gridDim.y;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
+	bool t1hn = n_planes == 0u;
+	unsigned t25r = group_z / (t1hn ? 1u : n_planes);
+	unsigned batch = t1hn ? 0u : t25r;
+	unsigned x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	unsigned first = group_x << 9u;
 	unsigned t8ky = row_length - first;
 	unsigned length = (t8ky > 512u) ? 512u : t8ky;
 	#pragma unroll 1
 	for (unsigned at = local_id; at < length; at += 128u) {
-		float t59y = ek_fetch_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
+		float t59y = ek_load_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
 		ek_store_f32(values + (at << 2u), t59y);
 	}
 	__syncthreads();
@@ -123,7 +142,7 @@ mul_mv_q4_polar_rebase_columns(const char *__restrict__ params_view, const char 
 		}
 	}
 	__syncthreads();
-	unsigned to = stored_base + ((group_y * row_length + first) << 2u);
+	unsigned to = stored_base + (((group_z * groups_y + group_y) * row_length + first) << 2u);
 	#pragma unroll 1
 	for (unsigned at_2k = local_id; at_2k < length; at_2k += 128u) {
 		unsigned t244 = at_2k << 2u;

@@ -3,10 +3,6 @@
 extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
-static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-	return __ldg((const unsigned short *)at);
-}
-
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
 	return ((const ek_alias<unsigned short> *)at)->value;
 }
@@ -19,10 +15,6 @@ static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
 	((ek_alias<unsigned> *)at)->value = value;
 }
 
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
-}
-
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
 	return ((const ek_alias<float> *)at)->value;
 }
@@ -31,16 +23,16 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
-static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-	return __ldg((const uint4 *)at);
+static __device__ __forceinline__ uint4 ek_load_u32x4(const char *at) {
+	return ((const ek_alias<uint4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
 	((ek_alias<uint4> *)at)->value = value;
 }
 
-static __device__ __forceinline__ float4 ek_fetch_f32x4(const char *at) {
-	return __ldg((const float4 *)at);
+static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
@@ -55,6 +47,18 @@ static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, un
 	unsigned y;
 	asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
 	return y;
+}
+
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 namespace ek_kernel {
@@ -74,646 +78,689 @@ constexpr unsigned aligned_rows = EK_SPEC_aligned_rows;
 #define EK_SPEC_one_pass 0
 #endif
 constexpr unsigned one_pass = EK_SPEC_one_pass;
-constexpr bool t7da = one_pass != 0u;
+constexpr bool t71o = one_pass != 0u;
+constexpr bool t08e = aligned_rows != 0u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t9x0 = aligned_rows != 0u;
-constexpr unsigned t2kg = teams << 8u;
-constexpr bool t2dt = one_pass == 0u;
+constexpr unsigned t40i = teams << 10u;
+constexpr unsigned t6ti = teams << 8u;
+constexpr bool t1j6 = one_pass == 0u;
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
-mul_mv_qjl1_256_stored_fma(const char *__restrict__ matrix_view, const char *__restrict__ params_view,
-	const char *__restrict__ x_view, char *__restrict__ y_view, unsigned n_rows, unsigned row_blocks,
-	unsigned n_columns, unsigned row_stride, unsigned extent, unsigned x_column_stride,
-	unsigned y_column_stride, unsigned slices, unsigned streams, unsigned reciprocal, unsigned group_tiles) {
+mul_mv_qjl1_256_stored_fma(const char *matrix_view, const char *params_view, const char *x_view,
+	char *y_view, const char *indices_view, unsigned n_rows, unsigned row_blocks, unsigned n_columns,
+	unsigned row_stride, unsigned extent, unsigned x_column_stride, unsigned y_column_stride,
+	unsigned n_planes, unsigned group_plane, unsigned group_batch, unsigned batch_matrix_plane,
+	unsigned batch_matrix_batch, unsigned batch_x_plane, unsigned batch_x_batch, unsigned batch_y_plane,
+	unsigned batch_y_batch, unsigned index_stride, unsigned first_matrix, unsigned n_matrices,
+	unsigned slices, unsigned streams, unsigned reciprocal, unsigned group_tiles) {
 	const unsigned matrix_base = (size_t)matrix_view & 15u;
 	const char *const matrix_ = matrix_view - matrix_base;
 	const unsigned x_base = (size_t)x_view & 15u;
 	const char *const x = x_view - x_base;
 	const unsigned y_base = (size_t)y_view & 15u;
 	char *const y = y_view - y_base;
-	char *const products = ek_shared;
-	char *const staged = ek_shared + (teams << 10u);
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	char *const shared_ = ek_shared;
+	unsigned group_z = blockIdx.z;
 	unsigned group_x = blockIdx.x;
 	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
 	unsigned lane = threadIdx.x % 32u;
 	unsigned group_y = blockIdx.y;
 	unsigned local_id = threadIdx.x;
 
-	unsigned first_tile = group_x * group_tiles;
-	unsigned stream = (team_id * reciprocal) >> 16u;
-	unsigned t0cu = first_tile + group_tiles;
-	unsigned t3sa = (n_rows + 3u) >> 2u;
-	unsigned end_tile = (t0cu < t3sa) ? t0cu : t3sa;
-	unsigned slice = team_id - stream * slices;
-	unsigned splices = __shfl_sync(~0u, lane ^ 0x40000000u, 0u);
-	unsigned splices_10 = __shfl_sync(~0u, lane ^ 0x4a800000u, 0u);
-	unsigned splices_01 = __shfl_sync(~0u, lane ^ 0x4a000000u, 0u);
-	unsigned splices_28 = __shfl_sync(~0u, lane ^ 0x49800000u, 0u);
-	unsigned splices_89 = __shfl_sync(~0u, lane ^ 0x49000000u, 0u);
-	unsigned splices_51 = __shfl_sync(~0u, lane ^ 0x48800000u, 0u);
-	unsigned splices_9p = __shfl_sync(~0u, lane ^ 0x48000000u, 0u);
-	unsigned splices_6z = __shfl_sync(~0u, lane ^ 0x47800000u, 0u);
-	unsigned splices_2m = __shfl_sync(~0u, lane ^ 0x47000000u, 0u);
-	unsigned splices_2y = __shfl_sync(~0u, lane ^ 0x46800000u, 0u);
-	unsigned splices_11 = __shfl_sync(~0u, lane ^ 0x46000000u, 0u);
-	unsigned splices_4n = __shfl_sync(~0u, lane ^ 0x45800000u, 0u);
-	unsigned splices_5c = __shfl_sync(~0u, lane ^ 0x45000000u, 0u);
-	unsigned splices_6h = __shfl_sync(~0u, lane ^ 0x44800000u, 0u);
-	unsigned splices_59 = __shfl_sync(~0u, lane ^ 0x44000000u, 0u);
-	unsigned splices_5u = __shfl_sync(~0u, lane ^ 0x43800000u, 0u);
-	unsigned done = 0u;
-	#pragma unroll 1
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		unsigned t47a = slices << 2u;
-		unsigned t2a4 = row_blocks - done;
-		unsigned blocks = (t47a < t2a4) ? t47a : t2a4;
-		unsigned before = slice << 2u;
-		bool works = (before < blocks) && (stream < streams);
-		unsigned t5qc = blocks - before;
-		unsigned t7yw = (t5qc > 4u) ? 4u : t5qc;
-		unsigned blocks_3l = works ? t7yw : 0u;
-		unsigned first = done << 8u;
-		unsigned count = blocks << 8u;
-		unsigned count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		float4 next_columns = ek_float4(0.0f);
-		float4 next_columns_7d = ek_float4(0.0f);
-		if (count_6m > 0u) {
-			unsigned t2bx = n_columns - 1u;
-			unsigned t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			unsigned t3j5 = local_id << 2u;
-			unsigned t4pj = count_6m - 4u;
-			float4 next_columns_4i = ek_fetch_f32x4(x + (t8hk + (((t3j5 < t4pj) ? t3j5 : t4pj) << 2u)));
-			unsigned t6fw = (lanes + local_id) << 2u;
-			float4 next_columns_36 = ek_fetch_f32x4(x + (t8hk + (((t6fw < t4pj) ? t6fw : t4pj) << 2u)));
-			next_columns = next_columns_4i;
-			next_columns_7d = next_columns_36;
+	ek_allow_next_launch();
+	ek_await_previous_launch();
+	bool exists = true;
+	unsigned matrix_3y = 0u;
+	unsigned x_64 = 0u;
+	unsigned y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		unsigned t3jx = group_z / (t7b3 ? 1u : n_planes);
+		unsigned batch = t7b3 ? 0u : t3jx;
+		unsigned plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		unsigned t668 = plane / (t6j4 ? 1u : group_plane);
+		unsigned plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		unsigned t55b = batch / (t9vw ? 1u : group_batch);
+		unsigned batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		unsigned plane_6r = plane_5u;
+		if (t2qy) {
+			unsigned t0hu = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			unsigned plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		unsigned begin = matrix_base & 0xfu;
-		unsigned memory = matrix_base & 0xfffffff0u;
-		unsigned t2hb = __shfl_sync(~0u, begin, lane);
-		unsigned begin_10 = t2hb;
-		unsigned t6zc = __shfl_sync(~0u, begin + extent, lane);
-		unsigned end = t6zc;
-		unsigned t1uz = __shfl_sync(~0u, begin + (done + before) * 34u, lane);
-		unsigned t377 = t1uz;
-		unsigned first_49 = t377 & 0xfffffffeu;
-		unsigned t4n8 = __shfl_sync(~0u, row_stride, lane);
-		unsigned t7hk = t4n8;
-		unsigned stride = t7hk & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		unsigned t83i = __shfl_sync(~0u, n_rows, lane);
-		unsigned count_8w = t83i;
-		unsigned row_bytes = blocks_3l * 34u;
-		unsigned t0v2 = first_tile + stream;
-		unsigned tile = works ? t0v2 : end_tile;
-		unsigned at = team_id * 656u;
-		uint4 prefetched = ek_uint4(0u);
-		uint4 prefetched_2y = ek_uint4(0u);
-		if (tile < end_tile) {
-			unsigned start = first_49 + tile * (stride << 2u);
-			unsigned t738 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			unsigned t8ly = t738 - 1u;
-			unsigned t428 = first_49 + (count_8w - 1u) * stride + row_bytes - start - 1u;
-			unsigned reach = (t8ly < t428) ? t8ly : t428;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uint4 prefetched_0q = ek_uint4(0u);
-			uint4 prefetched_1g = ek_uint4(0u);
-			if ((((begin_10 + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				unsigned t7s2 = (lane % 10u) << 4u;
-				unsigned t88r = row_bytes - 1u;
-				unsigned in_rows = lane / 10u * stride + ((t7s2 < t88r) ? t7s2 : t88r);
-				unsigned t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uint4 prefetched_3b = ek_fetch_u32x4(matrix_ + t7ea);
-				unsigned t8e7 = lane + 32u;
-				unsigned t9zx = (t8e7 % 10u) << 4u;
-				unsigned in_rows_5s = t8e7 / 10u * stride + ((t9zx < t88r) ? t9zx : t88r);
-				unsigned t47r = memory + ((start + ((in_rows_5s < reach) ? in_rows_5s : reach)) & 0xfffffff0u);
-				uint4 prefetched_91 = ek_fetch_u32x4(matrix_ + t47r);
-				prefetched_0q = prefetched_3b;
-				prefetched_1g = prefetched_91;
-			}
-			prefetched = prefetched_0q;
-			prefetched_2y = prefetched_1g;
-		}
-		unsigned value = local_id << 2u;
-		if (value < count_6m) {
-			unsigned t09o = (value + (local_id >> 3u)) << 2u;
-			ek_store_f32(staged + t09o, next_columns.x);
-			ek_store_f32(staged + t09o + 4u, next_columns.y);
-			ek_store_f32(staged + t09o + 8u, next_columns.z);
-			ek_store_f32(staged + t09o + 12u, next_columns.w);
-		}
-		unsigned t0us = lanes + local_id;
-		unsigned value_85 = t0us << 2u;
-		if (value_85 < count_6m) {
-			unsigned t50z = (value_85 + ((t0us >> 3u) & 0x7ffffffu)) << 2u;
-			ek_store_f32(staged + t50z, next_columns_7d.x);
-			ek_store_f32(staged + t50z + 4u, next_columns_7d.y);
-			ek_store_f32(staged + t50z + 8u, next_columns_7d.z);
-			ek_store_f32(staged + t50z + 12u, next_columns_7d.w);
-		}
-		float4 next_columns_62 = next_columns;
-		float4 next_columns_73 = next_columns_7d;
-		unsigned done_35 = t2kg;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			float4 next_columns_89 = next_columns_62;
-			float4 next_columns_1j = next_columns_73;
-			if (t8kn) {
-				unsigned t7n7 = n_columns - 1u;
-				unsigned t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				unsigned t60l = done_35 + value;
-				unsigned t71t = count_6m - 4u;
-				float4 next_columns_8k = ek_fetch_f32x4(x + (t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)));
-				unsigned t685 = done_35 + value_85;
-				float4 next_columns_8s = ek_fetch_f32x4(x + (t4pe + (((t685 < t71t) ? t685 : t71t) << 2u)));
-				next_columns_89 = next_columns_8k;
-				next_columns_1j = next_columns_8s;
-			}
-			unsigned value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				unsigned t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				ek_store_f32(staged + t0pc, next_columns_89.x);
-				ek_store_f32(staged + t0pc + 4u, next_columns_89.y);
-				ek_store_f32(staged + t0pc + 8u, next_columns_89.z);
-				ek_store_f32(staged + t0pc + 12u, next_columns_89.w);
-			}
-			unsigned value_9y = done_35 + value_85;
-			if (value_9y < count_6m) {
-				unsigned t4jq = (value_9y + (value_9y >> 5u)) << 2u;
-				ek_store_f32(staged + t4jq, next_columns_1j.x);
-				ek_store_f32(staged + t4jq + 4u, next_columns_1j.y);
-				ek_store_f32(staged + t4jq + 8u, next_columns_1j.z);
-				ek_store_f32(staged + t4jq + 12u, next_columns_1j.w);
-			}
-			next_columns_62 = next_columns_89;
-			next_columns_73 = next_columns_1j;
-			done_35 += t2kg;
-		}
-		#pragma unroll 1
-		for (unsigned value_09 = count_6m + local_id; value_09 < count; value_09 += lanes) {
-			unsigned t6n4 = n_columns - 1u;
-			unsigned t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = ek_fetch_f32(x + (t3ft + (value_09 << 2u)));
-			ek_store_f32(staged + ((value_09 + (value_09 >> 5u)) << 2u), t7ri);
-		}
-		__syncthreads();
-		unsigned block = lane >> 3u;
-		unsigned t1hp = lane << 5u;
-		unsigned t1ts = (slice << 10u) + ((t1hp & 0xffffff00u) + (t1hp & 0xe0u));
-		unsigned at_0n = t1ts + (t1ts >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0f;
-		if (t36u) {
-			float t3lo = ek_load_f32(staged + (at_0n << 2u));
-			given = t3lo;
-		}
-		float given_9w = 0.0f;
-		if (t36u) {
-			float t5u6 = ek_load_f32(staged + ((at_0n << 2u) + 4u));
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0f;
-		if (t36u) {
-			float t3d4 = ek_load_f32(staged + ((at_0n << 2u) + 8u));
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0f;
-		if (t36u) {
-			float t1g6 = ek_load_f32(staged + ((at_0n << 2u) + 12u));
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0f;
-		if (t36u) {
-			float t6o0 = ek_load_f32(staged + ((at_0n << 2u) + 16u));
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0f;
-		if (t36u) {
-			float t3x5 = ek_load_f32(staged + ((at_0n << 2u) + 20u));
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0f;
-		if (t36u) {
-			float t3fq = ek_load_f32(staged + ((at_0n << 2u) + 24u));
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0f;
-		if (t36u) {
-			float t0ft = ek_load_f32(staged + ((at_0n << 2u) + 28u));
-			given_0t = t0ft;
-		}
-		float given_3x = 0.0f;
-		if (t36u) {
-			float t1gi = ek_load_f32(staged + ((at_0n << 2u) + 32u));
-			given_3x = t1gi;
-		}
-		float given_9v = 0.0f;
-		if (t36u) {
-			float t0a4 = ek_load_f32(staged + ((at_0n << 2u) + 36u));
-			given_9v = t0a4;
-		}
-		float given_9g = 0.0f;
-		if (t36u) {
-			float t7sb = ek_load_f32(staged + ((at_0n << 2u) + 40u));
-			given_9g = t7sb;
-		}
-		float given_2a = 0.0f;
-		if (t36u) {
-			float t8p5 = ek_load_f32(staged + ((at_0n << 2u) + 44u));
-			given_2a = t8p5;
-		}
-		float given_3q = 0.0f;
-		if (t36u) {
-			float t96i = ek_load_f32(staged + ((at_0n << 2u) + 48u));
-			given_3q = t96i;
-		}
-		float given_7v = 0.0f;
-		if (t36u) {
-			float t4bu = ek_load_f32(staged + ((at_0n << 2u) + 52u));
-			given_7v = t4bu;
-		}
-		float given_80 = 0.0f;
-		if (t36u) {
-			float t81b = ek_load_f32(staged + ((at_0n << 2u) + 56u));
-			given_80 = t81b;
-		}
-		float given_2v = 0.0f;
-		if (t36u) {
-			float t8f2 = ek_load_f32(staged + ((at_0n << 2u) + 60u));
-			given_2v = t8f2;
-		}
-		float given_3v = 0.0f;
-		if (t36u) {
-			float t2bk = ek_load_f32(staged + ((at_0n << 2u) + 64u));
-			given_3v = t2bk;
-		}
-		float given_9a = 0.0f;
-		if (t36u) {
-			float t6wa = ek_load_f32(staged + ((at_0n << 2u) + 68u));
-			given_9a = t6wa;
-		}
-		float given_0b = 0.0f;
-		if (t36u) {
-			float t4uc = ek_load_f32(staged + ((at_0n << 2u) + 72u));
-			given_0b = t4uc;
-		}
-		float given_46 = 0.0f;
-		if (t36u) {
-			float t7ik = ek_load_f32(staged + ((at_0n << 2u) + 76u));
-			given_46 = t7ik;
-		}
-		float given_3w = 0.0f;
-		if (t36u) {
-			float t7wj = ek_load_f32(staged + ((at_0n << 2u) + 80u));
-			given_3w = t7wj;
-		}
-		float given_6b = 0.0f;
-		if (t36u) {
-			float t1zl = ek_load_f32(staged + ((at_0n << 2u) + 84u));
-			given_6b = t1zl;
-		}
-		float given_0g = 0.0f;
-		if (t36u) {
-			float t8fh = ek_load_f32(staged + ((at_0n << 2u) + 88u));
-			given_0g = t8fh;
-		}
-		float given_96 = 0.0f;
-		if (t36u) {
-			float t5rb = ek_load_f32(staged + ((at_0n << 2u) + 92u));
-			given_96 = t5rb;
-		}
-		float given_0v = 0.0f;
-		if (t36u) {
-			float t6yd = ek_load_f32(staged + ((at_0n << 2u) + 96u));
-			given_0v = t6yd;
-		}
-		float given_0w = 0.0f;
-		if (t36u) {
-			float t3zr = ek_load_f32(staged + ((at_0n << 2u) + 100u));
-			given_0w = t3zr;
-		}
-		float given_89 = 0.0f;
-		if (t36u) {
-			float t5ka = ek_load_f32(staged + ((at_0n << 2u) + 104u));
-			given_89 = t5ka;
-		}
-		float given_3k = 0.0f;
-		if (t36u) {
-			float t8sy = ek_load_f32(staged + ((at_0n << 2u) + 108u));
-			given_3k = t8sy;
-		}
-		float given_8n = 0.0f;
-		if (t36u) {
-			float t4mg = ek_load_f32(staged + ((at_0n << 2u) + 112u));
-			given_8n = t4mg;
-		}
-		float given_2n = 0.0f;
-		if (t36u) {
-			float t79f = ek_load_f32(staged + ((at_0n << 2u) + 116u));
-			given_2n = t79f;
-		}
-		float given_1m = 0.0f;
-		if (t36u) {
-			float t20e = ek_load_f32(staged + ((at_0n << 2u) + 120u));
-			given_1m = t20e;
-		}
-		float given_9s = 0.0f;
-		if (t36u) {
-			float t5qp = ek_load_f32(staged + ((at_0n << 2u) + 124u));
-			given_9s = t5qp;
-		}
-		__syncthreads();
-		bool t76p = done > 0u;
-		uint4 prefetched_7c = prefetched;
-		uint4 prefetched_8c = prefetched_2y;
-		unsigned tile_8h = tile;
-		#pragma unroll 1
-		while (tile_8h < end_tile) {
-			__syncwarp();
-			unsigned t1dz = stride << 2u;
-			unsigned start_82 = first_49 + tile_8h * t1dz;
-			unsigned t6as = first_49 + (count_8w - 1u) * stride + row_bytes;
-			unsigned t5f0 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			unsigned t42l = t5f0 - 1u;
-			unsigned t7r4 = t6as - start_82 - 1u;
-			unsigned reach_30 = (t42l < t7r4) ? t42l : t7r4;
-			unsigned t0ra = (begin_10 + 15u) & 0xfffffff0u;
-			unsigned t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				unsigned t04f = at + (lane << 4u);
-				ek_store_u32x4(staged + t04f, prefetched_7c);
-				if (lane + 32u < 40u) {
-					ek_store_u32x4(staged + t04f + 512u, prefetched_8c);
-				}
-			} else {
-				#pragma unroll 1
-				for (unsigned i = lane; i < 160u; i += 32u) {
-					unsigned t01p = i << 2u;
-					unsigned t4mn = i >> 2u;
-					unsigned t0g0 = (t4mn % 10u) << 4u;
-					unsigned t66s = row_bytes - 1u;
-					unsigned in_rows_0j = t4mn / 10u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					unsigned t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					unsigned t18d = (begin_10 < t8m3) ? t8m3 : begin_10;
-					unsigned t9pm = end - 2u;
-					unsigned word = ek_fetch_u16(matrix_ + (memory + ((t18d < t9pm) ? t18d : t9pm)));
-					unsigned t6nw = t8m3 + 2u;
-					unsigned t3in = (begin_10 < t6nw) ? t6nw : begin_10;
-					unsigned t010 = ek_fetch_u16(matrix_ + (memory + ((t3in < t9pm) ? t3in : t9pm)));
-					ek_store_u32(staged + (at + t01p), word | (t010 << 16u));
-				}
-			}
-			__syncwarp();
-			unsigned tile_9h = tile_8h + streams;
-			uint4 prefetched_6a = prefetched_7c;
-			uint4 prefetched_80 = prefetched_8c;
-			if (tile_9h < end_tile) {
-				unsigned start_4f = first_49 + tile_9h * t1dz;
-				unsigned t2ce = t6as - start_4f - 1u;
-				unsigned reach_8n = (t42l < t2ce) ? t42l : t2ce;
-				uint4 prefetched_95 = prefetched_7c;
-				uint4 prefetched_4f = prefetched_8c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					unsigned t5b2 = (lane % 10u) << 4u;
-					unsigned t9ng = row_bytes - 1u;
-					unsigned in_rows_67 = lane / 10u * stride + ((t5b2 < t9ng) ? t5b2 : t9ng);
-					unsigned t0r4 = memory + ((start_4f + ((in_rows_67 < reach_8n) ? in_rows_67 : reach_8n)) & 0xfffffff0u);
-					uint4 prefetched_2c = ek_fetch_u32x4(matrix_ + t0r4);
-					unsigned t3hz = lane + 32u;
-					unsigned t9xf = (t3hz % 10u) << 4u;
-					unsigned in_rows_8x = t3hz / 10u * stride + ((t9xf < t9ng) ? t9xf : t9ng);
-					unsigned t3fx = memory + ((start_4f + ((in_rows_8x < reach_8n) ? in_rows_8x : reach_8n)) & 0xfffffff0u);
-					uint4 prefetched_0k = ek_fetch_u32x4(matrix_ + t3fx);
-					prefetched_95 = prefetched_2c;
-					prefetched_4f = prefetched_0k;
-				}
-				prefetched_6a = prefetched_95;
-				prefetched_80 = prefetched_4f;
-			}
-			unsigned start_3k = start_82 & 0xfu;
-			unsigned t56s = block * 34u;
-			unsigned t84o = at + start_3k + t56s;
-			unsigned t17b = lane << 2u;
-			unsigned t0xm = t17b & 0x1cu;
-			unsigned words = (t84o & 0xfffffffcu) + t0xm;
-			unsigned t3y2 = ek_load_u32(staged + words);
-			unsigned t9iz = ek_load_u32(staged + words + 4u);
-			unsigned words_7b = __funnelshift_r(t3y2, t9iz, (t84o << 3u) & 0x18u);
-			float levels = __uint_as_float(ek_and_xor(words_7b << 22u, 0x400000u, splices)) - 2.5f;
-			float levels_0t = __uint_as_float(ek_and_xor(words_7b << 6u, 0x400000u, splices)) - 2.5f;
-			unsigned t286 = words_7b >> 16u;
-			unsigned t05b = ek_load_u16(staged + t84o + 32u);
-			float t1n7 = given_9w * (__uint_as_float(ek_and_xor(words_7b, 2u, splices_10)) - 4194304.5f);
-			float t23r = given_8g * (__uint_as_float(ek_and_xor(words_7b, 4u, splices_01)) - 2097152.5f);
-			float t707 = given_1d * (__uint_as_float(ek_and_xor(words_7b, 8u, splices_28)) - 1048576.5f);
-			float t0k8 = given_3f * (__uint_as_float(ek_and_xor(words_7b, 0x10u, splices_89)) - 524288.5f);
-			float t9hw = given_2t * (__uint_as_float(ek_and_xor(words_7b, 0x20u, splices_51)) - 262144.5f);
-			float dot = given * levels + t1n7 + t23r + t707 + t0k8 + t9hw;
-			float t88x = given_85 * (__uint_as_float(ek_and_xor(words_7b, 0x40u, splices_9p)) - 131072.5f);
-			float t6lh = given_0t * (__uint_as_float(ek_and_xor(words_7b, 0x80u, splices_6z)) - 65536.5f);
-			float t8lw = given_3x * (__uint_as_float(ek_and_xor(words_7b, 0x100u, splices_2m)) - 32768.5f);
-			float t5ly = given_9v * (__uint_as_float(ek_and_xor(words_7b, 0x200u, splices_2y)) - 16384.5f);
-			float t3ce = given_9g * (__uint_as_float(ek_and_xor(words_7b, 0x400u, splices_11)) - 8192.5f);
-			float t30s = given_2a * (__uint_as_float(ek_and_xor(words_7b, 0x800u, splices_4n)) - 4096.5f);
-			float dot_4g = dot + t88x + t6lh + t8lw + t5ly + t3ce + t30s;
-			float t45s = given_3q * (__uint_as_float(ek_and_xor(words_7b, 0x1000u, splices_5c)) - 2048.5f);
-			float t1fv = given_7v * (__uint_as_float(ek_and_xor(words_7b, 0x2000u, splices_6h)) - 1024.5f);
-			float t9hn = given_80 * (__uint_as_float(ek_and_xor(words_7b, 0x4000u, splices_59)) - 512.5f);
-			float t7s3 = given_2v * (__uint_as_float(ek_and_xor(words_7b, 0x8000u, splices_5u)) - 256.5f);
-			float t3ia = given_9a * (__uint_as_float(ek_and_xor(t286, 2u, splices_10)) - 4194304.5f);
-			float dot_62 = dot_4g + t45s + t1fv + t9hn + t7s3 + given_3v * levels_0t + t3ia;
-			float dot_58 = dot_62 + given_0b * (__uint_as_float(ek_and_xor(t286, 4u, splices_01)) - 2097152.5f);
-			float dot_7p = dot_58 + given_46 * (__uint_as_float(ek_and_xor(t286, 8u, splices_28)) - 1048576.5f);
-			float dot_63 = dot_7p + given_3w * (__uint_as_float(ek_and_xor(t286, 0x10u, splices_89)) - 524288.5f);
-			float dot_4c = dot_63 + given_6b * (__uint_as_float(ek_and_xor(t286, 0x20u, splices_51)) - 262144.5f);
-			float dot_00 = dot_4c + given_0g * (__uint_as_float(ek_and_xor(t286, 0x40u, splices_9p)) - 131072.5f);
-			float dot_19 = dot_00 + given_96 * (__uint_as_float(ek_and_xor(t286, 0x80u, splices_6z)) - 65536.5f);
-			float dot_7v = dot_19 + given_0v * (__uint_as_float(ek_and_xor(t286, 0x100u, splices_2m)) - 32768.5f);
-			float dot_36 = dot_7v + given_0w * (__uint_as_float(ek_and_xor(t286, 0x200u, splices_2y)) - 16384.5f);
-			float dot_5i = dot_36 + given_89 * (__uint_as_float(ek_and_xor(t286, 0x400u, splices_11)) - 8192.5f);
-			float dot_8y = dot_5i + given_3k * (__uint_as_float(ek_and_xor(t286, 0x800u, splices_4n)) - 4096.5f);
-			float dot_50 = dot_8y + given_8n * (__uint_as_float(ek_and_xor(t286, 0x1000u, splices_5c)) - 2048.5f);
-			float dot_8t = dot_50 + given_2n * (__uint_as_float(ek_and_xor(t286, 0x2000u, splices_6h)) - 1024.5f);
-			float dot_37 = dot_8t + given_1m * (__uint_as_float(ek_and_xor(t286, 0x4000u, splices_59)) - 512.5f);
-			float dot_4d = dot_37 + given_9s * (__uint_as_float(ek_and_xor(t286, 0x8000u, splices_5u)) - 256.5f);
-			float sum = dot_4d * (__uint_as_float(t05b << 16u) * 0.0048957583f * 2.0f);
-			float sums = t36u ? sum : __uint_as_float(0x80000000u);
-			unsigned t22o = at + ((start_3k + stride) & 0xfu) + t56s;
-			unsigned t8xo = (t22o & 0xfffffffcu) + t0xm;
-			unsigned t2np = ek_load_u32(staged + t8xo + 160u);
-			unsigned t9x9 = ek_load_u32(staged + t8xo + 164u);
-			unsigned words_6i = __funnelshift_r(t2np, t9x9, (t22o << 3u) & 0x18u);
-			float levels_28 = __uint_as_float(ek_and_xor(words_6i << 22u, 0x400000u, splices)) - 2.5f;
-			float levels_5v = __uint_as_float(ek_and_xor(words_6i << 6u, 0x400000u, splices)) - 2.5f;
-			unsigned t4sn = words_6i >> 16u;
-			unsigned t82d = ek_load_u16(staged + t22o + 192u);
-			float t2ay = given_9w * (__uint_as_float(ek_and_xor(words_6i, 2u, splices_10)) - 4194304.5f);
-			float t7l1 = given_8g * (__uint_as_float(ek_and_xor(words_6i, 4u, splices_01)) - 2097152.5f);
-			float t2xo = given_1d * (__uint_as_float(ek_and_xor(words_6i, 8u, splices_28)) - 1048576.5f);
-			float t392 = given_3f * (__uint_as_float(ek_and_xor(words_6i, 0x10u, splices_89)) - 524288.5f);
-			float t07t = given_2t * (__uint_as_float(ek_and_xor(words_6i, 0x20u, splices_51)) - 262144.5f);
-			float dot_3i = given * levels_28 + t2ay + t7l1 + t2xo + t392 + t07t;
-			float t127 = given_85 * (__uint_as_float(ek_and_xor(words_6i, 0x40u, splices_9p)) - 131072.5f);
-			float t8h4 = given_0t * (__uint_as_float(ek_and_xor(words_6i, 0x80u, splices_6z)) - 65536.5f);
-			float t297 = given_3x * (__uint_as_float(ek_and_xor(words_6i, 0x100u, splices_2m)) - 32768.5f);
-			float t2t4 = given_9v * (__uint_as_float(ek_and_xor(words_6i, 0x200u, splices_2y)) - 16384.5f);
-			float t3ui = given_9g * (__uint_as_float(ek_and_xor(words_6i, 0x400u, splices_11)) - 8192.5f);
-			float t899 = given_2a * (__uint_as_float(ek_and_xor(words_6i, 0x800u, splices_4n)) - 4096.5f);
-			float dot_5s = dot_3i + t127 + t8h4 + t297 + t2t4 + t3ui + t899;
-			float t6v7 = given_3q * (__uint_as_float(ek_and_xor(words_6i, 0x1000u, splices_5c)) - 2048.5f);
-			float t9ud = given_7v * (__uint_as_float(ek_and_xor(words_6i, 0x2000u, splices_6h)) - 1024.5f);
-			float t1g9 = given_80 * (__uint_as_float(ek_and_xor(words_6i, 0x4000u, splices_59)) - 512.5f);
-			float t73w = given_2v * (__uint_as_float(ek_and_xor(words_6i, 0x8000u, splices_5u)) - 256.5f);
-			float t6kp = given_9a * (__uint_as_float(ek_and_xor(t4sn, 2u, splices_10)) - 4194304.5f);
-			float dot_6m = dot_5s + t6v7 + t9ud + t1g9 + t73w + given_3v * levels_5v + t6kp;
-			float dot_3m = dot_6m + given_0b * (__uint_as_float(ek_and_xor(t4sn, 4u, splices_01)) - 2097152.5f);
-			float dot_14 = dot_3m + given_46 * (__uint_as_float(ek_and_xor(t4sn, 8u, splices_28)) - 1048576.5f);
-			float dot_34 = dot_14 + given_3w * (__uint_as_float(ek_and_xor(t4sn, 0x10u, splices_89)) - 524288.5f);
-			float dot_8e = dot_34 + given_6b * (__uint_as_float(ek_and_xor(t4sn, 0x20u, splices_51)) - 262144.5f);
-			float dot_5e = dot_8e + given_0g * (__uint_as_float(ek_and_xor(t4sn, 0x40u, splices_9p)) - 131072.5f);
-			float dot_4n = dot_5e + given_96 * (__uint_as_float(ek_and_xor(t4sn, 0x80u, splices_6z)) - 65536.5f);
-			float dot_03 = dot_4n + given_0v * (__uint_as_float(ek_and_xor(t4sn, 0x100u, splices_2m)) - 32768.5f);
-			float dot_3a = dot_03 + given_0w * (__uint_as_float(ek_and_xor(t4sn, 0x200u, splices_2y)) - 16384.5f);
-			float dot_6v = dot_3a + given_89 * (__uint_as_float(ek_and_xor(t4sn, 0x400u, splices_11)) - 8192.5f);
-			float dot_73 = dot_6v + given_3k * (__uint_as_float(ek_and_xor(t4sn, 0x800u, splices_4n)) - 4096.5f);
-			float dot_7pf = dot_73 + given_8n * (__uint_as_float(ek_and_xor(t4sn, 0x1000u, splices_5c)) - 2048.5f);
-			float dot_6p = dot_7pf + given_2n * (__uint_as_float(ek_and_xor(t4sn, 0x2000u, splices_6h)) - 1024.5f);
-			float dot_2u = dot_6p + given_1m * (__uint_as_float(ek_and_xor(t4sn, 0x4000u, splices_59)) - 512.5f);
-			float dot_9w = dot_2u + given_9s * (__uint_as_float(ek_and_xor(t4sn, 0x8000u, splices_5u)) - 256.5f);
-			float sum_2k = dot_9w * (__uint_as_float(t82d << 16u) * 0.0048957583f * 2.0f);
-			float sums_9f = t36u ? sum_2k : __uint_as_float(0x80000000u);
-			unsigned t9k8 = at + ((start_3k + (stride << 1u)) & 0xfu) + t56s;
-			unsigned t2td = (t9k8 & 0xfffffffcu) + t0xm;
-			unsigned t6nz = ek_load_u32(staged + t2td + 320u);
-			unsigned t5gj = ek_load_u32(staged + t2td + 324u);
-			unsigned words_3z = __funnelshift_r(t6nz, t5gj, (t9k8 << 3u) & 0x18u);
-			float levels_6c = __uint_as_float(ek_and_xor(words_3z << 22u, 0x400000u, splices)) - 2.5f;
-			float levels_15 = __uint_as_float(ek_and_xor(words_3z << 6u, 0x400000u, splices)) - 2.5f;
-			unsigned t5jp = words_3z >> 16u;
-			unsigned t8ru = ek_load_u16(staged + t9k8 + 352u);
-			float t3mu = given_9w * (__uint_as_float(ek_and_xor(words_3z, 2u, splices_10)) - 4194304.5f);
-			float t6mk = given_8g * (__uint_as_float(ek_and_xor(words_3z, 4u, splices_01)) - 2097152.5f);
-			float t45y = given_1d * (__uint_as_float(ek_and_xor(words_3z, 8u, splices_28)) - 1048576.5f);
-			float t4vf = given_3f * (__uint_as_float(ek_and_xor(words_3z, 0x10u, splices_89)) - 524288.5f);
-			float t179 = given_2t * (__uint_as_float(ek_and_xor(words_3z, 0x20u, splices_51)) - 262144.5f);
-			float dot_4k = given * levels_6c + t3mu + t6mk + t45y + t4vf + t179;
-			float t9p4 = given_85 * (__uint_as_float(ek_and_xor(words_3z, 0x40u, splices_9p)) - 131072.5f);
-			float t60y = given_0t * (__uint_as_float(ek_and_xor(words_3z, 0x80u, splices_6z)) - 65536.5f);
-			float t8oo = given_3x * (__uint_as_float(ek_and_xor(words_3z, 0x100u, splices_2m)) - 32768.5f);
-			float t1cd = given_9v * (__uint_as_float(ek_and_xor(words_3z, 0x200u, splices_2y)) - 16384.5f);
-			float t5r4 = given_9g * (__uint_as_float(ek_and_xor(words_3z, 0x400u, splices_11)) - 8192.5f);
-			float t6sv = given_2a * (__uint_as_float(ek_and_xor(words_3z, 0x800u, splices_4n)) - 4096.5f);
-			float dot_6w = dot_4k + t9p4 + t60y + t8oo + t1cd + t5r4 + t6sv;
-			float t4h6 = given_3q * (__uint_as_float(ek_and_xor(words_3z, 0x1000u, splices_5c)) - 2048.5f);
-			float t012 = given_7v * (__uint_as_float(ek_and_xor(words_3z, 0x2000u, splices_6h)) - 1024.5f);
-			float t2nh = given_80 * (__uint_as_float(ek_and_xor(words_3z, 0x4000u, splices_59)) - 512.5f);
-			float t839 = given_2v * (__uint_as_float(ek_and_xor(words_3z, 0x8000u, splices_5u)) - 256.5f);
-			float t23a = given_9a * (__uint_as_float(ek_and_xor(t5jp, 2u, splices_10)) - 4194304.5f);
-			float dot_3u = dot_6w + t4h6 + t012 + t2nh + t839 + given_3v * levels_15 + t23a;
-			float dot_9g = dot_3u + given_0b * (__uint_as_float(ek_and_xor(t5jp, 4u, splices_01)) - 2097152.5f);
-			float dot_18 = dot_9g + given_46 * (__uint_as_float(ek_and_xor(t5jp, 8u, splices_28)) - 1048576.5f);
-			float dot_8s = dot_18 + given_3w * (__uint_as_float(ek_and_xor(t5jp, 0x10u, splices_89)) - 524288.5f);
-			float dot_3o = dot_8s + given_6b * (__uint_as_float(ek_and_xor(t5jp, 0x20u, splices_51)) - 262144.5f);
-			float dot_7g = dot_3o + given_0g * (__uint_as_float(ek_and_xor(t5jp, 0x40u, splices_9p)) - 131072.5f);
-			float dot_7u = dot_7g + given_96 * (__uint_as_float(ek_and_xor(t5jp, 0x80u, splices_6z)) - 65536.5f);
-			float dot_29 = dot_7u + given_0v * (__uint_as_float(ek_and_xor(t5jp, 0x100u, splices_2m)) - 32768.5f);
-			float dot_3j = dot_29 + given_0w * (__uint_as_float(ek_and_xor(t5jp, 0x200u, splices_2y)) - 16384.5f);
-			float dot_7b = dot_3j + given_89 * (__uint_as_float(ek_and_xor(t5jp, 0x400u, splices_11)) - 8192.5f);
-			float dot_8q = dot_7b + given_3k * (__uint_as_float(ek_and_xor(t5jp, 0x800u, splices_4n)) - 4096.5f);
-			float dot_78 = dot_8q + given_8n * (__uint_as_float(ek_and_xor(t5jp, 0x1000u, splices_5c)) - 2048.5f);
-			float dot_6e = dot_78 + given_2n * (__uint_as_float(ek_and_xor(t5jp, 0x2000u, splices_6h)) - 1024.5f);
-			float dot_2c = dot_6e + given_1m * (__uint_as_float(ek_and_xor(t5jp, 0x4000u, splices_59)) - 512.5f);
-			float dot_0c = dot_2c + given_9s * (__uint_as_float(ek_and_xor(t5jp, 0x8000u, splices_5u)) - 256.5f);
-			float sum_5b = dot_0c * (__uint_as_float(t8ru << 16u) * 0.0048957583f * 2.0f);
-			float sums_98 = t36u ? sum_5b : __uint_as_float(0x80000000u);
-			unsigned t6if = at + ((start_3k + stride * 3u) & 0xfu) + t56s;
-			unsigned t46a = (t6if & 0xfffffffcu) + t0xm;
-			unsigned t8wn = ek_load_u32(staged + t46a + 480u);
-			unsigned t2g9 = ek_load_u32(staged + t46a + 484u);
-			unsigned words_9k = __funnelshift_r(t8wn, t2g9, (t6if << 3u) & 0x18u);
-			float levels_4p = __uint_as_float(ek_and_xor(words_9k << 22u, 0x400000u, splices)) - 2.5f;
-			float levels_8w = __uint_as_float(ek_and_xor(words_9k << 6u, 0x400000u, splices)) - 2.5f;
-			unsigned t3vn = words_9k >> 16u;
-			unsigned t7ty = ek_load_u16(staged + t6if + 512u);
-			float t6pp = given_9w * (__uint_as_float(ek_and_xor(words_9k, 2u, splices_10)) - 4194304.5f);
-			float t5or = given_8g * (__uint_as_float(ek_and_xor(words_9k, 4u, splices_01)) - 2097152.5f);
-			float t28f = given_1d * (__uint_as_float(ek_and_xor(words_9k, 8u, splices_28)) - 1048576.5f);
-			float t5rc = given_3f * (__uint_as_float(ek_and_xor(words_9k, 0x10u, splices_89)) - 524288.5f);
-			float t5ez = given_2t * (__uint_as_float(ek_and_xor(words_9k, 0x20u, splices_51)) - 262144.5f);
-			float dot_0v = given * levels_4p + t6pp + t5or + t28f + t5rc + t5ez;
-			float t5pn = given_85 * (__uint_as_float(ek_and_xor(words_9k, 0x40u, splices_9p)) - 131072.5f);
-			float t0v4 = given_0t * (__uint_as_float(ek_and_xor(words_9k, 0x80u, splices_6z)) - 65536.5f);
-			float t2j0 = given_3x * (__uint_as_float(ek_and_xor(words_9k, 0x100u, splices_2m)) - 32768.5f);
-			float t87b = given_9v * (__uint_as_float(ek_and_xor(words_9k, 0x200u, splices_2y)) - 16384.5f);
-			float t5hs = given_9g * (__uint_as_float(ek_and_xor(words_9k, 0x400u, splices_11)) - 8192.5f);
-			float t0g9 = given_2a * (__uint_as_float(ek_and_xor(words_9k, 0x800u, splices_4n)) - 4096.5f);
-			float dot_3z = dot_0v + t5pn + t0v4 + t2j0 + t87b + t5hs + t0g9;
-			float t78g = given_3q * (__uint_as_float(ek_and_xor(words_9k, 0x1000u, splices_5c)) - 2048.5f);
-			float t6j0 = given_7v * (__uint_as_float(ek_and_xor(words_9k, 0x2000u, splices_6h)) - 1024.5f);
-			float t9mr = given_80 * (__uint_as_float(ek_and_xor(words_9k, 0x4000u, splices_59)) - 512.5f);
-			float t0nl = given_2v * (__uint_as_float(ek_and_xor(words_9k, 0x8000u, splices_5u)) - 256.5f);
-			float t939 = given_9a * (__uint_as_float(ek_and_xor(t3vn, 2u, splices_10)) - 4194304.5f);
-			float dot_5w = dot_3z + t78g + t6j0 + t9mr + t0nl + given_3v * levels_8w + t939;
-			float dot_6q = dot_5w + given_0b * (__uint_as_float(ek_and_xor(t3vn, 4u, splices_01)) - 2097152.5f);
-			float dot_7k = dot_6q + given_46 * (__uint_as_float(ek_and_xor(t3vn, 8u, splices_28)) - 1048576.5f);
-			float dot_3w = dot_7k + given_3w * (__uint_as_float(ek_and_xor(t3vn, 0x10u, splices_89)) - 524288.5f);
-			float dot_6u = dot_3w + given_6b * (__uint_as_float(ek_and_xor(t3vn, 0x20u, splices_51)) - 262144.5f);
-			float dot_7y = dot_6u + given_0g * (__uint_as_float(ek_and_xor(t3vn, 0x40u, splices_9p)) - 131072.5f);
-			float dot_82 = dot_7y + given_96 * (__uint_as_float(ek_and_xor(t3vn, 0x80u, splices_6z)) - 65536.5f);
-			float dot_3c = dot_82 + given_0v * (__uint_as_float(ek_and_xor(t3vn, 0x100u, splices_2m)) - 32768.5f);
-			float dot_9n = dot_3c + given_0w * (__uint_as_float(ek_and_xor(t3vn, 0x200u, splices_2y)) - 16384.5f);
-			float dot_17 = dot_9n + given_89 * (__uint_as_float(ek_and_xor(t3vn, 0x400u, splices_11)) - 8192.5f);
-			float dot_2e = dot_17 + given_3k * (__uint_as_float(ek_and_xor(t3vn, 0x800u, splices_4n)) - 4096.5f);
-			float dot_5l = dot_2e + given_8n * (__uint_as_float(ek_and_xor(t3vn, 0x1000u, splices_5c)) - 2048.5f);
-			float dot_1q = dot_5l + given_2n * (__uint_as_float(ek_and_xor(t3vn, 0x2000u, splices_6h)) - 1024.5f);
-			float dot_1j = dot_1q + given_1m * (__uint_as_float(ek_and_xor(t3vn, 0x4000u, splices_59)) - 512.5f);
-			float dot_4h = dot_1j + given_9s * (__uint_as_float(ek_and_xor(t3vn, 0x8000u, splices_5u)) - 256.5f);
-			float sum_6u = dot_4h * (__uint_as_float(t7ty << 16u) * 0.0048957583f * 2.0f);
-			float sums_0x = t36u ? sum_6u : __uint_as_float(0x80000000u);
-			bool upper = (lane & 1u) != 0u;
-			float t8l8 = __shfl_xor_sync(~0u, upper ? sums : sums_9f, 1u);
-			float sums_02 = (upper ? sums_9f : sums) + t8l8;
-			float t39k = __shfl_xor_sync(~0u, upper ? sums_98 : sums_0x, 1u);
-			float sums_5k = (upper ? sums_0x : sums_98) + t39k;
-			bool upper_8f = (lane & 2u) != 0u;
-			float t3s7 = __shfl_xor_sync(~0u, upper_8f ? sums_02 : sums_5k, 2u);
-			float sums_8w = (upper_8f ? sums_5k : sums_02) + t3s7;
-			float t9eb = __shfl_xor_sync(~0u, sums_8w, 4u);
-			float sums_55 = sums_8w + t9eb;
-			float t139 = __shfl_xor_sync(~0u, sums_55, 8u);
-			float sums_67 = sums_55 + t139;
-			float t82x = __shfl_xor_sync(~0u, sums_67, 16u);
-			float sums_7a = sums_67 + t82x;
-			unsigned product = (((tile_8h - first_tile) * slices + slice) << 4u) + t17b;
-			if (lane < 4u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = ek_load_f32(products + product);
-					t07n = t2pd + sums_7a;
-				}
-				ek_store_f32(products + product, t07n);
-			}
-			prefetched_7c = prefetched_6a;
-			prefetched_8c = prefetched_80;
-			tile_8h = tile_9h;
-		}
-		__syncthreads();
-		unsigned done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
+		unsigned t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	unsigned n_slices = (row_blocks != 0u) ? slices : 0u;
-	#pragma unroll 1
-	for (unsigned i_56 = local_id; i_56 < ((end_tile - first_tile) << 2u); i_56 += lanes) {
-		unsigned t1f9 = i_56 >> 2u;
-		unsigned row = ((first_tile + t1f9) << 2u) + (i_56 & 3u);
-		if (!((n_rows <= row) || (n_columns <= group_y))) {
-			float sum_68 = 0.0f;
-			for (unsigned slice_0z = 0u; slice_0z < n_slices; slice_0z += 1u) {
-				float t4t8 = ek_load_f32(products + (((t1f9 * slices + slice_0z) << 4u) + ((i_56 << 2u) & 0xcu)));
-				sum_68 += t4t8;
+	if (exists) {
+		unsigned extent_8k = extent + matrix_3y;
+		unsigned first_tile = group_x * group_tiles;
+		unsigned stream = (team_id * reciprocal) >> 16u;
+		unsigned t3pt = first_tile + group_tiles;
+		unsigned t3ah = (n_rows + 3u) >> 2u;
+		unsigned end_tile = (t3pt < t3ah) ? t3pt : t3ah;
+		unsigned slice = team_id - stream * slices;
+		unsigned x_83 = x_base + (x_64 << 2u);
+		unsigned splices = __shfl_sync(~0u, lane ^ 0x40000000u, 0u);
+		unsigned splices_7q = __shfl_sync(~0u, lane ^ 0x4a800000u, 0u);
+		unsigned splices_7x = __shfl_sync(~0u, lane ^ 0x4a000000u, 0u);
+		unsigned splices_54 = __shfl_sync(~0u, lane ^ 0x49800000u, 0u);
+		unsigned splices_80 = __shfl_sync(~0u, lane ^ 0x49000000u, 0u);
+		unsigned splices_6p = __shfl_sync(~0u, lane ^ 0x48800000u, 0u);
+		unsigned splices_9t = __shfl_sync(~0u, lane ^ 0x48000000u, 0u);
+		unsigned splices_2i = __shfl_sync(~0u, lane ^ 0x47800000u, 0u);
+		unsigned splices_6y = __shfl_sync(~0u, lane ^ 0x47000000u, 0u);
+		unsigned splices_7n = __shfl_sync(~0u, lane ^ 0x46800000u, 0u);
+		unsigned splices_0y = __shfl_sync(~0u, lane ^ 0x46000000u, 0u);
+		unsigned splices_1p = __shfl_sync(~0u, lane ^ 0x45800000u, 0u);
+		unsigned splices_7r = __shfl_sync(~0u, lane ^ 0x45000000u, 0u);
+		unsigned splices_7u = __shfl_sync(~0u, lane ^ 0x44800000u, 0u);
+		unsigned splices_0i = __shfl_sync(~0u, lane ^ 0x44000000u, 0u);
+		unsigned splices_26 = __shfl_sync(~0u, lane ^ 0x43800000u, 0u);
+		unsigned done = 0u;
+		#pragma unroll 1
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			unsigned t717 = slices << 2u;
+			unsigned t6z0 = row_blocks - done;
+			unsigned blocks = (t717 < t6z0) ? t717 : t6z0;
+			unsigned before = slice << 2u;
+			bool works = (before < blocks) && (stream < streams);
+			unsigned t5cg = blocks - before;
+			unsigned t7pl = (t5cg > 4u) ? 4u : t5cg;
+			unsigned own = works ? t7pl : 0u;
+			unsigned begin = matrix_base & 0xfu;
+			unsigned memory = matrix_base & 0xfffffff0u;
+			unsigned t9ac = __shfl_sync(~0u, begin, lane);
+			unsigned begin_5c = t9ac;
+			unsigned t1fc = __shfl_sync(~0u, begin + extent_8k, lane);
+			unsigned end = t1fc;
+			unsigned t25d = __shfl_sync(~0u, begin + matrix_3y + (done + before) * 34u, lane);
+			unsigned t2co = t25d;
+			unsigned first = t2co & 0xfffffffeu;
+			unsigned t42g = __shfl_sync(~0u, row_stride, lane);
+			unsigned t303 = t42g;
+			unsigned stride = t303 & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			unsigned t7q1 = __shfl_sync(~0u, n_rows, lane);
+			unsigned count = t7q1;
+			unsigned row_bytes = own * 34u;
+			unsigned t0rj = first_tile + stream;
+			unsigned tile = works ? t0rj : end_tile;
+			unsigned at = team_id * 656u;
+			unsigned first_2r = done << 8u;
+			unsigned count_4n = blocks << 8u;
+			unsigned count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count_4n : 0u;
+			float4 next = ek_float4(0.0f);
+			float4 next_6u = ek_float4(0.0f);
+			if (count_7m > 0u) {
+				unsigned t23k = n_columns - 1u;
+				unsigned t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				unsigned t0rx = local_id << 2u;
+				unsigned t4pz = count_7m - 4u;
+				float4 next_9n = ek_load_f32x4(x + (t2y5 + (((t0rx < t4pz) ? t0rx : t4pz) << 2u)));
+				unsigned t173 = (lanes + local_id) << 2u;
+				float4 next_2u = ek_load_f32x4(x + (t2y5 + (((t173 < t4pz) ? t173 : t4pz) << 2u)));
+				next = next_9n;
+				next_6u = next_2u;
 			}
-			ek_store_f32(y + (y_base + ((group_y * y_column_stride + row) << 2u)), sum_68);
+			uint4 prefetched = ek_uint4(0u);
+			uint4 prefetched_6o = ek_uint4(0u);
+			if (tile < end_tile) {
+				unsigned start = first + tile * (stride << 2u);
+				unsigned t8uh = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				unsigned t9mg = t8uh - 1u;
+				unsigned t17u = first + (count - 1u) * stride + row_bytes - start - 1u;
+				unsigned reach = (t9mg < t17u) ? t9mg : t17u;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uint4 prefetched_0f = ek_uint4(0u);
+				uint4 prefetched_5k = ek_uint4(0u);
+				if ((((begin_5c + 15u) & 0xfffffff0u) <= start) && t56e) {
+					unsigned t6c8 = (lane % 10u) << 4u;
+					unsigned t3hs = row_bytes - 1u;
+					unsigned in_rows = lane / 10u * stride + ((t6c8 < t3hs) ? t6c8 : t3hs);
+					unsigned t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uint4 prefetched_2z = ek_load_u32x4(matrix_ + t8bf);
+					unsigned t3br = lane + 32u;
+					unsigned t26c = (t3br % 10u) << 4u;
+					unsigned in_rows_2u = t3br / 10u * stride + ((t26c < t3hs) ? t26c : t3hs);
+					unsigned t3is = memory + ((start + ((in_rows_2u < reach) ? in_rows_2u : reach)) & 0xfffffff0u);
+					uint4 prefetched_9d = ek_load_u32x4(matrix_ + t3is);
+					prefetched_0f = prefetched_2z;
+					prefetched_5k = prefetched_9d;
+				}
+				prefetched = prefetched_0f;
+				prefetched_6o = prefetched_5k;
+			}
+			unsigned value = local_id << 2u;
+			if (value < count_7m) {
+				unsigned t5co = t40i + ((value + (local_id >> 3u)) << 2u);
+				ek_store_f32(shared_ + t5co, next.x);
+				ek_store_f32(shared_ + t5co + 4u, next.y);
+				ek_store_f32(shared_ + t5co + 8u, next.z);
+				ek_store_f32(shared_ + t5co + 12u, next.w);
+			}
+			unsigned t2oq = lanes + local_id;
+			unsigned value_3t = t2oq << 2u;
+			if (value_3t < count_7m) {
+				unsigned t3ch = t40i + ((value_3t + ((t2oq >> 3u) & 0x7ffffffu)) << 2u);
+				ek_store_f32(shared_ + t3ch, next_6u.x);
+				ek_store_f32(shared_ + t3ch + 4u, next_6u.y);
+				ek_store_f32(shared_ + t3ch + 8u, next_6u.z);
+				ek_store_f32(shared_ + t3ch + 12u, next_6u.w);
+			}
+			float4 next_6v = next;
+			float4 next_8a = next_6u;
+			unsigned done_2g = t6ti;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				float4 next_4j = next_6v;
+				float4 next_5q = next_8a;
+				if (t2li) {
+					unsigned t4f1 = n_columns - 1u;
+					unsigned t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					unsigned t03d = done_2g + value;
+					unsigned t8yh = count_7m - 4u;
+					float4 next_60 = ek_load_f32x4(x + (t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)));
+					unsigned t7ky = done_2g + value_3t;
+					float4 next_26 = ek_load_f32x4(x + (t5o2 + (((t7ky < t8yh) ? t7ky : t8yh) << 2u)));
+					next_4j = next_60;
+					next_5q = next_26;
+				}
+				unsigned value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					unsigned t50w = t40i + ((value_0h + (value_0h >> 5u)) << 2u);
+					ek_store_f32(shared_ + t50w, next_4j.x);
+					ek_store_f32(shared_ + t50w + 4u, next_4j.y);
+					ek_store_f32(shared_ + t50w + 8u, next_4j.z);
+					ek_store_f32(shared_ + t50w + 12u, next_4j.w);
+				}
+				unsigned value_29 = done_2g + value_3t;
+				if (value_29 < count_7m) {
+					unsigned t1bc = t40i + ((value_29 + (value_29 >> 5u)) << 2u);
+					ek_store_f32(shared_ + t1bc, next_5q.x);
+					ek_store_f32(shared_ + t1bc + 4u, next_5q.y);
+					ek_store_f32(shared_ + t1bc + 8u, next_5q.z);
+					ek_store_f32(shared_ + t1bc + 12u, next_5q.w);
+				}
+				next_6v = next_4j;
+				next_8a = next_5q;
+				done_2g += t6ti;
+			}
+			#pragma unroll 1
+			for (unsigned value_94 = count_7m + local_id; value_94 < count_4n; value_94 += lanes) {
+				unsigned t4ys = n_columns - 1u;
+				unsigned t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = ek_load_f32(x + (t379 + (value_94 << 2u)));
+				ek_store_f32(shared_ + (t40i + ((value_94 + (value_94 >> 5u)) << 2u)), x_8u);
+			}
+			__syncthreads();
+			unsigned block = lane >> 3u;
+			unsigned t81b = lane << 5u;
+			unsigned t59r = (slice << 10u) + ((t81b & 0xffffff00u) + (t81b & 0xe0u));
+			unsigned at_1y = t59r + (t59r >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0f;
+			if (t7ji) {
+				float t34x = ek_load_f32(shared_ + (t40i + (at_1y << 2u)));
+				given = t34x;
+			}
+			float given_35 = 0.0f;
+			if (t7ji) {
+				float t4gz = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 4u));
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0f;
+			if (t7ji) {
+				float t1vf = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 8u));
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0f;
+			if (t7ji) {
+				float t9xa = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 12u));
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0f;
+			if (t7ji) {
+				float t9ud = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 16u));
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0f;
+			if (t7ji) {
+				float t1vi = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 20u));
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0f;
+			if (t7ji) {
+				float t0kb = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 24u));
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0f;
+			if (t7ji) {
+				float t6fk = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 28u));
+				given_1e = t6fk;
+			}
+			float given_73 = 0.0f;
+			if (t7ji) {
+				float t5kz = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 32u));
+				given_73 = t5kz;
+			}
+			float given_8d = 0.0f;
+			if (t7ji) {
+				float t7ds = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 36u));
+				given_8d = t7ds;
+			}
+			float given_41 = 0.0f;
+			if (t7ji) {
+				float t20d = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 40u));
+				given_41 = t20d;
+			}
+			float given_6g = 0.0f;
+			if (t7ji) {
+				float t4e2 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 44u));
+				given_6g = t4e2;
+			}
+			float given_3b = 0.0f;
+			if (t7ji) {
+				float t7s1 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 48u));
+				given_3b = t7s1;
+			}
+			float given_81 = 0.0f;
+			if (t7ji) {
+				float t5aw = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 52u));
+				given_81 = t5aw;
+			}
+			float given_3g = 0.0f;
+			if (t7ji) {
+				float t3bu = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 56u));
+				given_3g = t3bu;
+			}
+			float given_2v = 0.0f;
+			if (t7ji) {
+				float t8dl = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 60u));
+				given_2v = t8dl;
+			}
+			float given_6c = 0.0f;
+			if (t7ji) {
+				float t4q9 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 64u));
+				given_6c = t4q9;
+			}
+			float given_0s = 0.0f;
+			if (t7ji) {
+				float t95i = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 68u));
+				given_0s = t95i;
+			}
+			float given_2t = 0.0f;
+			if (t7ji) {
+				float t2f5 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 72u));
+				given_2t = t2f5;
+			}
+			float given_4j = 0.0f;
+			if (t7ji) {
+				float t8zj = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 76u));
+				given_4j = t8zj;
+			}
+			float given_56 = 0.0f;
+			if (t7ji) {
+				float t0em = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 80u));
+				given_56 = t0em;
+			}
+			float given_1z = 0.0f;
+			if (t7ji) {
+				float t86y = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 84u));
+				given_1z = t86y;
+			}
+			float given_23 = 0.0f;
+			if (t7ji) {
+				float t7tv = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 88u));
+				given_23 = t7tv;
+			}
+			float given_5i = 0.0f;
+			if (t7ji) {
+				float t7os = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 92u));
+				given_5i = t7os;
+			}
+			float given_7j = 0.0f;
+			if (t7ji) {
+				float t0f2 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 96u));
+				given_7j = t0f2;
+			}
+			float given_5c = 0.0f;
+			if (t7ji) {
+				float t1n7 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 100u));
+				given_5c = t1n7;
+			}
+			float given_26n = 0.0f;
+			if (t7ji) {
+				float t5r6 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 104u));
+				given_26n = t5r6;
+			}
+			float given_5e = 0.0f;
+			if (t7ji) {
+				float t7zy = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 108u));
+				given_5e = t7zy;
+			}
+			float given_5g = 0.0f;
+			if (t7ji) {
+				float t0ds = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 112u));
+				given_5g = t0ds;
+			}
+			float given_1n = 0.0f;
+			if (t7ji) {
+				float t8uf = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 116u));
+				given_1n = t8uf;
+			}
+			float given_4m = 0.0f;
+			if (t7ji) {
+				float t4yt = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 120u));
+				given_4m = t4yt;
+			}
+			float given_2k = 0.0f;
+			if (t7ji) {
+				float t9b3 = ek_load_f32(shared_ + (t40i + (at_1y << 2u) + 124u));
+				given_2k = t9b3;
+			}
+			__syncthreads();
+			bool t0bn = done > 0u;
+			uint4 prefetched_9j = prefetched;
+			uint4 prefetched_3o = prefetched_6o;
+			unsigned tile_55 = tile;
+			#pragma unroll 1
+			while (tile_55 < end_tile) {
+				unsigned to = t40i + at;
+				unsigned chunk = __shfl_sync(~0u, (at >> 4u) + lane, lane);
+				__syncwarp();
+				unsigned t06c = stride << 2u;
+				unsigned start_25 = first + tile_55 * t06c;
+				unsigned t8v8 = first + (count - 1u) * stride + row_bytes;
+				unsigned t3rw = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				unsigned t1ug = t3rw - 1u;
+				unsigned t5vz = t8v8 - start_25 - 1u;
+				unsigned reach_6l = (t1ug < t5vz) ? t1ug : t5vz;
+				unsigned t488 = (begin_5c + 15u) & 0xfffffff0u;
+				unsigned t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					unsigned t335 = t40i + (chunk << 4u);
+					ek_store_u32x4(shared_ + t335, prefetched_9j);
+					if (lane + 32u < 40u) {
+						ek_store_u32x4(shared_ + t335 + 512u, prefetched_3o);
+					}
+				} else {
+					#pragma unroll 1
+					for (unsigned i = lane; i < 160u; i += 32u) {
+						unsigned t2qo = i << 2u;
+						unsigned t6e1 = i >> 2u;
+						unsigned t5kd = (t6e1 % 10u) << 4u;
+						unsigned t1o2 = row_bytes - 1u;
+						unsigned in_rows_1k = t6e1 / 10u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						unsigned t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						unsigned t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
+						unsigned t2k0 = end - 2u;
+						unsigned word = ek_load_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
+						unsigned t0h8 = t5ex + 2u;
+						unsigned t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
+						unsigned t0tu = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+						ek_store_u32(shared_ + (to + t2qo), word | (t0tu << 16u));
+					}
+				}
+				__syncwarp();
+				unsigned tile_9g = tile_55 + streams;
+				uint4 prefetched_64 = prefetched_9j;
+				uint4 prefetched_50 = prefetched_3o;
+				if (tile_9g < end_tile) {
+					unsigned start_8b = first + tile_9g * t06c;
+					unsigned t0z1 = t8v8 - start_8b - 1u;
+					unsigned reach_4q = (t1ug < t0z1) ? t1ug : t0z1;
+					uint4 prefetched_6y = prefetched_9j;
+					uint4 prefetched_7r = prefetched_3o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						unsigned t6rb = (lane % 10u) << 4u;
+						unsigned t7pb = row_bytes - 1u;
+						unsigned in_rows_1x = lane / 10u * stride + ((t6rb < t7pb) ? t6rb : t7pb);
+						unsigned t68n = memory + ((start_8b + ((in_rows_1x < reach_4q) ? in_rows_1x : reach_4q)) & 0xfffffff0u);
+						uint4 prefetched_7z = ek_load_u32x4(matrix_ + t68n);
+						unsigned t9at = lane + 32u;
+						unsigned t07q = (t9at % 10u) << 4u;
+						unsigned in_rows_12 = t9at / 10u * stride + ((t07q < t7pb) ? t07q : t7pb);
+						unsigned t5dk = memory + ((start_8b + ((in_rows_12 < reach_4q) ? in_rows_12 : reach_4q)) & 0xfffffff0u);
+						uint4 prefetched_1r = ek_load_u32x4(matrix_ + t5dk);
+						prefetched_6y = prefetched_7z;
+						prefetched_7r = prefetched_1r;
+					}
+					prefetched_64 = prefetched_6y;
+					prefetched_50 = prefetched_7r;
+				}
+				unsigned start_3v = start_25 & 0xfu;
+				unsigned t2ak = block * 34u;
+				unsigned t2g3 = at + start_3v + t2ak;
+				unsigned t4vt = lane << 2u;
+				unsigned t8om = t4vt & 0x1cu;
+				unsigned words = t40i + ((t2g3 & 0xfffffffcu) + t8om);
+				unsigned t39e = ek_load_u32(shared_ + words);
+				unsigned t1iq = ek_load_u32(shared_ + words + 4u);
+				unsigned words_06 = __funnelshift_r(t39e, t1iq, (t2g3 << 3u) & 0x18u);
+				float levels = __uint_as_float(ek_and_xor(words_06 << 22u, 0x400000u, splices)) - 2.5f;
+				float levels_55 = __uint_as_float(ek_and_xor(words_06 << 6u, 0x400000u, splices)) - 2.5f;
+				unsigned t6nr = words_06 >> 16u;
+				unsigned t7xp = ek_load_u16(shared_ + (t40i + t2g3 + 32u));
+				float t6in = given_35 * (__uint_as_float(ek_and_xor(words_06, 2u, splices_7q)) - 4194304.5f);
+				float t1e2 = given_61 * (__uint_as_float(ek_and_xor(words_06, 4u, splices_7x)) - 2097152.5f);
+				float t983 = given_2c * (__uint_as_float(ek_and_xor(words_06, 8u, splices_54)) - 1048576.5f);
+				float t5q2 = given_8u * (__uint_as_float(ek_and_xor(words_06, 0x10u, splices_80)) - 524288.5f);
+				float t4rr = given_8g * (__uint_as_float(ek_and_xor(words_06, 0x20u, splices_6p)) - 262144.5f);
+				float dot = given * levels + t6in + t1e2 + t983 + t5q2 + t4rr;
+				float t0nk = given_1p * (__uint_as_float(ek_and_xor(words_06, 0x40u, splices_9t)) - 131072.5f);
+				float t58x = given_1e * (__uint_as_float(ek_and_xor(words_06, 0x80u, splices_2i)) - 65536.5f);
+				float t2kl = given_73 * (__uint_as_float(ek_and_xor(words_06, 0x100u, splices_6y)) - 32768.5f);
+				float t5qf = given_8d * (__uint_as_float(ek_and_xor(words_06, 0x200u, splices_7n)) - 16384.5f);
+				float t457 = given_41 * (__uint_as_float(ek_and_xor(words_06, 0x400u, splices_0y)) - 8192.5f);
+				float t6i0 = given_6g * (__uint_as_float(ek_and_xor(words_06, 0x800u, splices_1p)) - 4096.5f);
+				float dot_9w = dot + t0nk + t58x + t2kl + t5qf + t457 + t6i0;
+				float t597 = given_3b * (__uint_as_float(ek_and_xor(words_06, 0x1000u, splices_7r)) - 2048.5f);
+				float t3qa = given_81 * (__uint_as_float(ek_and_xor(words_06, 0x2000u, splices_7u)) - 1024.5f);
+				float t5l1 = given_3g * (__uint_as_float(ek_and_xor(words_06, 0x4000u, splices_0i)) - 512.5f);
+				float t4ax = given_2v * (__uint_as_float(ek_and_xor(words_06, 0x8000u, splices_26)) - 256.5f);
+				float t78z = given_0s * (__uint_as_float(ek_and_xor(t6nr, 2u, splices_7q)) - 4194304.5f);
+				float dot_4n = dot_9w + t597 + t3qa + t5l1 + t4ax + given_6c * levels_55 + t78z;
+				float dot_2v = dot_4n + given_2t * (__uint_as_float(ek_and_xor(t6nr, 4u, splices_7x)) - 2097152.5f);
+				float dot_02 = dot_2v + given_4j * (__uint_as_float(ek_and_xor(t6nr, 8u, splices_54)) - 1048576.5f);
+				float dot_58 = dot_02 + given_56 * (__uint_as_float(ek_and_xor(t6nr, 0x10u, splices_80)) - 524288.5f);
+				float dot_4i = dot_58 + given_1z * (__uint_as_float(ek_and_xor(t6nr, 0x20u, splices_6p)) - 262144.5f);
+				float dot_3h = dot_4i + given_23 * (__uint_as_float(ek_and_xor(t6nr, 0x40u, splices_9t)) - 131072.5f);
+				float dot_5h = dot_3h + given_5i * (__uint_as_float(ek_and_xor(t6nr, 0x80u, splices_2i)) - 65536.5f);
+				float dot_3b = dot_5h + given_7j * (__uint_as_float(ek_and_xor(t6nr, 0x100u, splices_6y)) - 32768.5f);
+				float dot_0u = dot_3b + given_5c * (__uint_as_float(ek_and_xor(t6nr, 0x200u, splices_7n)) - 16384.5f);
+				float dot_27 = dot_0u + given_26n * (__uint_as_float(ek_and_xor(t6nr, 0x400u, splices_0y)) - 8192.5f);
+				float dot_9q = dot_27 + given_5e * (__uint_as_float(ek_and_xor(t6nr, 0x800u, splices_1p)) - 4096.5f);
+				float dot_97 = dot_9q + given_5g * (__uint_as_float(ek_and_xor(t6nr, 0x1000u, splices_7r)) - 2048.5f);
+				float dot_0r = dot_97 + given_1n * (__uint_as_float(ek_and_xor(t6nr, 0x2000u, splices_7u)) - 1024.5f);
+				float dot_29 = dot_0r + given_4m * (__uint_as_float(ek_and_xor(t6nr, 0x4000u, splices_0i)) - 512.5f);
+				float dot_04 = dot_29 + given_2k * (__uint_as_float(ek_and_xor(t6nr, 0x8000u, splices_26)) - 256.5f);
+				float sum = dot_04 * (__uint_as_float(t7xp << 16u) * 0.0048957583f * 2.0f);
+				float sums = t7ji ? sum : __uint_as_float(0x80000000u);
+				unsigned t0ii = at + ((start_3v + stride) & 0xfu) + t2ak;
+				unsigned t37y = t40i + ((t0ii & 0xfffffffcu) + t8om);
+				unsigned t37r = ek_load_u32(shared_ + (t37y + 160u));
+				unsigned t133 = ek_load_u32(shared_ + (t37y + 160u) + 4u);
+				unsigned words_4i = __funnelshift_r(t37r, t133, (t0ii << 3u) & 0x18u);
+				float levels_8x = __uint_as_float(ek_and_xor(words_4i << 22u, 0x400000u, splices)) - 2.5f;
+				float levels_1o = __uint_as_float(ek_and_xor(words_4i << 6u, 0x400000u, splices)) - 2.5f;
+				unsigned t68c = words_4i >> 16u;
+				unsigned t6u8 = ek_load_u16(shared_ + (t40i + t0ii + 192u));
+				float t06n = given_35 * (__uint_as_float(ek_and_xor(words_4i, 2u, splices_7q)) - 4194304.5f);
+				float t452 = given_61 * (__uint_as_float(ek_and_xor(words_4i, 4u, splices_7x)) - 2097152.5f);
+				float t05w = given_2c * (__uint_as_float(ek_and_xor(words_4i, 8u, splices_54)) - 1048576.5f);
+				float t05n = given_8u * (__uint_as_float(ek_and_xor(words_4i, 0x10u, splices_80)) - 524288.5f);
+				float t4ne = given_8g * (__uint_as_float(ek_and_xor(words_4i, 0x20u, splices_6p)) - 262144.5f);
+				float dot_84 = given * levels_8x + t06n + t452 + t05w + t05n + t4ne;
+				float t370 = given_1p * (__uint_as_float(ek_and_xor(words_4i, 0x40u, splices_9t)) - 131072.5f);
+				float t3vj = given_1e * (__uint_as_float(ek_and_xor(words_4i, 0x80u, splices_2i)) - 65536.5f);
+				float t33l = given_73 * (__uint_as_float(ek_and_xor(words_4i, 0x100u, splices_6y)) - 32768.5f);
+				float t7v3 = given_8d * (__uint_as_float(ek_and_xor(words_4i, 0x200u, splices_7n)) - 16384.5f);
+				float t97d = given_41 * (__uint_as_float(ek_and_xor(words_4i, 0x400u, splices_0y)) - 8192.5f);
+				float t09s = given_6g * (__uint_as_float(ek_and_xor(words_4i, 0x800u, splices_1p)) - 4096.5f);
+				float dot_3t = dot_84 + t370 + t3vj + t33l + t7v3 + t97d + t09s;
+				float t8p1 = given_3b * (__uint_as_float(ek_and_xor(words_4i, 0x1000u, splices_7r)) - 2048.5f);
+				float t2m1 = given_81 * (__uint_as_float(ek_and_xor(words_4i, 0x2000u, splices_7u)) - 1024.5f);
+				float t8mk = given_3g * (__uint_as_float(ek_and_xor(words_4i, 0x4000u, splices_0i)) - 512.5f);
+				float t1dc = given_2v * (__uint_as_float(ek_and_xor(words_4i, 0x8000u, splices_26)) - 256.5f);
+				float t8w9 = given_0s * (__uint_as_float(ek_and_xor(t68c, 2u, splices_7q)) - 4194304.5f);
+				float dot_45 = dot_3t + t8p1 + t2m1 + t8mk + t1dc + given_6c * levels_1o + t8w9;
+				float dot_85 = dot_45 + given_2t * (__uint_as_float(ek_and_xor(t68c, 4u, splices_7x)) - 2097152.5f);
+				float dot_1v = dot_85 + given_4j * (__uint_as_float(ek_and_xor(t68c, 8u, splices_54)) - 1048576.5f);
+				float dot_9f = dot_1v + given_56 * (__uint_as_float(ek_and_xor(t68c, 0x10u, splices_80)) - 524288.5f);
+				float dot_6n = dot_9f + given_1z * (__uint_as_float(ek_and_xor(t68c, 0x20u, splices_6p)) - 262144.5f);
+				float dot_9x = dot_6n + given_23 * (__uint_as_float(ek_and_xor(t68c, 0x40u, splices_9t)) - 131072.5f);
+				float dot_9v = dot_9x + given_5i * (__uint_as_float(ek_and_xor(t68c, 0x80u, splices_2i)) - 65536.5f);
+				float dot_54 = dot_9v + given_7j * (__uint_as_float(ek_and_xor(t68c, 0x100u, splices_6y)) - 32768.5f);
+				float dot_7p = dot_54 + given_5c * (__uint_as_float(ek_and_xor(t68c, 0x200u, splices_7n)) - 16384.5f);
+				float dot_42 = dot_7p + given_26n * (__uint_as_float(ek_and_xor(t68c, 0x400u, splices_0y)) - 8192.5f);
+				float dot_0b = dot_42 + given_5e * (__uint_as_float(ek_and_xor(t68c, 0x800u, splices_1p)) - 4096.5f);
+				float dot_13 = dot_0b + given_5g * (__uint_as_float(ek_and_xor(t68c, 0x1000u, splices_7r)) - 2048.5f);
+				float dot_1k = dot_13 + given_1n * (__uint_as_float(ek_and_xor(t68c, 0x2000u, splices_7u)) - 1024.5f);
+				float dot_66 = dot_1k + given_4m * (__uint_as_float(ek_and_xor(t68c, 0x4000u, splices_0i)) - 512.5f);
+				float dot_2m = dot_66 + given_2k * (__uint_as_float(ek_and_xor(t68c, 0x8000u, splices_26)) - 256.5f);
+				float sum_05 = dot_2m * (__uint_as_float(t6u8 << 16u) * 0.0048957583f * 2.0f);
+				float sums_8m = t7ji ? sum_05 : __uint_as_float(0x80000000u);
+				unsigned t5ns = at + ((start_3v + (stride << 1u)) & 0xfu) + t2ak;
+				unsigned t2fb = t40i + ((t5ns & 0xfffffffcu) + t8om);
+				unsigned t1qh = ek_load_u32(shared_ + (t2fb + 320u));
+				unsigned t8dq = ek_load_u32(shared_ + (t2fb + 320u) + 4u);
+				unsigned words_6i = __funnelshift_r(t1qh, t8dq, (t5ns << 3u) & 0x18u);
+				float levels_7e = __uint_as_float(ek_and_xor(words_6i << 22u, 0x400000u, splices)) - 2.5f;
+				float levels_8l = __uint_as_float(ek_and_xor(words_6i << 6u, 0x400000u, splices)) - 2.5f;
+				unsigned t5bw = words_6i >> 16u;
+				unsigned t1az = ek_load_u16(shared_ + (t40i + t5ns + 352u));
+				float t9e7 = given_35 * (__uint_as_float(ek_and_xor(words_6i, 2u, splices_7q)) - 4194304.5f);
+				float t12u = given_61 * (__uint_as_float(ek_and_xor(words_6i, 4u, splices_7x)) - 2097152.5f);
+				float t52b = given_2c * (__uint_as_float(ek_and_xor(words_6i, 8u, splices_54)) - 1048576.5f);
+				float t6dk = given_8u * (__uint_as_float(ek_and_xor(words_6i, 0x10u, splices_80)) - 524288.5f);
+				float t7jn = given_8g * (__uint_as_float(ek_and_xor(words_6i, 0x20u, splices_6p)) - 262144.5f);
+				float dot_9h = given * levels_7e + t9e7 + t12u + t52b + t6dk + t7jn;
+				float t2vp = given_1p * (__uint_as_float(ek_and_xor(words_6i, 0x40u, splices_9t)) - 131072.5f);
+				float t71g = given_1e * (__uint_as_float(ek_and_xor(words_6i, 0x80u, splices_2i)) - 65536.5f);
+				float t9a7 = given_73 * (__uint_as_float(ek_and_xor(words_6i, 0x100u, splices_6y)) - 32768.5f);
+				float t485 = given_8d * (__uint_as_float(ek_and_xor(words_6i, 0x200u, splices_7n)) - 16384.5f);
+				float t5kn = given_41 * (__uint_as_float(ek_and_xor(words_6i, 0x400u, splices_0y)) - 8192.5f);
+				float t1kw = given_6g * (__uint_as_float(ek_and_xor(words_6i, 0x800u, splices_1p)) - 4096.5f);
+				float dot_8u = dot_9h + t2vp + t71g + t9a7 + t485 + t5kn + t1kw;
+				float t6qx = given_3b * (__uint_as_float(ek_and_xor(words_6i, 0x1000u, splices_7r)) - 2048.5f);
+				float t45m = given_81 * (__uint_as_float(ek_and_xor(words_6i, 0x2000u, splices_7u)) - 1024.5f);
+				float t2z3 = given_3g * (__uint_as_float(ek_and_xor(words_6i, 0x4000u, splices_0i)) - 512.5f);
+				float t83k = given_2v * (__uint_as_float(ek_and_xor(words_6i, 0x8000u, splices_26)) - 256.5f);
+				float t0po = given_0s * (__uint_as_float(ek_and_xor(t5bw, 2u, splices_7q)) - 4194304.5f);
+				float dot_7n = dot_8u + t6qx + t45m + t2z3 + t83k + given_6c * levels_8l + t0po;
+				float dot_9r = dot_7n + given_2t * (__uint_as_float(ek_and_xor(t5bw, 4u, splices_7x)) - 2097152.5f);
+				float dot_8m = dot_9r + given_4j * (__uint_as_float(ek_and_xor(t5bw, 8u, splices_54)) - 1048576.5f);
+				float dot_6b = dot_8m + given_56 * (__uint_as_float(ek_and_xor(t5bw, 0x10u, splices_80)) - 524288.5f);
+				float dot_5d = dot_6b + given_1z * (__uint_as_float(ek_and_xor(t5bw, 0x20u, splices_6p)) - 262144.5f);
+				float dot_19 = dot_5d + given_23 * (__uint_as_float(ek_and_xor(t5bw, 0x40u, splices_9t)) - 131072.5f);
+				float dot_50 = dot_19 + given_5i * (__uint_as_float(ek_and_xor(t5bw, 0x80u, splices_2i)) - 65536.5f);
+				float dot_8n = dot_50 + given_7j * (__uint_as_float(ek_and_xor(t5bw, 0x100u, splices_6y)) - 32768.5f);
+				float dot_07 = dot_8n + given_5c * (__uint_as_float(ek_and_xor(t5bw, 0x200u, splices_7n)) - 16384.5f);
+				float dot_1z = dot_07 + given_26n * (__uint_as_float(ek_and_xor(t5bw, 0x400u, splices_0y)) - 8192.5f);
+				float dot_74 = dot_1z + given_5e * (__uint_as_float(ek_and_xor(t5bw, 0x800u, splices_1p)) - 4096.5f);
+				float dot_3i = dot_74 + given_5g * (__uint_as_float(ek_and_xor(t5bw, 0x1000u, splices_7r)) - 2048.5f);
+				float dot_28 = dot_3i + given_1n * (__uint_as_float(ek_and_xor(t5bw, 0x2000u, splices_7u)) - 1024.5f);
+				float dot_6s = dot_28 + given_4m * (__uint_as_float(ek_and_xor(t5bw, 0x4000u, splices_0i)) - 512.5f);
+				float dot_4g = dot_6s + given_2k * (__uint_as_float(ek_and_xor(t5bw, 0x8000u, splices_26)) - 256.5f);
+				float sum_7l = dot_4g * (__uint_as_float(t1az << 16u) * 0.0048957583f * 2.0f);
+				float sums_7h = t7ji ? sum_7l : __uint_as_float(0x80000000u);
+				unsigned t91b = at + ((start_3v + stride * 3u) & 0xfu) + t2ak;
+				unsigned t41g = t40i + ((t91b & 0xfffffffcu) + t8om);
+				unsigned t4t7 = ek_load_u32(shared_ + (t41g + 480u));
+				unsigned t0ck = ek_load_u32(shared_ + (t41g + 480u) + 4u);
+				unsigned words_9n = __funnelshift_r(t4t7, t0ck, (t91b << 3u) & 0x18u);
+				float levels_9h = __uint_as_float(ek_and_xor(words_9n << 22u, 0x400000u, splices)) - 2.5f;
+				float levels_9b = __uint_as_float(ek_and_xor(words_9n << 6u, 0x400000u, splices)) - 2.5f;
+				unsigned t02l = words_9n >> 16u;
+				unsigned t20u = ek_load_u16(shared_ + (t40i + t91b + 512u));
+				float t0e1 = given_35 * (__uint_as_float(ek_and_xor(words_9n, 2u, splices_7q)) - 4194304.5f);
+				float t0be = given_61 * (__uint_as_float(ek_and_xor(words_9n, 4u, splices_7x)) - 2097152.5f);
+				float t3iz = given_2c * (__uint_as_float(ek_and_xor(words_9n, 8u, splices_54)) - 1048576.5f);
+				float t9t1 = given_8u * (__uint_as_float(ek_and_xor(words_9n, 0x10u, splices_80)) - 524288.5f);
+				float t9tx = given_8g * (__uint_as_float(ek_and_xor(words_9n, 0x20u, splices_6p)) - 262144.5f);
+				float dot_2y = given * levels_9h + t0e1 + t0be + t3iz + t9t1 + t9tx;
+				float t6q4 = given_1p * (__uint_as_float(ek_and_xor(words_9n, 0x40u, splices_9t)) - 131072.5f);
+				float t5g1 = given_1e * (__uint_as_float(ek_and_xor(words_9n, 0x80u, splices_2i)) - 65536.5f);
+				float t8b4 = given_73 * (__uint_as_float(ek_and_xor(words_9n, 0x100u, splices_6y)) - 32768.5f);
+				float t2e2 = given_8d * (__uint_as_float(ek_and_xor(words_9n, 0x200u, splices_7n)) - 16384.5f);
+				float t8pr = given_41 * (__uint_as_float(ek_and_xor(words_9n, 0x400u, splices_0y)) - 8192.5f);
+				float t5st = given_6g * (__uint_as_float(ek_and_xor(words_9n, 0x800u, splices_1p)) - 4096.5f);
+				float dot_30 = dot_2y + t6q4 + t5g1 + t8b4 + t2e2 + t8pr + t5st;
+				float t1rm = given_3b * (__uint_as_float(ek_and_xor(words_9n, 0x1000u, splices_7r)) - 2048.5f);
+				float t1g9 = given_81 * (__uint_as_float(ek_and_xor(words_9n, 0x2000u, splices_7u)) - 1024.5f);
+				float t7y6 = given_3g * (__uint_as_float(ek_and_xor(words_9n, 0x4000u, splices_0i)) - 512.5f);
+				float t2p2 = given_2v * (__uint_as_float(ek_and_xor(words_9n, 0x8000u, splices_26)) - 256.5f);
+				float t6iq = given_0s * (__uint_as_float(ek_and_xor(t02l, 2u, splices_7q)) - 4194304.5f);
+				float dot_6k = dot_30 + t1rm + t1g9 + t7y6 + t2p2 + given_6c * levels_9b + t6iq;
+				float dot_4r = dot_6k + given_2t * (__uint_as_float(ek_and_xor(t02l, 4u, splices_7x)) - 2097152.5f);
+				float dot_15 = dot_4r + given_4j * (__uint_as_float(ek_and_xor(t02l, 8u, splices_54)) - 1048576.5f);
+				float dot_46 = dot_15 + given_56 * (__uint_as_float(ek_and_xor(t02l, 0x10u, splices_80)) - 524288.5f);
+				float dot_9k = dot_46 + given_1z * (__uint_as_float(ek_and_xor(t02l, 0x20u, splices_6p)) - 262144.5f);
+				float dot_56 = dot_9k + given_23 * (__uint_as_float(ek_and_xor(t02l, 0x40u, splices_9t)) - 131072.5f);
+				float dot_93 = dot_56 + given_5i * (__uint_as_float(ek_and_xor(t02l, 0x80u, splices_2i)) - 65536.5f);
+				float dot_8k = dot_93 + given_7j * (__uint_as_float(ek_and_xor(t02l, 0x100u, splices_6y)) - 32768.5f);
+				float dot_3u = dot_8k + given_5c * (__uint_as_float(ek_and_xor(t02l, 0x200u, splices_7n)) - 16384.5f);
+				float dot_1t = dot_3u + given_26n * (__uint_as_float(ek_and_xor(t02l, 0x400u, splices_0y)) - 8192.5f);
+				float dot_77 = dot_1t + given_5e * (__uint_as_float(ek_and_xor(t02l, 0x800u, splices_1p)) - 4096.5f);
+				float dot_4t = dot_77 + given_5g * (__uint_as_float(ek_and_xor(t02l, 0x1000u, splices_7r)) - 2048.5f);
+				float dot_9o = dot_4t + given_1n * (__uint_as_float(ek_and_xor(t02l, 0x2000u, splices_7u)) - 1024.5f);
+				float dot_49 = dot_9o + given_4m * (__uint_as_float(ek_and_xor(t02l, 0x4000u, splices_0i)) - 512.5f);
+				float dot_2k = dot_49 + given_2k * (__uint_as_float(ek_and_xor(t02l, 0x8000u, splices_26)) - 256.5f);
+				float sum_03 = dot_2k * (__uint_as_float(t20u << 16u) * 0.0048957583f * 2.0f);
+				float sums_3l = t7ji ? sum_03 : __uint_as_float(0x80000000u);
+				bool upper = (lane & 1u) != 0u;
+				float t2uy = __shfl_xor_sync(~0u, upper ? sums : sums_8m, 1u);
+				float sums_4i = (upper ? sums_8m : sums) + t2uy;
+				float t5hi = __shfl_xor_sync(~0u, upper ? sums_7h : sums_3l, 1u);
+				float sums_53 = (upper ? sums_3l : sums_7h) + t5hi;
+				bool upper_0g = (lane & 2u) != 0u;
+				float t928 = __shfl_xor_sync(~0u, upper_0g ? sums_4i : sums_53, 2u);
+				float sums_5e = (upper_0g ? sums_53 : sums_4i) + t928;
+				float t7fl = __shfl_xor_sync(~0u, sums_5e, 4u);
+				float sums_0m = sums_5e + t7fl;
+				float t0d9 = __shfl_xor_sync(~0u, sums_0m, 8u);
+				float sums_5r = sums_0m + t0d9;
+				float t1od = __shfl_xor_sync(~0u, sums_5r, 16u);
+				float sums_0d = sums_5r + t1od;
+				unsigned product = (((tile_55 - first_tile) * slices + slice) << 4u) + t4vt;
+				if (lane < 4u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = ek_load_f32(shared_ + product);
+						t59p = t1o5 + sums_0d;
+					}
+					ek_store_f32(shared_ + product, t59p);
+				}
+				prefetched_9j = prefetched_64;
+				prefetched_3o = prefetched_50;
+				tile_55 = tile_9g;
+			}
+			__syncthreads();
+			unsigned done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
+		}
+		#pragma unroll 1
+		for (unsigned i_83 = local_id; i_83 < ((end_tile - first_tile) << 2u); i_83 += lanes) {
+			unsigned t1fy = i_83 >> 2u;
+			unsigned row = ((first_tile + t1fy) << 2u) + (i_83 & 3u);
+			if ((row < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0f;
+				for (unsigned slice_3m = 0u; slice_3m < ((row_blocks != 0u) ? slices : 0u); slice_3m += 1u) {
+					float t7t0 = ek_load_f32(shared_ + (((t1fy * slices + slice_3m) << 4u) + ((i_83 << 2u) & 0xcu)));
+					sum_4b += t7t0;
+				}
+				ek_store_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
+			}
 		}
 	}
 }

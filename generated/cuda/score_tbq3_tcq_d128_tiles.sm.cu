@@ -508,51 +508,52 @@ score_tbq3_tcq_d128_tiles(const char *__restrict__ q_view, const char *__restric
 	uint4 prefetched_8i = prefetched_2k;
 	#pragma unroll 1
 	while (tile_3m < n_tiles) {
+		unsigned chunk = __shfl_sync(~0u, (team_at >> 4u) + lane, lane);
 		__syncwarp();
-		unsigned t23y = stride_5r << 5u;
-		unsigned t2vp = tile_3m * t23y;
-		unsigned start_5l = first + t2vp;
-		unsigned t1hi = first + (n_tokens - 1u) * stride_5r;
-		unsigned t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
-		unsigned t7du = t1hi - start_5l + 51u;
-		unsigned reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		unsigned t0mv = (begin + 15u) & 0xfffffff0u;
-		unsigned t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
-			unsigned t163 = team_at + t6i9;
-			ek_store_u32x4(staged + t163, prefetched_7p);
+		unsigned t1gf = stride_5r << 5u;
+		unsigned t2w7 = tile_3m * t1gf;
+		unsigned start_74 = first + t2w7;
+		unsigned t9j3 = first + (n_tokens - 1u) * stride_5r;
+		unsigned t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		unsigned t0kv = t9j3 - start_74 + 51u;
+		unsigned reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		unsigned t0v3 = (begin + 15u) & 0xfffffff0u;
+		unsigned t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
+			unsigned t9fu = chunk << 4u;
+			ek_store_u32x4(staged + t9fu, prefetched_7p);
 			if (lane + 32u < t6dd) {
-				ek_store_u32x4(staged + t163 + 512u, prefetched_2s);
+				ek_store_u32x4(staged + t9fu + 512u, prefetched_2s);
 			}
 			if (lane + 64u < t6dd) {
-				ek_store_u32x4(staged + t163 + 1024u, prefetched_4q);
+				ek_store_u32x4(staged + t9fu + 1024u, prefetched_4q);
 			}
 			if (lane + 96u < t6dd) {
-				ek_store_u32x4(staged + t163 + 1536u, prefetched_3c);
+				ek_store_u32x4(staged + t9fu + 1536u, prefetched_3c);
 			}
 			if (lane + 128u < t6dd) {
-				ek_store_u32x4(staged + t163 + 2048u, prefetched_8i);
+				ek_store_u32x4(staged + t9fu + 2048u, prefetched_8i);
 			}
 		} else {
 			#pragma unroll 1
-			for (unsigned i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				unsigned t2id = i_4j << 2u;
-				unsigned t8yv = i_4j >> 2u;
-				unsigned low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				unsigned t53p = (t8yv % 5u) << 4u;
-				unsigned in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
-				unsigned t63w = t2id & 0xfffffff0u;
-				unsigned t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				unsigned t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				unsigned t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				unsigned t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				unsigned t915 = (begin < t4uk) ? t4uk : begin;
-				unsigned t1xl = end - 2u;
-				unsigned word_1s = ek_fetch_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
-				unsigned t1os = t4uk + 2u;
-				unsigned t486 = (begin < t1os) ? t1os : begin;
-				unsigned t8h1 = ek_fetch_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
-				ek_store_u32(staged + (team_at + t2id), word_1s | (t8h1 << 16u));
+			for (unsigned i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				unsigned t0g6 = i_7x << 2u;
+				unsigned t0ma = i_7x >> 2u;
+				unsigned low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				unsigned t5id = (t0ma % 5u) << 4u;
+				unsigned in_rows_42 = t0ma / 5u * stride_5r + ((t5id < 51u) ? t5id : 51u);
+				unsigned t8po = t0g6 & 0xfffffff0u;
+				unsigned t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				unsigned t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				unsigned t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				unsigned t2gv = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				unsigned t7r5 = (begin < t2gv) ? t2gv : begin;
+				unsigned t3k0 = end - 2u;
+				unsigned word_4b = ek_fetch_u16(k + (memory + ((t7r5 < t3k0) ? t7r5 : t3k0)));
+				unsigned t0pc = t2gv + 2u;
+				unsigned t7ra = (begin < t0pc) ? t0pc : begin;
+				unsigned t2yk = ek_fetch_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
+				ek_store_u32(staged + (team_at + t0g6), word_4b | (t2yk << 16u));
 			}
 		}
 		__syncwarp();
@@ -563,16 +564,16 @@ score_tbq3_tcq_d128_tiles(const char *__restrict__ q_view, const char *__restric
 		uint4 prefetched_7g = prefetched_3c;
 		uint4 prefetched_15f = prefetched_8i;
 		if (tile_0s < n_tiles) {
-			unsigned t2si = tile_0s * t23y;
+			unsigned t2si = tile_0s * t1gf;
 			unsigned start_06 = first + t2si;
-			unsigned t024 = t1hi - start_06 + 51u;
-			unsigned reach_2w = (t6sq < t024) ? t6sq : t024;
+			unsigned t024 = t9j3 - start_06 + 51u;
+			unsigned reach_2w = (t00a < t024) ? t00a : t024;
 			uint4 prefetched_24 = prefetched_7p;
 			uint4 prefetched_13 = prefetched_2s;
 			uint4 prefetched_3k = prefetched_4q;
 			uint4 prefetched_6o = prefetched_3c;
 			uint4 prefetched_1g = prefetched_8i;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
 				unsigned t69c = (lane % 5u) << 4u;
 				unsigned in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
@@ -615,9 +616,9 @@ score_tbq3_tcq_d128_tiles(const char *__restrict__ q_view, const char *__restric
 				}
 				uint4 prefetched_0s = prefetched_8i;
 				if (t21m) {
-					unsigned t5id = lane + 128u;
-					unsigned t7b1 = (t5id % 5u) << 4u;
-					unsigned in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 51u) ? t7b1 : 51u);
+					unsigned t428 = lane + 128u;
+					unsigned t7b1 = (t428 % 5u) << 4u;
+					unsigned in_rows_3x = t428 / 5u * stride_5r + ((t7b1 < 51u) ? t7b1 : 51u);
 					unsigned t2wr = t6i9 + 2048u;
 					unsigned t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
 					unsigned t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;

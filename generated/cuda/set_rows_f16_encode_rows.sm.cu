@@ -11,16 +11,12 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
 	((ek_alias<unsigned> *)at)->value = value;
-}
-
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
@@ -31,14 +27,26 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-set_rows_f16_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_f16_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -52,6 +60,8 @@ set_rows_f16_encode_rows(char *__restrict__ rows_view, const char *__restrict__ 
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -67,56 +77,57 @@ set_rows_f16_encode_rows(char *__restrict__ rows_view, const char *__restrict__ 
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t6l2 = values_base + ((((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u);
-		float t91g = ek_fetch_f32(values + t6l2);
+		float t91g = ek_load_f32(values + t6l2);
 		ek_store_f32(staged + (at << 2u), t91g);
 	}
 	__syncthreads();
 	#pragma unroll 1
 	for (unsigned unit = local_id; unit < spans; unit += 128u) {
 		ek_store_u32(blocks, 0u);
-		float t9gc = ek_load_f32(staged + (unit << 2u));
-		unsigned bits = __float_as_uint(t9gc);
+		float t6g3 = ek_load_f32(staged + (unit << 2u));
+		unsigned bits = __float_as_uint(t6g3);
 		unsigned magnitude = bits & 0x7fffffffu;
 		unsigned exponent = (bits >> 23u) & 0xffu;
-		unsigned t532 = 113u - exponent;
-		unsigned deficit = (exponent < 113u) ? t532 : 0u;
-		unsigned t09p = (bits & 0x7fffffu) | 0x800000u;
-		unsigned t41c = magnitude - 0x38000000u;
-		unsigned value = (deficit != 0u) ? t09p : t41c;
+		unsigned t84y = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t84y : 0u;
+		unsigned t0ho = (bits & 0x7fffffu) | 0x800000u;
+		unsigned t4fl = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t0ho : t4fl;
 		unsigned dropped = deficit + 13u;
 		unsigned shift = (dropped < 25u) ? dropped : 25u;
-		unsigned t22w = shift & 0x1fu;
-		unsigned t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
-		unsigned rounded = (t2rq - 1u) >> t22w;
+		unsigned t7vc = shift & 0x1fu;
+		unsigned t27h = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7vc) & 1u);
+		unsigned rounded = (t27h - 1u) >> t7vc;
 		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-		unsigned bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		ek_store_u16(blocks, bits_2g);
-		unsigned span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
-		unsigned entry = t916 ? 0u : t6u1;
+		unsigned bits_01 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_01);
+		unsigned span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		unsigned t1hd = span_9x / (t23m ? 1u : row_spans);
+		unsigned entry = t23m ? 0u : t1hd;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_9y = ek_fetch_u32(indices + index);
-			unsigned upper_0t;
+			unsigned row_33 = ek_load_u32(indices + index);
+			unsigned upper_68;
 			if (index_bytes == 8u) {
-				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
-				upper_0t = t5oc;
+				unsigned t69j = ek_load_u32(indices + index + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_9l = row - first_row;
+		unsigned offset = batch * batch_stride + row_9l * row_stride + ((span_9x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			unsigned target_ = rows_base + offset;
 			for (unsigned i = 0u; i < 1u; i += 1u) {
-				unsigned t4vm = i << 1u;
-				unsigned t9y7 = ek_load_u16(blocks + t4vm);
-				ek_store_u16(rows + (target_ + t4vm), t9y7);
+				unsigned t13y = i << 1u;
+				unsigned t2h6 = ek_load_u16(blocks + t13y);
+				ek_store_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

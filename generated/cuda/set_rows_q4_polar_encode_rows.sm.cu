@@ -19,8 +19,8 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
@@ -37,6 +37,18 @@ static __device__ __forceinline__ float ek_load_f32(const char *at) {
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
+}
+
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 namespace ek_kernel {
@@ -58,11 +70,11 @@ static __device__ const __align__(16) float q4_polar_signs_table[128u] = {-1.0f,
 	1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-set_rows_q4_polar_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_q4_polar_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -80,6 +92,8 @@ set_rows_q4_polar_encode_rows(char *__restrict__ rows_view, const char *__restri
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -95,7 +109,7 @@ set_rows_q4_polar_encode_rows(char *__restrict__ rows_view, const char *__restri
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
-		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		float t6l2 = ek_load_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
 		ek_store_f32(staged + (at << 2u), t6l2);
 	}
 	__syncthreads();
@@ -122,125 +136,126 @@ set_rows_q4_polar_encode_rows(char *__restrict__ rows_view, const char *__restri
 		ek_store_u32(blocks + 72u, 0u);
 		ek_store_u32(blocks + 76u, 0u);
 		ek_store_u32(blocks + 80u, 0u);
-		unsigned t77d = unit << 9u;
+		unsigned t6y4 = unit << 9u;
 		float high = 0.0f;
 		float low = 0.0f;
 		for (unsigned i = 0u; i < 128u; i += 1u) {
-			float t61w = ek_load_f32(staged + (t77d + (i << 2u)));
-			float spread = __fmul_rn(t61w, 4097.0f);
-			float top = __fsub_rn(spread, __fsub_rn(spread, t61w));
-			float bottom = __fsub_rn(t61w, top);
-			float square = __fmul_rn(t61w, t61w);
-			float t6uc = __fmul_rn(__fmul_rn(top, 2.0f), bottom);
-			float t4mu = __fadd_rn(__fsub_rn(__fmul_rn(top, top), square), t6uc);
+			float t9jn = ek_load_f32(staged + (t6y4 + (i << 2u)));
+			float spread = __fmul_rn(t9jn, 4097.0f);
+			float top = __fsub_rn(spread, __fsub_rn(spread, t9jn));
+			float bottom = __fsub_rn(t9jn, top);
+			float square = __fmul_rn(t9jn, t9jn);
+			float t5cg = __fmul_rn(__fmul_rn(top, 2.0f), bottom);
+			float t1pr = __fadd_rn(__fsub_rn(__fmul_rn(top, top), square), t5cg);
 			float sum = __fadd_rn(high, square);
 			float from_b = __fsub_rn(sum, high);
-			float t8ey = __fsub_rn(high, __fsub_rn(sum, from_b));
-			float low_30 = __fadd_rn(t8ey, __fsub_rn(square, from_b));
-			float t5q6 = __fadd_rn(low, __fadd_rn(low_30, __fadd_rn(t4mu, __fmul_rn(bottom, bottom))));
-			float sum_23 = __fadd_rn(sum, t5q6);
-			float from_b_5z = __fsub_rn(sum_23, sum);
-			high = sum_23;
-			low = __fadd_rn(__fsub_rn(sum, __fsub_rn(sum_23, from_b_5z)), __fsub_rn(t5q6, from_b_5z));
+			float t651 = __fsub_rn(high, __fsub_rn(sum, from_b));
+			float low_06 = __fadd_rn(t651, __fsub_rn(square, from_b));
+			float t2u8 = __fadd_rn(low, __fadd_rn(low_06, __fadd_rn(t1pr, __fmul_rn(bottom, bottom))));
+			float sum_4h = __fadd_rn(sum, t2u8);
+			float from_b_4p = __fsub_rn(sum_4h, sum);
+			high = sum_4h;
+			low = __fadd_rn(__fsub_rn(sum, __fsub_rn(sum_4h, from_b_4p)), __fsub_rn(t2u8, from_b_4p));
 		}
 		float norm = 0.0f;
 		if (high != 0.0f) {
 			float root = __fsqrt_rn(high);
-			float spread_39 = __fmul_rn(root, 4097.0f);
-			float top_92 = __fsub_rn(spread_39, __fsub_rn(spread_39, root));
-			float bottom_4j = __fsub_rn(root, top_92);
-			float square_8d = __fmul_rn(root, root);
-			float t21p = __fmul_rn(__fmul_rn(top_92, 2.0f), bottom_4j);
-			float t82y = __fadd_rn(__fsub_rn(__fmul_rn(top_92, top_92), square_8d), t21p);
-			float t9j2 = __fsub_rn(__fsub_rn(high, square_8d), __fadd_rn(t82y, __fmul_rn(bottom_4j, bottom_4j)));
-			norm = __fadd_rn(root, __fdiv_rn(__fadd_rn(t9j2, low), __fmul_rn(root, 2.0f)));
+			float spread_99 = __fmul_rn(root, 4097.0f);
+			float top_2x = __fsub_rn(spread_99, __fsub_rn(spread_99, root));
+			float bottom_7m = __fsub_rn(root, top_2x);
+			float square_85 = __fmul_rn(root, root);
+			float t99j = __fmul_rn(__fmul_rn(top_2x, 2.0f), bottom_7m);
+			float t5sy = __fadd_rn(__fsub_rn(__fmul_rn(top_2x, top_2x), square_85), t99j);
+			float t3qw = __fsub_rn(__fsub_rn(high, square_85), __fadd_rn(t5sy, __fmul_rn(bottom_7m, bottom_7m)));
+			norm = __fadd_rn(root, __fdiv_rn(__fadd_rn(t3qw, low), __fmul_rn(root, 2.0f)));
 		}
-		float t9vn = __fdiv_rn(1.0f, norm);
-		float gain = (norm > 1e-10f) ? t9vn : 0.0f;
-		for (unsigned i_3e = 0u; i_3e < 128u; i_3e += 1u) {
-			unsigned t8eg = i_3e << 2u;
-			float t0n7 = ek_load_f32(staged + (t77d + t8eg));
-			ek_store_f32(rotated + t8eg, __fmul_rn(t0n7, gain));
+		float t4k1 = __fdiv_rn(1.0f, norm);
+		float gain = (norm > 1e-10f) ? t4k1 : 0.0f;
+		for (unsigned i_6r = 0u; i_6r < 128u; i_6r += 1u) {
+			unsigned t5du = i_6r << 2u;
+			float t4uh = ek_load_f32(staged + (t6y4 + t5du));
+			ek_store_f32(rotated + t5du, __fmul_rn(t4uh, gain));
 		}
 		for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
 			for (unsigned pair = 0u; pair < 64u; pair += 1u) {
-				unsigned i_6k = (pair << 1u) - (pair & (distance - 1u));
-				unsigned t5vk = i_6k << 2u;
-				float a = ek_load_f32(rotated + t5vk);
-				unsigned t3qi = (i_6k + distance) << 2u;
-				float b = ek_load_f32(rotated + t3qi);
-				ek_store_f32(rotated + t5vk, __fadd_rn(a, b));
-				ek_store_f32(rotated + t3qi, __fsub_rn(a, b));
+				unsigned i_23 = (pair << 1u) - (pair & (distance - 1u));
+				unsigned t3ud = i_23 << 2u;
+				float a = ek_load_f32(rotated + t3ud);
+				unsigned t4xp = (i_23 + distance) << 2u;
+				float b = ek_load_f32(rotated + t4xp);
+				ek_store_f32(rotated + t3ud, __fadd_rn(a, b));
+				ek_store_f32(rotated + t4xp, __fsub_rn(a, b));
 			}
 		}
 		float residual = 0.0f;
-		for (unsigned i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+		for (unsigned i_0p = 0u; i_0p < 128u; i_0p += 1u) {
 			unsigned code = 0u;
 			for (unsigned k = 0u; k < 15u; k += 1u) {
-				float t2ag = ek_fetch_f32(q4_polar_cuts + (k << 2u));
-				float t6qw = ek_load_f32(rotated + (i_6l << 2u));
-				code += (t2ag < t6qw) ? 1u : 0u;
+				float t3df = ek_fetch_f32(q4_polar_cuts + (k << 2u));
+				float t0s2 = ek_load_f32(rotated + (i_0p << 2u));
+				code += (t3df < t0s2) ? 1u : 0u;
 			}
-			unsigned t79l = i_6l << 2u;
-			float t0fj = ek_load_f32(rotated + t79l);
-			float t9ux = ek_fetch_f32(q4_polar_levels + (code << 2u));
-			float t6y5 = ek_fetch_f32(q4_polar_signs + t79l);
-			unsigned t6tz = (i_6l >> 1u) & 0x1fffffffu;
-			unsigned shift = t79l & 7u;
+			unsigned t3se = i_0p << 2u;
+			float t1mz = ek_load_f32(rotated + t3se);
+			float t509 = ek_fetch_f32(q4_polar_levels + (code << 2u));
+			float t7mm = ek_fetch_f32(q4_polar_signs + t3se);
+			unsigned t8cm = (i_0p >> 1u) & 0x1fffffffu;
+			unsigned shift = t3se & 7u;
 			unsigned bits = code & 0xfu;
-			unsigned t7u3 = ek_load_u8(blocks + t6tz + 2u);
-			unsigned t8vx = ((t7u3 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
-			ek_store_u8(blocks + t6tz + 2u, t8vx);
+			unsigned t74l = ek_load_u8(blocks + t8cm + 2u);
+			unsigned t263 = ((t74l & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+			ek_store_u8(blocks + t8cm + 2u, t263);
 			unsigned done = 8u - shift;
 			if (done < 4u) {
-				unsigned t8nb = ek_load_u8(blocks + t6tz + 3u);
-				ek_store_u8(blocks + t6tz + 3u, (t8nb & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
+				unsigned t8k4 = ek_load_u8(blocks + t8cm + 3u);
+				ek_store_u8(blocks + t8cm + 3u, (t8k4 & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
 			}
-			residual = __fadd_rn(residual, __fmul_rn(__fsub_rn(t0fj, t9ux), t6y5));
+			residual = __fadd_rn(residual, __fmul_rn(__fsub_rn(t1mz, t509), t7mm));
 		}
-		unsigned bits_8f = __float_as_uint(norm);
-		unsigned magnitude = bits_8f & 0x7fffffffu;
-		unsigned exponent = (bits_8f >> 23u) & 0xffu;
-		unsigned t6xj = 113u - exponent;
-		unsigned deficit = (exponent < 113u) ? t6xj : 0u;
-		unsigned t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
-		unsigned t1ep = magnitude - 0x38000000u;
-		unsigned value = (deficit != 0u) ? t7vu : t1ep;
+		unsigned bits_07 = __float_as_uint(norm);
+		unsigned magnitude = bits_07 & 0x7fffffffu;
+		unsigned exponent = (bits_07 >> 23u) & 0xffu;
+		unsigned t62g = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t62g : 0u;
+		unsigned t8iz = (bits_07 & 0x7fffffu) | 0x800000u;
+		unsigned t2tv = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t8iz : t2tv;
 		unsigned dropped = deficit + 13u;
-		unsigned shift_6f = (dropped < 25u) ? dropped : 25u;
-		unsigned t77w = shift_6f & 0x1fu;
-		unsigned t96b = value + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value >> t77w) & 1u);
-		unsigned rounded = (t96b - 1u) >> t77w;
+		unsigned shift_4l = (dropped < 25u) ? dropped : 25u;
+		unsigned t9ro = shift_4l & 0x1fu;
+		unsigned t8rg = value + (1u << ((shift_4l - 1u) & 0x1fu)) + ((value >> t9ro) & 1u);
+		unsigned rounded = (t8rg - 1u) >> t9ro;
 		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-		unsigned bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		ek_store_u16(blocks, bits_6f);
+		unsigned bits_1c = (((bits_07 >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_1c);
 		ek_store_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
-		unsigned span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
-		unsigned entry = t916 ? 0u : t6u1;
+		unsigned span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		unsigned t1hd = span_9x / (t23m ? 1u : row_spans);
+		unsigned entry = t23m ? 0u : t1hd;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_9y = ek_fetch_u32(indices + index);
-			unsigned upper_0t;
+			unsigned row_33 = ek_load_u32(indices + index);
+			unsigned upper_68;
 			if (index_bytes == 8u) {
-				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
-				upper_0t = t5oc;
+				unsigned t69j = ek_load_u32(indices + index + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_9l = row - first_row;
+		unsigned offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 82u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			unsigned target_ = rows_base + offset;
-			for (unsigned i_12 = 0u; i_12 < 41u; i_12 += 1u) {
-				unsigned t4vm = i_12 << 1u;
-				unsigned t9y7 = ek_load_u16(blocks + t4vm);
-				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			for (unsigned i_6f = 0u; i_6f < 41u; i_6f += 1u) {
+				unsigned t13y = i_6f << 1u;
+				unsigned t2h6 = ek_load_u16(blocks + t13y);
+				ek_store_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

@@ -15,16 +15,12 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
 	((ek_alias<unsigned> *)at)->value = value;
-}
-
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
@@ -35,14 +31,26 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-set_rows_q8_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_q8_0_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -56,6 +64,8 @@ set_rows_q8_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -71,7 +81,7 @@ set_rows_q8_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
-		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		float t6l2 = ek_load_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
 		ek_store_f32(staged + (at << 2u), t6l2);
 	}
 	__syncthreads();
@@ -86,71 +96,72 @@ set_rows_q8_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__
 		ek_store_u32(blocks + 24u, 0u);
 		ek_store_u32(blocks + 28u, 0u);
 		ek_store_u32(blocks + 32u, 0u);
-		unsigned t77d = unit << 7u;
+		unsigned t6y4 = unit << 7u;
 		float peak = 0.0f;
 		for (unsigned i = 0u; i < 32u; i += 1u) {
-			float peak_42 = ek_load_f32(staged + (t77d + (i << 2u)));
-			peak = (fabsf(peak) < fabsf(peak_42)) ? peak_42 : peak;
+			float peak_1u = ek_load_f32(staged + (t6y4 + (i << 2u)));
+			peak = (fabsf(peak) < fabsf(peak_1u)) ? peak_1u : peak;
 		}
 		float d = __fdiv_rn(fabsf(peak), 127.0f);
-		float t9cy = __fdiv_rn(1.0f, d);
-		float gain = (d == 0.0f) ? 0.0f : t9cy;
+		float t55o = __fdiv_rn(1.0f, d);
+		float gain = (d == 0.0f) ? 0.0f : t55o;
 		unsigned bits = __float_as_uint(d);
 		unsigned magnitude = bits & 0x7fffffffu;
 		unsigned exponent = (bits >> 23u) & 0xffu;
-		unsigned t7he = 113u - exponent;
-		unsigned deficit = (exponent < 113u) ? t7he : 0u;
-		unsigned t7mp = (bits & 0x7fffffu) | 0x800000u;
-		unsigned t420 = magnitude - 0x38000000u;
-		unsigned value = (deficit != 0u) ? t7mp : t420;
+		unsigned t1nw = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t1nw : 0u;
+		unsigned t9bf = (bits & 0x7fffffu) | 0x800000u;
+		unsigned t8e0 = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t9bf : t8e0;
 		unsigned dropped = deficit + 13u;
 		unsigned shift = (dropped < 25u) ? dropped : 25u;
-		unsigned t7jp = shift & 0x1fu;
-		unsigned t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
-		unsigned rounded = (t4pg - 1u) >> t7jp;
+		unsigned t6yp = shift & 0x1fu;
+		unsigned t79i = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t6yp) & 1u);
+		unsigned rounded = (t79i - 1u) >> t6yp;
 		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-		unsigned bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		ek_store_u16(blocks, bits_4u);
-		for (unsigned i_45 = 0u; i_45 < 32u; i_45 += 1u) {
-			float t782 = ek_load_f32(staged + (t77d + (i_45 << 2u)));
-			float t710 = __fmul_rn(t782, gain);
-			float size = fabsf(t710);
+		unsigned bits_3o = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_3o);
+		for (unsigned i_5s = 0u; i_5s < 32u; i_5s += 1u) {
+			float t4r3 = ek_load_f32(staged + (t6y4 + (i_5s << 2u)));
+			float t4b3 = __fmul_rn(t4r3, gain);
+			float size = fabsf(t4b3);
 			float whole = truncf(size);
-			float t4o4 = __fadd_rn(whole, 1.0f);
-			unsigned bits_57 = __float_as_uint(t710);
-			unsigned bits_9t = __float_as_uint((__fsub_rn(size, whole) >= 0.5f) ? t4o4 : whole);
-			float x = __uint_as_float((bits_9t & 0x7fffffffu) | (bits_57 & 0x80000000u));
-			float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
-			float t5gz = ((__float_as_uint(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
-			unsigned t7ik = unsigned(int(fminf(fmaxf(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
-			ek_store_u8(blocks + (i_45 + 2u), unsigned(int(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u));
+			float t4m2 = __fadd_rn(whole, 1.0f);
+			unsigned bits_80 = __float_as_uint(t4b3);
+			unsigned bits_1n = __float_as_uint((__fsub_rn(size, whole) >= 0.5f) ? t4m2 : whole);
+			float x = __uint_as_float((bits_1n & 0x7fffffffu) | (bits_80 & 0x80000000u));
+			float t0yo = ((bits_80 & 0x7fffffffu) < 0x7f800000u) ? x : t4b3;
+			float t84f = ((__float_as_uint(t0yo) & 0x7fffffffu) <= 0x7f800000u) ? t0yo : 0.0f;
+			unsigned t3pc = unsigned(int(fminf(fmaxf(t84f, -2.1474836e+09f), 2.1474835e+09f)));
+			ek_store_u8(blocks + (i_5s + 2u), unsigned(int(((t84f < 2.1474836e+09f) ? t3pc : 0x7fffffffu) << 24u) >> 24u));
 		}
-		unsigned span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
-		unsigned entry = t916 ? 0u : t6u1;
+		unsigned span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		unsigned t1hd = span_9x / (t23m ? 1u : row_spans);
+		unsigned entry = t23m ? 0u : t1hd;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_9y = ek_fetch_u32(indices + index);
-			unsigned upper_0t;
+			unsigned row_33 = ek_load_u32(indices + index);
+			unsigned upper_68;
 			if (index_bytes == 8u) {
-				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
-				upper_0t = t5oc;
+				unsigned t69j = ek_load_u32(indices + index + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_9l = row - first_row;
+		unsigned offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			unsigned target_ = rows_base + offset;
-			for (unsigned i_12 = 0u; i_12 < 17u; i_12 += 1u) {
-				unsigned t4vm = i_12 << 1u;
-				unsigned t9y7 = ek_load_u16(blocks + t4vm);
-				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			for (unsigned i_6f = 0u; i_6f < 17u; i_6f += 1u) {
+				unsigned t13y = i_6f << 1u;
+				unsigned t2h6 = ek_load_u16(blocks + t13y);
+				ek_store_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

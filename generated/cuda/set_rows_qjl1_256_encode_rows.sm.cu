@@ -15,20 +15,12 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
-}
-
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
 	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
 	((ek_alias<unsigned> *)at)->value = value;
-}
-
-static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
@@ -39,14 +31,26 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(64u, 1)
-set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_qjl1_256_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned all_params_base = (size_t)all_params_view & 15u;
@@ -63,6 +67,8 @@ set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_para
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -79,7 +85,7 @@ set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_para
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
-		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		float t6l2 = ek_load_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
 		ek_store_f32(staged + (at << 2u), t6l2);
 	}
 	__syncthreads();
@@ -89,14 +95,14 @@ set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_para
 			ek_store_u32(blocks + (i << 2u), 0u);
 		}
 		__syncthreads();
-		unsigned t4l1 = unit << 9u;
+		unsigned t16a = unit << 9u;
 		#pragma unroll 1
 		for (unsigned j = local_id; j < 256u; j += 64u) {
 			float sum = 0.0f;
-			for (unsigned i_96 = 0u; i_96 < 128u; i_96 += 1u) {
-				float t7tr = ek_load_f32(staged + (t4l1 + (i_96 << 2u)));
-				float t2xg = ek_fetch_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
-				sum = __fadd_rn(sum, __fmul_rn(t7tr, t2xg));
+			for (unsigned i_8h = 0u; i_8h < 128u; i_8h += 1u) {
+				float t77p = ek_load_f32(staged + (t16a + (i_8h << 2u)));
+				float t52g = ek_load_f32(all_params + (params + (((i_8h << 8u) + j) << 2u)));
+				sum = __fadd_rn(sum, __fmul_rn(t77p, t52g));
 			}
 			ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
 		}
@@ -105,51 +111,52 @@ set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_para
 		for (unsigned byte = local_id; byte < 32u; byte += 64u) {
 			unsigned packed_ = 0u;
 			for (unsigned bit = 0u; bit < 8u; bit += 1u) {
-				unsigned t2je = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
-				packed_ = packed_ | (t2je << (bit & 0x1fu));
+				unsigned t903 = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
+				packed_ = packed_ | (t903 << (bit & 0x1fu));
 			}
 			ek_store_u8(blocks + byte, packed_ & 0xffu);
 		}
 		if (local_id == 0u) {
-			float sum_3v = 0.0f;
-			for (unsigned i_8y = 0u; i_8y < 128u; i_8y += 1u) {
-				float t7px = ek_load_f32(staged + (t4l1 + (i_8y << 2u)));
-				sum_3v = __fadd_rn(sum_3v, __fmul_rn(t7px, t7px));
+			float sum_6p = 0.0f;
+			for (unsigned i_5z = 0u; i_5z < 128u; i_5z += 1u) {
+				float t2do = ek_load_f32(staged + (t16a + (i_5z << 2u)));
+				sum_6p = __fadd_rn(sum_6p, __fmul_rn(t2do, t2do));
 			}
-			unsigned bits = __float_as_uint(__fsqrt_rn(sum_3v));
-			unsigned t2qk = bits >> 16u;
-			unsigned rounded = (bits + (t2qk & 1u) + 32767u) >> 16u;
-			unsigned t8ta = t2qk | 0x40u;
-			ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded);
+			unsigned bits = __float_as_uint(__fsqrt_rn(sum_6p));
+			unsigned t5ur = bits >> 16u;
+			unsigned rounded = (bits + (t5ur & 1u) + 32767u) >> 16u;
+			unsigned t7zr = t5ur | 0x40u;
+			ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t7zr : rounded);
 		}
 		__syncthreads();
-		unsigned span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		unsigned t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		unsigned entry = t8ae ? 0u : t2s4;
+		unsigned span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		unsigned t2tm = span_87 / (t069 ? 1u : row_spans);
+		unsigned entry = t069 ? 0u : t2tm;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_8e = ek_fetch_u32(indices + index);
-			unsigned upper_0v;
+			unsigned row_9d = ek_load_u32(indices + index);
+			unsigned upper_9y;
 			if (index_bytes == 8u) {
-				unsigned t083 = ek_fetch_u32(indices + index + 4u);
-				upper_0v = t083;
+				unsigned t7hg = ek_load_u32(indices + index + 4u);
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_57 = row - first_row;
+		unsigned offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			unsigned target_ = rows_base + offset;
 			#pragma unroll 1
-			for (unsigned i_0v = local_id; i_0v < 17u; i_0v += 64u) {
-				unsigned t5fb = i_0v << 1u;
-				unsigned t617 = ek_load_u16(blocks + t5fb);
-				ek_store_u16(rows + (target_ + t5fb), t617);
+			for (unsigned i_5i = local_id; i_5i < 17u; i_5i += 64u) {
+				unsigned t1q0 = i_5i << 1u;
+				unsigned t41x = ek_load_u16(blocks + t1q0);
+				ek_store_u16(rows + (target_ + t1q0), t41x);
 			}
 		}
 		__syncthreads();

@@ -19,10 +19,6 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
-}
-
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
 	return ((const ek_alias<unsigned> *)at)->value;
 }
@@ -41,6 +37,18 @@ static __device__ __forceinline__ float ek_load_f32(const char *at) {
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
+}
+
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 namespace ek_kernel {
@@ -139,11 +147,11 @@ static __device__ const __align__(16) float tbq3_tcq_levels_table[512u] = {-0.14
 	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 extern "C" __global__ void __launch_bounds__(64u, 1)
-set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -161,6 +169,8 @@ set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_para
 	unsigned group_x = blockIdx.x;
 	unsigned local_id = threadIdx.x;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -176,7 +186,7 @@ set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_para
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
-		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		float t6l2 = ek_load_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
 		ek_store_f32(staged + (at << 2u), t6l2);
 	}
 	__syncthreads();
@@ -187,39 +197,39 @@ set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_para
 			ek_store_u32(blocks + (i << 2u), 0u);
 		}
 		__syncthreads();
-		unsigned t4l1 = unit << 9u;
-		bool t477 = local_id == 0u;
-		if (t477) {
+		unsigned t16a = unit << 9u;
+		bool t3ye = local_id == 0u;
+		if (t3ye) {
 			float sum = 0.0f;
-			for (unsigned i_5o = 0u; i_5o < 128u; i_5o += 1u) {
-				float t9zl = ek_load_f32(staged + (t4l1 + (i_5o << 2u)));
-				sum = __fadd_rn(sum, __fmul_rn(t9zl, t9zl));
+			for (unsigned i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+				float t9ic = ek_load_f32(staged + (t16a + (i_7b << 2u)));
+				sum = __fadd_rn(sum, __fmul_rn(t9ic, t9ic));
 			}
 			float norm = __fsqrt_rn(sum);
-			float t7ii = __fdiv_rn(1.0f, norm);
-			float gain = (norm > 1e-10f) ? t7ii : 0.0f;
-			for (unsigned i_49 = 0u; i_49 < 128u; i_49 += 1u) {
-				unsigned t6n5 = i_49 << 2u;
-				float t03a = ek_load_f32(staged + (t4l1 + t6n5));
-				float t96s = ek_fetch_f32(rotation128_signs_before + t6n5);
-				ek_store_f32(search + (t6n5 + 4u), __fmul_rn(__fmul_rn(t03a, gain), t96s));
+			float t1zc = __fdiv_rn(1.0f, norm);
+			float gain = (norm > 1e-10f) ? t1zc : 0.0f;
+			for (unsigned i_59 = 0u; i_59 < 128u; i_59 += 1u) {
+				unsigned t9ex = i_59 << 2u;
+				float t78v = ek_load_f32(staged + (t16a + t9ex));
+				float t68x = ek_fetch_f32(rotation128_signs_before + t9ex);
+				ek_store_f32(search + (t9ex + 4u), __fmul_rn(__fmul_rn(t78v, gain), t68x));
 			}
 			for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
 				for (unsigned pair = 0u; pair < 64u; pair += 1u) {
-					unsigned i_4s = (pair << 1u) - (pair & (distance - 1u));
-					unsigned t3tw = i_4s << 2u;
-					float a = ek_load_f32(search + (t3tw + 4u));
-					unsigned t1s8 = (i_4s + distance) << 2u;
-					float b = ek_load_f32(search + (t1s8 + 4u));
-					ek_store_f32(search + (t3tw + 4u), __fadd_rn(a, b));
-					ek_store_f32(search + (t1s8 + 4u), __fsub_rn(a, b));
+					unsigned i_8p = (pair << 1u) - (pair & (distance - 1u));
+					unsigned t5r6 = i_8p << 2u;
+					float a = ek_load_f32(search + (t5r6 + 4u));
+					unsigned t1gq = (i_8p + distance) << 2u;
+					float b = ek_load_f32(search + (t1gq + 4u));
+					ek_store_f32(search + (t5r6 + 4u), __fadd_rn(a, b));
+					ek_store_f32(search + (t1gq + 4u), __fsub_rn(a, b));
 				}
 			}
-			for (unsigned i_7b = 0u; i_7b < 128u; i_7b += 1u) {
-				unsigned t31t = i_7b << 2u;
-				float t6wk = ek_load_f32(search + (t31t + 4u));
-				float t2o4 = ek_fetch_f32(rotation128_signs_after + t31t);
-				ek_store_f32(search + (t31t + 4u), __fmul_rn(__fmul_rn(t6wk, 0.088388346f), t2o4));
+			for (unsigned i_46 = 0u; i_46 < 128u; i_46 += 1u) {
+				unsigned t7g1 = i_46 << 2u;
+				float t196 = ek_load_f32(search + (t7g1 + 4u));
+				float t1m5 = ek_fetch_f32(rotation128_signs_after + t7g1);
+				ek_store_f32(search + (t7g1 + 4u), __fmul_rn(__fmul_rn(t196, 0.088388346f), t1m5));
 			}
 			ek_store_f32(search, norm);
 		}
@@ -231,119 +241,120 @@ set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_para
 				float best = 0.0f;
 				unsigned choice = 0u;
 				for (unsigned low = 0u; low < 8u; low += 1u) {
-					float t44p = ek_load_f32(search + ((t << 2u) + 4u));
-					unsigned t8ks = ((overlap << 3u) + low) << 2u;
-					float t6vs = ek_fetch_f32(tbq3_tcq_levels + t8ks);
-					float error = __fsub_rn(t44p, t6vs);
-					float t49t = 0.0f;
+					float t45i = ek_load_f32(search + ((t << 2u) + 4u));
+					unsigned t16t = ((overlap << 3u) + low) << 2u;
+					float t3w6 = ek_fetch_f32(tbq3_tcq_levels + t16t);
+					float error = __fsub_rn(t45i, t3w6);
+					float t672 = 0.0f;
 					if (t > 0u) {
-						float t0vu = ek_load_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) + 516u);
-						t49t = t0vu;
+						float t62l = ek_load_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t16t & 0xfcu)) + 516u);
+						t672 = t62l;
 					}
-					float cost = __fadd_rn(t49t, __fmul_rn(error, error));
-					bool t89n = (low == 0u) || (cost < best);
-					best = t89n ? cost : best;
-					choice = t89n ? low : choice;
+					float cost = __fadd_rn(t672, __fmul_rn(error, error));
+					bool t2s7 = (low == 0u) || (cost < best);
+					best = t2s7 ? cost : best;
+					choice = t2s7 ? low : choice;
 				}
-				unsigned t9cm = overlap << 2u;
-				ek_store_f32(search + (((t << 8u) & 0x100u) + t9cm + 516u), best);
-				unsigned t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
-				unsigned t86r = 0u;
+				unsigned t46l = overlap << 2u;
+				ek_store_f32(search + (((t << 8u) & 0x100u) + t46l + 516u), best);
+				unsigned t6vs = ((t << 5u) & 0xffffff00u) + t46l;
+				unsigned t8ya = 0u;
 				if ((t & 7u) != 0u) {
-					unsigned t5s4 = ek_load_u32(search + (t8dg + 1028u));
-					t86r = t5s4;
+					unsigned t3p4 = ek_load_u32(search + (t6vs + 1028u));
+					t8ya = t3p4;
 				}
-				ek_store_u32(search + (t8dg + 1028u), t86r | (choice << ((t << 2u) & 0x1cu)));
+				ek_store_u32(search + (t6vs + 1028u), t8ya | (choice << ((t << 2u) & 0x1cu)));
 			}
 			__syncthreads();
 		}
-		if (t477) {
-			unsigned overlap_6e = 0u;
+		if (t3ye) {
+			unsigned overlap_17 = 0u;
 			for (unsigned other = 1u; other < 64u; other += 1u) {
-				float t6lu = ek_load_f32(search + ((other << 2u) + 772u));
-				float t3wm = ek_load_f32(search + ((overlap_6e << 2u) + 772u));
-				overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+				float t86m = ek_load_f32(search + ((other << 2u) + 772u));
+				float t23q = ek_load_f32(search + ((overlap_17 << 2u) + 772u));
+				overlap_17 = (t86m < t23q) ? other : overlap_17;
 			}
-			unsigned overlap_9e = overlap_6e;
+			unsigned overlap_6g = overlap_17;
 			for (unsigned left = 128u; left > 0u; left = left - 1u) {
-				unsigned t7dl = ek_load_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u));
-				unsigned state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
-				unsigned t3q1 = left * 3u - 3u;
-				unsigned t4ql = t3q1 >> 3u;
-				unsigned shift = t3q1 & 7u;
+				unsigned t533 = ek_load_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_6g << 2u) + 1028u));
+				unsigned state = (overlap_6g << 3u) + ((t533 >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				unsigned t5mj = left * 3u - 3u;
+				unsigned t4mg = t5mj >> 3u;
+				unsigned shift = t5mj & 7u;
 				unsigned bits = state & 0x1ffu;
-				unsigned t03h = ek_load_u8(blocks + t4ql + 2u);
-				unsigned t3li = ((t03h & ((511u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
-				ek_store_u8(blocks + t4ql + 2u, t3li);
+				unsigned t2f2 = ek_load_u8(blocks + t4mg + 2u);
+				unsigned t37h = ((t2f2 & ((511u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+				ek_store_u8(blocks + t4mg + 2u, t37h);
 				unsigned done = 8u - shift;
 				if (done < 9u) {
-					unsigned t994 = ek_load_u8(blocks + t4ql + 3u);
-					unsigned t1er = ((t994 & ((511u >> done) ^ 0xffffffffu)) | (bits >> done)) & 0xffu;
-					ek_store_u8(blocks + t4ql + 3u, t1er);
+					unsigned t32b = ek_load_u8(blocks + t4mg + 3u);
+					unsigned t537 = ((t32b & ((511u >> done) ^ 0xffffffffu)) | (bits >> done)) & 0xffu;
+					ek_store_u8(blocks + t4mg + 3u, t537);
 				}
-				overlap_9e = state & 0x3fu;
+				overlap_6g = state & 0x3fu;
 			}
 			float energy = 0.0f;
-			for (unsigned t_6c = 0u; t_6c < 128u; t_6c += 1u) {
-				unsigned t9j2 = t_6c * 3u;
-				unsigned t13p = t9j2 >> 3u;
-				unsigned shift_34 = t9j2 & 7u;
-				unsigned t9ev = ek_load_u8(blocks + t13p + 2u);
-				unsigned bits_7e = t9ev >> shift_34;
-				unsigned bits_5t = bits_7e;
-				if (shift_34 + 9u > 8u) {
-					unsigned t933 = ek_load_u8(blocks + t13p + 3u);
-					bits_5t = bits_7e | (t933 << (8u - shift_34));
+			for (unsigned t_9e = 0u; t_9e < 128u; t_9e += 1u) {
+				unsigned t3bu = t_9e * 3u;
+				unsigned t6p8 = t3bu >> 3u;
+				unsigned shift_4v = t3bu & 7u;
+				unsigned t9sq = ek_load_u8(blocks + t6p8 + 2u);
+				unsigned bits_5u = t9sq >> shift_4v;
+				unsigned bits_6m = bits_5u;
+				if (shift_4v + 9u > 8u) {
+					unsigned t2zo = ek_load_u8(blocks + t6p8 + 3u);
+					bits_6m = bits_5u | (t2zo << (8u - shift_4v));
 				}
-				float level = ek_fetch_f32(tbq3_tcq_levels + ((bits_5t << 2u) & 0x7fcu));
+				float level = ek_fetch_f32(tbq3_tcq_levels + ((bits_6m << 2u) & 0x7fcu));
 				energy = __fadd_rn(energy, __fmul_rn(level, level));
 			}
-			float t3hm = ek_load_f32(search);
-			unsigned bits_7g = __float_as_uint(__fdiv_rn(t3hm, __fsqrt_rn(energy)));
-			unsigned magnitude = bits_7g & 0x7fffffffu;
-			unsigned exponent = (bits_7g >> 23u) & 0xffu;
-			unsigned t5xc = 113u - exponent;
-			unsigned deficit = (exponent < 113u) ? t5xc : 0u;
-			unsigned t7b6 = (bits_7g & 0x7fffffu) | 0x800000u;
-			unsigned t668 = magnitude - 0x38000000u;
-			unsigned value = (deficit != 0u) ? t7b6 : t668;
+			float t9wh = ek_load_f32(search);
+			unsigned bits_3n = __float_as_uint(__fdiv_rn(t9wh, __fsqrt_rn(energy)));
+			unsigned magnitude = bits_3n & 0x7fffffffu;
+			unsigned exponent = (bits_3n >> 23u) & 0xffu;
+			unsigned t524 = 113u - exponent;
+			unsigned deficit = (exponent < 113u) ? t524 : 0u;
+			unsigned t42r = (bits_3n & 0x7fffffu) | 0x800000u;
+			unsigned t37a = magnitude - 0x38000000u;
+			unsigned value = (deficit != 0u) ? t42r : t37a;
 			unsigned dropped = deficit + 13u;
-			unsigned shift_3o = (dropped < 25u) ? dropped : 25u;
-			unsigned t8nz = shift_3o & 0x1fu;
-			unsigned t460 = value + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value >> t8nz) & 1u);
-			unsigned rounded = (t460 - 1u) >> t8nz;
+			unsigned shift_0o = (dropped < 25u) ? dropped : 25u;
+			unsigned t3v0 = shift_0o & 0x1fu;
+			unsigned t1xp = value + (1u << ((shift_0o - 1u) & 0x1fu)) + ((value >> t3v0) & 1u);
+			unsigned rounded = (t1xp - 1u) >> t3v0;
 			unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-			unsigned bits_0k = (((bits_7g >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks, bits_0k);
+			unsigned bits_1j = (((bits_3n >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_1j);
 		}
 		__syncthreads();
-		unsigned span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		unsigned t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		unsigned entry = t8ae ? 0u : t2s4;
+		unsigned span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		unsigned t2tm = span_87 / (t069 ? 1u : row_spans);
+		unsigned entry = t069 ? 0u : t2tm;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
 			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_8e = ek_fetch_u32(indices + index);
-			unsigned upper_0v;
+			unsigned row_9d = ek_load_u32(indices + index);
+			unsigned upper_9y;
 			if (index_bytes == 8u) {
-				unsigned t083 = ek_fetch_u32(indices + index + 4u);
-				upper_0v = t083;
+				unsigned t7hg = ek_load_u32(indices + index + 4u);
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_57 = row - first_row;
+		unsigned offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			unsigned target_ = rows_base + offset;
 			#pragma unroll 1
-			for (unsigned i_0v = local_id; i_0v < 26u; i_0v += 64u) {
-				unsigned t5fb = i_0v << 1u;
-				unsigned t617 = ek_load_u16(blocks + t5fb);
-				ek_store_u16(rows + (target_ + t5fb), t617);
+			for (unsigned i_5i = local_id; i_5i < 26u; i_5i += 64u) {
+				unsigned t1q0 = i_5i << 1u;
+				unsigned t41x = ek_load_u16(blocks + t1q0);
+				ek_store_u16(rows + (target_ + t1q0), t41x);
 			}
 		}
 		__syncthreads();

@@ -19,8 +19,8 @@ static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
 	((ek_alias<unsigned short> *)at)->value = value;
 }
 
-static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-	return __ldg((const unsigned *)at);
+static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
@@ -47,18 +47,30 @@ static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
 	((ek_alias<float4> *)at)->value = value;
 }
 
+static __device__ __forceinline__ void ek_allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+static __device__ __forceinline__ void ek_await_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 namespace ek_kernel {
 
-static __device__ const __align__(16) float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f,
-	-1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f,
-	0.6564307f, 0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
+static __device__ const __align__(16) float tbq4_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f,
+	-1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f,
+	0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
-set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+set_rows_tbq4_0_encode_rows(char *rows_view, const char *all_params_view, const char *indices_view,
+	const char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride,
+	unsigned params_stride, unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
+	unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	char *const rows = rows_view - rows_base;
 	const unsigned indices_base = (size_t)indices_view & 15u;
@@ -67,7 +79,7 @@ set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict
 	const char *const values = values_view - values_base;
 	char *const staged = ek_shared;
 	__align__(16) char blocks[20u];
-	const char *const tbq4_0_levels = (const char *)tbq4_0_levels_table;
+	const char *const tbq4_levels = (const char *)tbq4_levels_table;
 	unsigned group_y = blockIdx.y;
 	unsigned groups_x = gridDim.x;
 	unsigned group_x = blockIdx.x;
@@ -75,6 +87,8 @@ set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict
 	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
 	unsigned lane = threadIdx.x % 32u;
 
+	ek_allow_next_launch();
+	ek_await_previous_launch();
 	unsigned group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -90,70 +104,70 @@ set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict
 		unsigned t311 = span / (t6p5 ? 1u : row_spans);
 		unsigned t85v = t6p5 ? 0u : t311;
 		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
-		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		float t6l2 = ek_load_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
 		ek_store_f32(staged + (at << 2u), t6l2);
 	}
 	__syncthreads();
 	unsigned shares = (spans << 3u) & 0x3ffffff8u;
-	for (unsigned first_0g = team_id << 5u; first_0g < shares; first_0g += 128u) {
-		unsigned mine = first_0g + lane;
-		unsigned t23e = mine << 2u;
-		unsigned at_6e = t23e & 0x1cu;
-		unsigned at_3d = (t23e & 0xffffffe0u) + at_6e;
-		bool t6xe = mine < shares;
+	for (unsigned first_4v = team_id << 5u; first_4v < shares; first_4v += 128u) {
+		unsigned mine = first_4v + lane;
+		unsigned t1tn = mine << 2u;
+		unsigned at_93 = t1tn & 0x1cu;
+		unsigned at_4z = (t1tn & 0xffffffe0u) + at_93;
+		bool t1ag = mine < shares;
 		float x = 0.0f;
-		float x_5n = 0.0f;
-		float x_62 = 0.0f;
-		float x_6c = 0.0f;
-		if (t6xe) {
-			float4 wide = ek_load_f32x4(staged + (at_3d << 2u));
+		float x_1f = 0.0f;
+		float x_68 = 0.0f;
+		float x_7n = 0.0f;
+		if (t1ag) {
+			float4 wide = ek_load_f32x4(staged + (at_4z << 2u));
 			x = wide.x;
-			x_5n = wide.y;
-			x_62 = wide.z;
-			x_6c = wide.w;
+			x_1f = wide.y;
+			x_68 = wide.z;
+			x_7n = wide.w;
 		}
-		unsigned t5rl = 0x5a69b4d2u >> at_6e;
-		float x_3h = __uint_as_float(__float_as_uint(x) ^ (t5rl << 31u));
-		float x_0i = __uint_as_float(__float_as_uint(x_5n) ^ ((t5rl << 30u) & 0x80000000u));
-		float x_0u = __uint_as_float(__float_as_uint(x_62) ^ ((t5rl << 29u) & 0x80000000u));
-		float x_2t = __uint_as_float(__float_as_uint(x_6c) ^ ((t5rl << 28u) & 0x80000000u));
-		float x_4u = __fadd_rn(x_3h, x_0i);
-		float x_4z = __fsub_rn(x_3h, x_0i);
-		float x_09 = __fadd_rn(x_0u, x_2t);
-		float x_3x = __fsub_rn(x_0u, x_2t);
-		float x_4d = __fadd_rn(x_4u, x_09);
-		float x_2w = __fsub_rn(x_4u, x_09);
-		float x_1h = __fadd_rn(x_4z, x_3x);
-		float x_9e = __fsub_rn(x_4z, x_3x);
+		unsigned t951 = 0x5a69b4d2u >> at_93;
+		float x_04 = __uint_as_float(__float_as_uint(x) ^ (t951 << 31u));
+		float x_8h = __uint_as_float(__float_as_uint(x_1f) ^ ((t951 << 30u) & 0x80000000u));
+		float x_2e = __uint_as_float(__float_as_uint(x_68) ^ ((t951 << 29u) & 0x80000000u));
+		float x_2v = __uint_as_float(__float_as_uint(x_7n) ^ ((t951 << 28u) & 0x80000000u));
+		float x_58 = __fadd_rn(x_04, x_8h);
+		float x_6w = __fsub_rn(x_04, x_8h);
+		float x_5r = __fadd_rn(x_2e, x_2v);
+		float x_9f = __fsub_rn(x_2e, x_2v);
+		float x_1c = __fadd_rn(x_58, x_5r);
+		float x_23 = __fsub_rn(x_58, x_5r);
+		float x_25 = __fadd_rn(x_6w, x_9f);
+		float x_42 = __fsub_rn(x_6w, x_9f);
 		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-		float t2g7 = __shfl_xor_sync(~0u, x_4d, 1u);
-		float x_7m = __fadd_rn(t2g7, __fmul_rn(sign, x_4d));
-		float t791 = __shfl_xor_sync(~0u, x_1h, 1u);
-		float x_1d = __fadd_rn(t791, __fmul_rn(sign, x_1h));
-		float t8j0 = __shfl_xor_sync(~0u, x_2w, 1u);
-		float x_55 = __fadd_rn(t8j0, __fmul_rn(sign, x_2w));
-		float t1c8 = __shfl_xor_sync(~0u, x_9e, 1u);
-		float x_2f = __fadd_rn(t1c8, __fmul_rn(sign, x_9e));
-		float sign_56 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-		float t68n = __shfl_xor_sync(~0u, x_7m, 2u);
-		float x_0f = __fadd_rn(t68n, __fmul_rn(sign_56, x_7m));
-		float t03y = __shfl_xor_sync(~0u, x_1d, 2u);
-		float x_7j = __fadd_rn(t03y, __fmul_rn(sign_56, x_1d));
-		float t578 = __shfl_xor_sync(~0u, x_55, 2u);
-		float x_3d = __fadd_rn(t578, __fmul_rn(sign_56, x_55));
-		float t4yy = __shfl_xor_sync(~0u, x_2f, 2u);
-		float x_5f = __fadd_rn(t4yy, __fmul_rn(sign_56, x_2f));
-		float sign_5z = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-		float t6b2 = __shfl_xor_sync(~0u, x_0f, 4u);
-		float t8ld = __shfl_xor_sync(~0u, x_7j, 4u);
-		float t3jt = __shfl_xor_sync(~0u, x_3d, 4u);
-		float t0rk = __shfl_xor_sync(~0u, x_5f, 4u);
-		float x_2i = __fmul_rn(__fadd_rn(t6b2, __fmul_rn(sign_5z, x_0f)), 0.17677669f);
-		float x_5u = __fmul_rn(__fadd_rn(t8ld, __fmul_rn(sign_5z, x_7j)), 0.17677669f);
-		float x_9s = __fmul_rn(__fadd_rn(t3jt, __fmul_rn(sign_5z, x_3d)), 0.17677669f);
-		float x_3m = __fmul_rn(__fadd_rn(t0rk, __fmul_rn(sign_5z, x_5f)), 0.17677669f);
-		if (t6xe) {
-			ek_store_f32x4(staged + (at_3d << 2u), float4{x_2i, x_5u, x_9s, x_3m});
+		float t80t = __shfl_xor_sync(~0u, x_1c, 1u);
+		float x_07 = __fadd_rn(t80t, __fmul_rn(sign, x_1c));
+		float t3vi = __shfl_xor_sync(~0u, x_25, 1u);
+		float x_9u = __fadd_rn(t3vi, __fmul_rn(sign, x_25));
+		float t85w = __shfl_xor_sync(~0u, x_23, 1u);
+		float x_9c = __fadd_rn(t85w, __fmul_rn(sign, x_23));
+		float t9m4 = __shfl_xor_sync(~0u, x_42, 1u);
+		float x_5u = __fadd_rn(t9m4, __fmul_rn(sign, x_42));
+		float sign_4s = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5xd = __shfl_xor_sync(~0u, x_07, 2u);
+		float x_6y = __fadd_rn(t5xd, __fmul_rn(sign_4s, x_07));
+		float t8j6 = __shfl_xor_sync(~0u, x_9u, 2u);
+		float x_49 = __fadd_rn(t8j6, __fmul_rn(sign_4s, x_9u));
+		float t00o = __shfl_xor_sync(~0u, x_9c, 2u);
+		float x_65 = __fadd_rn(t00o, __fmul_rn(sign_4s, x_9c));
+		float t4vc = __shfl_xor_sync(~0u, x_5u, 2u);
+		float x_88 = __fadd_rn(t4vc, __fmul_rn(sign_4s, x_5u));
+		float sign_92 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t0fk = __shfl_xor_sync(~0u, x_6y, 4u);
+		float t800 = __shfl_xor_sync(~0u, x_49, 4u);
+		float t2mn = __shfl_xor_sync(~0u, x_65, 4u);
+		float t3ye = __shfl_xor_sync(~0u, x_88, 4u);
+		float x_6s = __fmul_rn(__fadd_rn(t0fk, __fmul_rn(sign_92, x_6y)), 0.17677669f);
+		float x_8o = __fmul_rn(__fadd_rn(t800, __fmul_rn(sign_92, x_49)), 0.17677669f);
+		float x_5e = __fmul_rn(__fadd_rn(t2mn, __fmul_rn(sign_92, x_65)), 0.17677669f);
+		float x_4s = __fmul_rn(__fadd_rn(t3ye, __fmul_rn(sign_92, x_88)), 0.17677669f);
+		if (t1ag) {
+			ek_store_f32x4(staged + (at_4z << 2u), float4{x_6s, x_8o, x_5e, x_4s});
 		}
 	}
 	__syncthreads();
@@ -164,11 +178,11 @@ set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict
 		ek_store_u32(blocks + 8u, 0u);
 		ek_store_u32(blocks + 12u, 0u);
 		ek_store_u32(blocks + 16u, 0u);
-		unsigned t77d = unit << 7u;
+		unsigned t6y4 = unit << 7u;
 		float sum = 0.0f;
 		for (unsigned i = 0u; i < 32u; i += 1u) {
-			float t7ul = ek_load_f32(staged + (t77d + (i << 2u)));
-			sum = __fadd_rn(sum, __fmul_rn(t7ul, t7ul));
+			float t777 = ek_load_f32(staged + (t6y4 + (i << 2u)));
+			sum = __fadd_rn(sum, __fmul_rn(t777, t777));
 		}
 		float d = __fsqrt_rn(__fmul_rn(sum, 0.03125f));
 		if (d != 0.0f) {
@@ -176,73 +190,74 @@ set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict
 			unsigned bits = __float_as_uint(d);
 			unsigned magnitude = bits & 0x7fffffffu;
 			unsigned exponent = (bits >> 23u) & 0xffu;
-			unsigned t7he = 113u - exponent;
-			unsigned deficit = (exponent < 113u) ? t7he : 0u;
-			unsigned t7mp = (bits & 0x7fffffu) | 0x800000u;
-			unsigned t420 = magnitude - 0x38000000u;
-			unsigned value = (deficit != 0u) ? t7mp : t420;
+			unsigned t1nw = 113u - exponent;
+			unsigned deficit = (exponent < 113u) ? t1nw : 0u;
+			unsigned t9bf = (bits & 0x7fffffu) | 0x800000u;
+			unsigned t8e0 = magnitude - 0x38000000u;
+			unsigned value = (deficit != 0u) ? t9bf : t8e0;
 			unsigned dropped = deficit + 13u;
 			unsigned shift = (dropped < 25u) ? dropped : 25u;
-			unsigned t7jp = shift & 0x1fu;
-			unsigned t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
-			unsigned rounded = (t4pg - 1u) >> t7jp;
+			unsigned t6yp = shift & 0x1fu;
+			unsigned t79i = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t6yp) & 1u);
+			unsigned rounded = (t79i - 1u) >> t6yp;
 			unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-			unsigned bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks, bits_4u);
-			for (unsigned i_45 = 0u; i_45 < 32u; i_45 += 1u) {
-				unsigned t5pt = i_45 >> 2u;
-				float t54j = ek_load_f32(staged + (t77d + (i_45 << 2u)));
-				float t166 = __fmul_rn(t54j, gain);
+			unsigned bits_3o = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_3o);
+			for (unsigned i_5s = 0u; i_5s < 32u; i_5s += 1u) {
+				unsigned t1qa = i_5s >> 2u;
+				float t3y9 = ek_load_f32(staged + (t6y4 + (i_5s << 2u)));
+				float t8n2 = __fmul_rn(t3y9, gain);
 				unsigned index = 0u;
 				unsigned k = 0u;
 				while (true) {
-					unsigned k_4x = k + 1u;
-					if (k_4x >= 16u) break;
-					unsigned t3tu = k << 2u;
-					float t05x = ek_fetch_f32(tbq4_0_levels + t3tu);
-					float t8rp = ek_fetch_f32(tbq4_0_levels + t3tu + 4u);
-					index += (__fsub_rn(t8rp, t166) < __fsub_rn(t166, t05x)) ? 1u : 0u;
-					k = k_4x;
+					unsigned k_0c = k + 1u;
+					if (k_0c >= 16u) break;
+					unsigned t7t9 = k << 2u;
+					float t7md = ek_fetch_f32(tbq4_levels + t7t9);
+					float t0nx = ek_fetch_f32(tbq4_levels + t7t9 + 4u);
+					index += (__fsub_rn(t0nx, t8n2) < __fsub_rn(t8n2, t7md)) ? 1u : 0u;
+					k = k_0c;
 				}
-				unsigned t32m = (((i_45 << 3u) & 0x78u) + (t5pt & 0x3ffffffcu)) >> 3u;
-				unsigned shift_01 = t5pt & 4u;
-				unsigned bits_53 = index & 0xfu;
-				unsigned t8ky = ek_load_u8(blocks + t32m + 2u);
-				unsigned t6q5 = ((t8ky & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
-				ek_store_u8(blocks + t32m + 2u, t6q5);
-				unsigned done = 8u - shift_01;
+				unsigned t5hm = (((i_5s << 3u) & 0x78u) + (t1qa & 0x3ffffffcu)) >> 3u;
+				unsigned shift_45 = t1qa & 4u;
+				unsigned bits_36 = index & 0xfu;
+				unsigned t0qe = ek_load_u8(blocks + t5hm + 2u);
+				unsigned t8hj = ((t0qe & ((15u << shift_45) ^ 0xffffffffu)) | (bits_36 << shift_45)) & 0xffu;
+				ek_store_u8(blocks + t5hm + 2u, t8hj);
+				unsigned done = 8u - shift_45;
 				if (done < 4u) {
-					unsigned t5dq = ek_load_u8(blocks + t32m + 3u);
-					ek_store_u8(blocks + t32m + 3u, (t5dq & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done));
+					unsigned t4nn = ek_load_u8(blocks + t5hm + 3u);
+					ek_store_u8(blocks + t5hm + 3u, (t4nn & ((15u >> done) ^ 0xffffffffu)) | (bits_36 >> done));
 				}
 			}
 		}
-		unsigned span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
-		unsigned entry = t916 ? 0u : t6u1;
+		unsigned span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		unsigned t1hd = span_9x / (t23m ? 1u : row_spans);
+		unsigned entry = t23m ? 0u : t1hd;
 		unsigned row = entry;
 		unsigned upper = 0u;
 		if (index_bytes != 0u) {
-			unsigned index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
-			unsigned row_9y = ek_fetch_u32(indices + index_7n);
-			unsigned upper_0t;
+			unsigned index_1i = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_33 = ek_load_u32(indices + index_1i);
+			unsigned upper_68;
 			if (index_bytes == 8u) {
-				unsigned t5oc = ek_fetch_u32(indices + index_7n + 4u);
-				upper_0t = t5oc;
+				unsigned t69j = ek_load_u32(indices + index_1i + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
-		if ((upper == 0u) && (row < n_rows)) {
+		unsigned row_9l = row - first_row;
+		unsigned offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 18u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			unsigned target_ = rows_base + offset;
-			for (unsigned i_12 = 0u; i_12 < 9u; i_12 += 1u) {
-				unsigned t4vm = i_12 << 1u;
-				unsigned t9y7 = ek_load_u16(blocks + t4vm);
-				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			for (unsigned i_6f = 0u; i_6f < 9u; i_6f += 1u) {
+				unsigned t13y = i_6f << 1u;
+				unsigned t2h6 = ek_load_u16(blocks + t13y);
+				ek_store_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

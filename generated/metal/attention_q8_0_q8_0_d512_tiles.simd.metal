@@ -91,7 +91,7 @@ constant uint t009 = (t10q << 4u) + 16u;
 constant uint lanes = teams << 5u;
 constant bool t5k7 = dense == 0u;
 constant bool t8iz = masked == 0u;
-constant uint t5hh = t10q << 2u;
+constant uint t8yb = t10q << 2u;
 constant bool t9bq = masked != 0u;
 constant uint t3rb = t5k7 ? 0u : 544u;
 constant uint t1qh = t5k7 ? 0u : 1088u;
@@ -721,9 +721,9 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	uint n = 1u << ((31u - metal::clz(t4o8)) & 0x1fu);
-	float t3ha = float(head_4b + 1u);
-	float t5li = float(head_4b - n) + 0.5f;
-	float slope = metal::fast::exp2(-max_bias * ((head_4b < n) ? t3ha : t5li) / float(n)) * 1.442695f;
+	float t3f5 = float(head_4b + 1u);
+	float t0f1 = float(head_4b - n) + 0.5f;
+	float slope = metal::fast::exp2(-max_bias * ((head_4b < n) ? t3f5 : t0f1) / float(n)) * 1.442695f;
 	float4 sums = float4(0.0f);
 	float4 sums_1s = float4(0.0f);
 	float4 sums_7b = float4(0.0f);
@@ -759,58 +759,60 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 	float total = 0.0f;
 	#pragma clang loop unroll(disable)
 	while (index_28 < n_tiles) {
+		uint t1y7 = (team_at >> 4u) + lane;
+		uint chunk = metal::simd_shuffle(t1y7, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-		uint t9y5 = stride_85 << 3u;
-		uint t3jj = index_28 * t9y5;
-		uint start_3h = first_0b + t3jj;
-		uint t8qn = end_7y - 1u;
-		uint t4pp = first_0b + t8qn * stride_85;
-		uint t34l = ((end_7y > 8u) ? 8u : end_7y) - 1u;
-		uint t0r8 = t34l * stride_85 + 543u;
-		uint t71z = t4pp - start_3h + 543u;
-		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		uint t5gp = (begin + 15u) & 0xfffffff0u;
-		uint t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
-			uint t8g6 = team_at + in_rows_2r;
-			ek_store_threadgroup_u32x4(staged + t8g6, prefetched_8m);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 512u, prefetched_52);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 1024u, prefetched_7l);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 1536u, prefetched_1l);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 2048u, prefetched_00);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 2560u, prefetched_8s);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 3072u, prefetched_7c);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 3584u, prefetched_8c);
+		uint t033 = stride_85 << 3u;
+		uint t6rq = index_28 * t033;
+		uint start_1j = first_0b + t6rq;
+		uint t3xg = end_7y - 1u;
+		uint t45w = first_0b + t3xg * stride_85;
+		uint t8m4 = ((end_7y > 8u) ? 8u : end_7y) - 1u;
+		uint t3g8 = t8m4 * stride_85 + 543u;
+		uint t3ss = t45w - start_1j + 543u;
+		uint reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		uint t5wr = (begin + 15u) & 0xfffffff0u;
+		uint t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
+			uint t5en = chunk << 4u;
+			ek_store_threadgroup_u32x4(staged + t5en, prefetched_8m);
+			ek_store_threadgroup_u32x4(staged + t5en + 512u, prefetched_52);
+			ek_store_threadgroup_u32x4(staged + t5en + 1024u, prefetched_7l);
+			ek_store_threadgroup_u32x4(staged + t5en + 1536u, prefetched_1l);
+			ek_store_threadgroup_u32x4(staged + t5en + 2048u, prefetched_00);
+			ek_store_threadgroup_u32x4(staged + t5en + 2560u, prefetched_8s);
+			ek_store_threadgroup_u32x4(staged + t5en + 3072u, prefetched_7c);
+			ek_store_threadgroup_u32x4(staged + t5en + 3584u, prefetched_8c);
 			if (lane + 256u < t10q) {
-				ek_store_threadgroup_u32x4(staged + t8g6 + 4096u, prefetched_66);
+				ek_store_threadgroup_u32x4(staged + t5en + 4096u, prefetched_66);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_4m = lane; i_4m < t5hh; i_4m += 32u) {
-				uint t2c7 = i_4m << 2u;
-				uint t8r2 = i_4m >> 2u;
-				uint low_8l = (t352 & 0xfffffff0u) + t3jj;
-				uint t7se = (t8r2 % 35u) << 4u;
-				uint in_rows_5y = t8r2 / 35u * stride_85 + ((t7se < 543u) ? t7se : 543u);
-				uint t7co = t2c7 & 0xfffffff0u;
-				uint t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				uint t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				uint t7y8 = (begin < t43h) ? t43h : begin;
-				uint t4cl = end_2c - 2u;
-				uint word = ek_load_device_u16(k + (memory + ((t7y8 < t4cl) ? t7y8 : t4cl)));
-				uint t9v4 = t43h + 2u;
-				uint t21u = (begin < t9v4) ? t9v4 : begin;
-				uint t054 = ek_load_device_u16(k + (memory + ((t21u < t4cl) ? t21u : t4cl)));
-				ek_store_threadgroup_u32(staged + (team_at + t2c7), word | (t054 << 16u));
+			for (uint i_2t = lane; i_2t < t8yb; i_2t += 32u) {
+				uint t348 = i_2t << 2u;
+				uint t5jp = i_2t >> 2u;
+				uint low_4c = (t352 & 0xfffffff0u) + t6rq;
+				uint t58l = (t5jp % 35u) << 4u;
+				uint in_rows_44 = t5jp / 35u * stride_85 + ((t58l < 543u) ? t58l : 543u);
+				uint t8vd = t348 & 0xfffffff0u;
+				uint t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				uint t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				uint t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				uint t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				uint t662 = (begin < t8i7) ? t8i7 : begin;
+				uint t18v = end_2c - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t662 < t18v) ? t662 : t18v)));
+				uint t9jw = t8i7 + 2u;
+				uint t2cr = (begin < t9jw) ? t9jw : begin;
+				uint t3k8 = ek_load_device_u16(k + (memory + ((t2cr < t18v) ? t2cr : t18v)));
+				ek_store_threadgroup_u32(staged + (team_at + t348), word | (t3k8 << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 		uint t7es = index_28 * (stride_63 << 3u);
 		uint start_2b = first_16 + t7es;
-		uint t1p7 = t34l * stride_63 + 543u;
-		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 543u;
+		uint t1p7 = t8m4 * stride_63 + 543u;
+		uint t8uc = first_16 + t3xg * stride_63 - start_2b + 543u;
 		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -878,9 +880,9 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint t90p = low_3z + ((t9jx < t57u) ? t9jx : t57u);
 			uint t9om = (start_2b + ((in_rows_9o < reach_9a) ? in_rows_9o : reach_9a)) & 0xfffffff0u;
 			uint4 prefetched_1a = ek_load_device_u32x4(v + (memory_2e + (t5k7 ? t9om : t90p)));
-			uint t5jp = lane + 256u;
-			uint t2gi = (t5jp % 35u) << 4u;
-			uint in_rows_53 = t5jp / 35u * stride_63 + ((t2gi < 543u) ? t2gi : 543u);
+			uint t6i9 = lane + 256u;
+			uint t2gi = (t6i9 % 35u) << 4u;
+			uint in_rows_53 = t6i9 / 35u * stride_63 + ((t2gi < 543u) ? t2gi : 543u);
 			uint t3vz = in_rows_2r + 4096u;
 			uint t5ne = low_3z + ((t3vz < t57u) ? t3vz : t57u);
 			uint t905 = (start_2b + ((in_rows_53 < reach_9a) ? in_rows_53 : reach_9a)) & 0xfffffff0u;
@@ -915,23 +917,23 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			if (!t18b) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+					uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 					uint t7jn = first_5b + 1u;
-					uint entry_24 = ek_load_device_u16(mask + (row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)));
+					uint entry_24 = ek_load_device_u16(mask + (row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u)));
 					uint t2x2 = first_5b + 2u;
-					uint entry_1t = ek_load_device_u16(mask + (row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u)));
+					uint entry_1t = ek_load_device_u16(mask + (row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u)));
 					uint t7dq = first_5b + 3u;
-					uint entry_3z = ek_load_device_u16(mask + (row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u)));
+					uint entry_3z = ek_load_device_u16(mask + (row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u)));
 					uint t6oq = first_5b + 4u;
-					uint entry_8u = ek_load_device_u16(mask + (row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u)));
+					uint entry_8u = ek_load_device_u16(mask + (row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u)));
 					uint t007 = first_5b + 5u;
-					uint entry_0j = ek_load_device_u16(mask + (row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u)));
+					uint entry_0j = ek_load_device_u16(mask + (row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u)));
 					uint t2ga = first_5b + 6u;
-					uint entry_8x = ek_load_device_u16(mask + (row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u)));
+					uint entry_8x = ek_load_device_u16(mask + (row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u)));
 					uint any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					uint all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					uint t3bs = first_5b + 7u;
-					uint entry_1q = ek_load_device_u16(mask + (row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u)));
+					uint entry_1q = ek_load_device_u16(mask + (row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u)));
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
 				}
 				t78x = uint4(summary);
@@ -962,23 +964,23 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 					if (!t4pv) {
 						uint summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint entry_37 = ek_load_device_u16(mask + (row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+							uint entry_37 = ek_load_device_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 							uint t783 = first_5b + 1u;
-							uint entry_7w = ek_load_device_u16(mask + (row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)));
+							uint entry_7w = ek_load_device_u16(mask + (row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u)));
 							uint t1aa = first_5b + 2u;
-							uint entry_4n = ek_load_device_u16(mask + (row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u)));
+							uint entry_4n = ek_load_device_u16(mask + (row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u)));
 							uint t45b = first_5b + 3u;
-							uint entry_5n = ek_load_device_u16(mask + (row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u)));
+							uint entry_5n = ek_load_device_u16(mask + (row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u)));
 							uint t4qz = first_5b + 4u;
-							uint entry_2r = ek_load_device_u16(mask + (row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u)));
+							uint entry_2r = ek_load_device_u16(mask + (row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u)));
 							uint t500 = first_5b + 5u;
-							uint entry_7q = ek_load_device_u16(mask + (row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u)));
+							uint entry_7q = ek_load_device_u16(mask + (row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u)));
 							uint t5j8 = first_5b + 6u;
-							uint entry_3x = ek_load_device_u16(mask + (row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u)));
+							uint entry_3x = ek_load_device_u16(mask + (row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u)));
 							uint any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							uint all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							uint t7yn = first_5b + 7u;
-							uint entry_0c = ek_load_device_u16(mask + (row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u)));
+							uint entry_0c = ek_load_device_u16(mask + (row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u)));
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
 						}
 						entries_6s = uint4(summary_8x);
@@ -1007,7 +1009,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint t0o8 = (index_28 << 3u) + (lane >> 2u);
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)));
+				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;
@@ -1433,40 +1435,41 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		float weight = metal::fast::exp2(logits_6a - running_max_9n);
 		uint t254 = lane << 2u;
 		ek_store_threadgroup_f32(all_weights + (weights + (t254 & 0xfffffff0u) + (t254 & 0xcu)), weight);
+		uint chunk_8j = metal::simd_shuffle(t1y7, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 		if (t38y) {
-			uint t592 = team_at + in_rows_2r;
-			ek_store_threadgroup_u32x4(staged + t592, prefetched_86);
-			ek_store_threadgroup_u32x4(staged + t592 + 512u, prefetched_98);
-			ek_store_threadgroup_u32x4(staged + t592 + 1024u, prefetched_02);
-			ek_store_threadgroup_u32x4(staged + t592 + 1536u, prefetched_3p);
-			ek_store_threadgroup_u32x4(staged + t592 + 2048u, prefetched_2o);
-			ek_store_threadgroup_u32x4(staged + t592 + 2560u, prefetched_31);
-			ek_store_threadgroup_u32x4(staged + t592 + 3072u, prefetched_3m);
-			ek_store_threadgroup_u32x4(staged + t592 + 3584u, prefetched_4o);
+			uint t4kt = chunk_8j << 4u;
+			ek_store_threadgroup_u32x4(staged + t4kt, prefetched_86);
+			ek_store_threadgroup_u32x4(staged + t4kt + 512u, prefetched_98);
+			ek_store_threadgroup_u32x4(staged + t4kt + 1024u, prefetched_02);
+			ek_store_threadgroup_u32x4(staged + t4kt + 1536u, prefetched_3p);
+			ek_store_threadgroup_u32x4(staged + t4kt + 2048u, prefetched_2o);
+			ek_store_threadgroup_u32x4(staged + t4kt + 2560u, prefetched_31);
+			ek_store_threadgroup_u32x4(staged + t4kt + 3072u, prefetched_3m);
+			ek_store_threadgroup_u32x4(staged + t4kt + 3584u, prefetched_4o);
 			if (lane + 256u < t10q) {
-				ek_store_threadgroup_u32x4(staged + t592 + 4096u, prefetched_1v);
+				ek_store_threadgroup_u32x4(staged + t4kt + 4096u, prefetched_1v);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_41 = lane; i_41 < t5hh; i_41 += 32u) {
-				uint t53h = i_41 << 2u;
-				uint t5fa = i_41 >> 2u;
-				uint low_28 = (t7ea & 0xfffffff0u) + t7es;
-				uint t7il = (t5fa % 35u) << 4u;
-				uint in_rows_60 = t5fa / 35u * stride_63 + ((t7il < 543u) ? t7il : 543u);
-				uint t9w9 = t53h & 0xfffffff0u;
-				uint t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				uint t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				uint t85d = end_81 - 2u;
-				uint word_67 = ek_load_device_u16(v + (memory_2e + ((t5wi < t85d) ? t5wi : t85d)));
-				uint t9bi = t19q + 2u;
-				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				uint t1g9 = ek_load_device_u16(v + (memory_2e + ((t7re < t85d) ? t7re : t85d)));
-				ek_store_threadgroup_u32(staged + (team_at + t53h), word_67 | (t1g9 << 16u));
+			for (uint i_4r = lane; i_4r < t8yb; i_4r += 32u) {
+				uint t16f = i_4r << 2u;
+				uint t0ii = i_4r >> 2u;
+				uint low_2f = (t7ea & 0xfffffff0u) + t7es;
+				uint t2dt = (t0ii % 35u) << 4u;
+				uint in_rows_6p = t0ii / 35u * stride_63 + ((t2dt < 543u) ? t2dt : 543u);
+				uint t9ia = t16f & 0xfffffff0u;
+				uint t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				uint t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				uint t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				uint t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				uint t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				uint t0zr = end_81 - 2u;
+				uint word_53 = ek_load_device_u16(v + (memory_2e + ((t77t < t0zr) ? t77t : t0zr)));
+				uint t413 = t8yh + 2u;
+				uint t6ie = (begin_06 < t413) ? t413 : begin_06;
+				uint t4bc = ek_load_device_u16(v + (memory_2e + ((t6ie < t0zr) ? t6ie : t0zr)));
+				ek_store_threadgroup_u32(staged + (team_at + t16f), word_53 | (t4bc << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
@@ -1493,10 +1496,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		uint4 prefetched_22 = prefetched_4o;
 		uint4 prefetched_1h = prefetched_1v;
 		if (index_04 < n_tiles) {
-			uint t2kz = index_04 * t9y5;
+			uint t2kz = index_04 * t033;
 			uint start_6t = first_0b + t2kz;
-			uint t0i5 = t4pp - start_6t + 543u;
-			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint t0i5 = t45w - start_6t + 543u;
+			uint reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uint4 prefetched_10 = prefetched_86;
 			uint4 prefetched_70 = prefetched_98;
 			uint4 prefetched_78 = prefetched_02;
@@ -1506,7 +1509,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint4 prefetched_18 = prefetched_3m;
 			uint4 prefetched_6u = prefetched_4o;
 			uint4 prefetched_0k = prefetched_1v;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = (t352 & 0xfffffff0u) + t2kz;
 				uint t7yj = (start_6t - low_1b + reach_56) & 0xfffffff0u;
 				uint t0tn = low_1b + ((in_rows_2r < t7yj) ? in_rows_2r : t7yj);
@@ -1688,7 +1691,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1803,7 +1806,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				sums_6n = float4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
 				sums_9g = float4(t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
 				sums_8o = float4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t9jb);
-				sums_1f = float4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_1f = float4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms);
 				sums_79 = float4(t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv);
 				sums_88 = float4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i);
 				sums_3n = float4(t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);
@@ -2016,9 +2019,9 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint t6bw = as_type<uint>(mine_4z.x) | as_type<uint>(mine_4z.y) | as_type<uint>(mine_4z.z);
 			uint at_5w = team_at + ((start_07 + (stride_63 << 2u)) & 0xfu) + 2240u;
 			uint t2cu = (t5k7 ? at_5w : at_72) + t36b;
-			uint t4k4 = t2cu + t3yt + t005;
-			uint words_5s = (t4k4 + 2u) & 0xfffffffcu;
-			uint shift_50 = ((t4k4 << 3u) + 16u) & 0x18u;
+			uint t8qn = t2cu + t3yt + t005;
+			uint words_5s = (t8qn + 2u) & 0xfffffffcu;
+			uint shift_50 = ((t8qn << 3u) + 16u) & 0x18u;
 			uint t4cr = ek_load_threadgroup_u32(staged + words_5s);
 			uint t31m = ek_load_threadgroup_u32(staged + words_5s + 4u);
 			uint words_2a = ek_funnel(t4cr, t31m, shift_50);

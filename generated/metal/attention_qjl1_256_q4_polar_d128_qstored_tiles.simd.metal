@@ -454,9 +454,9 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	uint n = 1u << ((31u - metal::clz(t4o8)) & 0x1fu);
-	float t3ha = float(head + 1u);
-	float t5li = float(head - n) + 0.5f;
-	float slope = metal::fast::exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695f;
+	float t3f5 = float(head + 1u);
+	float t0f1 = float(head - n) + 0.5f;
+	float slope = metal::fast::exp2(-max_bias * ((head < n) ? t3f5 : t0f1) / float(n)) * 1.442695f;
 	float4 sums = float4(0.0f);
 	float4 sums_1s = float4(0.0f);
 	float4 sums_7b = float4(0.0f);
@@ -489,52 +489,54 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 	float total = 0.0f;
 	#pragma clang loop unroll(disable)
 	while (index < n_tiles) {
+		uint t1y7 = (team_at >> 4u) + lane;
+		uint chunk = metal::simd_shuffle(t1y7, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint t9y5 = stride_85 << 5u;
-		uint t3jj = index * t9y5;
-		uint start_3h = first_0b + t3jj;
-		uint t8qn = end_7y - 1u;
-		uint t4pp = first_0b + t8qn * stride_85;
-		uint t34l = ((end_7y > 32u) ? 32u : end_7y) - 1u;
-		uint t0r8 = t34l * stride_85 + 33u;
-		uint t71z = t4pp - start_3h + 33u;
-		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		uint t5gp = (begin + 15u) & 0xfffffff0u;
-		uint t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
-			uint t8g6 = team_at + t2z8;
-			ek_store_threadgroup_u32x4(staged + t8g6, prefetched_8m);
-			ek_store_threadgroup_u32x4(staged + t8g6 + 512u, prefetched_52);
+		uint t033 = stride_85 << 5u;
+		uint t6rq = index * t033;
+		uint start_1j = first_0b + t6rq;
+		uint t3xg = end_7y - 1u;
+		uint t45w = first_0b + t3xg * stride_85;
+		uint t8m4 = ((end_7y > 32u) ? 32u : end_7y) - 1u;
+		uint t3g8 = t8m4 * stride_85 + 33u;
+		uint t3ss = t45w - start_1j + 33u;
+		uint reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		uint t5wr = (begin + 15u) & 0xfffffff0u;
+		uint t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
+			uint t5en = chunk << 4u;
+			ek_store_threadgroup_u32x4(staged + t5en, prefetched_8m);
+			ek_store_threadgroup_u32x4(staged + t5en + 512u, prefetched_52);
 			if (lane + 64u < t7ez) {
-				ek_store_threadgroup_u32x4(staged + t8g6 + 1024u, prefetched_7l);
+				ek_store_threadgroup_u32x4(staged + t5en + 1024u, prefetched_7l);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_4m = lane; i_4m < (t7ez << 2u); i_4m += 32u) {
-				uint t2c7 = i_4m << 2u;
-				uint t8r2 = i_4m >> 2u;
-				uint low_8l = (t352 & 0xfffffff0u) + t3jj;
-				uint t7se = (t8r2 % 3u) << 4u;
-				uint in_rows_5y = t8r2 / 3u * stride_85 + ((t7se < 33u) ? t7se : 33u);
-				uint t7co = t2c7 & 0xfffffff0u;
-				uint t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				uint t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				uint t7y8 = (begin < t43h) ? t43h : begin;
-				uint t4cl = end_2c - 2u;
-				uint word = ek_load_device_u16(k + (memory + ((t7y8 < t4cl) ? t7y8 : t4cl)));
-				uint t9v4 = t43h + 2u;
-				uint t21u = (begin < t9v4) ? t9v4 : begin;
-				uint t054 = ek_load_device_u16(k + (memory + ((t21u < t4cl) ? t21u : t4cl)));
-				ek_store_threadgroup_u32(staged + (team_at + t2c7), word | (t054 << 16u));
+			for (uint i_2t = lane; i_2t < (t7ez << 2u); i_2t += 32u) {
+				uint t348 = i_2t << 2u;
+				uint t5jp = i_2t >> 2u;
+				uint low_4c = (t352 & 0xfffffff0u) + t6rq;
+				uint t58l = (t5jp % 3u) << 4u;
+				uint in_rows_44 = t5jp / 3u * stride_85 + ((t58l < 33u) ? t58l : 33u);
+				uint t8vd = t348 & 0xfffffff0u;
+				uint t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				uint t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				uint t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				uint t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				uint t662 = (begin < t8i7) ? t8i7 : begin;
+				uint t18v = end_2c - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t662 < t18v) ? t662 : t18v)));
+				uint t9jw = t8i7 + 2u;
+				uint t2cr = (begin < t9jw) ? t9jw : begin;
+				uint t3k8 = ek_load_device_u16(k + (memory + ((t2cr < t18v) ? t2cr : t18v)));
+				ek_store_threadgroup_u32(staged + (team_at + t348), word | (t3k8 << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
 		uint t7es = index * (stride_63 << 5u);
 		uint start_2b = first_16 + t7es;
-		uint t1p7 = t34l * stride_63 + 81u;
-		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 81u;
+		uint t1p7 = t8m4 * stride_63 + 81u;
+		uint t8uc = first_16 + t3xg * stride_63 - start_2b + 81u;
 		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -621,23 +623,23 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 			if (!t18b) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+					uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 					uint t7jn = first_5b + 1u;
-					uint entry_24 = ek_load_device_u16(mask + (row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)));
+					uint entry_24 = ek_load_device_u16(mask + (row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u)));
 					uint t2x2 = first_5b + 2u;
-					uint entry_1t = ek_load_device_u16(mask + (row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u)));
+					uint entry_1t = ek_load_device_u16(mask + (row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u)));
 					uint t7dq = first_5b + 3u;
-					uint entry_3z = ek_load_device_u16(mask + (row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u)));
+					uint entry_3z = ek_load_device_u16(mask + (row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u)));
 					uint t6oq = first_5b + 4u;
-					uint entry_8u = ek_load_device_u16(mask + (row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u)));
+					uint entry_8u = ek_load_device_u16(mask + (row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u)));
 					uint t007 = first_5b + 5u;
-					uint entry_0j = ek_load_device_u16(mask + (row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u)));
+					uint entry_0j = ek_load_device_u16(mask + (row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u)));
 					uint t2ga = first_5b + 6u;
-					uint entry_8x = ek_load_device_u16(mask + (row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u)));
+					uint entry_8x = ek_load_device_u16(mask + (row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u)));
 					uint any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					uint all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					uint t3bs = first_5b + 7u;
-					uint entry_1q = ek_load_device_u16(mask + (row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u)));
+					uint entry_1q = ek_load_device_u16(mask + (row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u)));
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
 				}
 				t78x = uint4(summary);
@@ -668,23 +670,23 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 					if (!t4pv) {
 						uint summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint entry_37 = ek_load_device_u16(mask + (row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+							uint entry_37 = ek_load_device_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 							uint t783 = first_5b + 1u;
-							uint entry_7w = ek_load_device_u16(mask + (row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)));
+							uint entry_7w = ek_load_device_u16(mask + (row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u)));
 							uint t1aa = first_5b + 2u;
-							uint entry_4n = ek_load_device_u16(mask + (row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u)));
+							uint entry_4n = ek_load_device_u16(mask + (row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u)));
 							uint t45b = first_5b + 3u;
-							uint entry_5n = ek_load_device_u16(mask + (row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u)));
+							uint entry_5n = ek_load_device_u16(mask + (row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u)));
 							uint t4qz = first_5b + 4u;
-							uint entry_2r = ek_load_device_u16(mask + (row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u)));
+							uint entry_2r = ek_load_device_u16(mask + (row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u)));
 							uint t500 = first_5b + 5u;
-							uint entry_7q = ek_load_device_u16(mask + (row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u)));
+							uint entry_7q = ek_load_device_u16(mask + (row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u)));
 							uint t5j8 = first_5b + 6u;
-							uint entry_3x = ek_load_device_u16(mask + (row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u)));
+							uint entry_3x = ek_load_device_u16(mask + (row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u)));
 							uint any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							uint all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							uint t7yn = first_5b + 7u;
-							uint entry_0c = ek_load_device_u16(mask + (row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u)));
+							uint entry_0c = ek_load_device_u16(mask + (row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u)));
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
 						}
 						entries_6s = uint4(summary_8x);
@@ -718,25 +720,25 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 			uint t0o8 = (index << 5u) + ((lane >> 3u) + (lane & 4u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)));
+				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			uint t96p = t0o8 + 8u;
 			uint bits_4q = 0u;
 			if (t9bq) {
-				uint bits_2y = ek_load_device_u16(mask + (mask_7h + (((t96p < t8qn) ? t96p : t8qn) << 1u)));
+				uint bits_2y = ek_load_device_u16(mask + (mask_7h + (((t96p < t3xg) ? t96p : t3xg) << 1u)));
 				bits_4q = bits_2y;
 			}
 			uint t07e = t0o8 + 16u;
 			uint bits_49 = 0u;
 			if (t9bq) {
-				uint bits_8m = ek_load_device_u16(mask + (mask_7h + (((t07e < t8qn) ? t07e : t8qn) << 1u)));
+				uint bits_8m = ek_load_device_u16(mask + (mask_7h + (((t07e < t3xg) ? t07e : t3xg) << 1u)));
 				bits_49 = bits_8m;
 			}
 			uint t6ik = t0o8 + 24u;
 			uint bits_40 = 0u;
 			if (t9bq) {
-				uint bits_4e = ek_load_device_u16(mask + (mask_7h + (((t6ik < t8qn) ? t6ik : t8qn) << 1u)));
+				uint bits_4e = ek_load_device_u16(mask + (mask_7h + (((t6ik < t3xg) ? t6ik : t3xg) << 1u)));
 				bits_40 = bits_4e;
 			}
 			bits = bits_5l;
@@ -843,9 +845,9 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 		float4 t92w = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 1u) & 0x780u) ^ copy_at) + 4096u));
 		float4 t63j = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 5u) & 0x780u) ^ copy_at) + 6144u));
 		float4 t1ez = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 9u) & 0x780u) ^ copy_at) + 8192u));
-		float4 t348 = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t4bq = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 13u) & 0x780u) ^ copy_at) + 10240u));
 		float4 t9lw = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 17u) & 0x780u) ^ copy_at) + 12288u));
-		float4 dot_14 = dot_8l + t23l + t92w + t63j + t1ez + t348 + t9lw;
+		float4 dot_14 = dot_8l + t23l + t92w + t63j + t1ez + t4bq + t9lw;
 		float4 t7v5 = ek_load_threadgroup_f32x4(k_table + ((((words_6s >> 21u) & 0x780u) ^ copy_at) + 14336u));
 		float4 sums_6a = (dot_14 + t7v5) * float4(as_type<float>(t01f << 16u) * 0.0048957583f);
 		float t7mz = metal::simd_shuffle_xor(sums_6a.y, ushort(1u));
@@ -1087,39 +1089,40 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 		ek_store_threadgroup_f32(all_weights + t254 + 256u, weight_1x);
 		float weight_4z = metal::fast::exp2(logits_7i - running_max_9n);
 		ek_store_threadgroup_f32(all_weights + t254 + 384u, weight_4z);
+		uint chunk_8j = metal::simd_shuffle(t1y7, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
 		if (t38y) {
-			uint t592 = team_at + t2z8;
-			ek_store_threadgroup_u32x4(staged + t592, prefetched_86);
-			ek_store_threadgroup_u32x4(staged + t592 + 512u, prefetched_98);
-			ek_store_threadgroup_u32x4(staged + t592 + 1024u, prefetched_02);
-			ek_store_threadgroup_u32x4(staged + t592 + 1536u, prefetched_3p);
+			uint t4kt = chunk_8j << 4u;
+			ek_store_threadgroup_u32x4(staged + t4kt, prefetched_86);
+			ek_store_threadgroup_u32x4(staged + t4kt + 512u, prefetched_98);
+			ek_store_threadgroup_u32x4(staged + t4kt + 1024u, prefetched_02);
+			ek_store_threadgroup_u32x4(staged + t4kt + 1536u, prefetched_3p);
 			if (lane + 128u < t10q) {
-				ek_store_threadgroup_u32x4(staged + t592 + 2048u, prefetched_2o);
+				ek_store_threadgroup_u32x4(staged + t4kt + 2048u, prefetched_2o);
 			}
 			if (lane + 160u < t10q) {
-				ek_store_threadgroup_u32x4(staged + t592 + 2560u, prefetched_31);
+				ek_store_threadgroup_u32x4(staged + t4kt + 2560u, prefetched_31);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_41 = lane; i_41 < (t10q << 2u); i_41 += 32u) {
-				uint t53h = i_41 << 2u;
-				uint t5fa = i_41 >> 2u;
-				uint low_28 = (t7ea & 0xfffffff0u) + t7es;
-				uint t7il = (t5fa % 6u) << 4u;
-				uint in_rows_60 = t5fa / 6u * stride_63 + ((t7il < 81u) ? t7il : 81u);
-				uint t9w9 = t53h & 0xfffffff0u;
-				uint t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				uint t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				uint t85d = end_81 - 2u;
-				uint word_67 = ek_load_device_u16(v + (memory_2e + ((t5wi < t85d) ? t5wi : t85d)));
-				uint t9bi = t19q + 2u;
-				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				uint t1g9 = ek_load_device_u16(v + (memory_2e + ((t7re < t85d) ? t7re : t85d)));
-				ek_store_threadgroup_u32(staged + (team_at + t53h), word_67 | (t1g9 << 16u));
+			for (uint i_4r = lane; i_4r < (t10q << 2u); i_4r += 32u) {
+				uint t16f = i_4r << 2u;
+				uint t0ii = i_4r >> 2u;
+				uint low_2f = (t7ea & 0xfffffff0u) + t7es;
+				uint t2dt = (t0ii % 6u) << 4u;
+				uint in_rows_6p = t0ii / 6u * stride_63 + ((t2dt < 81u) ? t2dt : 81u);
+				uint t9ia = t16f & 0xfffffff0u;
+				uint t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				uint t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				uint t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				uint t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				uint t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				uint t0zr = end_81 - 2u;
+				uint word_53 = ek_load_device_u16(v + (memory_2e + ((t77t < t0zr) ? t77t : t0zr)));
+				uint t413 = t8yh + 2u;
+				uint t6ie = (begin_06 < t413) ? t413 : begin_06;
+				uint t5ne = ek_load_device_u16(v + (memory_2e + ((t6ie < t0zr) ? t6ie : t0zr)));
+				ek_store_threadgroup_u32(staged + (team_at + t16f), word_53 | (t5ne << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -1140,14 +1143,14 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 		uint4 prefetched_6q = prefetched_98;
 		uint4 prefetched_32 = prefetched_02;
 		if (index_04 < n_tiles) {
-			uint t2kz = index_04 * t9y5;
+			uint t2kz = index_04 * t033;
 			uint start_6t = first_0b + t2kz;
-			uint t0i5 = t4pp - start_6t + 33u;
-			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint t0i5 = t45w - start_6t + 33u;
+			uint reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uint4 prefetched_10 = prefetched_86;
 			uint4 prefetched_70 = prefetched_98;
 			uint4 prefetched_78 = prefetched_02;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = (t352 & 0xfffffff0u) + t2kz;
 				uint t6ak = (lane % 3u) << 4u;
 				uint in_rows_23 = lane / 3u * stride_85 + ((t6ak < 33u) ? t6ak : 33u);
@@ -1291,7 +1294,7 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1406,7 +1409,7 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 				sums_6n = float4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
 				sums_9g = float4(t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
 				sums_8o = float4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t54t);
-				sums_1f = float4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_1f = float4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms);
 				sums_79 = float4(t1zq ? t6ck : t4j3, t914 ? t8hm : t3hz, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv);
 				sums_88 = float4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i);
 				sums_3n = float4(t1zq ? t5aq : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);
@@ -1618,9 +1621,9 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 			float4 added_3v = added_99 + scaled_9q * float4(levels_42) + scaled_4p * float4(levels_8x);
 			float4 mine_4z = ek_load_threadgroup_f32x4(all_weights + t10d + 256u);
 			uint t6bw = as_type<uint>(mine_4z.x) | as_type<uint>(mine_4z.y) | as_type<uint>(mine_4z.z);
-			uint t4k4 = t7fl + t6pv;
-			uint words_5s = (t4k4 + 2u) & 0xfffffffcu;
-			uint shift_50 = ((t4k4 << 3u) + 16u) & 0x18u;
+			uint t8qn = t7fl + t6pv;
+			uint words_5s = (t8qn + 2u) & 0xfffffffcu;
+			uint shift_50 = ((t8qn << 3u) + 16u) & 0x18u;
 			uint t4cr = ek_load_threadgroup_u32(staged + words_5s);
 			uint t6b8 = ek_load_threadgroup_u32(staged + words_5s + 4u);
 			uint words_2a = ek_funnel(t4cr, t6b8, shift_50);
@@ -1908,10 +1911,10 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 	float t4pc = sums_9i.y;
 	float t8fk = metal::simd_shuffle_xor(upper_21 ? t1h6 : t4pc, ushort(8u));
 	float x_89 = (upper_21 ? t4pc : t1h6) + t8fk;
-	float t3xg = sums_9i.z;
+	float t2l2 = sums_9i.z;
 	float t3lx = sums_9i.w;
-	float t2dg = metal::simd_shuffle_xor(upper_21 ? t3xg : t3lx, ushort(8u));
-	float x_9u = (upper_21 ? t3lx : t3xg) + t2dg;
+	float t2dg = metal::simd_shuffle_xor(upper_21 ? t2l2 : t3lx, ushort(8u));
+	float x_9u = (upper_21 ? t3lx : t2l2) + t2dg;
 	float t4jj = metal::simd_shuffle_xor(upper_6n ? x_89 : x_9u, ushort(16u));
 	float t69l = sums_5i.x;
 	float t8l8 = sums_5i.y;

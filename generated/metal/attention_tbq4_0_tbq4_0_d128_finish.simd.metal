@@ -32,6 +32,10 @@ static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
 	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
+static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
+	*(threadgroup uint *)at = as_type<uint>((float)value);
+}
+
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
 	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
@@ -44,6 +48,8 @@ static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value
 
 constant uint ek_spec0 [[function_constant(0)]];
 constant uint wider = is_function_constant_defined(ek_spec0) ? ek_spec0 : 1u;
+constant uint ek_spec1 [[function_constant(1)]];
+constant uint hadamard = is_function_constant_defined(ek_spec1) ? ek_spec1 : 1u;
 constant uint t49o = (wider << 2u) & 0x7fffffcu;
 constant uint lanes = wider << 7u;
 constant uint t3ef = t49o - 1u;
@@ -276,6 +282,37 @@ kernel void attention_tbq4_0_tbq4_0_d128_finish(device const char *partials [[bu
 			}
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		for (uint distance = 1u; distance < hadamard; distance = distance << 2u) {
+			uint t1pp = distance << 1u;
+			bool twice = t1pp < hadamard;
+			#pragma clang loop unroll(disable)
+			for (uint k = local_id; k < (twice ? 32u : 64u); k += lanes) {
+				uint within = k & (distance - 1u);
+				uint x_4t = ((k - within) * (twice ? 4u : 2u) + within) << 2u;
+				float t3hr = ek_load_threadgroup_f32(values + x_4t);
+				uint t55k = x_4t + (distance << 2u);
+				float t0fp = ek_load_threadgroup_f32(values + t55k);
+				float sum_29 = t3hr + t0fp;
+				float difference = t3hr - t0fp;
+				if (hadamard <= t1pp) {
+					ek_store_threadgroup_f32(values + x_4t, sum_29 * 0.70710677f);
+					ek_store_threadgroup_f32(values + t55k, difference * 0.70710677f);
+				}
+				if (twice) {
+					uint t4c0 = x_4t + (distance << 3u);
+					float t183 = ek_load_threadgroup_f32(values + t4c0);
+					uint t0ol = x_4t + distance * 12u;
+					float t1z3 = ek_load_threadgroup_f32(values + t0ol);
+					float next_sum = t183 + t1z3;
+					float next_difference = t183 - t1z3;
+					ek_store_threadgroup_f32(values + x_4t, (sum_29 + next_sum) * 0.5f);
+					ek_store_threadgroup_f32(values + t55k, (difference + next_difference) * 0.5f);
+					ek_store_threadgroup_f32(values + t4c0, (sum_29 - next_sum) * 0.5f);
+					ek_store_threadgroup_f32(values + t0ol, (difference - next_difference) * 0.5f);
+				}
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		}
 		#pragma clang loop unroll(disable)
 		for (uint i = local_id; i < 128u; i += lanes) {
 			float t7ud = ek_load_threadgroup_f32(values + (i << 2u));

@@ -35,7 +35,7 @@ typedef struct {
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
 	uint32_t subgroup_size;
-	bool storage_8bit, storage_16bit, matrices;
+	bool storage_8bit, storage_16bit, matrices, integer_dot;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
@@ -240,6 +240,13 @@ static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, c
 								   const int64_t *values, size_t count) {
 	if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
+
+/* The same for the plan `p`, with the values that the message shows. */
+#define EK_CHECK(when, holds, message, ...)                                                                  \
+	do {                                                                                                     \
+		const int64_t shown[] = {__VA_ARGS__};                                                               \
+		ek_step_require(&p, when, holds, message, shown, sizeof shown / sizeof *shown);                      \
+	} while (0)
 
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
 	ek_operand *buffer = &p->operands[operand];
@@ -495,7 +502,7 @@ static inline ek_metal_score_tbq3_0_d128_arguments ek_metal_score_tbq3_0_d128_de
 	return a;
 }
 
-static const ek_needs ek_metal_score_tbq3_0_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_tbq3_0_d128_simd_needs = {32, false, true, false, false};
 typedef struct {
 	uint32_t q_offset;
 	uint32_t k_offset;
@@ -534,102 +541,88 @@ static inline ek_plan_status ek_metal_score_tbq3_0_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 56);
-	int64_t n23 = ek_select(n22, 113, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 56),
+	n23 = ek_select(n22, 113, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -645,7 +638,7 @@ static inline ek_plan_status ek_metal_score_tbq3_0_d128_simd_plan(
 	return ek_metal_score_tbq3_0_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_tbq3_0_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_tbq3_0_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_tbq3_0_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_0_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_0_d128_baseline_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.metal",
@@ -666,87 +659,73 @@ static inline ek_plan_status ek_metal_score_tbq3_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -783,7 +762,7 @@ static inline ek_metal_score_tbq4_0_d128_arguments ek_metal_score_tbq4_0_d128_de
 	return a;
 }
 
-static const ek_needs ek_metal_score_tbq4_0_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_tbq4_0_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq4_0_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq4_0_d128_simd_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.simd.metal",
@@ -804,101 +783,87 @@ static inline ek_plan_status ek_metal_score_tbq4_0_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 72);
-	int64_t n23 = ek_select(n22, 145, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(device->max_shared, n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 72),
+	n23 = ek_select(n22, 145, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(device->max_shared, n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -914,7 +879,7 @@ static inline ek_plan_status ek_metal_score_tbq4_0_d128_simd_plan(
 	return ek_metal_score_tbq4_0_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_tbq4_0_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_tbq4_0_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_tbq4_0_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq4_0_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq4_0_d128_baseline_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.metal",
@@ -935,87 +900,73 @@ static inline ek_plan_status ek_metal_score_tbq4_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1052,7 +1003,7 @@ static inline ek_metal_score_tbq3_tcq_d128_arguments ek_metal_score_tbq3_tcq_d12
 	return a;
 }
 
-static const ek_needs ek_metal_score_tbq3_tcq_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_tbq3_tcq_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_simd_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.simd.metal",
@@ -1073,102 +1024,88 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 52);
-	int64_t n23 = ek_select(n22, 105, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 18432), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 18432), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 52),
+	n23 = ek_select(n22, 105, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 18432), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 18432), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1184,7 +1121,7 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_simd_plan(
 	return ek_metal_score_tbq3_tcq_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_tbq3_tcq_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_tbq3_tcq_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_tbq3_tcq_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.metal",
@@ -1205,87 +1142,73 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1322,7 +1245,7 @@ static inline ek_metal_score_q4_polar_d128_arguments ek_metal_score_q4_polar_d12
 	return a;
 }
 
-static const ek_needs ek_metal_score_q4_polar_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_simd_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.simd.metal",
@@ -1343,101 +1266,87 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(device->max_shared, n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(device->max_shared, n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1453,7 +1362,7 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_simd_plan(
 	return ek_metal_score_q4_polar_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_q4_polar_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_q4_polar_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_baseline_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.metal",
@@ -1474,87 +1383,73 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1591,7 +1486,7 @@ static inline ek_metal_score_q4_polar_qjl_d128_arguments ek_metal_score_q4_polar
 	return a;
 }
 
-static const ek_needs ek_metal_score_q4_polar_qjl_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_qjl_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_qjl_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_qjl_d128_simd_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.simd.metal",
@@ -1612,101 +1507,87 @@ static inline ek_plan_status ek_metal_score_q4_polar_qjl_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(device->max_shared, n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(device->max_shared, n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1722,7 +1603,7 @@ static inline ek_plan_status ek_metal_score_q4_polar_qjl_d128_simd_plan(
 	return ek_metal_score_q4_polar_qjl_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_q4_polar_qjl_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_q4_polar_qjl_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_qjl_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_qjl_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_qjl_d128_baseline_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.metal",
@@ -1743,87 +1624,73 @@ static inline ek_plan_status ek_metal_score_q4_polar_qjl_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1860,7 +1727,7 @@ static inline ek_metal_score_turbo3_split_d128_arguments ek_metal_score_turbo3_s
 	return a;
 }
 
-static const ek_needs ek_metal_score_turbo3_split_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_turbo3_split_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_turbo3_split_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_turbo3_split_d128_simd_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.simd.metal",
@@ -1881,102 +1748,88 @@ static inline ek_plan_status ek_metal_score_turbo3_split_d128_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 56);
-	int64_t n23 = ek_select(n22, 113, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 56),
+	n23 = ek_select(n22, 113, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -1992,7 +1845,7 @@ static inline ek_plan_status ek_metal_score_turbo3_split_d128_simd_plan(
 	return ek_metal_score_turbo3_split_d128_simd_steps_(a, device, scratch, plan, ek_metal_score_turbo3_split_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_turbo3_split_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_turbo3_split_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_turbo3_split_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_turbo3_split_d128_baseline_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.metal",
@@ -2013,87 +1866,73 @@ static inline ek_plan_status ek_metal_score_turbo3_split_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2150,7 +1989,7 @@ static inline ek_metal_score_qjl1_256_d128_qstored_arguments ek_metal_score_qjl1
 	return a;
 }
 
-static const ek_needs ek_metal_score_qjl1_256_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_qjl1_256_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_qjl1_256_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_qjl1_256_d128_qstored_simd_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.simd.metal",
@@ -2171,105 +2010,91 @@ static inline ek_plan_status ek_metal_score_qjl1_256_d128_qstored_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-	int64_t n16 = ek_sub(a->n_kv_heads, 1);
-	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-	int64_t n18 = ek_sub(n0, 1);
-	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n21 = ek_div(device->max_loop_trips, 8);
-	int64_t n22 = ek_tuned(a->tune_teams, 8);
-	int64_t n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n24 = ek_eq(n23, 34);
-	int64_t n25 = ek_select(n24, 69, 96);
-	int64_t n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n27 = ek_div(ek_sub(device->max_shared, 16384), n26);
-	int64_t n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n29 = ek_div(n28, 32);
-	int64_t n30 = ek_select(ek_lt(n27, n29), n27, n29);
-	int64_t n31 = ek_select(ek_lt(n22, n30), n22, n30);
-	int64_t n32 = ek_select(ek_lt(n31, 1), 1, n31);
-	int64_t n33 = ek_mul(n32, 32);
-	int64_t n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33);
-	int64_t n35 = ek_select(ek_lt(n34, 1), 1, n34);
-	int64_t n36 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n37 = ek_mul(n36, n1);
-	int64_t n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4);
-	int64_t n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0);
-	int64_t n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39));
-	int64_t n41 = ek_tuned(a->tune_splits, n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	int64_t n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42);
-	int64_t n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42);
-	int64_t n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33));
-	int64_t n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0);
-	int64_t n48 = ek_mul(a->n_heads, n46);
-	int64_t n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48);
-	int64_t n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0);
-	int64_t n51 = ek_mul(n1, n49);
-	int64_t n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48));
-	int64_t n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0);
-	int64_t n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0);
-	int64_t n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0);
-	int64_t n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295);
-	int64_t n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295);
-	int64_t n60 = ek_eq(ek_eq(n19, 0), 0);
-	int64_t n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0);
-	int64_t n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n64 = ek_within(n32, 0, 4294967295);
-	int64_t n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648);
-	int64_t n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295);
-	int64_t n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 16384), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n16 = ek_sub(a->n_kv_heads, 1),
+	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
+	n18 = ek_sub(n0, 1),
+	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
+	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n21 = ek_div(device->max_loop_trips, 8),
+	n22 = ek_tuned(a->tune_teams, 8),
+	n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n24 = ek_eq(n23, 34),
+	n25 = ek_select(n24, 69, 96),
+	n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295),
+	n27 = ek_div(ek_sub(device->max_shared, 16384), n26),
+	n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n29 = ek_div(n28, 32),
+	n30 = ek_select(ek_lt(n27, n29), n27, n29),
+	n31 = ek_select(ek_lt(n22, n30), n22, n30),
+	n32 = ek_select(ek_lt(n31, 1), 1, n31),
+	n33 = ek_mul(n32, 32),
+	n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(a->n_heads, a->n_kv_heads),
+	n37 = ek_mul(n36, n1),
+	n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4),
+	n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0),
+	n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39)),
+	n41 = ek_tuned(a->tune_splits, n40),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41),
+	n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42),
+	n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42),
+	n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33)),
+	n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
+	n48 = ek_mul(a->n_heads, n46),
+	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
+	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
+	n51 = ek_mul(n1, n49),
+	n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0),
+	n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0),
+	n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0),
+	n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295),
+	n60 = ek_eq(ek_eq(n19, 0), 0),
+	n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0),
+	n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295),
+	n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n64 = ek_within(n32, 0, 4294967295),
+	n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648),
+	n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295),
+	n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 16384), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n19); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
 	ek_step_extent(&p, 1, 3, n20); /* scores */
-	const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n45};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
-	const int64_t shown14[] = {n46};
-	ek_step_require(&p, 1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n49};
-	ek_step_require(&p, 1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-	const int64_t shown16[] = {n52};
-	ek_step_require(&p, 1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n45);
+	EK_CHECK(1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
+	EK_CHECK(1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
 	ek_step_extent(&p, 1, 0, n56); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2285,7 +2110,7 @@ static inline ek_plan_status ek_metal_score_qjl1_256_d128_qstored_simd_plan(
 	return ek_metal_score_qjl1_256_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_score_qjl1_256_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_qjl1_256_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_qjl1_256_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_qjl1_256_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_qjl1_256_d128_qstored_baseline_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.metal",
@@ -2306,90 +2131,76 @@ static inline ek_plan_status ek_metal_score_qjl1_256_d128_qstored_baseline_steps
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-	int64_t n16 = ek_sub(a->n_kv_heads, 1);
-	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-	int64_t n18 = ek_sub(n0, 1);
-	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n21 = ek_div(device->max_loop_trips, 8);
-	int64_t n22 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-	int64_t n23 = ek_select(ek_lt(n22, 1), 1, n22);
-	int64_t n24 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n25 = ek_mul(n24, n1);
-	int64_t n26 = ek_div(ek_sub(ek_add(n25, 4), 1), 4);
-	int64_t n27 = ek_mul(ek_mul(n26, a->n_kv_heads), n0);
-	int64_t n28 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n27, 1), 1, n27));
-	int64_t n29 = ek_tuned(a->tune_splits, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_div(ek_sub(ek_add(n23, n30), 1), n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(8, n31), 0), ek_div(ek_sub(ek_add(n23, n31), 1), n31), n30);
-	int64_t n33 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n32, 4));
-	int64_t n34 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0);
-	int64_t n36 = ek_mul(a->n_heads, n34);
-	int64_t n37 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n36);
-	int64_t n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0);
-	int64_t n39 = ek_mul(n1, n37);
-	int64_t n40 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n36, n39), n39, n36));
-	int64_t n41 = ek_select(ek_eq(ek_lt(n40, 0), 0), ek_eq(ek_rem(n40, 4), 0), 0);
-	int64_t n42 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n34), 1024), 0);
-	int64_t n43 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n42), 0), ek_add(ek_mul(ek_sub(n1, 1), n37), n42), 0);
-	int64_t n44 = ek_select(ek_select(n13, ek_lt(0, n43), 0), ek_add(ek_mul(n18, n40), n43), 0);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n34, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, n1), ek_div(n37, 4), 0), 0, 4294967295);
-	int64_t n47 = ek_within(ek_select(ek_lt(1, n0), ek_div(n40, 4), 0), 0, 4294967295);
-	int64_t n48 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n49 = ek_eq(ek_eq(n19, 0), 0);
-	int64_t n50 = ek_select(ek_lt(1, ek_select(n49, a->n_kv_heads, 0)), n6, 0);
-	int64_t n51 = ek_within(ek_select(ek_lt(1, ek_select(n49, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n52 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n16 = ek_sub(a->n_kv_heads, 1),
+	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
+	n18 = ek_sub(n0, 1),
+	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
+	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n21 = ek_div(device->max_loop_trips, 8),
+	n22 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n23 = ek_select(ek_lt(n22, 1), 1, n22),
+	n24 = ek_div(a->n_heads, a->n_kv_heads),
+	n25 = ek_mul(n24, n1),
+	n26 = ek_div(ek_sub(ek_add(n25, 4), 1), 4),
+	n27 = ek_mul(ek_mul(n26, a->n_kv_heads), n0),
+	n28 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n27, 1), 1, n27)),
+	n29 = ek_tuned(a->tune_splits, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_div(ek_sub(ek_add(n23, n30), 1), n30),
+	n32 = ek_select(ek_eq(ek_lt(8, n31), 0), ek_div(ek_sub(ek_add(n23, n31), 1), n31), n30),
+	n33 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n32, 4)),
+	n34 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
+	n36 = ek_mul(a->n_heads, n34),
+	n37 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n36),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_mul(n1, n37),
+	n40 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n36, n39), n39, n36)),
+	n41 = ek_select(ek_eq(ek_lt(n40, 0), 0), ek_eq(ek_rem(n40, 4), 0), 0),
+	n42 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n34), 1024), 0),
+	n43 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n42), 0), ek_add(ek_mul(ek_sub(n1, 1), n37), n42), 0),
+	n44 = ek_select(ek_select(n13, ek_lt(0, n43), 0), ek_add(ek_mul(n18, n40), n43), 0),
+	n45 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n34, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, n1), ek_div(n37, 4), 0), 0, 4294967295),
+	n47 = ek_within(ek_select(ek_lt(1, n0), ek_div(n40, 4), 0), 0, 4294967295),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n49 = ek_eq(ek_eq(n19, 0), 0),
+	n50 = ek_select(ek_lt(1, ek_select(n49, a->n_kv_heads, 0)), n6, 0),
+	n51 = ek_within(ek_select(ek_lt(1, ek_select(n49, n0, 0)), n9, 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n19); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
 	ek_step_extent(&p, 1, 3, n20); /* scores */
-	const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n33};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n33, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
-	const int64_t shown14[] = {n34};
-	ek_step_require(&p, 1, n35, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, n38, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-	const int64_t shown16[] = {n40};
-	ek_step_require(&p, 1, n41, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n33, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n33);
+	EK_CHECK(1, n35, "q_head_stride is {}; it must be a multiple of 4, and not negative", n34);
+	EK_CHECK(1, n38, "q_position_stride is {}; it must be a multiple of 4, and not negative", n37);
+	EK_CHECK(1, n41, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n40);
 	ek_step_extent(&p, 1, 0, n44); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2426,7 +2237,7 @@ static inline ek_metal_score_tbq3_tcq_d128_qstored_arguments ek_metal_score_tbq3
 	return a;
 }
 
-static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_qstored_simd_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.simd.metal",
@@ -2447,102 +2258,88 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_qstored_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 52);
-	int64_t n23 = ek_select(n22, 105, 160);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(device->max_shared, 18432), n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 18432), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 52),
+	n23 = ek_select(n22, 105, 160),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(ek_sub(device->max_shared, 18432), n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
+	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 18432), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2558,7 +2355,7 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_qstored_simd_plan(
 	return ek_metal_score_tbq3_tcq_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_score_tbq3_tcq_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_qstored_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.metal",
@@ -2579,87 +2376,73 @@ static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_qstored_baseline_steps
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2696,7 +2479,7 @@ static inline ek_metal_score_q4_polar_d128_qstored_arguments ek_metal_score_q4_p
 	return a;
 }
 
-static const ek_needs ek_metal_score_q4_polar_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_qstored_simd_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.simd.metal",
@@ -2717,101 +2500,87 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_qstored_simd_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_tuned(a->tune_teams, 16);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n22 = ek_eq(n21, 82);
-	int64_t n23 = ek_select(n22, 165, 192);
-	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n25 = ek_div(device->max_shared, n24);
-	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n27 = ek_div(n26, 32);
-	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-	int64_t n31 = ek_mul(n30, 32);
-	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n35 = ek_mul(n34, n1);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-	int64_t n39 = ek_tuned(a->tune_splits, n38);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-	int64_t n46 = ek_mul(a->n_heads, n44);
-	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-	int64_t n49 = ek_mul(n1, n47);
-	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	int64_t n62 = ek_within(n30, 0, 4294967295);
-	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_tuned(a->tune_teams, 16),
+	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n22 = ek_eq(n21, 82),
+	n23 = ek_select(n22, 165, 192),
+	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
+	n25 = ek_div(device->max_shared, n24),
+	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n27 = ek_div(n26, 32),
+	n28 = ek_select(ek_lt(n25, n27), n25, n27),
+	n29 = ek_select(ek_lt(n20, n28), n20, n28),
+	n30 = ek_select(ek_lt(n29, 1), 1, n29),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_tuned(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
+	n46 = ek_mul(a->n_heads, n44),
+	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_mul(n1, n47),
+	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
+	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
+	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
+	n58 = ek_eq(ek_eq(n17, 0), 0),
+	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
+	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
+	n62 = ek_within(n30, 0, 4294967295),
+	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
+	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n44};
-	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n47};
-	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n50};
-	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
 	ek_step_extent(&p, 1, 0, n54); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2827,7 +2596,7 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_qstored_simd_plan(
 	return ek_metal_score_q4_polar_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_score_q4_polar_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_score_q4_polar_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_score_q4_polar_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.metal",
@@ -2848,87 +2617,73 @@ static inline ek_plan_status ek_metal_score_q4_polar_d128_qstored_baseline_steps
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-	int64_t n16 = ek_sub(n0, 1);
-	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-	int64_t n19 = ek_div(device->max_loop_trips, 8);
-	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n23 = ek_mul(n22, n1);
-	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-	int64_t n27 = ek_tuned(a->tune_splits, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-	int64_t n34 = ek_mul(a->n_heads, n32);
-	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-	int64_t n37 = ek_mul(n1, n35);
-	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
+	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n19 = ek_div(device->max_loop_trips, 8),
+	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n21 = ek_select(ek_lt(n20, 1), 1, n20),
+	n22 = ek_div(a->n_heads, a->n_kv_heads),
+	n23 = ek_mul(n22, n1),
+	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
+	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
+	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
+	n27 = ek_tuned(a->tune_splits, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
+	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
+	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
+	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_mul(a->n_heads, n32),
+	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_mul(n1, n35),
+	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
+	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
+	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
+	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
+	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
+	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n47 = ek_eq(ek_eq(n17, 0), 0),
+	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
+	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n17); /* k */
 	ek_step_extent(&p, 1, 3, n18); /* scores */
-	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-	const int64_t shown13[] = {n32};
-	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-	const int64_t shown14[] = {n35};
-	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-	const int64_t shown15[] = {n38};
-	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
+	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 0, n42); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
@@ -2979,6 +2734,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -3003,6 +2759,7 @@ static inline ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_metal
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3011,7 +2768,7 @@ static inline ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_metal
 	return a;
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef struct {
 	uint32_t q_offset;
 	uint32_t k_offset;
@@ -3063,7 +2820,7 @@ static const ek_kernel ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_kern
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3072,9 +2829,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_sim
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3088,186 +2845,168 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_sim
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0);
-	int64_t n55 = ek_within(ek_add(ek_select(n54, 57, 80), 1), 0, 4294967295);
-	int64_t n56 = ek_within(ek_mul(n55, 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(n54, 35, 48), 1), 0, 4294967295);
-	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 256), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 8752), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 16);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_mul(n116, 2112), 4294967295);
-	int64_t n121 = ek_add(ek_shl(n116, 8), ek_select(ek_lt(n120, 8192), 8192, n120));
-	int64_t n122 = ek_within(n45, 0, 4294967295);
-	int64_t n123 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n124 = ek_div(device->max_lanes, 128);
-	int64_t n125 = ek_select(ek_lt(n123, n124), n123, n124);
-	int64_t n126 = ek_within(ek_select(ek_lt(n125, 1), 1, n125), 0, 4294967295);
-	int64_t n127 = ek_div(ek_sub(ek_add(n122, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n128 = ek_select(ek_lt(n127, 1), 1, n127);
-	int64_t n129 = ek_add(ek_mul(ek_and(ek_shl(n126, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0),
+	n55 = ek_within(ek_add(ek_select(n54, 57, 80), 1), 0, 4294967295),
+	n56 = ek_within(ek_mul(n55, 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(n54, 35, 48), 1), 0, 4294967295),
+	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 256), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 8752), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 16),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_mul(n116, 2112), 4294967295),
+	n121 = ek_add(ek_shl(n116, 8), ek_select(ek_lt(n120, 8192), 8192, n120)),
+	n122 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n123 = ek_select(ek_lt(0, n122), ek_eq(ek_rem(1024, n122), 0), 0),
+	n124 = ek_within(n45, 0, 4294967295),
+	n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n126 = ek_div(device->max_lanes, 128),
+	n127 = ek_select(ek_lt(n125, n126), n125, n126),
+	n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295),
+	n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x),
+	n130 = ek_select(ek_lt(n129, 1), 1, n129),
+	n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n123, ek_eq(ek_rem(128, n122), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n122);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -3278,10 +3017,10 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_sim
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n122, n128), 1), n128), n128, 1, ek_and(ek_shl(n126, 7), 4294967295),
-		ek_and(n129, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n122, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n126};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
+		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n128, ek_within(n122, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_plan(
@@ -3289,14 +3028,14 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_sim
 	return ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3305,9 +3044,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_bas
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3321,158 +3060,140 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_bas
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10096, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -3483,9 +3204,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_bas
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_plan(
@@ -3516,6 +3237,7 @@ static inline ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_met
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3524,14 +3246,14 @@ static inline ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_met
 	return a;
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_finish_simd_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3540,9 +3262,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_s
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3556,188 +3278,170 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_s
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-	int64_t n55 = ek_select(n54, 165, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 16384), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 32);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-	int64_t n124 = ek_within(n45, 0, 4294967295);
-	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n126 = ek_div(device->max_lanes, 128);
-	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
+	n55 = ek_select(n54, 165, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
+	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 16384), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 32),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
+	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
+	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
+	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
+	n126 = ek_within(n45, 0, 4294967295),
+	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n128 = ek_div(device->max_lanes, 128),
+	n129 = ek_select(ek_lt(n127, n128), n127, n128),
+	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
+	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
+	n132 = ek_select(ek_lt(n131, 1), 1, n131),
+	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -3748,10 +3452,10 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_s
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n128};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
+		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_plan(
@@ -3759,14 +3463,14 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_s
 	return ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3775,9 +3479,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_b
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3791,158 +3495,140 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_b
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -3953,9 +3639,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_b
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_plan(
@@ -3986,6 +3672,7 @@ static inline ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3994,14 +3681,14 @@ static inline ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek
 	return a;
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_simd_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4010,9 +3697,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4026,188 +3713,170 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-	int64_t n55 = ek_select(n54, 165, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-	int64_t n61 = ek_div(ek_sub(device->max_shared, 16384), n60);
-	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n63 = ek_div(n62, 32);
-	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_mul(n66, 32);
-	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n71 = ek_mul(n70, n1);
-	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-	int64_t n75 = ek_tuned(a->tune_splits, n74);
-	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(a->n_heads, n81);
-	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_mul(n1, n84);
-	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, n1);
-	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n95 = ek_lt(1, n0);
-	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-	int64_t n97 = ek_within(n70, 0, 4294967295);
-	int64_t n98 = ek_within(n78, 0, 4294967295);
-	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n102 = ek_lt(1, a->n_kv_heads);
-	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-	int64_t n110 = ek_sub(0, n1);
-	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n116 = ek_within(n66, 0, 4294967295);
-	int64_t n117 = ek_and(n115, 2147483647);
-	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-	int64_t n124 = ek_within(n45, 0, 4294967295);
-	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-	int64_t n126 = ek_div(device->max_lanes, 128);
-	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
+	n55 = ek_select(n54, 165, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
+	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
+	n59 = ek_select(ek_lt(n56, n58), n58, n56),
+	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
+	n61 = ek_div(ek_sub(device->max_shared, 16384), n60),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_mul(n66, 32),
+	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(a->n_heads, a->n_kv_heads),
+	n71 = ek_mul(n70, n1),
+	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
+	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
+	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
+	n75 = ek_tuned(a->tune_splits, n74),
+	n76 = ek_select(ek_lt(n75, 1), 1, n75),
+	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
+	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
+	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
+	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
+	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(a->n_heads, n81),
+	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_mul(n1, n84),
+	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
+	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
+	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
+	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
+	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
+	n93 = ek_lt(1, n1),
+	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
+	n95 = ek_lt(1, n0),
+	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
+	n97 = ek_within(n70, 0, 4294967295),
+	n98 = ek_within(n78, 0, 4294967295),
+	n99 = ek_eq(ek_eq(n21, 0), 0),
+	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
+	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
+	n102 = ek_lt(1, a->n_kv_heads),
+	n103 = ek_eq(ek_eq(n34, 0), 0),
+	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
+	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
+	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
+	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
+	n110 = ek_sub(0, n1),
+	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
+	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
+	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
+	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n116 = ek_within(n66, 0, 4294967295),
+	n117 = ek_and(n115, 2147483647),
+	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
+	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
+	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
+	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
+	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
+	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
+	n126 = ek_within(n45, 0, 4294967295),
+	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
+	n128 = ek_div(device->max_lanes, 128),
+	n129 = ek_select(ek_lt(n127, n128), n127, n128),
+	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
+	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
+	n132 = ek_select(ek_lt(n131, 1), 1, n131),
+	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n80};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n87};
-	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
+	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
+	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
 	ek_step_extent(&p, 1, 0, n91); /* q */
+	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
@@ -4218,10 +3887,10 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n128};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
+		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_plan(
@@ -4229,14 +3898,14 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 	return ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_steps_(a, device, scratch, plan, ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4245,9 +3914,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4261,158 +3930,140 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	const int64_t shown12[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-	const int64_t shown15[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown17[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-	const int64_t shown18[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-	const int64_t shown24[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-	const int64_t shown25[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-	const int64_t shown27[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -4423,9 +4074,9 @@ static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstor
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_plan(
@@ -4468,6 +4119,7 @@ typedef struct {
 	float logit_softcap; /* optional */
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
+	int64_t out_hadamard; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -4492,6 +4144,7 @@ static inline ek_metal_attention_tbq3_0_tbq3_0_d128_arguments ek_metal_attention
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4500,14 +4153,14 @@ static inline ek_metal_attention_tbq3_0_tbq3_0_d128_arguments ek_metal_attention
 	return a;
 }
 
-static const ek_needs ek_metal_attention_tbq3_0_tbq3_0_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_tbq3_0_tbq3_0_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_finish_simd_push;
 static const ek_kernel ek_metal_attention_tbq3_0_tbq3_0_d128_simd_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(
 	const ek_metal_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4516,9 +4169,9 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4532,184 +4185,166 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0);
-	int64_t n55 = ek_select(n54, 113, 160);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(ek_sub(device->max_shared, 8224), n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0),
+	n55 = ek_select(n54, 113, 160),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(ek_sub(device->max_shared, 8224), n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -4720,10 +4355,10 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_plan(
@@ -4731,14 +4366,14 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_plan(
 	return ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(a, device, scratch, plan, ek_metal_attention_tbq3_0_tbq3_0_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_finish_baseline_push;
 static const ek_kernel ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_steps_(
 	const ek_metal_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4747,9 +4382,9 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_step
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4763,157 +4398,139 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_step
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 5536, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -4924,9 +4541,9 @@ static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_step
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_plan(
@@ -4957,6 +4574,7 @@ static inline ek_metal_attention_tbq4_0_tbq4_0_d128_arguments ek_metal_attention
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4965,14 +4583,14 @@ static inline ek_metal_attention_tbq4_0_tbq4_0_d128_arguments ek_metal_attention
 	return a;
 }
 
-static const ek_needs ek_metal_attention_tbq4_0_tbq4_0_d128_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_tbq4_0_tbq4_0_d128_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_finish_simd_push;
 static const ek_kernel ek_metal_attention_tbq4_0_tbq4_0_d128_simd_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(
 	const ek_metal_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4981,9 +4599,9 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4997,184 +4615,166 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
-	int64_t n55 = ek_select(n54, 145, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
+	n55 = ek_select(n54, 145, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -5185,10 +4785,10 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_plan(
@@ -5196,14 +4796,14 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_plan(
 	return ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(a, device, scratch, plan, ek_metal_attention_tbq4_0_tbq4_0_d128_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_finish_baseline_push;
 static const ek_kernel ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_steps_(
 	const ek_metal_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5212,9 +4812,9 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_step
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5228,157 +4828,139 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_step
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 6592, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -5389,9 +4971,9 @@ static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_step
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_plan(
@@ -5422,6 +5004,7 @@ static inline ek_metal_attention_q8_0_q8_0_d256_arguments ek_metal_attention_q8_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -5430,14 +5013,14 @@ static inline ek_metal_attention_q8_0_q8_0_d256_arguments ek_metal_attention_q8_
 	return a;
 }
 
-static const ek_needs ek_metal_attention_q8_0_q8_0_d256_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_q8_0_q8_0_d256_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q8_0_q8_0_d256_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d256_finish_simd_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d256_simd_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_steps_(
 	const ek_metal_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5446,9 +5029,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5462,185 +5045,167 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0);
-	int64_t n55 = ek_select(n54, 273, 288);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 16);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_mul(n121, 2);
-	int64_t n127 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n128 = ek_select(ek_lt(n127, 1), 1, n127);
-	int64_t n129 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0),
+	n55 = ek_select(n54, 273, 288),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 16),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_mul(n123, 2),
+	n129 = ek_div(ek_sub(ek_add(n128, device->max_groups_x), 1), device->max_groups_x),
+	n130 = ek_select(ek_lt(n129, 1), 1, n129),
+	n131 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -5651,10 +5216,10 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n126, n128), 1), n128), n128, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n129, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n128, n130), 1), n130), n130, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_plan(
@@ -5662,14 +5227,14 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_plan(
 	return ek_metal_attention_q8_0_q8_0_d256_simd_steps_(a, device, scratch, plan, ek_metal_attention_q8_0_q8_0_d256_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_q8_0_q8_0_d256_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_q8_0_q8_0_d256_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q8_0_q8_0_d256_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d256_finish_baseline_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d256_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_steps_(
 	const ek_metal_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5678,9 +5243,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5694,158 +5259,140 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_mul(n99, 2);
-	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_mul(n101, 2),
+	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
+	n104 = ek_select(ek_lt(n103, 1), 1, n103);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -5856,9 +5403,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_steps_(
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_plan(
@@ -5889,6 +5436,7 @@ static inline ek_metal_attention_q8_0_q8_0_d512_arguments ek_metal_attention_q8_
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -5897,14 +5445,14 @@ static inline ek_metal_attention_q8_0_q8_0_d512_arguments ek_metal_attention_q8_
 	return a;
 }
 
-static const ek_needs ek_metal_attention_q8_0_q8_0_d512_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_q8_0_q8_0_d512_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q8_0_q8_0_d512_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d512_finish_simd_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d512_simd_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_steps_(
 	const ek_metal_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5913,9 +5461,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5929,184 +5477,166 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0);
-	int64_t n55 = ek_select(n54, 273, 280);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 8);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648);
-	int64_t n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295);
-	int64_t n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 2064), 2064, n118));
-	int64_t n120 = ek_within(n45, 0, 4294967295);
-	int64_t n121 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n122 = ek_div(device->max_lanes, 128);
-	int64_t n123 = ek_select(ek_lt(n121, n122), n121, n122);
-	int64_t n124 = ek_within(ek_select(ek_lt(n123, 1), 1, n123), 0, 4294967295);
-	int64_t n125 = ek_mul(n120, 4);
-	int64_t n126 = ek_div(ek_sub(ek_add(n125, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n124, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0),
+	n55 = ek_select(n54, 273, 280),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 8),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648),
+	n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295),
+	n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 2064), 2064, n118)),
+	n120 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n121 = ek_select(ek_lt(0, n120), ek_eq(ek_rem(1024, n120), 0), 0),
+	n122 = ek_within(n45, 0, 4294967295),
+	n123 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n124 = ek_div(device->max_lanes, 128),
+	n125 = ek_select(ek_lt(n123, n124), n123, n124),
+	n126 = ek_within(ek_select(ek_lt(n125, 1), 1, n125), 0, 4294967295),
+	n127 = ek_mul(n122, 4),
+	n128 = ek_div(ek_sub(ek_add(n127, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n126, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n121, ek_eq(ek_rem(128, n120), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n120);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -6117,10 +5647,10 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n125, n127), 1), n127), n127, 1, ek_and(ek_shl(n124, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n120, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n124};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n127, n129), 1), n129), n129, 1, ek_and(ek_shl(n126, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n122, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n126, ek_within(n120, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_plan(
@@ -6128,14 +5658,14 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_plan(
 	return ek_metal_attention_q8_0_q8_0_d512_simd_steps_(a, device, scratch, plan, ek_metal_attention_q8_0_q8_0_d512_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_q8_0_q8_0_d512_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_q8_0_q8_0_d512_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q8_0_q8_0_d512_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d512_finish_baseline_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d512_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_steps_(
 	const ek_metal_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6144,9 +5674,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6160,158 +5690,140 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_mul(n99, 4);
-	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_mul(n101, 4),
+	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
+	n104 = ek_select(ek_lt(n103, 1), 1, n103);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -6322,9 +5834,9 @@ static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_steps_(
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_plan(
@@ -6355,6 +5867,7 @@ static inline ek_metal_attention_f16_f16_d256_arguments ek_metal_attention_f16_f
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -6363,14 +5876,14 @@ static inline ek_metal_attention_f16_f16_d256_arguments ek_metal_attention_f16_f
 	return a;
 }
 
-static const ek_needs ek_metal_attention_f16_f16_d256_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_f16_f16_d256_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_f16_f16_d256_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d256_finish_simd_push;
 static const ek_kernel ek_metal_attention_f16_f16_d256_simd_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_steps_(
 	const ek_metal_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6379,9 +5892,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6395,177 +5908,159 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_div(device->max_shared, 4368);
-	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n53 = ek_div(n52, 32);
-	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-	int64_t n57 = ek_mul(n56, 8);
-	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n61 = ek_mul(n60, n1);
-	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-	int64_t n65 = ek_tuned(a->tune_splits, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65);
-	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-	int64_t n73 = ek_mul(a->n_heads, n71);
-	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-	int64_t n76 = ek_mul(n1, n74);
-	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0);
-	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-	int64_t n83 = ek_lt(1, n1);
-	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, n0);
-	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-	int64_t n87 = ek_within(n60, 0, 4294967295);
-	int64_t n88 = ek_within(n68, 0, 4294967295);
-	int64_t n89 = ek_lt(1, a->n_tokens);
-	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, a->n_kv_heads);
-	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-	int64_t n101 = ek_sub(0, n1);
-	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n107 = ek_within(n56, 0, 4294967295);
-	int64_t n108 = ek_and(n106, 2147483647);
-	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-	int64_t n111 = ek_and(ek_mul(n107, 4240), 4294967295);
-	int64_t n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111));
-	int64_t n113 = ek_within(n45, 0, 4294967295);
-	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-	int64_t n115 = ek_div(device->max_lanes, 128);
-	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-	int64_t n118 = ek_mul(n113, 2);
-	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_div(device->max_shared, 4368),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 8),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
+	n73 = ek_mul(a->n_heads, n71),
+	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
+	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
+	n76 = ek_mul(n1, n74),
+	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
+	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
+	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
+	n87 = ek_within(n60, 0, 4294967295),
+	n88 = ek_within(n68, 0, 4294967295),
+	n89 = ek_lt(1, a->n_tokens),
+	n90 = ek_eq(ek_eq(n21, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
+	n93 = ek_lt(1, a->n_kv_heads),
+	n94 = ek_eq(ek_eq(n34, 0), 0),
+	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
+	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
+	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
+	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n107 = ek_within(n56, 0, 4294967295),
+	n108 = ek_and(n106, 2147483647),
+	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
+	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
+	n111 = ek_and(ek_mul(n107, 4240), 4294967295),
+	n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n45, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_mul(n115, 2),
+	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
+	n122 = ek_select(ek_lt(n121, 1), 1, n121),
+	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n70};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n71};
-	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n74};
-	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n77};
-	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
+	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
 	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
@@ -6577,10 +6072,10 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_steps_(
 		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
 		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n117};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_plan(
@@ -6588,14 +6083,14 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_plan(
 	return ek_metal_attention_f16_f16_d256_simd_steps_(a, device, scratch, plan, ek_metal_attention_f16_f16_d256_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_f16_f16_d256_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_f16_f16_d256_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_f16_f16_d256_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d256_finish_baseline_push;
 static const ek_kernel ek_metal_attention_f16_f16_d256_baseline_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_steps_(
 	const ek_metal_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6604,9 +6099,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6620,158 +6115,140 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_mul(n99, 2);
-	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_mul(n101, 2),
+	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
+	n104 = ek_select(ek_lt(n103, 1), 1, n103);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8480, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -6782,9 +6259,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_steps_(
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_plan(
@@ -6815,6 +6292,7 @@ static inline ek_metal_attention_f16_f16_d512_arguments ek_metal_attention_f16_f
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -6823,14 +6301,14 @@ static inline ek_metal_attention_f16_f16_d512_arguments ek_metal_attention_f16_f
 	return a;
 }
 
-static const ek_needs ek_metal_attention_f16_f16_d512_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_f16_f16_d512_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_f16_f16_d512_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d512_finish_simd_push;
 static const ek_kernel ek_metal_attention_f16_f16_d512_simd_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_steps_(
 	const ek_metal_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6839,9 +6317,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6855,177 +6333,159 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_div(device->max_shared, 4240);
-	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n53 = ek_div(n52, 32);
-	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-	int64_t n57 = ek_mul(n56, 4);
-	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n61 = ek_mul(n60, n1);
-	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-	int64_t n65 = ek_tuned(a->tune_splits, n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129);
-	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-	int64_t n73 = ek_mul(a->n_heads, n71);
-	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-	int64_t n76 = ek_mul(n1, n74);
-	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0);
-	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-	int64_t n83 = ek_lt(1, n1);
-	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, n0);
-	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-	int64_t n87 = ek_within(n60, 0, 4294967295);
-	int64_t n88 = ek_within(n68, 0, 4294967295);
-	int64_t n89 = ek_lt(1, a->n_tokens);
-	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n93 = ek_lt(1, a->n_kv_heads);
-	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-	int64_t n101 = ek_sub(0, n1);
-	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n107 = ek_within(n56, 0, 4294967295);
-	int64_t n108 = ek_and(n106, 2147483647);
-	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-	int64_t n111 = ek_and(ek_mul(n107, 4176), 4294967295);
-	int64_t n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 2064), 2064, n111));
-	int64_t n113 = ek_within(n45, 0, 4294967295);
-	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-	int64_t n115 = ek_div(device->max_lanes, 128);
-	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-	int64_t n118 = ek_mul(n113, 4);
-	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_div(device->max_shared, 4240),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 4),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
+	n73 = ek_mul(a->n_heads, n71),
+	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
+	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
+	n76 = ek_mul(n1, n74),
+	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
+	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
+	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
+	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
+	n87 = ek_within(n60, 0, 4294967295),
+	n88 = ek_within(n68, 0, 4294967295),
+	n89 = ek_lt(1, a->n_tokens),
+	n90 = ek_eq(ek_eq(n21, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
+	n93 = ek_lt(1, a->n_kv_heads),
+	n94 = ek_eq(ek_eq(n34, 0), 0),
+	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
+	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
+	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
+	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n107 = ek_within(n56, 0, 4294967295),
+	n108 = ek_and(n106, 2147483647),
+	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
+	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
+	n111 = ek_and(ek_mul(n107, 4176), 4294967295),
+	n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 2064), 2064, n111)),
+	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n45, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_mul(n115, 4),
+	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
+	n122 = ek_select(ek_lt(n121, 1), 1, n121),
+	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n70};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n71};
-	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n74};
-	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n77};
-	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
+	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
 	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
@@ -7037,10 +6497,10 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_steps_(
 		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
 		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n117};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_plan(
@@ -7048,14 +6508,14 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_plan(
 	return ek_metal_attention_f16_f16_d512_simd_steps_(a, device, scratch, plan, ek_metal_attention_f16_f16_d512_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_f16_f16_d512_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_f16_f16_d512_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_f16_f16_d512_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d512_finish_baseline_push;
 static const ek_kernel ek_metal_attention_f16_f16_d512_baseline_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_steps_(
 	const ek_metal_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7064,9 +6524,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -7080,158 +6540,140 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_sub(ek_add(a->n_tokens, 1), 1);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), n60);
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_mul(n99, 4);
-	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_sub(ek_add(a->n_tokens, 1), 1),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), n60),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_mul(n101, 4),
+	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
+	n104 = ek_select(ek_lt(n103, 1), 1, n103);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2336, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -7242,9 +6684,9 @@ static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_steps_(
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_plan(
@@ -7271,7 +6713,7 @@ static inline ek_metal_attention_merge_arguments ek_metal_attention_merge_defaul
 	return a;
 }
 
-static const ek_needs ek_metal_attention_merge_simd_needs = {0, false, false, false};
+static const ek_needs ek_metal_attention_merge_simd_needs = {0, false, false, false, false};
 typedef struct {
 	uint32_t parts_offset;
 	uint32_t parts_lse_offset;
@@ -7297,21 +6739,17 @@ static inline ek_plan_status ek_metal_attention_merge_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
-	int64_t n1 = ek_mul(a->n_rows, 4);
-	int64_t n2 = (a->lse.handle != 0);
-	int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
-	int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
-	int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
-	const int64_t shown0[] = {a->n_parts};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
+	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows),
+	n1 = ek_mul(a->n_rows, 4),
+	n2 = (a->lse.handle != 0),
+	n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1)),
+	n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128),
+	n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x),
+	n6 = ek_select(ek_lt(n5, 1), 1, n5);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", a->n_parts);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", a->row_length);
+	EK_CHECK(1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", a->n_parts, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
 	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
 	ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
@@ -7329,7 +6767,7 @@ static inline ek_plan_status ek_metal_attention_merge_simd_plan(
 	return ek_metal_attention_merge_simd_steps_(a, device, scratch, plan, ek_metal_attention_merge_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_merge_baseline_needs = {0, false, false, false};
+static const ek_needs ek_metal_attention_merge_baseline_needs = {0, false, false, false, false};
 typedef ek_metal_attention_merge_parts_simd_push ek_metal_attention_merge_parts_baseline_push;
 static const ek_kernel ek_metal_attention_merge_baseline_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.baseline.metal",
@@ -7358,6 +6796,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_metal_set_rows_tbq3_0_arguments;
 static inline ek_metal_set_rows_tbq3_0_arguments ek_metal_set_rows_tbq3_0_defaults(void) {
@@ -7371,11 +6810,12 @@ static inline ek_metal_set_rows_tbq3_0_arguments ek_metal_set_rows_tbq3_0_defaul
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_tbq3_0_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq3_0_simd_needs = {32, false, true, false, false};
 typedef struct {
 	uint32_t rows_offset;
 	uint32_t all_params_offset;
@@ -7393,18 +6833,20 @@ typedef struct {
 	uint32_t batch_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
+	uint32_t first_row;
+	uint32_t is_part;
 } ek_metal_set_rows_tbq3_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq3_0_simd_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_0_simd_steps_(
 	const ek_metal_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -7413,84 +6855,73 @@ static inline ek_plan_status ek_metal_set_rows_tbq3_0_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 14);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 14),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -7499,11 +6930,11 @@ static inline ek_plan_status ek_metal_set_rows_tbq3_0_simd_plan(
 	return ek_metal_set_rows_tbq3_0_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_tbq3_0_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_tbq3_0_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq3_0_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_0_baseline_plan(
 	const ek_metal_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7524,23 +6955,24 @@ static inline ek_metal_set_rows_tbq4_0_arguments ek_metal_set_rows_tbq4_0_defaul
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_tbq4_0_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq4_0_simd_needs = {32, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq4_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq4_0_simd_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq4_0_simd_steps_(
 	const ek_metal_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -7549,84 +6981,73 @@ static inline ek_plan_status ek_metal_set_rows_tbq4_0_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 18),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -7635,11 +7056,11 @@ static inline ek_plan_status ek_metal_set_rows_tbq4_0_simd_plan(
 	return ek_metal_set_rows_tbq4_0_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_tbq4_0_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_tbq4_0_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq4_0_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq4_0_baseline_plan(
 	const ek_metal_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7660,23 +7081,24 @@ static inline ek_metal_set_rows_tbq3_tcq_arguments ek_metal_set_rows_tbq3_tcq_de
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_tbq3_tcq_simd_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq3_tcq_simd_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_tcq_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq3_tcq_simd_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_simd_steps_(
 	const ek_metal_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -7685,84 +7107,73 @@ static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 52);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 52),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -7771,11 +7182,11 @@ static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_simd_plan(
 	return ek_metal_set_rows_tbq3_tcq_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_tbq3_tcq_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_tbq3_tcq_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_tbq3_tcq_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_tcq_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_baseline_plan(
 	const ek_metal_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7800,6 +7211,7 @@ typedef struct {
 	int64_t index_batch_stride; /* optional */
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
 	bool ek_from_defaults;
 } ek_metal_set_rows_qjl1_256_arguments;
 static inline ek_metal_set_rows_qjl1_256_arguments ek_metal_set_rows_qjl1_256_defaults(void) {
@@ -7813,23 +7225,24 @@ static inline ek_metal_set_rows_qjl1_256_arguments ek_metal_set_rows_qjl1_256_de
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_qjl1_256_simd_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_qjl1_256_simd_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_qjl1_256_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_qjl1_256_simd_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_qjl1_256_simd_steps_(
 	const ek_metal_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -7838,85 +7251,74 @@ static inline ek_plan_status ek_metal_set_rows_qjl1_256_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_sub(ek_add(n35, 1), 1),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -7925,11 +7327,11 @@ static inline ek_plan_status ek_metal_set_rows_qjl1_256_simd_plan(
 	return ek_metal_set_rows_qjl1_256_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_qjl1_256_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_qjl1_256_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_qjl1_256_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_qjl1_256_baseline_plan(
 	const ek_metal_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7950,23 +7352,24 @@ static inline ek_metal_set_rows_q4_polar_arguments ek_metal_set_rows_q4_polar_de
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_q4_polar_simd_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_q4_polar_simd_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q4_polar_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_q4_polar_simd_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q4_polar_simd_steps_(
 	const ek_metal_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -7975,84 +7378,73 @@ static inline ek_plan_status ek_metal_set_rows_q4_polar_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 128),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8061,11 +7453,11 @@ static inline ek_plan_status ek_metal_set_rows_q4_polar_simd_plan(
 	return ek_metal_set_rows_q4_polar_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_q4_polar_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_q4_polar_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_q4_polar_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q4_polar_baseline_plan(
 	const ek_metal_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8086,23 +7478,24 @@ static inline ek_metal_set_rows_q8_0_arguments ek_metal_set_rows_q8_0_defaults(v
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_q8_0_simd_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_q8_0_simd_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q8_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_q8_0_simd_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q8_0_simd_steps_(
 	const ek_metal_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -8111,84 +7504,73 @@ static inline ek_plan_status ek_metal_set_rows_q8_0_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_lt(0, n3);
-	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_mul(n11, n6);
-	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-	int64_t n21 = ek_lt(1, a->n_rows);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n2 = ek_div(a->row_length, 32),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_lt(0, n3),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n11 = ek_sub(n0, 1),
+	n12 = ek_mul(n11, n6),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n2, 4), 32),
+	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
+	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
+	n21 = ek_lt(1, a->n_rows),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
+	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n13); /* rows */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n17};
-	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n3, n4, n6};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
 		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8197,11 +7579,11 @@ static inline ek_plan_status ek_metal_set_rows_q8_0_simd_plan(
 	return ek_metal_set_rows_q8_0_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_q8_0_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_q8_0_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_q8_0_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q8_0_baseline_plan(
 	const ek_metal_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8222,23 +7604,24 @@ static inline ek_metal_set_rows_f16_arguments ek_metal_set_rows_f16_defaults(voi
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_set_rows_f16_simd_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_f16_simd_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_f16_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_f16_simd_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_f16_simd_steps_(
 	const ek_metal_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -8247,83 +7630,72 @@ static inline ek_plan_status ek_metal_set_rows_f16_simd_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
-	int64_t n2 = ek_mul(a->row_length, 2);
-	int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_lt(0, n0);
-	int64_t n8 = ek_lt(0, n2);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_mul(n10, n5);
-	int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
-	int64_t n13 = ek_mul(a->row_length, 4);
-	int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
-	int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
-	int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
-	int64_t n20 = ek_lt(1, a->n_rows);
-	int64_t n21 = ek_lt(1, n0);
-	int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
-	int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
-	int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
-	int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
-	int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
-	int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n29 = ek_mul(a->n_indices, n28);
-	int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
-	int64_t n33 = (a->indices.handle != 0);
-	int64_t n34 = ek_mul(a->n_indices, a->row_length);
-	int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
-	int64_t n36 = ek_mul(n0, n35);
-	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
-	int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
-	const int64_t shown4[] = {n3};
-	ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n5};
-	ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n2 = ek_mul(a->row_length, 2),
+	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
+	n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0),
+	n7 = ek_lt(0, n0),
+	n8 = ek_lt(0, n2),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_mul(n10, n5),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13),
+	n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0),
+	n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n0),
+	n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0),
+	n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0)),
+	n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24),
+	n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0),
+	n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n29 = ek_mul(a->n_indices, n28),
+	n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0),
+	n33 = (a->indices.handle != 0),
+	n34 = ek_mul(a->n_indices, a->row_length),
+	n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024),
+	n36 = ek_mul(n0, n35),
+	n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n38 = (a->first_row != EK_POISON),
+	n39 = ek_within(ek_select(n38, a->first_row, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
 	ek_step_extent(&p, 1, 0, n12); /* rows */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n16};
-	ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
 	ek_step_extent(&p, 1, 3, n19); /* values */
-	const int64_t shown10[] = {n2, n3, n5};
-	ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n26};
-	ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n28};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n30};
-	ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n5);
+	EK_CHECK(1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", n28);
+	EK_CHECK(1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, n33, 2, n32); /* indices */
-	const int64_t shown15[] = {n36};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", n36);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
 		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295), n39, n38};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8332,11 +7704,11 @@ static inline ek_plan_status ek_metal_set_rows_f16_simd_plan(
 	return ek_metal_set_rows_f16_simd_steps_(a, device, scratch, plan, ek_metal_set_rows_f16_simd_kernels);
 }
 
-static const ek_needs ek_metal_set_rows_f16_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_set_rows_f16_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_f16_baseline_plan(
 	const ek_metal_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8357,23 +7729,24 @@ static inline ek_metal_get_rows_qjl1_256_arguments ek_metal_get_rows_qjl1_256_de
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_get_rows_qjl1_256_simd_needs = {32, true, true, false};
+static const ek_needs ek_metal_get_rows_qjl1_256_simd_needs = {32, true, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_get_rows_qjl1_256_decode_rows_simd_push;
 static const ek_kernel ek_metal_get_rows_qjl1_256_simd_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_get_rows_qjl1_256_simd_steps_(
 	const ek_metal_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -8382,85 +7755,74 @@ static inline ek_plan_status ek_metal_get_rows_qjl1_256_simd_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 34);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 34),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
 	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-	const int64_t shown13[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-	const int64_t shown14[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown16[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -8469,11 +7831,11 @@ static inline ek_plan_status ek_metal_get_rows_qjl1_256_simd_plan(
 	return ek_metal_get_rows_qjl1_256_simd_steps_(a, device, scratch, plan, ek_metal_get_rows_qjl1_256_simd_kernels);
 }
 
-static const ek_needs ek_metal_get_rows_qjl1_256_baseline_needs = {0, true, true, false};
+static const ek_needs ek_metal_get_rows_qjl1_256_baseline_needs = {0, true, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_metal_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_qjl1_256_baseline_plan(
 	const ek_metal_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8494,23 +7856,24 @@ static inline ek_metal_get_rows_q4_polar_arguments ek_metal_get_rows_q4_polar_de
 	a.index_batch_stride = EK_POISON;
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
+	a.first_row = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_get_rows_q4_polar_simd_needs = {32, true, true, false};
+static const ek_needs ek_metal_get_rows_q4_polar_simd_needs = {32, true, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_get_rows_q4_polar_decode_rows_simd_push;
 static const ek_kernel ek_metal_get_rows_q4_polar_simd_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_get_rows_q4_polar_simd_steps_(
 	const ek_metal_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -8519,84 +7882,73 @@ static inline ek_plan_status ek_metal_get_rows_q4_polar_simd_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 128);
-	int64_t n3 = ek_mul(n2, 82);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_lt(0, n0);
-	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n10 = ek_sub(n0, 1);
-	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(0, n12);
-	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-	int64_t n19 = ek_mul(n10, n15);
-	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-	int64_t n21 = ek_lt(1, a->n_indices);
-	int64_t n22 = ek_lt(1, n0);
-	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-	int64_t n30 = ek_mul(a->n_indices, n29);
-	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-	int64_t n34 = (a->indices.handle != 0);
-	int64_t n35 = ek_mul(a->n_indices, n2);
-	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-	int64_t n37 = ek_mul(n0, n36);
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-	const int64_t shown0[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_indices};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-	const int64_t shown3[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-	const int64_t shown4[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-	const int64_t shown5[] = {n6};
-	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n2 = ek_div(a->row_length, 128),
+	n3 = ek_mul(n2, 82),
+	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
+	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
+	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_lt(0, n0),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n10 = ek_sub(n0, 1),
+	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
+	n17 = ek_lt(0, n12),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n19 = ek_mul(n10, n15),
+	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
+	n21 = ek_lt(1, a->n_indices),
+	n22 = ek_lt(1, n0),
+	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
+	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
+	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
+	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
+	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
+	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n30 = ek_mul(a->n_indices, n29),
+	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
+	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
+	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
+	n34 = (a->indices.handle != 0),
+	n35 = ek_mul(a->n_indices, n2),
+	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = (a->first_row != EK_POISON),
+	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
 	ek_step_extent(&p, 1, 0, n11); /* rows */
-	const int64_t shown7[] = {n13};
-	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
 	ek_step_extent(&p, 1, 3, n20); /* values */
-	const int64_t shown10[] = {n12, n13, n15};
-	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-	const int64_t shown11[] = {n27};
-	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-	const int64_t shown12[] = {n29};
-	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-	const int64_t shown13[] = {n31};
-	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
+	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
+	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
 	ek_step_extent(&p, n34, 2, n33); /* indices */
-	const int64_t shown15[] = {n37};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
 		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8605,11 +7957,11 @@ static inline ek_plan_status ek_metal_get_rows_q4_polar_simd_plan(
 	return ek_metal_get_rows_q4_polar_simd_steps_(a, device, scratch, plan, ek_metal_get_rows_q4_polar_simd_kernels);
 }
 
-static const ek_needs ek_metal_get_rows_q4_polar_baseline_needs = {0, true, true, false};
+static const ek_needs ek_metal_get_rows_q4_polar_baseline_needs = {0, true, true, false, false};
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_metal_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_q4_polar_baseline_plan(
 	const ek_metal_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8629,6 +7981,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_abreast; /* optional */
 	int64_t tune_unit_groups; /* optional */
@@ -8641,6 +8007,19 @@ static inline ek_metal_mul_mv_qjl1_256_stored_arguments ek_metal_mul_mv_qjl1_256
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_abreast = EK_POISON;
 	a.tune_unit_groups = EK_POISON;
@@ -8648,12 +8027,13 @@ static inline ek_metal_mul_mv_qjl1_256_stored_arguments ek_metal_mul_mv_qjl1_256
 	return a;
 }
 
-static const ek_needs ek_metal_mul_mv_qjl1_256_stored_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_mul_mv_qjl1_256_stored_simd_needs = {32, false, true, false, false};
 typedef struct {
 	uint32_t matrix_offset;
 	uint32_t params_offset;
 	uint32_t x_offset;
 	uint32_t y_offset;
+	uint32_t indices_offset;
 	uint32_t n_rows;
 	uint32_t row_blocks;
 	uint32_t n_columns;
@@ -8661,6 +8041,18 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 	uint32_t slices;
 	uint32_t streams;
 	uint32_t reciprocal;
@@ -8668,109 +8060,170 @@ typedef struct {
 } ek_metal_mul_mv_qjl1_256_stored_fma_simd_push;
 static const ek_kernel ek_metal_mul_mv_qjl1_256_stored_simd_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.simd.metal",
-	 NULL, 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_simd_steps_(
 	const ek_metal_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 34);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_tuned(a->tune_teams, 16);
-	int64_t n23 = ek_div(device->max_shared, 2624);
-	int64_t n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n25 = ek_div(n24, 32);
-	int64_t n26 = ek_select(ek_lt(n23, n25), n23, n25);
-	int64_t n27 = ek_select(ek_lt(n22, n26), n22, n26);
-	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n29 = ek_div(ek_mul(n28, 2112), 4224);
-	int64_t n30 = ek_select(ek_lt(n28, n29), n28, n29);
-	int64_t n31 = ek_tuned(a->tune_abreast, n30);
-	int64_t n32 = ek_select(ek_lt(n30, n31), n30, n31);
-	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-	int64_t n34 = ek_div(ek_sub(ek_add(n21, n33), 1), n33);
-	int64_t n35 = ek_div(ek_sub(ek_add(n21, n34), 1), n34);
-	int64_t n36 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n34), 40), ek_add(n35, 8));
-	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n38 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n39 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n40 = ek_div(n28, n35);
-	int64_t n41 = ek_within(ek_div(ek_sub(ek_add(n35, 65536), 1), n35), 0, 4294967295);
-	int64_t n42 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
-	int64_t n43 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n44 = ek_mul(device->compute_units, ek_select(ek_lt(n43, 1), 1, n43));
-	int64_t n45 = ek_mul(n40, 32);
-	int64_t n46 = ek_select(ek_lt(n36, 1), 1, n36);
-	int64_t n47 = ek_mul(n44, ek_select(ek_lt(n45, n46), n45, n46));
-	int64_t n48 = ek_div(ek_sub(ek_add(n42, n47), 1), n47);
-	int64_t n49 = ek_mul(n44, ek_select(ek_lt(n48, 1), 1, n48));
-	int64_t n50 = ek_div(ek_sub(ek_add(n42, n49), 1), n49);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_within(n28, 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n54 = ek_and(ek_mul(n52, 2112), 4294967295);
-	int64_t n55 = ek_select(ek_lt(n54, 4224), 4224, n54);
-	int64_t n56 = ek_and(ek_mul(n52, 656), 4294967295);
-	int64_t n57 = ek_add(ek_shl(n52, 9), ek_select(ek_lt(n55, n56), n56, n55));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 256),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n58 = ek_div(ek_sub(ek_add(n5, 4), 1), 4),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_tuned(a->tune_teams, 16),
+	n61 = ek_div(ek_sub(device->max_shared, 512), 2624),
+	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n63 = ek_div(n62, 32),
+	n64 = ek_select(ek_lt(n61, n63), n61, n63),
+	n65 = ek_select(ek_lt(n60, n64), n60, n64),
+	n66 = ek_within(ek_select(ek_lt(n65, 1), 1, n65), 0, 4294967295),
+	n67 = ek_mul(n66, 2112),
+	n68 = ek_div(n67, 4224),
+	n69 = ek_select(ek_lt(n66, n68), n66, n68),
+	n70 = ek_tuned(a->tune_abreast, n69),
+	n71 = ek_select(ek_lt(n69, n70), n69, n70),
+	n72 = ek_select(ek_lt(n71, 1), 1, n71),
+	n73 = ek_div(ek_sub(ek_add(n59, n72), 1), n72),
+	n74 = ek_div(ek_sub(ek_add(n59, n73), 1), n73),
+	n75 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n73), 40), ek_add(n74, 8)),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n77 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n78 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n79 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n80 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n81 = ek_lt(1, n2),
+	n82 = ek_within(ek_select(n81, ek_div(n35, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n3),
+	n84 = ek_within(ek_select(n83, ek_div(n37, 4), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n81, ek_div(n50, 4), 0), 0, 4294967295),
+	n86 = ek_within(ek_select(n83, ek_div(n52, 4), 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, ek_div(n13, 4), 0), 0, 4294967295),
+	n88 = ek_div(n66, n74),
+	n89 = ek_within(ek_div(ek_sub(ek_add(n74, 65536), 1), n74), 0, 4294967295),
+	n90 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n91 = ek_tuned(a->tune_unit_groups, 1),
+	n92 = ek_mul(device->compute_units, ek_select(ek_lt(n91, 1), 1, n91)),
+	n93 = ek_mul(n2, n3),
+	n94 = ek_div(n92, ek_select(ek_lt(n93, 1), 1, n93)),
+	n95 = ek_select(ek_lt(n94, 1), 1, n94),
+	n96 = ek_mul(n88, 32),
+	n97 = ek_select(ek_lt(n75, 1), 1, n75),
+	n98 = ek_select(ek_lt(n96, n97), n96, n97),
+	n99 = ek_mul(n95, ek_select(ek_lt(n98, 1), 1, n98)),
+	n100 = ek_div(ek_sub(ek_add(n90, n99), 1), n99),
+	n101 = ek_mul(n95, ek_select(ek_lt(n100, 1), 1, n100)),
+	n102 = ek_div(ek_sub(ek_add(n90, n101), 1), n101),
+	n103 = ek_within(ek_select(ek_lt(n102, 1), 1, n102), 0, 4294967295),
+	n104 = ek_and(n67, 4294967295),
+	n105 = ek_select(ek_lt(n104, 4224), 4224, n104),
+	n106 = ek_and(ek_mul(n66, 656), 4294967295),
+	n107 = ek_add(ek_shl(n66, 9), ek_select(ek_lt(n105, n106), n106, n105));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	const int64_t shown6[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-	const int64_t shown9[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n19};
-	ek_step_require(&p, 1, ek_lt(0, n36), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n75), "row_length is too long for this device's limit of {} loop trips", n57);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n42, n51), 1), n51), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n52, 5), 4294967295), ek_and(n57, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n37,
-		ek_within(n7, 0, 4294967295), n38, n39, ek_within(n35, 0, 4294967295), ek_within(n40, 0, 4294967295), n41,
-		ek_within(n51, 0, 4294967295), n52, 1, n53, ek_within(ek_select(ek_eq(n34, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch12);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n90, n103), 1), n103), ek_sub(ek_add(n0, 1), 1), n93,
+		ek_and(ek_shl(n66, 5), 4294967295), ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n76,
+		ek_within(n29, 0, 4294967295), n77, n78, ek_within(n2, 0, 4294967295), ek_within(n9, 0, 4294967295),
+		ek_within(n10, 0, 4294967295), n79, n80, n82, n84, n85, n86, n87, ek_within(n11, 0, 4294967295),
+		ek_within(n16, 0, 4294967295), ek_within(n74, 0, 4294967295), ek_within(n88, 0, 4294967295), n89, n103, n66, 1,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n73, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_simd_plan(
@@ -8778,97 +8231,159 @@ static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_simd_plan(
 	return ek_metal_mul_mv_qjl1_256_stored_simd_steps_(a, device, scratch, plan, ek_metal_mul_mv_qjl1_256_stored_simd_kernels);
 }
 
-static const ek_needs ek_metal_mul_mv_qjl1_256_stored_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_mul_mv_qjl1_256_stored_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_qjl1_256_stored_fma_baseline_push;
 static const ek_kernel ek_metal_mul_mv_qjl1_256_stored_baseline_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.baseline.metal",
-	 NULL, 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_baseline_steps_(
 	const ek_metal_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 34);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n20 = ek_sub(ek_add(n3, 1), 1);
-	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-	int64_t n22 = ek_tuned(a->tune_abreast, 0);
-	int64_t n23 = ek_select(ek_lt(0, n22), 0, n22);
-	int64_t n24 = ek_select(ek_lt(n23, 1), 1, n23);
-	int64_t n25 = ek_div(ek_sub(ek_add(n21, n24), 1), n24);
-	int64_t n26 = ek_div(ek_sub(ek_add(n21, n25), 1), n25);
-	int64_t n27 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n25), 16), ek_add(n26, 8));
-	int64_t n28 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n29 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n30 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_div(1, n26);
-	int64_t n32 = ek_within(ek_div(ek_sub(ek_add(n26, 65536), 1), n26), 0, 4294967295);
-	int64_t n33 = ek_sub(ek_add(a->n_rows, 1), 1);
-	int64_t n34 = ek_tuned(a->tune_unit_groups, 8);
-	int64_t n35 = ek_mul(device->compute_units, ek_select(ek_lt(n34, 1), 1, n34));
-	int64_t n36 = ek_mul(n31, 128);
-	int64_t n37 = ek_select(ek_lt(n27, 1), 1, n27);
-	int64_t n38 = ek_mul(n35, ek_select(ek_lt(n36, n37), n36, n37));
-	int64_t n39 = ek_div(ek_sub(ek_add(n33, n38), 1), n38);
-	int64_t n40 = ek_mul(n35, ek_select(ek_lt(n39, 1), 1, n39));
-	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 256),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n58 = ek_sub(ek_add(n5, 1), 1),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_tuned(a->tune_abreast, 0),
+	n61 = ek_select(ek_lt(0, n60), 0, n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(ek_sub(ek_add(n59, n62), 1), n62),
+	n64 = ek_div(ek_sub(ek_add(n59, n63), 1), n63),
+	n65 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n63), 16), ek_add(n64, 8)),
+	n66 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n70 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n71 = ek_lt(1, n2),
+	n72 = ek_within(ek_select(n71, ek_div(n35, 4), 0), 0, 4294967295),
+	n73 = ek_lt(1, n3),
+	n74 = ek_within(ek_select(n73, ek_div(n37, 4), 0), 0, 4294967295),
+	n75 = ek_within(ek_select(n71, ek_div(n50, 4), 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n73, ek_div(n52, 4), 0), 0, 4294967295),
+	n77 = ek_within(ek_select(n73, ek_div(n13, 4), 0), 0, 4294967295),
+	n78 = ek_div(1, n64),
+	n79 = ek_within(ek_div(ek_sub(ek_add(n64, 65536), 1), n64), 0, 4294967295),
+	n80 = ek_sub(ek_add(a->n_rows, 1), 1),
+	n81 = ek_tuned(a->tune_unit_groups, 8),
+	n82 = ek_mul(device->compute_units, ek_select(ek_lt(n81, 1), 1, n81)),
+	n83 = ek_mul(n2, n3),
+	n84 = ek_div(n82, ek_select(ek_lt(n83, 1), 1, n83)),
+	n85 = ek_select(ek_lt(n84, 1), 1, n84),
+	n86 = ek_mul(n78, 128),
+	n87 = ek_select(ek_lt(n65, 1), 1, n65),
+	n88 = ek_select(ek_lt(n86, n87), n86, n87),
+	n89 = ek_mul(n85, ek_select(ek_lt(n88, 1), 1, n88)),
+	n90 = ek_div(ek_sub(ek_add(n80, n89), 1), n89),
+	n91 = ek_mul(n85, ek_select(ek_lt(n90, 1), 1, n90)),
+	n92 = ek_div(ek_sub(ek_add(n80, n91), 1), n91),
+	n93 = ek_within(ek_select(ek_lt(n92, 1), 1, n92), 0, 4294967295);
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	const int64_t shown6[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown8[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-	const int64_t shown9[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n19};
-	ek_step_require(&p, 1, ek_lt(0, n27), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n65), "row_length is too long for this device's limit of {} loop trips", n57);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n33, n42), 1), n42), ek_sub(ek_add(n0, 1), 1), 1, 32, 1696, 0, 0,
-		1, 0, 2, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-		n28, ek_within(n7, 0, 4294967295), n29, n30, ek_within(n26, 0, 4294967295), ek_within(n31, 0, 4294967295), n32,
-		ek_within(n42, 0, 4294967295), 1, 1, 0, 0};
-	ek_step_launch(&p, 1, &kernels[0], launch12);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n80, n93), 1), n93), ek_sub(ek_add(n0, 1), 1), n83, 32, 1696, 0, 0,
+		1, 0, 2, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n66, ek_within(n29, 0, 4294967295), n67, n68, ek_within(n2, 0, 4294967295),
+		ek_within(n9, 0, 4294967295), ek_within(n10, 0, 4294967295), n69, n70, n72, n74, n75, n76, n77,
+		ek_within(n11, 0, 4294967295), ek_within(n16, 0, 4294967295), ek_within(n64, 0, 4294967295),
+		ek_within(n78, 0, 4294967295), n79, n93, 1, 1, 0, 0};
+	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_baseline_plan(
@@ -8889,6 +8404,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_abreast; /* optional */
 	int64_t tune_unit_groups; /* optional */
@@ -8901,6 +8430,19 @@ static inline ek_metal_mul_mv_q4_polar_arguments ek_metal_mul_mv_q4_polar_defaul
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_abreast = EK_POISON;
 	a.tune_unit_groups = EK_POISON;
@@ -8908,125 +8450,204 @@ static inline ek_metal_mul_mv_q4_polar_arguments ek_metal_mul_mv_q4_polar_defaul
 	return a;
 }
 
-static const ek_needs ek_metal_mul_mv_q4_polar_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_mul_mv_q4_polar_simd_needs = {32, false, true, false, false};
 typedef struct {
 	uint32_t params_offset;
 	uint32_t x_offset;
 	uint32_t stored_offset;
 	uint32_t row_length;
 	uint32_t column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t matrix_plane;
+	uint32_t matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t y_plane;
+	uint32_t y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_metal_mul_mv_q4_polar_rebase_columns_simd_push;
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_q4_polar_fma_simd_push;
 static const ek_kernel ek_metal_mul_mv_q4_polar_simd_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.simd.metal",
-	 NULL, 0, 3, 0, {NULL}, 3, "uu", 0, NULL, true, false},
+	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, true, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.simd.metal",
-	 NULL, 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_simd_steps_(
 	const ek_metal_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 82);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	int64_t n23 = ek_tuned(a->tune_teams, 16);
-	int64_t n24 = ek_div(device->max_shared, 2624);
-	int64_t n25 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n26 = ek_div(n25, 32);
-	int64_t n27 = ek_select(ek_lt(n24, n26), n24, n26);
-	int64_t n28 = ek_select(ek_lt(n23, n27), n23, n27);
-	int64_t n29 = ek_select(ek_lt(n28, 1), 1, n28);
-	int64_t n30 = ek_div(ek_mul(n29, 2112), 4224);
-	int64_t n31 = ek_select(ek_lt(n29, n30), n29, n30);
-	int64_t n32 = ek_tuned(a->tune_abreast, n31);
-	int64_t n33 = ek_select(ek_lt(n31, n32), n31, n32);
-	int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
-	int64_t n35 = ek_div(ek_sub(ek_add(n22, n34), 1), n34);
-	int64_t n36 = ek_div(ek_sub(ek_add(n22, n35), 1), n35);
-	int64_t n37 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n35), 40), ek_add(n36, 8));
-	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n39 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n40 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n41 = ek_div(n29, n36);
-	int64_t n42 = ek_within(ek_div(ek_sub(ek_add(n36, 65536), 1), n36), 0, 4294967295);
-	int64_t n43 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
-	int64_t n44 = ek_tuned(a->tune_unit_groups, 1);
-	int64_t n45 = ek_mul(device->compute_units, ek_select(ek_lt(n44, 1), 1, n44));
-	int64_t n46 = ek_mul(n41, 64);
-	int64_t n47 = ek_select(ek_lt(n37, 1), 1, n37);
-	int64_t n48 = ek_mul(n45, ek_select(ek_lt(n46, n47), n46, n47));
-	int64_t n49 = ek_div(ek_sub(ek_add(n43, n48), 1), n48);
-	int64_t n50 = ek_mul(n45, ek_select(ek_lt(n49, 1), 1, n49));
-	int64_t n51 = ek_div(ek_sub(ek_add(n43, n50), 1), n50);
-	int64_t n52 = ek_select(ek_lt(n51, 1), 1, n51);
-	int64_t n53 = ek_within(n29, 0, 4294967295);
-	int64_t n54 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-	int64_t n55 = ek_and(ek_mul(n53, 2112), 4294967295);
-	int64_t n56 = ek_select(ek_lt(n55, 4224), 4224, n55);
-	int64_t n57 = ek_and(ek_mul(n53, 1360), 4294967295);
-	int64_t n58 = ek_add(ek_shl(n53, 9), ek_select(ek_lt(n56, n57), n57, n56));
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
-	const int64_t shown5[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n20};
-	ek_step_require(&p, 1, ek_lt(0, n37), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 128),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n58 = ek_within(n2, 0, 4294967295),
+	n59 = ek_within(n9, 0, 4294967295),
+	n60 = ek_within(n10, 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n63 = ek_lt(1, n2),
+	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n3),
+	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
+	n70 = ek_within(n11, 0, 4294967295),
+	n71 = ek_within(n16, 0, 4294967295),
+	n72 = ek_mul(n2, n3),
+	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n74 = ek_div(ek_sub(ek_add(n5, 8), 1), 8),
+	n75 = ek_select(ek_lt(n74, 1), 1, n74),
+	n76 = ek_tuned(a->tune_teams, 16),
+	n77 = ek_div(ek_sub(device->max_shared, 512), 2624),
+	n78 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n79 = ek_div(n78, 32),
+	n80 = ek_select(ek_lt(n77, n79), n77, n79),
+	n81 = ek_select(ek_lt(n76, n80), n76, n80),
+	n82 = ek_within(ek_select(ek_lt(n81, 1), 1, n81), 0, 4294967295),
+	n83 = ek_mul(n82, 2112),
+	n84 = ek_div(n83, 4224),
+	n85 = ek_select(ek_lt(n82, n84), n82, n84),
+	n86 = ek_tuned(a->tune_abreast, n85),
+	n87 = ek_select(ek_lt(n85, n86), n85, n86),
+	n88 = ek_select(ek_lt(n87, 1), 1, n87),
+	n89 = ek_div(ek_sub(ek_add(n75, n88), 1), n88),
+	n90 = ek_div(ek_sub(ek_add(n75, n89), 1), n89),
+	n91 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n89), 40), ek_add(n90, 8)),
+	n92 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n93 = ek_mul(n5, 128),
+	n94 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n95 = ek_mul(n0, n93),
+	n96 = ek_div(n82, n90),
+	n97 = ek_within(ek_div(ek_sub(ek_add(n90, 65536), 1), n90), 0, 4294967295),
+	n98 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n99 = ek_tuned(a->tune_unit_groups, 1),
+	n100 = ek_mul(device->compute_units, ek_select(ek_lt(n99, 1), 1, n99)),
+	n101 = ek_div(n100, ek_select(ek_lt(n72, 1), 1, n72)),
+	n102 = ek_select(ek_lt(n101, 1), 1, n101),
+	n103 = ek_mul(n96, 64),
+	n104 = ek_select(ek_lt(n91, 1), 1, n91),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_mul(n102, ek_select(ek_lt(n105, 1), 1, n105)),
+	n107 = ek_div(ek_sub(ek_add(n98, n106), 1), n106),
+	n108 = ek_mul(n102, ek_select(ek_lt(n107, 1), 1, n107)),
+	n109 = ek_div(ek_sub(ek_add(n98, n108), 1), n108),
+	n110 = ek_within(ek_select(ek_lt(n109, 1), 1, n109), 0, 4294967295),
+	n111 = ek_and(n83, 4294967295),
+	n112 = ek_select(ek_lt(n111, 4224), 4224, n111),
+	n113 = ek_and(ek_mul(n82, 1360), 4294967295),
+	n114 = ek_add(ek_shl(n82, 9), ek_select(ek_lt(n112, n113), n113, n112));
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n91), "row_length is too long for this device's limit of {} loop trips", n73);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n95), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-		ek_within(a->row_length, 0, 4294967295), n19};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n43, n52), 1), n52), ek_sub(ek_add(n0, 1), 1), 1,
-		ek_and(ek_shl(n53, 5), 4294967295), ek_and(n58, 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n38,
-		ek_within(n7, 0, 4294967295), n39, n40, ek_within(n36, 0, 4294967295), ek_within(n41, 0, 4294967295), n42,
-		ek_within(n52, 0, 4294967295), n53, 1, n54, ek_within(ek_select(ek_eq(n35, 1), 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch12);
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n98, n110), 1), n110), ek_sub(ek_add(n0, 1), 1), n72,
+		ek_and(ek_shl(n82, 5), 4294967295), ek_and(n114, 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n92,
+		ek_within(n29, 0, 4294967295), ek_within(n93, 0, 4294967295), n94, n58, n59, n60, n61, n62,
+		ek_within(n95, 0, 4294967295), ek_within(ek_mul(n95, n58), 0, 4294967295), n67, n68, n69, n70, n71,
+		ek_within(n90, 0, 4294967295), ek_within(n96, 0, 4294967295), n97, n110, n82, 1,
+		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n89, 1), 1, 0)};
+	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_simd_plan(
@@ -9034,103 +8655,170 @@ static inline ek_plan_status ek_metal_mul_mv_q4_polar_simd_plan(
 	return ek_metal_mul_mv_q4_polar_simd_steps_(a, device, scratch, plan, ek_metal_mul_mv_q4_polar_simd_kernels);
 }
 
-static const ek_needs ek_metal_mul_mv_q4_polar_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_mul_mv_q4_polar_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_mul_mv_q4_polar_rebase_columns_simd_push ek_metal_mul_mv_q4_polar_rebase_columns_baseline_push;
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_q4_polar_fma_baseline_push;
 static const ek_kernel ek_metal_mul_mv_q4_polar_baseline_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.metal",
-	 NULL, 0, 3, 0, {NULL}, 3, "uu", 0, NULL, false, false},
+	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.baseline.metal",
-	 NULL, 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_baseline_steps_(
 	const ek_metal_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-		a->tune_abreast, a->tune_unit_groups};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_abreast tune_unit_groups ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_teams, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_teams tune_abreast tune_unit_groups ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-	int64_t n3 = ek_div(a->row_length, 128);
-	int64_t n4 = ek_mul(n3, 82);
-	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-	int64_t n11 = ek_lt(0, n0);
-	int64_t n12 = ek_sub(n0, 1);
-	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-	int64_t n14 = ek_mul(a->n_rows, 4);
-	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-	int64_t n17 = ek_lt(1, n0);
-	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-	int64_t n21 = ek_div(ek_sub(ek_add(n3, 2), 1), 2);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	int64_t n23 = ek_tuned(a->tune_abreast, 0);
-	int64_t n24 = ek_select(ek_lt(0, n23), 0, n23);
-	int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
-	int64_t n26 = ek_div(ek_sub(ek_add(n22, n25), 1), n25);
-	int64_t n27 = ek_div(ek_sub(ek_add(n22, n26), 1), n26);
-	int64_t n28 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n26), 16), ek_add(n27, 8));
-	int64_t n29 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-	int64_t n30 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n31 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-	int64_t n32 = ek_div(1, n27);
-	int64_t n33 = ek_within(ek_div(ek_sub(ek_add(n27, 65536), 1), n27), 0, 4294967295);
-	int64_t n34 = ek_sub(ek_add(a->n_rows, 1), 1);
-	int64_t n35 = ek_tuned(a->tune_unit_groups, 8);
-	int64_t n36 = ek_mul(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35));
-	int64_t n37 = ek_mul(n32, 128);
-	int64_t n38 = ek_select(ek_lt(n28, 1), 1, n28);
-	int64_t n39 = ek_mul(n36, ek_select(ek_lt(n37, n38), n37, n38));
-	int64_t n40 = ek_div(ek_sub(ek_add(n34, n39), 1), n39);
-	int64_t n41 = ek_mul(n36, ek_select(ek_lt(n40, 1), 1, n40));
-	int64_t n42 = ek_div(ek_sub(ek_add(n34, n41), 1), n41);
-	int64_t n43 = ek_select(ek_lt(n42, 1), 1, n42);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-	const int64_t shown3[] = {n5};
-	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n7); /* matrix */
-	const int64_t shown5[] = {n9};
-	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n13); /* x */
-	const int64_t shown7[] = {n15};
-	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n14, n15};
-	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n18); /* y */
-	const int64_t shown11[] = {n20};
-	ek_step_require(&p, 1, ek_lt(0, n28), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
+	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
+	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
+	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n12 = ek_mul(n2, 4),
+	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
+	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
+	n15 = (a->indices.handle != 0),
+	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n17 = ek_eq(n16, 0),
+	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
+	n19 = ek_lt(0, n3),
+	n20 = ek_sub(n3, 1),
+	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
+	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_eq(n17, 0),
+	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
+	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
+	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
+	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
+	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
+	n32 = ek_mul(ek_mul(n5, 4), 128),
+	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
+	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
+	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
+	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
+	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
+	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
+	n39 = ek_lt(0, n2),
+	n40 = ek_lt(0, n0),
+	n41 = ek_sub(n0, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
+	n43 = ek_sub(n2, 1),
+	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
+	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
+	n46 = ek_mul(a->n_rows, 4),
+	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
+	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
+	n49 = ek_lt(1, n0),
+	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
+	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
+	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
+	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
+	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
+	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
+	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
+	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
+	n58 = ek_within(n2, 0, 4294967295),
+	n59 = ek_within(n9, 0, 4294967295),
+	n60 = ek_within(n10, 0, 4294967295),
+	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
+	n63 = ek_lt(1, n2),
+	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n3),
+	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
+	n70 = ek_within(n11, 0, 4294967295),
+	n71 = ek_within(n16, 0, 4294967295),
+	n72 = ek_mul(n2, n3),
+	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n74 = ek_div(ek_sub(ek_add(n5, 2), 1), 2),
+	n75 = ek_select(ek_lt(n74, 1), 1, n74),
+	n76 = ek_tuned(a->tune_abreast, 0),
+	n77 = ek_select(ek_lt(0, n76), 0, n76),
+	n78 = ek_select(ek_lt(n77, 1), 1, n77),
+	n79 = ek_div(ek_sub(ek_add(n75, n78), 1), n78),
+	n80 = ek_div(ek_sub(ek_add(n75, n79), 1), n79),
+	n81 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n79), 16), ek_add(n80, 8)),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
+	n83 = ek_mul(n5, 128),
+	n84 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
+	n85 = ek_mul(n0, n83),
+	n86 = ek_div(1, n80),
+	n87 = ek_within(ek_div(ek_sub(ek_add(n80, 65536), 1), n80), 0, 4294967295),
+	n88 = ek_sub(ek_add(a->n_rows, 1), 1),
+	n89 = ek_tuned(a->tune_unit_groups, 8),
+	n90 = ek_mul(device->compute_units, ek_select(ek_lt(n89, 1), 1, n89)),
+	n91 = ek_div(n90, ek_select(ek_lt(n72, 1), 1, n72)),
+	n92 = ek_select(ek_lt(n91, 1), 1, n91),
+	n93 = ek_mul(n86, 128),
+	n94 = ek_select(ek_lt(n81, 1), 1, n81),
+	n95 = ek_select(ek_lt(n93, n94), n93, n94),
+	n96 = ek_mul(n92, ek_select(ek_lt(n95, 1), 1, n95)),
+	n97 = ek_div(ek_sub(ek_add(n88, n96), 1), n96),
+	n98 = ek_mul(n92, ek_select(ek_lt(n97, 1), 1, n97)),
+	n99 = ek_div(ek_sub(ek_add(n88, n98), 1), n98),
+	n100 = ek_within(ek_select(ek_lt(n99, 1), 1, n99), 0, 4294967295);
+	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
+	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
+	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
+	ek_step_extent(&p, n15, 4, n21); /* indices */
+	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
+	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
+	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
+	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
+	ek_step_extent(&p, 1, 2, n45); /* x */
+	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
+	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
+	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
+	ek_step_extent(&p, 1, 3, n56); /* y */
+	EK_CHECK(1, ek_lt(0, n81), "row_length is too long for this device's limit of {} loop trips", n73);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n85), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-		ek_within(a->row_length, 0, 4294967295), n19};
-	ek_step_launch(&p, 1, &kernels[0], launch10);
-	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n34, n43), 1), n43), ek_sub(ek_add(n0, 1), 1), 1, 32, 3808, 0, 0,
-		1, 0, 4, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-		n29, ek_within(n7, 0, 4294967295), n30, n31, ek_within(n27, 0, 4294967295), ek_within(n32, 0, 4294967295), n33,
-		ek_within(n43, 0, 4294967295), 1, 1, 0, 0};
-	ek_step_launch(&p, 1, &kernels[1], launch12);
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	ek_step_launch(&p, 1, &kernels[0], launch24);
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n88, n100), 1), n100), ek_sub(ek_add(n0, 1), 1), n72, 32, 3808, 0, 0,
+		1, 0, 5, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n82, ek_within(n29, 0, 4294967295), ek_within(n83, 0, 4294967295), n84, n58, n59,
+		n60, n61, n62, ek_within(n85, 0, 4294967295), ek_within(ek_mul(n85, n58), 0, 4294967295), n67, n68, n69, n70, n71,
+		ek_within(n80, 0, 4294967295), ek_within(n86, 0, 4294967295), n87, n100, 1, 1, 0, 0};
+	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_baseline_plan(
@@ -9157,7 +8845,7 @@ static inline ek_metal_istft_arguments ek_metal_istft_defaults(void) {
 	return a;
 }
 
-static const ek_needs ek_metal_istft_simd_needs = {0, false, false, false};
+static const ek_needs ek_metal_istft_simd_needs = {0, false, false, false, false};
 typedef struct {
 	uint32_t mag_phase_offset;
 	uint32_t window_offset;
@@ -9196,41 +8884,35 @@ static inline ek_plan_status ek_metal_istft_simd_steps_(
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 3 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
-	int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
-	int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
-	int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
-	int64_t n4 = ek_add(n3, 1);
-	int64_t n5 = ek_mul(a->n_frames, n2);
-	int64_t n6 = ek_mul(n5, 8);
-	int64_t n7 = ek_mul(a->window_length, 4);
-	int64_t n8 = (a->window.handle != 0);
-	int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
-	int64_t n10 = ek_and(ek_add(n6, 15), -16);
-	int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
-	int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
-	int64_t n13 = ek_within(a->window_length, 0, 4294967295);
-	int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
-	int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
-	int64_t n16 = ek_div(n15, 128);
-	int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
-	int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
-	int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
-	int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	const int64_t shown0[] = {a->n_fft};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
-	const int64_t shown1[] = {a->hop};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
-	const int64_t shown2[] = {a->window_length};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_frames};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_fft, a->window_length};
-	ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
-	const int64_t shown5[] = {n4, device->max_loop_trips};
-	ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
+	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0),
+	n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop),
+	n2 = ek_add(ek_div(a->n_fft, 2), 1),
+	n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2)),
+	n4 = ek_add(n3, 1),
+	n5 = ek_mul(a->n_frames, n2),
+	n6 = ek_mul(n5, 8),
+	n7 = ek_mul(a->window_length, 4),
+	n8 = (a->window.handle != 0),
+	n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length),
+	n10 = ek_and(ek_add(n6, 15), -16),
+	n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16)),
+	n12 = ek_within(a->n_fft, 0, 4294967295),
+	n13 = ek_within(a->window_length, 0, 4294967295),
+	n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length),
+	n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1),
+	n16 = ek_div(n15, 128),
+	n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x),
+	n18 = ek_select(ek_lt(n17, 1), 1, n17),
+	n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295),
+	n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128),
+	n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x),
+	n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", a->n_fft);
+	EK_CHECK(1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", a->hop);
+	EK_CHECK(1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", a->n_frames);
+	EK_CHECK(1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", a->n_fft, a->window_length);
+	EK_CHECK(1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
 	ek_step_extent(&p, n8, 1, n7); /* window */
 	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
@@ -9249,7 +8931,7 @@ static inline ek_plan_status ek_metal_istft_simd_plan(
 	return ek_metal_istft_simd_steps_(a, device, scratch, plan, ek_metal_istft_simd_kernels);
 }
 
-static const ek_needs ek_metal_istft_baseline_needs = {0, false, false, false};
+static const ek_needs ek_metal_istft_baseline_needs = {0, false, false, false, false};
 typedef ek_metal_istft_tabulate_simd_push ek_metal_istft_tabulate_baseline_push;
 typedef ek_metal_istft_overlap_add_simd_push ek_metal_istft_overlap_add_baseline_push;
 static const ek_kernel ek_metal_istft_baseline_kernels[] = {
@@ -9278,7 +8960,7 @@ static inline ek_metal_bandwidth_arguments ek_metal_bandwidth_defaults(void) {
 	return a;
 }
 
-static const ek_needs ek_metal_bandwidth_simd_needs = {0, false, false, false};
+static const ek_needs ek_metal_bandwidth_simd_needs = {0, false, false, false, false};
 typedef struct {
 	uint32_t data_offset;
 	uint32_t sums_offset;
@@ -9297,12 +8979,11 @@ static inline ek_plan_status ek_metal_bandwidth_simd_steps_(
 		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 2 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
-	int64_t n1 = ek_div(a->bytes, 16);
-	int64_t n2 = ek_div(n1, 1024);
-	int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
-	const int64_t shown0[] = {a->bytes};
-	ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
+	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
+	n1 = ek_div(a->bytes, 16),
+	n2 = ek_div(n1, 1024),
+	n3 = ek_select(ek_lt(1, n2), n2, 1);
+	EK_CHECK(1, n0, "bytes is {}; it must be a multiple of 16, and not negative", a->bytes);
 	ek_step_extent(&p, 1, 0, a->bytes); /* data */
 	ek_step_extent(&p, 1, 1, 16384); /* sums */
 	const ek_plan_status status = ek_check_operands(&p, 0);
@@ -9317,7 +8998,7 @@ static inline ek_plan_status ek_metal_bandwidth_simd_plan(
 	return ek_metal_bandwidth_simd_steps_(a, device, scratch, plan, ek_metal_bandwidth_simd_kernels);
 }
 
-static const ek_needs ek_metal_bandwidth_baseline_needs = {0, false, false, false};
+static const ek_needs ek_metal_bandwidth_baseline_needs = {0, false, false, false, false};
 typedef ek_metal_bandwidth_sum_words_simd_push ek_metal_bandwidth_sum_words_baseline_push;
 static const ek_kernel ek_metal_bandwidth_baseline_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.baseline.metal",
@@ -9351,6 +9032,7 @@ static inline ek_metal_attention_q4_0_q4_0_d128_fast_arguments ek_metal_attentio
 	a.mask_batch_stride = EK_POISON;
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
+	a.out_hadamard = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -9359,14 +9041,14 @@ static inline ek_metal_attention_q4_0_q4_0_d128_fast_arguments ek_metal_attentio
 	return a;
 }
 
-static const ek_needs ek_metal_attention_q4_0_q4_0_d128_fast_simd_needs = {32, false, true, false};
+static const ek_needs ek_metal_attention_q4_0_q4_0_d128_fast_simd_needs = {32, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q4_0_q4_0_d128_fast_tiles_simd_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q4_0_q4_0_d128_fast_finish_simd_push;
 static const ek_kernel ek_metal_attention_q4_0_q4_0_d128_fast_simd_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.simd.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.simd.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_steps_(
 	const ek_metal_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9375,9 +9057,9 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_steps_(
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -9391,184 +9073,166 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_steps_(
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_tuned(a->tune_teams, 8);
-	int64_t n51 = ek_lt(1, a->n_tokens);
-	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
-	int64_t n55 = ek_select(n54, 145, 192);
-	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-	int64_t n58 = ek_div(device->max_shared, n57);
-	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-	int64_t n60 = ek_div(n59, 32);
-	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-	int64_t n64 = ek_mul(n63, 32);
-	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n68 = ek_mul(n67, n1);
-	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-	int64_t n72 = ek_tuned(a->tune_splits, n71);
-	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-	int64_t n80 = ek_mul(a->n_heads, n78);
-	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-	int64_t n83 = ek_mul(n1, n81);
-	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-	int64_t n90 = ek_lt(1, n1);
-	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-	int64_t n92 = ek_lt(1, n0);
-	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-	int64_t n94 = ek_within(n67, 0, 4294967295);
-	int64_t n95 = ek_within(n75, 0, 4294967295);
-	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n99 = ek_lt(1, a->n_kv_heads);
-	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-	int64_t n107 = ek_sub(0, n1);
-	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n113 = ek_within(n63, 0, 4294967295);
-	int64_t n114 = ek_and(n112, 2147483647);
-	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-	int64_t n121 = ek_within(n45, 0, 4294967295);
-	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-	int64_t n123 = ek_div(device->max_lanes, 128);
-	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_tuned(a->tune_teams, 8),
+	n51 = ek_lt(1, a->n_tokens),
+	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
+	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
+	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
+	n55 = ek_select(n54, 145, 192),
+	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
+	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
+	n58 = ek_div(device->max_shared, n57),
+	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n60 = ek_div(n59, 32),
+	n61 = ek_select(ek_lt(n58, n60), n58, n60),
+	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_mul(n63, 32),
+	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(a->n_heads, a->n_kv_heads),
+	n68 = ek_mul(n67, n1),
+	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
+	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
+	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_tuned(a->tune_splits, n71),
+	n73 = ek_select(ek_lt(n72, 1), 1, n72),
+	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
+	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
+	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
+	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
+	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
+	n80 = ek_mul(a->n_heads, n78),
+	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
+	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
+	n83 = ek_mul(n1, n81),
+	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
+	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
+	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
+	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
+	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
+	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
+	n90 = ek_lt(1, n1),
+	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
+	n92 = ek_lt(1, n0),
+	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
+	n94 = ek_within(n67, 0, 4294967295),
+	n95 = ek_within(n75, 0, 4294967295),
+	n96 = ek_eq(ek_eq(n21, 0), 0),
+	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
+	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
+	n99 = ek_lt(1, a->n_kv_heads),
+	n100 = ek_eq(ek_eq(n34, 0), 0),
+	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
+	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
+	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
+	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
+	n107 = ek_sub(0, n1),
+	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
+	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
+	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
+	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n113 = ek_within(n63, 0, 4294967295),
+	n114 = ek_and(n112, 2147483647),
+	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
+	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
+	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
+	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
+	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
+	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
+	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
+	n123 = ek_within(n45, 0, 4294967295),
+	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
+	n125 = ek_div(device->max_lanes, 128),
+	n126 = ek_select(ek_lt(n124, n125), n124, n125),
+	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
+	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
+	n129 = ek_select(ek_lt(n128, 1), 1, n128),
+	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n77};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n78};
-	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n81};
-	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n84};
-	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
+	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
+	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
 	ek_step_extent(&p, 1, 0, n88); /* q */
+	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
@@ -9579,10 +9243,10 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_steps_(
 		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
 		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n125};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
+		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_plan(
@@ -9590,14 +9254,14 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_simd_plan(
 	return ek_metal_attention_q4_0_q4_0_d128_fast_simd_steps_(a, device, scratch, plan, ek_metal_attention_q4_0_q4_0_d128_fast_simd_kernels);
 }
 
-static const ek_needs ek_metal_attention_q4_0_q4_0_d128_fast_baseline_needs = {0, false, true, false};
+static const ek_needs ek_metal_attention_q4_0_q4_0_d128_fast_baseline_needs = {0, false, true, false, false};
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal_attention_q4_0_q4_0_d128_fast_tiles_baseline_push;
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q4_0_q4_0_d128_fast_finish_baseline_push;
 static const ek_kernel ek_metal_attention_q4_0_q4_0_d128_fast_baseline_kernels[] = {
 	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.baseline.metal",
 	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
 	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.baseline.metal",
-	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_baseline_steps_(
 	const ek_metal_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9606,9 +9270,9 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_baseline_ste
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -9622,157 +9286,139 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_baseline_ste
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-	int64_t n5 = ek_mul(a->n_tokens, n3);
-	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-	int64_t n8 = ek_mul(a->n_kv_heads, n6);
-	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-	int64_t n13 = ek_lt(0, n0);
-	int64_t n14 = ek_lt(0, a->n_kv_heads);
-	int64_t n15 = ek_lt(0, a->n_tokens);
-	int64_t n16 = ek_sub(a->n_tokens, 1);
-	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-	int64_t n18 = ek_sub(a->n_kv_heads, 1);
-	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-	int64_t n20 = ek_sub(n0, 1);
-	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-	int64_t n24 = ek_mul(a->n_tokens, n22);
-	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-	int64_t n27 = ek_mul(a->n_kv_heads, n25);
-	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-	int64_t n35 = ek_mul(a->n_tokens, 2);
-	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-	int64_t n40 = ek_lt(0, n1);
-	int64_t n41 = ek_sub(n1, 1);
-	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-	int64_t n44 = (a->mask.handle != 0);
-	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-	int64_t n46 = ek_mul(n45, 4);
-	int64_t n47 = (a->sinks.handle != 0);
-	int64_t n48 = (a->lse.handle != 0);
-	int64_t n49 = ek_div(device->max_loop_trips, 8);
-	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-	int64_t n53 = ek_mul(n52, n1);
-	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-	int64_t n57 = ek_tuned(a->tune_splits, n56);
-	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
-	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-	int64_t n65 = ek_mul(a->n_heads, n63);
-	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-	int64_t n68 = ek_mul(n1, n66);
-	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
-	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-	int64_t n75 = ek_lt(1, n1);
-	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-	int64_t n77 = ek_lt(1, n0);
-	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-	int64_t n79 = ek_within(n52, 0, 4294967295);
-	int64_t n80 = ek_within(n60, 0, 4294967295);
-	int64_t n81 = ek_lt(1, a->n_tokens);
-	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-	int64_t n85 = ek_lt(1, a->n_kv_heads);
-	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-	int64_t n93 = ek_sub(0, n1);
-	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-	int64_t n99 = ek_within(n45, 0, 4294967295);
-	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {n1};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->n_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-	const int64_t shown3[] = {a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-	const int64_t shown5[] = {a->n_tokens};
-	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-	const int64_t shown6[] = {n3};
-	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-	const int64_t shown7[] = {n6};
-	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-	const int64_t shown8[] = {n9};
-	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-	const int64_t shown9[] = {n11};
-	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
+	n5 = ek_mul(a->n_tokens, n3),
+	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_mul(a->n_kv_heads, n6),
+	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
+	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
+	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
+	n13 = ek_lt(0, n0),
+	n14 = ek_lt(0, a->n_kv_heads),
+	n15 = ek_lt(0, a->n_tokens),
+	n16 = ek_sub(a->n_tokens, 1),
+	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
+	n18 = ek_sub(a->n_kv_heads, 1),
+	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
+	n20 = ek_sub(n0, 1),
+	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
+	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
+	n24 = ek_mul(a->n_tokens, n22),
+	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_mul(a->n_kv_heads, n25),
+	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
+	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
+	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
+	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
+	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
+	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
+	n35 = ek_mul(a->n_tokens, 2),
+	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
+	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
+	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
+	n40 = ek_lt(0, n1),
+	n41 = ek_sub(n1, 1),
+	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
+	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
+	n44 = (a->mask.handle != 0),
+	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n46 = ek_mul(n45, 4),
+	n47 = (a->sinks.handle != 0),
+	n48 = (a->lse.handle != 0),
+	n49 = ek_div(device->max_loop_trips, 8),
+	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(a->n_heads, a->n_kv_heads),
+	n53 = ek_mul(n52, n1),
+	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
+	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
+	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
+	n57 = ek_tuned(a->tune_splits, n56),
+	n58 = ek_select(ek_lt(n57, 1), 1, n57),
+	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
+	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
+	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
+	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
+	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
+	n65 = ek_mul(a->n_heads, n63),
+	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
+	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
+	n68 = ek_mul(n1, n66),
+	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
+	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
+	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
+	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
+	n79 = ek_within(n52, 0, 4294967295),
+	n80 = ek_within(n60, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n21, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n34, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
+	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
+	n93 = ek_sub(0, n1),
+	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
+	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
+	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n45, 0, 4294967295),
+	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
+	n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
+	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
 	ek_step_extent(&p, 1, 1, n21); /* k */
-	const int64_t shown11[] = {n22};
-	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-	const int64_t shown12[] = {n25};
-	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-	const int64_t shown13[] = {n28};
-	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-	const int64_t shown14[] = {n30};
-	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
+	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
 	ek_step_extent(&p, 1, 3, n34); /* v */
-	const int64_t shown16[] = {n36};
-	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-	const int64_t shown17[] = {n38};
-	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
+	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
 	ek_step_extent(&p, n44, 5, n43); /* mask */
 	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
 	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
 	ek_step_extent(&p, n48, 8, n46); /* lse */
-	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-	const int64_t shown23[] = {n45, n62};
-	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-	const int64_t shown24[] = {n63};
-	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-	const int64_t shown25[] = {n66};
-	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-	const int64_t shown26[] = {n69};
-	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
+	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
+	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
 	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 4480, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
@@ -9783,9 +9429,9 @@ static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_baseline_ste
 		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
 		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_attention_q4_0_q4_0_d128_fast_baseline_plan(
@@ -9806,6 +9452,20 @@ typedef struct {
 	int64_t row_stride; /* optional */
 	int64_t x_column_stride; /* optional */
 	int64_t y_column_stride; /* optional */
+	ek_view indices; /* optional */
+	int64_t n_planes; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t plane_group; /* optional */
+	int64_t batch_group; /* optional */
+	int64_t matrix_plane_stride; /* optional */
+	int64_t matrix_batch_stride; /* optional */
+	int64_t x_plane_stride; /* optional */
+	int64_t x_batch_stride; /* optional */
+	int64_t y_plane_stride; /* optional */
+	int64_t y_batch_stride; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t first_matrix; /* optional */
+	int64_t n_matrices; /* optional */
 	int64_t tune_reach; /* optional */
 	bool ek_from_defaults;
 } ek_metal_mul_mm_q4_0_arguments;
@@ -9816,17 +9476,31 @@ static inline ek_metal_mul_mm_q4_0_arguments ek_metal_mul_mm_q4_0_defaults(void)
 	a.row_stride = EK_POISON;
 	a.x_column_stride = EK_POISON;
 	a.y_column_stride = EK_POISON;
+	a.n_planes = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.plane_group = EK_POISON;
+	a.batch_group = EK_POISON;
+	a.matrix_plane_stride = EK_POISON;
+	a.matrix_batch_stride = EK_POISON;
+	a.x_plane_stride = EK_POISON;
+	a.x_batch_stride = EK_POISON;
+	a.y_plane_stride = EK_POISON;
+	a.y_batch_stride = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.first_matrix = EK_POISON;
+	a.n_matrices = EK_POISON;
 	a.tune_reach = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_metal_mul_mm_q4_0_simd_needs = {0, true, true, false};
+static const ek_needs ek_metal_mul_mm_q4_0_simd_needs = {0, true, true, false, false};
 typedef struct {
 	uint32_t matrix_offset;
 	uint32_t params_offset;
 	uint32_t x_offset;
 	uint32_t y_offset;
+	uint32_t indices_offset;
 	uint32_t n_rows;
 	uint32_t row_blocks;
 	uint32_t n_columns;
@@ -9834,85 +9508,161 @@ typedef struct {
 	uint32_t extent;
 	uint32_t x_column_stride;
 	uint32_t y_column_stride;
+	uint32_t n_planes;
+	uint32_t group_plane;
+	uint32_t group_batch;
+	uint32_t batch_matrix_plane;
+	uint32_t batch_matrix_batch;
+	uint32_t batch_x_plane;
+	uint32_t batch_x_batch;
+	uint32_t batch_y_plane;
+	uint32_t batch_y_batch;
+	uint32_t index_stride;
+	uint32_t first_matrix;
+	uint32_t n_matrices;
 } ek_metal_mul_mm_q4_0_fma_simd_push;
 typedef ek_metal_mul_mm_q4_0_fma_simd_push ek_metal_mul_mm_q4_0_fma_2_simd_push;
 static const ek_kernel ek_metal_mul_mm_q4_0_simd_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.simd.metal",
-	 NULL, 1, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mm_q4_0_simd_steps_(
 	const ek_metal_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_reach};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_reach ", optional))
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->n_planes,
+		a->n_batch, a->plane_group, a->batch_group, a->matrix_plane_stride, a->matrix_batch_stride, a->x_plane_stride,
+		a->x_batch_stride, a->y_plane_stride, a->y_batch_stride, a->index_batch_stride, a->first_matrix, a->n_matrices,
+		a->tune_reach};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride n_planes n_batch plane_group batch_group matrix_plane_stride matrix_batch_stride x_plane_stride x_batch_stride y_plane_stride y_batch_stride index_batch_stride first_matrix n_matrices tune_reach ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"x", a->x, 4, 0, EK_UNSTATED},
 		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-	int64_t n2 = ek_div(a->row_length, 32);
-	int64_t n3 = ek_mul(n2, 18);
-	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-	int64_t n6 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-	int64_t n7 = ek_mul(ek_mul(n2, 4), 32);
-	int64_t n8 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n7);
-	int64_t n9 = ek_select(ek_eq(ek_lt(n8, 0), 0), ek_eq(ek_rem(n8, 4), 0), 0);
-	int64_t n10 = ek_lt(0, n0);
-	int64_t n11 = ek_sub(n0, 1);
-	int64_t n12 = ek_select(ek_select(n10, ek_lt(0, n7), 0), ek_add(ek_mul(n11, n8), n7), 0);
-	int64_t n13 = ek_mul(a->n_rows, 4);
-	int64_t n14 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n13);
-	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-	int64_t n16 = ek_lt(1, n0);
-	int64_t n17 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n11, n14), n13), 0);
-	int64_t n18 = ek_within(a->n_rows, 0, 4294967295);
-	int64_t n19 = ek_within(n2, 0, 4294967295);
-	int64_t n20 = ek_within(n0, 0, 4294967295);
-	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-	int64_t n22 = ek_within(n6, 0, 4294967295);
-	int64_t n23 = ek_within(ek_select(n16, ek_div(n8, 4), 0), 0, 4294967295);
-	int64_t n24 = ek_within(ek_select(n16, ek_div(n14, 4), 0), 0, 4294967295);
-	int64_t n25 = ek_div(ek_sub(ek_add(n0, 32), 1), 32);
-	int64_t n26 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128);
-	int64_t n27 = ek_div(ek_sub(ek_add(n0, 64), 1), 64);
-	int64_t n28 = ek_lt(device->compute_units, ek_mul(ek_mul(n26, 2), n27));
-	int64_t n29 = ek_tuned(a->tune_reach, ek_select(ek_select(n28, ek_lt(1, n25), 0), 2, 1));
-	int64_t n30 = ek_lt(1, n29);
-	const int64_t shown0[] = {n0};
-	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", shown0, 1);
-	const int64_t shown1[] = {a->n_rows};
-	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-	const int64_t shown2[] = {a->row_length};
-	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown2, 1);
-	const int64_t shown3[] = {n4};
-	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-	ek_step_extent(&p, 1, 0, n6); /* matrix */
-	const int64_t shown5[] = {n8};
-	ek_step_require(&p, 1, n9, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-	ek_step_extent(&p, 1, 2, n12); /* x */
-	const int64_t shown7[] = {n14};
-	ek_step_require(&p, 1, n15, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-	const int64_t shown8[] = {n13, n14};
-	ek_step_require(&p, 1, ek_select(n16, ek_eq(ek_lt(n14, n13), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-	ek_step_extent(&p, 1, 3, n17); /* y */
-	const int64_t shown10[] = {device->max_loop_trips};
-	ek_step_require(&p, 1, ek_lt(ek_mul(n2, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", shown10, 1);
+	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
+	n8 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n9 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n10 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n11 = ek_mul(n1, 4),
+	n12 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n11),
+	n13 = ek_select(ek_eq(ek_lt(n12, 0), 0), ek_eq(ek_rem(n12, 4), 0), 0),
+	n14 = (a->indices.handle != 0),
+	n15 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n16 = ek_eq(n15, 0),
+	n17 = ek_select(n14, ek_select(ek_lt(0, n15), 1, 0), ek_select(n16, 1, 0)),
+	n18 = ek_lt(0, n2),
+	n19 = ek_sub(n2, 1),
+	n20 = ek_select(ek_select(n18, ek_lt(0, n11), 0), ek_add(ek_mul(n19, n12), n11), 0),
+	n21 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 2), 0), 0),
+	n23 = ek_eq(n16, 0),
+	n24 = ek_select(n23, n15, ek_div(ek_sub(ek_add(n1, n8), 1), n8)),
+	n25 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n24, n21)),
+	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
+	n27 = ek_select(n23, 1, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
+	n28 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n29 = ek_select(ek_select(ek_lt(0, n24), ek_lt(0, n28), 0), ek_add(ek_mul(ek_sub(n24, 1), n21), n28), 0),
+	n30 = ek_select(ek_select(ek_lt(0, n27), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n27, 1), n25), n29), 0),
+	n31 = ek_mul(ek_mul(n4, 4), 32),
+	n32 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n31),
+	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
+	n34 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n32)),
+	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
+	n36 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n34)),
+	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 4), 0), 0),
+	n38 = ek_lt(0, n1),
+	n39 = ek_lt(0, n0),
+	n40 = ek_sub(n0, 1),
+	n41 = ek_select(ek_select(n39, ek_lt(0, n31), 0), ek_add(ek_mul(n40, n32), n31), 0),
+	n42 = ek_sub(n1, 1),
+	n43 = ek_select(ek_select(n38, ek_lt(0, n41), 0), ek_add(ek_mul(n42, n34), n41), 0),
+	n44 = ek_select(ek_select(n18, ek_lt(0, n43), 0), ek_add(ek_mul(n19, n36), n43), 0),
+	n45 = ek_mul(a->n_rows, 4),
+	n46 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n45),
+	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
+	n48 = ek_lt(1, n0),
+	n49 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n46)),
+	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
+	n51 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n49)),
+	n52 = ek_select(ek_eq(ek_lt(n51, 0), 0), ek_eq(ek_rem(n51, 4), 0), 0),
+	n53 = ek_select(ek_select(n39, ek_lt(0, n45), 0), ek_add(ek_mul(n40, n46), n45), 0),
+	n54 = ek_select(ek_select(n38, ek_lt(0, n53), 0), ek_add(ek_mul(n42, n49), n53), 0),
+	n55 = ek_select(ek_select(n18, ek_lt(0, n54), 0), ek_add(ek_mul(n19, n51), n54), 0),
+	n56 = ek_within(a->n_rows, 0, 4294967295),
+	n57 = ek_within(n4, 0, 4294967295),
+	n58 = ek_within(n0, 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n60 = ek_within(n28, 0, 4294967295),
+	n61 = ek_within(ek_select(n48, ek_div(n32, 4), 0), 0, 4294967295),
+	n62 = ek_within(ek_select(n48, ek_div(n46, 4), 0), 0, 4294967295),
+	n63 = ek_within(n1, 0, 4294967295),
+	n64 = ek_within(n8, 0, 4294967295),
+	n65 = ek_within(n9, 0, 4294967295),
+	n66 = ek_within(ek_select(ek_lt(1, n24), n21, 0), 0, 4294967295),
+	n67 = ek_within(ek_select(ek_lt(1, n27), n25, 0), 0, 4294967295),
+	n68 = ek_lt(1, n1),
+	n69 = ek_within(ek_select(n68, ek_div(n34, 4), 0), 0, 4294967295),
+	n70 = ek_lt(1, n2),
+	n71 = ek_within(ek_select(n70, ek_div(n36, 4), 0), 0, 4294967295),
+	n72 = ek_within(ek_select(n68, ek_div(n49, 4), 0), 0, 4294967295),
+	n73 = ek_within(ek_select(n70, ek_div(n51, 4), 0), 0, 4294967295),
+	n74 = ek_within(ek_select(n70, ek_div(n12, 4), 0), 0, 4294967295),
+	n75 = ek_within(n10, 0, 4294967295),
+	n76 = ek_within(n15, 0, 4294967295),
+	n77 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
+	n78 = ek_mul(n1, n2),
+	n79 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
+	n80 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
+	n81 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n78, 2), n79), n80)),
+	n82 = ek_tuned(a->tune_reach, ek_select(ek_select(n81, ek_lt(1, n77), 0), 2, 1)),
+	n83 = ek_lt(1, n82);
+	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, n7, "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_eq(ek_lt(n8, 1), 0), "plane_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "batch_group is {}; it must be at least 1", n9);
+	EK_CHECK(1, ek_eq(ek_lt(n10, 0), 0), "first_matrix is {}; it must be at least 0", n10);
+	EK_CHECK(1, n13, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	EK_CHECK(1, ek_eq(ek_eq(n17, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n15);
+	ek_step_extent(&p, n14, 4, n20); /* indices */
+	EK_CHECK(1, n22, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n21);
+	EK_CHECK(1, n26, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n25);
+	ek_step_extent(&p, 1, 0, n30); /* matrix */
+	EK_CHECK(1, n33, "x_column_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, n35, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n34);
+	EK_CHECK(1, n37, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n36);
+	ek_step_extent(&p, 1, 2, n44); /* x */
+	EK_CHECK(1, n47, "y_column_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, ek_select(n48, ek_eq(ek_lt(n46, n45), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n45, n46);
+	EK_CHECK(1, n50, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n49);
+	EK_CHECK(1, n52, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
+	ek_step_extent(&p, 1, 3, n55); /* y */
+	EK_CHECK(1, ek_lt(ek_mul(n4, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", device->max_loop_trips);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch11[] = {n25, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), 1, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
-		n18, n19, n20, n21, n22, n23, n24};
-	ek_step_launch(&p, ek_eq(n30, 0), &kernels[0], launch11);
-	const int64_t launch12[] = {n27, n26, 1, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, n18, n19, n20, n21, n22, n23, n24};
-	ek_step_launch(&p, n30, &kernels[1], launch12);
+	const int64_t launch25[] = {n77, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n78, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		4, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
+	ek_step_launch(&p, ek_eq(n83, 0), &kernels[0], launch25);
+	const int64_t launch26[] = {n80, n79, n78, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n56, n57, n58, n59, n60, n61, n62,
+		n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
+	ek_step_launch(&p, n83, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_metal_mul_mm_q4_0_simd_plan(
@@ -9920,14 +9670,14 @@ static inline ek_plan_status ek_metal_mul_mm_q4_0_simd_plan(
 	return ek_metal_mul_mm_q4_0_simd_steps_(a, device, scratch, plan, ek_metal_mul_mm_q4_0_simd_kernels);
 }
 
-static const ek_needs ek_metal_mul_mm_q4_0_baseline_needs = {0, true, true, false};
+static const ek_needs ek_metal_mul_mm_q4_0_baseline_needs = {0, true, true, false, false};
 typedef ek_metal_mul_mm_q4_0_fma_simd_push ek_metal_mul_mm_q4_0_fma_baseline_push;
 typedef ek_metal_mul_mm_q4_0_fma_simd_push ek_metal_mul_mm_q4_0_fma_2_baseline_push;
 static const ek_kernel ek_metal_mul_mm_q4_0_baseline_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.baseline.metal",
-	 NULL, 1, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mm_q4_0_baseline_plan(
 	const ek_metal_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {

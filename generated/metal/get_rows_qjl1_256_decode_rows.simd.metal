@@ -51,6 +51,8 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
@@ -59,6 +61,7 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
 	uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
 	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint is_part = ek_pushed.is_part;
 	const uint batch_tiles = ek_pushed.batch_tiles;
 	const uint batch_spans = ek_pushed.batch_spans;
 	const uint n_batch = ek_pushed.n_batch;
@@ -68,6 +71,7 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
@@ -82,6 +86,7 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	uint group_x = ek_group.x;
 	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 
+	bool is_part_55 = is_part != 0u;
 	uint group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	uint t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -113,9 +118,10 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 			row = row_0w;
 			upper = upper_71;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		uint row_78 = row - first_row;
+		uint offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 34u;
 		float value = 0.0f;
-		if ((upper == 0u) && (row < n_rows)) {
+		if ((upper == 0u) && (row_78 < n_rows)) {
 			uint t6ga = rows_base + offset;
 			uint bits = ek_load_device_u16(rows + (t6ga + 32u));
 			uint t872 = ek_load_device_u8(rows + (t6ga + ((at >> 3u) & 0x1fu)));
@@ -147,12 +153,36 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 	#pragma clang loop unroll(disable)
 	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
-		uint span_3m = first + (at_72 >> 7u);
-		bool t73t = row_spans == 0u;
-		uint t2uy = span_3m / (t73t ? 1u : row_spans);
-		uint t93e = t73t ? 0u : t2uy;
-		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-		float t4vm = ek_load_threadgroup_f32(staged + (at_72 << 2u));
-		ek_store_device_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		bool t489 = true;
+		if (is_part_55) {
+			bool t51d = row_spans == 0u;
+			uint t0f3 = (first + (at_72 >> 7u)) / (t51d ? 1u : row_spans);
+			uint entry_2q = t51d ? 0u : t0f3;
+			uint row_68 = entry_2q;
+			uint upper_1v = 0u;
+			if (index_bytes != 0u) {
+				uint index_7i = indices_base + batch * index_batch_stride + entry_2q * index_bytes;
+				uint row_96 = ek_load_device_u32(indices + index_7i);
+				uint upper_4z;
+				if (index_bytes == 8u) {
+					uint t3jh = ek_load_device_u32(indices + index_7i + 4u);
+					upper_4z = t3jh;
+				} else {
+					upper_4z = row_96 >> 31u;
+				}
+				row_68 = row_96;
+				upper_1v = upper_4z;
+			}
+			t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+		}
+		if (t489) {
+			uint span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			uint t2uy = span_3m / (t73t ? 1u : row_spans);
+			uint t93e = t73t ? 0u : t2uy;
+			uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = ek_load_threadgroup_f32(staged + (at_72 << 2u));
+			ek_store_device_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+		}
 	}
 }

@@ -12,6 +12,10 @@ static inline uint ek_load_device_u16(device const char *at) {
 	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
+static inline uint ek_load_device_u32(device const char *at) {
+	return as_type<uint>(*(device const uint *)at);
+}
+
 static inline float ek_load_device_f32(device const char *at) {
 	return as_type<float>(*(device const uint *)at);
 }
@@ -39,6 +43,7 @@ struct ek_push {
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -46,364 +51,425 @@ struct ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 kernel void mul_mm_q4_0_fma(device const char *matrix_ [[buffer(0)]], device const char *x [[buffer(2)]],
-	device char *y [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
-	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-	uint ek_thread [[thread_index_in_threadgroup]]) {
+	device char *y [[buffer(3)]], device const char *indices [[buffer(4)]],
+	constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint n_matrices = ek_pushed.n_matrices;
+	const uint n_planes = ek_pushed.n_planes;
+	const uint group_plane = ek_pushed.group_plane;
+	const uint group_batch = ek_pushed.group_batch;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_stride = ek_pushed.index_stride;
+	const uint first_matrix = ek_pushed.first_matrix;
+	const uint batch_matrix_plane = ek_pushed.batch_matrix_plane;
+	const uint batch_matrix_batch = ek_pushed.batch_matrix_batch;
+	const uint batch_x_plane = ek_pushed.batch_x_plane;
+	const uint batch_x_batch = ek_pushed.batch_x_batch;
+	const uint batch_y_plane = ek_pushed.batch_y_plane;
+	const uint batch_y_batch = ek_pushed.batch_y_batch;
+	const uint matrix_base = ek_pushed.matrix_base;
+	const uint x_base = ek_pushed.x_base;
 	const uint row_blocks = ek_pushed.row_blocks;
 	const uint n_rows = ek_pushed.n_rows;
-	const uint matrix_base = ek_pushed.matrix_base;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_columns = ek_pushed.n_columns;
-	const uint x_base = ek_pushed.x_base;
 	const uint x_column_stride = ek_pushed.x_column_stride;
 	const uint y_base = ek_pushed.y_base;
 	const uint y_column_stride = ek_pushed.y_column_stride;
 	threadgroup char *const rows = (threadgroup char *)ek_shared;
 	threadgroup char *const columns = (threadgroup char *)ek_shared + 4352u;
+	uint group_z = ek_group.z;
 	uint group_y = ek_group.y;
 	uint group_x = ek_group.x;
 	uint local_id = ek_thread;
 
-	uint length = row_blocks << 5u;
-	uint first_row = group_y << 6u;
-	uint first_column = group_x << 5u;
-	float4 next_rows = float4(0.0f);
-	float4 next_rows_9m = float4(0.0f);
-	float4 next_columns = float4(0.0f);
-	if (length > 0u) {
-		uint at = local_id & 0xfu;
-		uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		uint t8p1 = first_row + t3bc;
-		uint t9f2 = n_rows - 1u;
-		uint t3gf = matrix_base + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
-		uint bits = ek_load_device_u8(matrix_ + (t3gf + at + 2u));
-		uint bits_6d = ek_load_device_u16(matrix_ + t3gf);
-		float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
-		bool t0nf = at < length;
-		float next_rows_9x = t0nf ? value : 0.0f;
-		uint t7jc = t8p1 + 1u;
-		uint t3st = matrix_base + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
-		uint bits_1k = ek_load_device_u8(matrix_ + (t3st + at + 2u));
-		uint bits_4d = ek_load_device_u16(matrix_ + t3st);
-		float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
-		float next_rows_8d = t0nf ? value_53 : 0.0f;
-		uint t2g4 = t8p1 + 2u;
-		uint t88d = matrix_base + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
-		uint bits_2h = ek_load_device_u8(matrix_ + (t88d + at + 2u));
-		uint bits_8k = ek_load_device_u16(matrix_ + t88d);
-		float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
-		uint t9tn = t8p1 + 3u;
-		uint t2v3 = matrix_base + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
-		uint bits_7n = ek_load_device_u8(matrix_ + (t2v3 + at + 2u));
-		uint bits_8u = ek_load_device_u16(matrix_ + t2v3);
-		float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
-		uint t03x = t8p1 + 32u;
-		uint t9t9 = matrix_base + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
-		uint bits_37 = ek_load_device_u8(matrix_ + (t9t9 + at + 2u));
-		uint bits_9x = ek_load_device_u16(matrix_ + t9t9);
-		float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
-		float next_rows_5m = t0nf ? value_7z : 0.0f;
-		uint t5e0 = t8p1 + 33u;
-		uint t53l = matrix_base + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
-		uint bits_4n = ek_load_device_u8(matrix_ + (t53l + at + 2u));
-		uint bits_84 = ek_load_device_u16(matrix_ + t53l);
-		float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
-		float next_rows_79 = t0nf ? value_32 : 0.0f;
-		uint t7n8 = t8p1 + 34u;
-		uint t524 = matrix_base + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
-		uint bits_0d = ek_load_device_u8(matrix_ + (t524 + at + 2u));
-		uint bits_8m = ek_load_device_u16(matrix_ + t524);
-		float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
-		uint t45s = t8p1 + 35u;
-		uint t4bn = matrix_base + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
-		uint bits_6b = ek_load_device_u8(matrix_ + (t4bn + at + 2u));
-		uint bits_4w = ek_load_device_u16(matrix_ + t4bn);
-		float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
-		uint t9zc = first_column + t3bc;
-		uint t66u = n_columns - 1u;
-		float value_82 = ek_load_device_f32(x + (x_base + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)));
-		float next_columns_7b = t0nf ? value_82 : 0.0f;
-		uint t5ns = t9zc + 1u;
-		float value_13 = ek_load_device_f32(x + (x_base + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)));
-		float next_columns_5m = t0nf ? value_13 : 0.0f;
-		uint t4o2 = t9zc + 2u;
-		float value_8z = ek_load_device_f32(x + (x_base + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)));
-		uint t6j7 = t9zc + 3u;
-		float value_1p = ek_load_device_f32(x + (x_base + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)));
-		next_rows = float4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0f, t0nf ? value_6v : 0.0f);
-		next_rows_9m = float4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0f, t0nf ? value_4o : 0.0f);
-		next_columns = float4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0f, t0nf ? value_1p : 0.0f);
-	}
-	float4 next_rows_7n = next_rows;
-	float4 next_rows_86 = next_rows_9m;
-	float4 next_columns_8h = next_columns;
-	float4 sums = float4(0.0f);
-	float4 sums_7n = float4(0.0f);
-	float4 sums_0g = float4(0.0f);
-	float4 sums_9v = float4(0.0f);
-	#pragma clang loop unroll(disable)
-	for (uint done = 0u; done < length; done += 16u) {
-		uint t3di = local_id & 0xfu;
-		uint quad = local_id >> 4u;
-		uint t93a = (t3di * 17u + quad) << 4u;
-		ek_store_threadgroup_f32x4(rows + t93a, next_rows_7n);
-		ek_store_threadgroup_f32x4(rows + t93a + 128u, next_rows_86);
-		ek_store_threadgroup_f32x4(columns + ((t3di * 9u + quad) << 4u), next_columns_8h);
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint at_1l = done + t3di + 16u;
-		uint t98l = (local_id >> 2u) & 0x3ffffffcu;
-		uint t0by = length - 1u;
-		uint t93g = (at_1l < t0by) ? at_1l : t0by;
-		uint t6n7 = first_row + t98l;
-		uint t9af = n_rows - 1u;
-		uint t9b7 = (t93g >> 5u) * 18u;
-		uint t28x = matrix_base + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
-		uint shift = (t93g >> 2u) & 4u;
-		uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		uint t67i = t28x + t9fa;
-		uint t4js = ek_load_device_u8(matrix_ + (t67i + 2u));
-		uint bits_5o = t4js >> shift;
-		bool t81f = shift + 4u > 8u;
-		uint bits_5f = bits_5o;
-		if (t81f) {
-			uint t7mw = ek_load_device_u8(matrix_ + (t67i + 2u) + 1u);
-			bits_5f = bits_5o | (t7mw << (8u - shift));
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = ek_load_device_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint bits_69 = ek_load_device_u16(matrix_ + t28x);
-		float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
-		bool t00b = at_1l < length;
-		float next_rows_5r = t00b ? value_88 : 0.0f;
-		uint t8sy = t6n7 + 1u;
-		uint t7bg = matrix_base + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
-		uint t709 = t7bg + t9fa;
-		uint t69n = ek_load_device_u8(matrix_ + (t709 + 2u));
-		uint bits_5e = t69n >> shift;
-		uint bits_5l = bits_5e;
-		if (t81f) {
-			uint t036 = ek_load_device_u8(matrix_ + (t709 + 2u) + 1u);
-			bits_5l = bits_5e | (t036 << (8u - shift));
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint matrix_5k = matrix_base + matrix_3y;
+		uint x_5q = x_base + (x_64 << 2u);
+		uint length = row_blocks << 5u;
+		uint first_row = group_y << 6u;
+		uint first_column = group_x << 5u;
+		float4 next_rows = float4(0.0f);
+		float4 next_rows_9m = float4(0.0f);
+		float4 next_columns = float4(0.0f);
+		if (length > 0u) {
+			uint at = local_id & 0xfu;
+			uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			uint t8p1 = first_row + t3bc;
+			uint t9f2 = n_rows - 1u;
+			uint t3gf = matrix_5k + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
+			uint bits = ek_load_device_u8(matrix_ + (t3gf + at + 2u));
+			uint bits_6d = ek_load_device_u16(matrix_ + t3gf);
+			float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
+			bool t0nf = at < length;
+			float next_rows_9x = t0nf ? value : 0.0f;
+			uint t7jc = t8p1 + 1u;
+			uint t3st = matrix_5k + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
+			uint bits_1k = ek_load_device_u8(matrix_ + (t3st + at + 2u));
+			uint bits_4d = ek_load_device_u16(matrix_ + t3st);
+			float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
+			float next_rows_8d = t0nf ? value_53 : 0.0f;
+			uint t2g4 = t8p1 + 2u;
+			uint t88d = matrix_5k + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
+			uint bits_2h = ek_load_device_u8(matrix_ + (t88d + at + 2u));
+			uint bits_8k = ek_load_device_u16(matrix_ + t88d);
+			float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
+			uint t9tn = t8p1 + 3u;
+			uint t2v3 = matrix_5k + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
+			uint bits_7n = ek_load_device_u8(matrix_ + (t2v3 + at + 2u));
+			uint bits_8u = ek_load_device_u16(matrix_ + t2v3);
+			float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
+			uint t03x = t8p1 + 32u;
+			uint t9t9 = matrix_5k + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
+			uint bits_37 = ek_load_device_u8(matrix_ + (t9t9 + at + 2u));
+			uint bits_9x = ek_load_device_u16(matrix_ + t9t9);
+			float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
+			float next_rows_5m = t0nf ? value_7z : 0.0f;
+			uint t5e0 = t8p1 + 33u;
+			uint t53l = matrix_5k + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
+			uint bits_4n = ek_load_device_u8(matrix_ + (t53l + at + 2u));
+			uint bits_84 = ek_load_device_u16(matrix_ + t53l);
+			float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
+			float next_rows_79 = t0nf ? value_32 : 0.0f;
+			uint t7n8 = t8p1 + 34u;
+			uint t524 = matrix_5k + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
+			uint bits_0d = ek_load_device_u8(matrix_ + (t524 + at + 2u));
+			uint bits_8m = ek_load_device_u16(matrix_ + t524);
+			float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
+			uint t45s = t8p1 + 35u;
+			uint t4bn = matrix_5k + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
+			uint bits_6b = ek_load_device_u8(matrix_ + (t4bn + at + 2u));
+			uint bits_4w = ek_load_device_u16(matrix_ + t4bn);
+			float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
+			uint t9zc = first_column + t3bc;
+			uint t66u = n_columns - 1u;
+			float value_82 = ek_load_device_f32(x + (x_5q + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)));
+			float next_columns_7b = t0nf ? value_82 : 0.0f;
+			uint t5ns = t9zc + 1u;
+			float value_13 = ek_load_device_f32(x + (x_5q + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)));
+			float next_columns_5m = t0nf ? value_13 : 0.0f;
+			uint t4o2 = t9zc + 2u;
+			float value_8z = ek_load_device_f32(x + (x_5q + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)));
+			uint t6j7 = t9zc + 3u;
+			float value_1p = ek_load_device_f32(x + (x_5q + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)));
+			next_rows = float4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0f, t0nf ? value_6v : 0.0f);
+			next_rows_9m = float4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0f, t0nf ? value_4o : 0.0f);
+			next_columns = float4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0f, t0nf ? value_1p : 0.0f);
 		}
-		uint bits_01 = ek_load_device_u16(matrix_ + t7bg);
-		float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
-		float next_rows_65 = t00b ? value_93 : 0.0f;
-		uint t8wl = t6n7 + 2u;
-		uint t3fh = matrix_base + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
-		uint t207 = t3fh + t9fa;
-		uint t5q4 = ek_load_device_u8(matrix_ + (t207 + 2u));
-		uint bits_1x = t5q4 >> shift;
-		uint bits_5y = bits_1x;
-		if (t81f) {
-			uint t1w0 = ek_load_device_u8(matrix_ + (t207 + 2u) + 1u);
-			bits_5y = bits_1x | (t1w0 << (8u - shift));
+		float4 next_rows_7n = next_rows;
+		float4 next_rows_86 = next_rows_9m;
+		float4 next_columns_8h = next_columns;
+		float4 sums = float4(0.0f);
+		float4 sums_7n = float4(0.0f);
+		float4 sums_0g = float4(0.0f);
+		float4 sums_9v = float4(0.0f);
+		#pragma clang loop unroll(disable)
+		for (uint done = 0u; done < length; done += 16u) {
+			uint t3di = local_id & 0xfu;
+			uint quad = local_id >> 4u;
+			uint t93a = (t3di * 17u + quad) << 4u;
+			ek_store_threadgroup_f32x4(rows + t93a, next_rows_7n);
+			ek_store_threadgroup_f32x4(rows + t93a + 128u, next_rows_86);
+			ek_store_threadgroup_f32x4(columns + ((t3di * 9u + quad) << 4u), next_columns_8h);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint at_1l = done + t3di + 16u;
+			uint t98l = (local_id >> 2u) & 0x3ffffffcu;
+			uint t0by = length - 1u;
+			uint t93g = (at_1l < t0by) ? at_1l : t0by;
+			uint t6n7 = first_row + t98l;
+			uint t9af = n_rows - 1u;
+			uint t9b7 = (t93g >> 5u) * 18u;
+			uint t28x = matrix_5k + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
+			uint shift = (t93g >> 2u) & 4u;
+			uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			uint t67i = t28x + t9fa;
+			uint t4js = ek_load_device_u8(matrix_ + (t67i + 2u));
+			uint bits_5o = t4js >> shift;
+			bool t81f = shift + 4u > 8u;
+			uint bits_5f = bits_5o;
+			if (t81f) {
+				uint t7mw = ek_load_device_u8(matrix_ + (t67i + 2u) + 1u);
+				bits_5f = bits_5o | (t7mw << (8u - shift));
+			}
+			uint bits_69 = ek_load_device_u16(matrix_ + t28x);
+			float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
+			bool t00b = at_1l < length;
+			float next_rows_5r = t00b ? value_88 : 0.0f;
+			uint t8sy = t6n7 + 1u;
+			uint t7bg = matrix_5k + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
+			uint t709 = t7bg + t9fa;
+			uint t69n = ek_load_device_u8(matrix_ + (t709 + 2u));
+			uint bits_5e = t69n >> shift;
+			uint bits_5l = bits_5e;
+			if (t81f) {
+				uint t036 = ek_load_device_u8(matrix_ + (t709 + 2u) + 1u);
+				bits_5l = bits_5e | (t036 << (8u - shift));
+			}
+			uint bits_01 = ek_load_device_u16(matrix_ + t7bg);
+			float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
+			float next_rows_65 = t00b ? value_93 : 0.0f;
+			uint t8wl = t6n7 + 2u;
+			uint t3fh = matrix_5k + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
+			uint t207 = t3fh + t9fa;
+			uint t5q4 = ek_load_device_u8(matrix_ + (t207 + 2u));
+			uint bits_1x = t5q4 >> shift;
+			uint bits_5y = bits_1x;
+			if (t81f) {
+				uint t1w0 = ek_load_device_u8(matrix_ + (t207 + 2u) + 1u);
+				bits_5y = bits_1x | (t1w0 << (8u - shift));
+			}
+			uint bits_77 = ek_load_device_u16(matrix_ + t3fh);
+			float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
+			uint t1t9 = t6n7 + 3u;
+			uint t1xd = matrix_5k + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
+			uint t66f = t1xd + t9fa;
+			uint t9u0 = ek_load_device_u8(matrix_ + (t66f + 2u));
+			uint bits_4i = t9u0 >> shift;
+			uint bits_26 = bits_4i;
+			if (t81f) {
+				uint t15c = ek_load_device_u8(matrix_ + (t66f + 2u) + 1u);
+				bits_26 = bits_4i | (t15c << (8u - shift));
+			}
+			uint bits_0g = ek_load_device_u16(matrix_ + t1xd);
+			float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
+			uint t2tm = t6n7 + 32u;
+			uint t848 = matrix_5k + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
+			uint t4l3 = t848 + t9fa;
+			uint t8r9 = ek_load_device_u8(matrix_ + (t4l3 + 2u));
+			uint bits_88 = t8r9 >> shift;
+			uint bits_21 = bits_88;
+			if (t81f) {
+				uint t7oz = ek_load_device_u8(matrix_ + (t4l3 + 2u) + 1u);
+				bits_21 = bits_88 | (t7oz << (8u - shift));
+			}
+			uint bits_7e = ek_load_device_u16(matrix_ + t848);
+			float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
+			float next_rows_77 = t00b ? value_8y : 0.0f;
+			uint t9es = t6n7 + 33u;
+			uint t5g5 = matrix_5k + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
+			uint t6mj = t5g5 + t9fa;
+			uint t02j = ek_load_device_u8(matrix_ + (t6mj + 2u));
+			uint bits_90 = t02j >> shift;
+			uint bits_08 = bits_90;
+			if (t81f) {
+				uint t4fu = ek_load_device_u8(matrix_ + (t6mj + 2u) + 1u);
+				bits_08 = bits_90 | (t4fu << (8u - shift));
+			}
+			uint bits_43 = ek_load_device_u16(matrix_ + t5g5);
+			float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
+			float next_rows_0u = t00b ? value_81 : 0.0f;
+			uint t36f = t6n7 + 34u;
+			uint t57b = matrix_5k + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
+			uint t7uh = t57b + t9fa;
+			uint t95q = ek_load_device_u8(matrix_ + (t7uh + 2u));
+			uint bits_4z = t95q >> shift;
+			uint bits_53 = bits_4z;
+			if (t81f) {
+				uint t7yr = ek_load_device_u8(matrix_ + (t7uh + 2u) + 1u);
+				bits_53 = bits_4z | (t7yr << (8u - shift));
+			}
+			uint bits_39 = ek_load_device_u16(matrix_ + t57b);
+			float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
+			uint t7kx = t6n7 + 35u;
+			uint t8hz = matrix_5k + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
+			uint t72j = t8hz + t9fa;
+			uint t1gb = ek_load_device_u8(matrix_ + (t72j + 2u));
+			uint bits_3d = t1gb >> shift;
+			uint bits_1f = bits_3d;
+			if (t81f) {
+				uint t6hi = ek_load_device_u8(matrix_ + (t72j + 2u) + 1u);
+				bits_1f = bits_3d | (t6hi << (8u - shift));
+			}
+			uint bits_38 = ek_load_device_u16(matrix_ + t8hz);
+			float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
+			uint t7bw = first_column + t98l;
+			uint t6xn = n_columns - 1u;
+			float value_8n = ek_load_device_f32(x + (x_5q + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)));
+			float next_columns_0b = t00b ? value_8n : 0.0f;
+			uint t2pz = t7bw + 1u;
+			float value_9r = ek_load_device_f32(x + (x_5q + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)));
+			float next_columns_9j = t00b ? value_9r : 0.0f;
+			uint t505 = t7bw + 2u;
+			float value_9v = ek_load_device_f32(x + (x_5q + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)));
+			uint t7iw = t7bw + 3u;
+			float value_7a = ek_load_device_f32(x + (x_5q + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)));
+			uint t3jj = (local_id << 1u) & 0xfffffff0u;
+			float4 weights = ek_load_threadgroup_f32x4(rows + t3jj);
+			uint t9r8 = (local_id << 4u) & 0x70u;
+			float4 values = ek_load_threadgroup_f32x4(columns + t9r8);
+			float4 weights_30 = ek_load_threadgroup_f32x4(rows + t3jj + 272u);
+			float4 values_1o = ek_load_threadgroup_f32x4(columns + t9r8 + 144u);
+			float4 sums_9a = sums + weights * float4(values.x) + weights_30 * float4(values_1o.x);
+			float4 sums_5k = sums_7n + weights * float4(values.y) + weights_30 * float4(values_1o.y);
+			float4 sums_9t = sums_0g + weights * float4(values.z) + weights_30 * float4(values_1o.z);
+			float4 sums_5v = sums_9v + weights * float4(values.w) + weights_30 * float4(values_1o.w);
+			float4 weights_8h = ek_load_threadgroup_f32x4(rows + t3jj + 544u);
+			float4 values_7i = ek_load_threadgroup_f32x4(columns + t9r8 + 288u);
+			float4 weights_9f = ek_load_threadgroup_f32x4(rows + t3jj + 816u);
+			float4 values_95 = ek_load_threadgroup_f32x4(columns + t9r8 + 432u);
+			float4 sums_4c = sums_9a + weights_8h * float4(values_7i.x) + weights_9f * float4(values_95.x);
+			float4 sums_6v = sums_5k + weights_8h * float4(values_7i.y) + weights_9f * float4(values_95.y);
+			float4 sums_97 = sums_9t + weights_8h * float4(values_7i.z) + weights_9f * float4(values_95.z);
+			float4 sums_18 = sums_5v + weights_8h * float4(values_7i.w) + weights_9f * float4(values_95.w);
+			float4 weights_8y = ek_load_threadgroup_f32x4(rows + t3jj + 1088u);
+			float4 values_0d = ek_load_threadgroup_f32x4(columns + t9r8 + 576u);
+			float4 weights_5s = ek_load_threadgroup_f32x4(rows + t3jj + 1360u);
+			float4 values_1q = ek_load_threadgroup_f32x4(columns + t9r8 + 720u);
+			float4 sums_6q = sums_4c + weights_8y * float4(values_0d.x) + weights_5s * float4(values_1q.x);
+			float4 sums_66 = sums_6v + weights_8y * float4(values_0d.y) + weights_5s * float4(values_1q.y);
+			float4 sums_4s = sums_97 + weights_8y * float4(values_0d.z) + weights_5s * float4(values_1q.z);
+			float4 sums_9x = sums_18 + weights_8y * float4(values_0d.w) + weights_5s * float4(values_1q.w);
+			float4 weights_69 = ek_load_threadgroup_f32x4(rows + t3jj + 1632u);
+			float4 values_00 = ek_load_threadgroup_f32x4(columns + t9r8 + 864u);
+			float4 weights_5a = ek_load_threadgroup_f32x4(rows + t3jj + 1904u);
+			float4 values_7e = ek_load_threadgroup_f32x4(columns + t9r8 + 1008u);
+			float4 sums_2o = sums_6q + weights_69 * float4(values_00.x) + weights_5a * float4(values_7e.x);
+			float4 sums_8i = sums_66 + weights_69 * float4(values_00.y) + weights_5a * float4(values_7e.y);
+			float4 sums_8e = sums_4s + weights_69 * float4(values_00.z) + weights_5a * float4(values_7e.z);
+			float4 sums_06 = sums_9x + weights_69 * float4(values_00.w) + weights_5a * float4(values_7e.w);
+			float4 weights_98 = ek_load_threadgroup_f32x4(rows + t3jj + 2176u);
+			float4 values_6q = ek_load_threadgroup_f32x4(columns + t9r8 + 1152u);
+			float4 weights_1z = ek_load_threadgroup_f32x4(rows + t3jj + 2448u);
+			float4 values_17 = ek_load_threadgroup_f32x4(columns + t9r8 + 1296u);
+			float4 sums_6w = sums_2o + weights_98 * float4(values_6q.x) + weights_1z * float4(values_17.x);
+			float4 sums_5p = sums_8i + weights_98 * float4(values_6q.y) + weights_1z * float4(values_17.y);
+			float4 sums_11 = sums_8e + weights_98 * float4(values_6q.z) + weights_1z * float4(values_17.z);
+			float4 sums_3o = sums_06 + weights_98 * float4(values_6q.w) + weights_1z * float4(values_17.w);
+			float4 weights_0i = ek_load_threadgroup_f32x4(rows + t3jj + 2720u);
+			float4 values_4f = ek_load_threadgroup_f32x4(columns + t9r8 + 1440u);
+			float4 weights_7i = ek_load_threadgroup_f32x4(rows + t3jj + 2992u);
+			float4 values_8p = ek_load_threadgroup_f32x4(columns + t9r8 + 1584u);
+			float4 sums_4w = sums_6w + weights_0i * float4(values_4f.x) + weights_7i * float4(values_8p.x);
+			float4 sums_49 = sums_5p + weights_0i * float4(values_4f.y) + weights_7i * float4(values_8p.y);
+			float4 sums_75 = sums_11 + weights_0i * float4(values_4f.z) + weights_7i * float4(values_8p.z);
+			float4 sums_5j = sums_3o + weights_0i * float4(values_4f.w) + weights_7i * float4(values_8p.w);
+			float4 weights_8k = ek_load_threadgroup_f32x4(rows + t3jj + 3264u);
+			float4 values_0w = ek_load_threadgroup_f32x4(columns + t9r8 + 1728u);
+			float4 weights_0w = ek_load_threadgroup_f32x4(rows + t3jj + 3536u);
+			float4 values_6x = ek_load_threadgroup_f32x4(columns + t9r8 + 1872u);
+			float4 sums_43 = sums_4w + weights_8k * float4(values_0w.x) + weights_0w * float4(values_6x.x);
+			float4 sums_1s = sums_49 + weights_8k * float4(values_0w.y) + weights_0w * float4(values_6x.y);
+			float4 sums_7i = sums_75 + weights_8k * float4(values_0w.z) + weights_0w * float4(values_6x.z);
+			float4 sums_6u = sums_5j + weights_8k * float4(values_0w.w) + weights_0w * float4(values_6x.w);
+			float4 weights_60 = ek_load_threadgroup_f32x4(rows + t3jj + 3808u);
+			float4 values_2o = ek_load_threadgroup_f32x4(columns + t9r8 + 2016u);
+			float4 weights_0r = ek_load_threadgroup_f32x4(rows + t3jj + 4080u);
+			float4 values_9w = ek_load_threadgroup_f32x4(columns + t9r8 + 2160u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			next_rows_7n = float4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0f, t00b ? value_2d : 0.0f);
+			next_rows_86 = float4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0f, t00b ? value_3q : 0.0f);
+			next_columns_8h = float4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0f, t00b ? value_7a : 0.0f);
+			sums = sums_43 + weights_60 * float4(values_2o.x) + weights_0r * float4(values_9w.x);
+			sums_7n = sums_1s + weights_60 * float4(values_2o.y) + weights_0r * float4(values_9w.y);
+			sums_0g = sums_7i + weights_60 * float4(values_2o.z) + weights_0r * float4(values_9w.z);
+			sums_9v = sums_6u + weights_60 * float4(values_2o.w) + weights_0r * float4(values_9w.w);
 		}
-		uint bits_77 = ek_load_device_u16(matrix_ + t3fh);
-		float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
-		uint t1t9 = t6n7 + 3u;
-		uint t1xd = matrix_base + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
-		uint t66f = t1xd + t9fa;
-		uint t9u0 = ek_load_device_u8(matrix_ + (t66f + 2u));
-		uint bits_4i = t9u0 >> shift;
-		uint bits_26 = bits_4i;
-		if (t81f) {
-			uint t15c = ek_load_device_u8(matrix_ + (t66f + 2u) + 1u);
-			bits_26 = bits_4i | (t15c << (8u - shift));
+		uint t3np = y_base + (y_66 << 2u);
+		uint column = first_column + ((local_id << 2u) & 0x1cu);
+		uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		bool t45d = row < n_rows;
+		bool t0p4 = column < n_columns;
+		if (t45d && t0p4) {
+			ek_store_device_f32(y + (t3np + ((column * y_column_stride + row) << 2u)), sums.x);
 		}
-		uint bits_0g = ek_load_device_u16(matrix_ + t1xd);
-		float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
-		uint t2tm = t6n7 + 32u;
-		uint t848 = matrix_base + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
-		uint t4l3 = t848 + t9fa;
-		uint t8r9 = ek_load_device_u8(matrix_ + (t4l3 + 2u));
-		uint bits_88 = t8r9 >> shift;
-		uint bits_21 = bits_88;
-		if (t81f) {
-			uint t7oz = ek_load_device_u8(matrix_ + (t4l3 + 2u) + 1u);
-			bits_21 = bits_88 | (t7oz << (8u - shift));
+		bool t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			ek_store_device_f32(y + (t3np + ((column * y_column_stride + row) << 2u) + 4u), sums.y);
 		}
-		uint bits_7e = ek_load_device_u16(matrix_ + t848);
-		float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
-		float next_rows_77 = t00b ? value_8y : 0.0f;
-		uint t9es = t6n7 + 33u;
-		uint t5g5 = matrix_base + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
-		uint t6mj = t5g5 + t9fa;
-		uint t02j = ek_load_device_u8(matrix_ + (t6mj + 2u));
-		uint bits_90 = t02j >> shift;
-		uint bits_08 = bits_90;
-		if (t81f) {
-			uint t4fu = ek_load_device_u8(matrix_ + (t6mj + 2u) + 1u);
-			bits_08 = bits_90 | (t4fu << (8u - shift));
+		bool t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			ek_store_device_f32(y + (t3np + ((column * y_column_stride + row) << 2u) + 8u), sums.z);
 		}
-		uint bits_43 = ek_load_device_u16(matrix_ + t5g5);
-		float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
-		float next_rows_0u = t00b ? value_81 : 0.0f;
-		uint t36f = t6n7 + 34u;
-		uint t57b = matrix_base + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
-		uint t7uh = t57b + t9fa;
-		uint t95q = ek_load_device_u8(matrix_ + (t7uh + 2u));
-		uint bits_4z = t95q >> shift;
-		uint bits_53 = bits_4z;
-		if (t81f) {
-			uint t7yr = ek_load_device_u8(matrix_ + (t7uh + 2u) + 1u);
-			bits_53 = bits_4z | (t7yr << (8u - shift));
+		bool t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			ek_store_device_f32(y + (t3np + ((column * y_column_stride + row) << 2u) + 12u), sums.w);
 		}
-		uint bits_39 = ek_load_device_u16(matrix_ + t57b);
-		float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
-		uint t7kx = t6n7 + 35u;
-		uint t8hz = matrix_base + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
-		uint t72j = t8hz + t9fa;
-		uint t1gb = ek_load_device_u8(matrix_ + (t72j + 2u));
-		uint bits_3d = t1gb >> shift;
-		uint bits_1f = bits_3d;
-		if (t81f) {
-			uint t6hi = ek_load_device_u8(matrix_ + (t72j + 2u) + 1u);
-			bits_1f = bits_3d | (t6hi << (8u - shift));
+		uint column_4b = column + 1u;
+		bool t2p8 = column_4b < n_columns;
+		if (t45d && t2p8) {
+			ek_store_device_f32(y + (t3np + ((column_4b * y_column_stride + row) << 2u)), sums_7n.x);
 		}
-		uint bits_38 = ek_load_device_u16(matrix_ + t8hz);
-		float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
-		uint t7bw = first_column + t98l;
-		uint t6xn = n_columns - 1u;
-		float value_8n = ek_load_device_f32(x + (x_base + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)));
-		float next_columns_0b = t00b ? value_8n : 0.0f;
-		uint t2pz = t7bw + 1u;
-		float value_9r = ek_load_device_f32(x + (x_base + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)));
-		float next_columns_9j = t00b ? value_9r : 0.0f;
-		uint t505 = t7bw + 2u;
-		float value_9v = ek_load_device_f32(x + (x_base + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)));
-		uint t7iw = t7bw + 3u;
-		float value_7a = ek_load_device_f32(x + (x_base + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)));
-		uint t3jj = (local_id << 1u) & 0xfffffff0u;
-		float4 weights = ek_load_threadgroup_f32x4(rows + t3jj);
-		uint t9r8 = (local_id << 4u) & 0x70u;
-		float4 values = ek_load_threadgroup_f32x4(columns + t9r8);
-		float4 weights_30 = ek_load_threadgroup_f32x4(rows + t3jj + 272u);
-		float4 values_1o = ek_load_threadgroup_f32x4(columns + t9r8 + 144u);
-		float4 sums_9a = sums + weights * float4(values.x) + weights_30 * float4(values_1o.x);
-		float4 sums_5k = sums_7n + weights * float4(values.y) + weights_30 * float4(values_1o.y);
-		float4 sums_9t = sums_0g + weights * float4(values.z) + weights_30 * float4(values_1o.z);
-		float4 sums_5v = sums_9v + weights * float4(values.w) + weights_30 * float4(values_1o.w);
-		float4 weights_8h = ek_load_threadgroup_f32x4(rows + t3jj + 544u);
-		float4 values_7i = ek_load_threadgroup_f32x4(columns + t9r8 + 288u);
-		float4 weights_9f = ek_load_threadgroup_f32x4(rows + t3jj + 816u);
-		float4 values_95 = ek_load_threadgroup_f32x4(columns + t9r8 + 432u);
-		float4 sums_4c = sums_9a + weights_8h * float4(values_7i.x) + weights_9f * float4(values_95.x);
-		float4 sums_6v = sums_5k + weights_8h * float4(values_7i.y) + weights_9f * float4(values_95.y);
-		float4 sums_97 = sums_9t + weights_8h * float4(values_7i.z) + weights_9f * float4(values_95.z);
-		float4 sums_18 = sums_5v + weights_8h * float4(values_7i.w) + weights_9f * float4(values_95.w);
-		float4 weights_8y = ek_load_threadgroup_f32x4(rows + t3jj + 1088u);
-		float4 values_0d = ek_load_threadgroup_f32x4(columns + t9r8 + 576u);
-		float4 weights_5s = ek_load_threadgroup_f32x4(rows + t3jj + 1360u);
-		float4 values_1q = ek_load_threadgroup_f32x4(columns + t9r8 + 720u);
-		float4 sums_6q = sums_4c + weights_8y * float4(values_0d.x) + weights_5s * float4(values_1q.x);
-		float4 sums_66 = sums_6v + weights_8y * float4(values_0d.y) + weights_5s * float4(values_1q.y);
-		float4 sums_4s = sums_97 + weights_8y * float4(values_0d.z) + weights_5s * float4(values_1q.z);
-		float4 sums_9x = sums_18 + weights_8y * float4(values_0d.w) + weights_5s * float4(values_1q.w);
-		float4 weights_69 = ek_load_threadgroup_f32x4(rows + t3jj + 1632u);
-		float4 values_00 = ek_load_threadgroup_f32x4(columns + t9r8 + 864u);
-		float4 weights_5a = ek_load_threadgroup_f32x4(rows + t3jj + 1904u);
-		float4 values_7e = ek_load_threadgroup_f32x4(columns + t9r8 + 1008u);
-		float4 sums_2o = sums_6q + weights_69 * float4(values_00.x) + weights_5a * float4(values_7e.x);
-		float4 sums_8i = sums_66 + weights_69 * float4(values_00.y) + weights_5a * float4(values_7e.y);
-		float4 sums_8e = sums_4s + weights_69 * float4(values_00.z) + weights_5a * float4(values_7e.z);
-		float4 sums_06 = sums_9x + weights_69 * float4(values_00.w) + weights_5a * float4(values_7e.w);
-		float4 weights_98 = ek_load_threadgroup_f32x4(rows + t3jj + 2176u);
-		float4 values_6q = ek_load_threadgroup_f32x4(columns + t9r8 + 1152u);
-		float4 weights_1z = ek_load_threadgroup_f32x4(rows + t3jj + 2448u);
-		float4 values_17 = ek_load_threadgroup_f32x4(columns + t9r8 + 1296u);
-		float4 sums_6w = sums_2o + weights_98 * float4(values_6q.x) + weights_1z * float4(values_17.x);
-		float4 sums_5p = sums_8i + weights_98 * float4(values_6q.y) + weights_1z * float4(values_17.y);
-		float4 sums_11 = sums_8e + weights_98 * float4(values_6q.z) + weights_1z * float4(values_17.z);
-		float4 sums_3o = sums_06 + weights_98 * float4(values_6q.w) + weights_1z * float4(values_17.w);
-		float4 weights_0i = ek_load_threadgroup_f32x4(rows + t3jj + 2720u);
-		float4 values_4f = ek_load_threadgroup_f32x4(columns + t9r8 + 1440u);
-		float4 weights_7i = ek_load_threadgroup_f32x4(rows + t3jj + 2992u);
-		float4 values_8p = ek_load_threadgroup_f32x4(columns + t9r8 + 1584u);
-		float4 sums_4w = sums_6w + weights_0i * float4(values_4f.x) + weights_7i * float4(values_8p.x);
-		float4 sums_49 = sums_5p + weights_0i * float4(values_4f.y) + weights_7i * float4(values_8p.y);
-		float4 sums_75 = sums_11 + weights_0i * float4(values_4f.z) + weights_7i * float4(values_8p.z);
-		float4 sums_5j = sums_3o + weights_0i * float4(values_4f.w) + weights_7i * float4(values_8p.w);
-		float4 weights_8k = ek_load_threadgroup_f32x4(rows + t3jj + 3264u);
-		float4 values_0w = ek_load_threadgroup_f32x4(columns + t9r8 + 1728u);
-		float4 weights_0w = ek_load_threadgroup_f32x4(rows + t3jj + 3536u);
-		float4 values_6x = ek_load_threadgroup_f32x4(columns + t9r8 + 1872u);
-		float4 sums_43 = sums_4w + weights_8k * float4(values_0w.x) + weights_0w * float4(values_6x.x);
-		float4 sums_1s = sums_49 + weights_8k * float4(values_0w.y) + weights_0w * float4(values_6x.y);
-		float4 sums_7i = sums_75 + weights_8k * float4(values_0w.z) + weights_0w * float4(values_6x.z);
-		float4 sums_6u = sums_5j + weights_8k * float4(values_0w.w) + weights_0w * float4(values_6x.w);
-		float4 weights_60 = ek_load_threadgroup_f32x4(rows + t3jj + 3808u);
-		float4 values_2o = ek_load_threadgroup_f32x4(columns + t9r8 + 2016u);
-		float4 weights_0r = ek_load_threadgroup_f32x4(rows + t3jj + 4080u);
-		float4 values_9w = ek_load_threadgroup_f32x4(columns + t9r8 + 2160u);
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		next_rows_7n = float4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0f, t00b ? value_2d : 0.0f);
-		next_rows_86 = float4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0f, t00b ? value_3q : 0.0f);
-		next_columns_8h = float4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0f, t00b ? value_7a : 0.0f);
-		sums = sums_43 + weights_60 * float4(values_2o.x) + weights_0r * float4(values_9w.x);
-		sums_7n = sums_1s + weights_60 * float4(values_2o.y) + weights_0r * float4(values_9w.y);
-		sums_0g = sums_7i + weights_60 * float4(values_2o.z) + weights_0r * float4(values_9w.z);
-		sums_9v = sums_6u + weights_60 * float4(values_2o.w) + weights_0r * float4(values_9w.w);
-	}
-	uint column = first_column + ((local_id << 2u) & 0x1cu);
-	uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	bool t2sj = row < n_rows;
-	bool t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		ek_store_device_f32(y + (y_base + ((column * y_column_stride + row) << 2u)), sums.x);
-	}
-	bool t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		ek_store_device_f32(y + (y_base + ((column * y_column_stride + row) << 2u) + 4u), sums.y);
-	}
-	bool t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		ek_store_device_f32(y + (y_base + ((column * y_column_stride + row) << 2u) + 8u), sums.z);
-	}
-	bool t5xf = row + 3u < n_rows;
-	if (t5xf && t1ds) {
-		ek_store_device_f32(y + (y_base + ((column * y_column_stride + row) << 2u) + 12u), sums.w);
-	}
-	uint column_72 = column + 1u;
-	bool t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		ek_store_device_f32(y + (y_base + ((column_72 * y_column_stride + row) << 2u)), sums_7n.x);
-	}
-	if (t95l && t3wg) {
-		ek_store_device_f32(y + (y_base + ((column_72 * y_column_stride + row) << 2u) + 4u), sums_7n.y);
-	}
-	if (t71g && t3wg) {
-		ek_store_device_f32(y + (y_base + ((column_72 * y_column_stride + row) << 2u) + 8u), sums_7n.z);
-	}
-	if (t5xf && t3wg) {
-		ek_store_device_f32(y + (y_base + ((column_72 * y_column_stride + row) << 2u) + 12u), sums_7n.w);
-	}
-	uint column_3f = column + 2u;
-	bool t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		ek_store_device_f32(y + (y_base + ((column_3f * y_column_stride + row) << 2u)), sums_0g.x);
-	}
-	if (t95l && t7d8) {
-		ek_store_device_f32(y + (y_base + ((column_3f * y_column_stride + row) << 2u) + 4u), sums_0g.y);
-	}
-	if (t71g && t7d8) {
-		ek_store_device_f32(y + (y_base + ((column_3f * y_column_stride + row) << 2u) + 8u), sums_0g.z);
-	}
-	if (t5xf && t7d8) {
-		ek_store_device_f32(y + (y_base + ((column_3f * y_column_stride + row) << 2u) + 12u), sums_0g.w);
-	}
-	uint column_0j = column + 3u;
-	bool t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		ek_store_device_f32(y + (y_base + ((column_0j * y_column_stride + row) << 2u)), sums_9v.x);
-	}
-	if (t95l && t6ua) {
-		ek_store_device_f32(y + (y_base + ((column_0j * y_column_stride + row) << 2u) + 4u), sums_9v.y);
-	}
-	if (t71g && t6ua) {
-		ek_store_device_f32(y + (y_base + ((column_0j * y_column_stride + row) << 2u) + 8u), sums_9v.z);
-	}
-	if (t5xf && t6ua) {
-		ek_store_device_f32(y + (y_base + ((column_0j * y_column_stride + row) << 2u) + 12u), sums_9v.w);
+		if (t3a0 && t2p8) {
+			ek_store_device_f32(y + (t3np + ((column_4b * y_column_stride + row) << 2u) + 4u), sums_7n.y);
+		}
+		if (t5ip && t2p8) {
+			ek_store_device_f32(y + (t3np + ((column_4b * y_column_stride + row) << 2u) + 8u), sums_7n.z);
+		}
+		if (t89t && t2p8) {
+			ek_store_device_f32(y + (t3np + ((column_4b * y_column_stride + row) << 2u) + 12u), sums_7n.w);
+		}
+		uint column_42 = column + 2u;
+		bool t3k5 = column_42 < n_columns;
+		if (t45d && t3k5) {
+			ek_store_device_f32(y + (t3np + ((column_42 * y_column_stride + row) << 2u)), sums_0g.x);
+		}
+		if (t3a0 && t3k5) {
+			ek_store_device_f32(y + (t3np + ((column_42 * y_column_stride + row) << 2u) + 4u), sums_0g.y);
+		}
+		if (t5ip && t3k5) {
+			ek_store_device_f32(y + (t3np + ((column_42 * y_column_stride + row) << 2u) + 8u), sums_0g.z);
+		}
+		if (t89t && t3k5) {
+			ek_store_device_f32(y + (t3np + ((column_42 * y_column_stride + row) << 2u) + 12u), sums_0g.w);
+		}
+		uint column_4c = column + 3u;
+		bool t74n = column_4c < n_columns;
+		if (t45d && t74n) {
+			ek_store_device_f32(y + (t3np + ((column_4c * y_column_stride + row) << 2u)), sums_9v.x);
+		}
+		if (t3a0 && t74n) {
+			ek_store_device_f32(y + (t3np + ((column_4c * y_column_stride + row) << 2u) + 4u), sums_9v.y);
+		}
+		if (t5ip && t74n) {
+			ek_store_device_f32(y + (t3np + ((column_4c * y_column_stride + row) << 2u) + 8u), sums_9v.z);
+		}
+		if (t89t && t74n) {
+			ek_store_device_f32(y + (t3np + ((column_4c * y_column_stride + row) << 2u) + 12u), sums_9v.w);
+		}
 	}
 }

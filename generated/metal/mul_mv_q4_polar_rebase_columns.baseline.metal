@@ -36,27 +36,48 @@ struct ek_push {
 	uint stored_base;
 	uint row_length;
 	uint column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint matrix_plane;
+	uint matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint y_plane;
+	uint y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 	device char *stored [[buffer(2)]], constant ek_push &ek_pushed [[buffer(3)]],
 	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-	uint ek_thread [[thread_index_in_threadgroup]]) {
-	const uint row_length = ek_pushed.row_length;
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint n_planes = ek_pushed.n_planes;
 	const uint x_base = ek_pushed.x_base;
+	const uint batch_x_plane = ek_pushed.batch_x_plane;
+	const uint batch_x_batch = ek_pushed.batch_x_batch;
+	const uint row_length = ek_pushed.row_length;
 	const uint column_stride = ek_pushed.column_stride;
 	const uint stored_base = ek_pushed.stored_base;
 	threadgroup char *const values = (threadgroup char *)ek_shared;
+	uint group_z = ek_group.z;
 	uint group_x = ek_group.x;
 	uint local_id = ek_thread;
 	uint group_y = ek_group.y;
+	uint groups_y = ek_groups.y;
 
+	bool t1hn = n_planes == 0u;
+	uint t25r = group_z / (t1hn ? 1u : n_planes);
+	uint batch = t1hn ? 0u : t25r;
+	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	#pragma clang loop unroll(disable)
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = ek_load_device_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
+		float t59y = ek_load_device_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
 		ek_store_threadgroup_f32(values + (at << 2u), t59y);
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -371,14 +392,14 @@ kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 		float x_06 = x_53 - x_0d;
 		float x_8nx = x_3t1 + x_1q;
 		float x_7w = x_3t1 - x_1q;
-		float x_04 = x_8b6 + x_9y;
+		float x_4zg = x_8b6 + x_9y;
 		float x_3r = x_8b6 - x_9y;
 		float x_46r = x_10 + x_68;
 		float x_60 = x_10 - x_68;
 		float x_0p = x_8o + x_7n;
 		float x_0kj = x_8o - x_7n;
 		float x_9q = (x_4uf + x_8nx) * 0.088388346f * 11.313708f;
-		float x_6h = (x_2rh + x_04) * 0.088388346f * 11.313708f;
+		float x_6h = (x_2rh + x_4zg) * 0.088388346f * 11.313708f;
 		float x_11 = (x_1la + x_46r) * 0.088388346f * 11.313708f;
 		float x_29 = (x_7o + x_0p) * 0.088388346f * 11.313708f;
 		float x_9p = (x_08 + x_7w) * 0.088388346f * 11.313708f;
@@ -386,7 +407,7 @@ kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 		float x_00 = (x_34d + x_60) * 0.088388346f * 11.313708f;
 		float x_0na = (x_06 + x_0kj) * 0.088388346f * 11.313708f;
 		float x_5w = (x_4uf - x_8nx) * 0.088388346f * 11.313708f;
-		float x_0c = (x_2rh - x_04) * 0.088388346f * 11.313708f;
+		float x_0c = (x_2rh - x_4zg) * 0.088388346f * 11.313708f;
 		float x_86 = (x_1la - x_46r) * 0.088388346f * 11.313708f;
 		float x_1y = (x_7o - x_0p) * 0.088388346f * 11.313708f;
 		float x_6r = (x_08 - x_7w) * 0.088388346f * 11.313708f;
@@ -403,7 +424,7 @@ kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 		first_35 += 128u;
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	uint to = stored_base + (((group_z * groups_y + group_y) * row_length + first) << 2u);
 	#pragma clang loop unroll(disable)
 	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
 		uint t244 = at_2k << 2u;

@@ -36,29 +36,51 @@ struct ek_push {
 	uint stored_base;
 	uint row_length;
 	uint column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint matrix_plane;
+	uint matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint y_plane;
+	uint y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 	device char *stored [[buffer(2)]], constant ek_push &ek_pushed [[buffer(3)]],
 	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-	const uint row_length = ek_pushed.row_length;
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
+	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint n_planes = ek_pushed.n_planes;
 	const uint x_base = ek_pushed.x_base;
+	const uint batch_x_plane = ek_pushed.batch_x_plane;
+	const uint batch_x_batch = ek_pushed.batch_x_batch;
+	const uint row_length = ek_pushed.row_length;
 	const uint column_stride = ek_pushed.column_stride;
 	const uint stored_base = ek_pushed.stored_base;
 	threadgroup char *const values = (threadgroup char *)ek_shared;
+	uint group_z = ek_group.z;
 	uint group_x = ek_group.x;
 	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 	uint group_y = ek_group.y;
 	uint team_id = ek_simd_group;
 	uint lane = ek_simd_lane;
+	uint groups_y = ek_groups.y;
 
+	bool t1hn = n_planes == 0u;
+	uint t25r = group_z / (t1hn ? 1u : n_planes);
+	uint batch = t1hn ? 0u : t25r;
+	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	#pragma clang loop unroll(disable)
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = ek_load_device_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
+		float t59y = ek_load_device_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
 		ek_store_threadgroup_f32(values + (at << 2u), t59y);
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -137,7 +159,7 @@ kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 		}
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	uint to = stored_base + (((group_z * groups_y + group_y) * row_length + first) << 2u);
 	#pragma clang loop unroll(disable)
 	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
 		uint t244 = at_2k << 2u;

@@ -8,6 +8,10 @@ static inline uint ek_load_device_u16(device const char *at) {
 	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
+static inline uint ek_load_device_u32(device const char *at) {
+	return as_type<uint>(*(device const uint *)at);
+}
+
 static inline float ek_load_device_f32(device const char *at) {
 	return as_type<float>(*(device const uint *)at);
 }
@@ -54,15 +58,16 @@ constant uint ek_spec2 [[function_constant(2)]];
 constant uint aligned_rows = is_function_constant_defined(ek_spec2) ? ek_spec2 : 0u;
 constant uint ek_spec3 [[function_constant(3)]];
 constant uint one_pass = is_function_constant_defined(ek_spec3) ? ek_spec3 : 0u;
-constant bool t7da = one_pass != 0u;
-constant bool t9x0 = aligned_rows != 0u;
-constant bool t2dt = one_pass == 0u;
+constant bool t71o = one_pass != 0u;
+constant bool t08e = aligned_rows != 0u;
+constant bool t1j6 = one_pass == 0u;
 
 struct ek_push {
 	uint matrix_base;
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -70,6 +75,18 @@ struct ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 	uint slices;
 	uint streams;
 	uint reciprocal;
@@ -78,279 +95,326 @@ struct ek_push {
 
 kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 	device const char *x [[buffer(2)]], device char *y [[buffer(3)]],
-	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-	uint3 ek_group [[threadgroup_position_in_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
+	device const char *indices [[buffer(4)]], constant ek_push &ek_pushed [[buffer(5)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint n_matrices = ek_pushed.n_matrices;
+	const uint n_planes = ek_pushed.n_planes;
+	const uint group_plane = ek_pushed.group_plane;
+	const uint group_batch = ek_pushed.group_batch;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_stride = ek_pushed.index_stride;
+	const uint first_matrix = ek_pushed.first_matrix;
+	const uint batch_matrix_plane = ek_pushed.batch_matrix_plane;
+	const uint batch_matrix_batch = ek_pushed.batch_matrix_batch;
+	const uint batch_x_plane = ek_pushed.batch_x_plane;
+	const uint batch_x_batch = ek_pushed.batch_x_batch;
+	const uint batch_y_plane = ek_pushed.batch_y_plane;
+	const uint batch_y_batch = ek_pushed.batch_y_batch;
+	const uint extent = ek_pushed.extent;
 	const uint group_tiles = ek_pushed.group_tiles;
 	const uint n_rows = ek_pushed.n_rows;
+	const uint x_base = ek_pushed.x_base;
 	const uint row_blocks = ek_pushed.row_blocks;
 	const uint slices = ek_pushed.slices;
 	const uint streams = ek_pushed.streams;
-	const uint x_base = ek_pushed.x_base;
+	const uint matrix_base = ek_pushed.matrix_base;
+	const uint row_stride = ek_pushed.row_stride;
 	const uint x_column_stride = ek_pushed.x_column_stride;
 	const uint n_columns = ek_pushed.n_columns;
-	const uint matrix_base = ek_pushed.matrix_base;
-	const uint extent = ek_pushed.extent;
-	const uint row_stride = ek_pushed.row_stride;
 	const uint y_base = ek_pushed.y_base;
 	const uint y_column_stride = ek_pushed.y_column_stride;
-	threadgroup char *const products = (threadgroup char *)ek_shared;
-	threadgroup char *const staged = (threadgroup char *)ek_shared + 512u;
+	threadgroup char *const shared_ = (threadgroup char *)ek_shared;
 	threadgroup char *const exchange = (threadgroup char *)ek_shared + 1568u;
+	uint group_z = ek_group.z;
 	uint group_x = ek_group.x;
 	uint group_y = ek_group.y;
 	uint local_id = ek_thread;
 	uint lane = ek_thread % 32u;
 
-	uint first_tile = group_x * group_tiles;
-	uint t0cu = first_tile + group_tiles;
-	uint end_tile = (t0cu < n_rows) ? t0cu : n_rows;
-	uint done = 0u;
-	#pragma clang loop unroll(disable)
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		uint t47a = row_blocks - done;
-		uint blocks = (slices < t47a) ? slices : t47a;
-		bool works = (blocks > 0u) && (streams > 0u);
-		uint t7yw = (blocks > 1u) ? 1u : blocks;
-		uint blocks_3l = works ? t7yw : 0u;
-		uint first = done << 8u;
-		uint count = blocks << 8u;
-		uint count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		float4 next_columns = float4(0.0f);
-		if (count_6m > 0u) {
-			uint t2bx = n_columns - 1u;
-			uint t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			float4 next_columns_4i = ek_load_device_f32x4(x + (t8hk + (local_id << 4u)));
-			next_columns = next_columns_4i;
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = ek_load_device_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint begin = matrix_base & 0xfu;
-		uint memory = matrix_base & 0xfffffff0u;
-		uint end = begin + extent;
-		uint first_49 = (matrix_base & 0xeu) + done * 34u;
-		uint stride = row_stride & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		uint row_bytes = blocks_3l * 34u;
-		uint tile = works ? first_tile : end_tile;
-		uint4 prefetched = uint4(0u);
-		if (tile < end_tile) {
-			uint start = first_49 + tile * stride;
-			uint t738 = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
-			uint t8ly = first_49 + (n_rows - 1u) * stride + row_bytes - start - 1u;
-			uint reach = (t738 < t8ly) ? t738 : t8ly;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uint4 prefetched_0q = uint4(0u);
-			if ((((begin + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				uint t7s2 = (lane % 3u) << 4u;
-				uint t88r = row_bytes - 1u;
-				uint in_rows = lane / 3u * stride + ((t7s2 < t88r) ? t7s2 : t88r);
-				uint t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uint4 prefetched_3b = ek_load_device_u32x4(matrix_ + t7ea);
-				prefetched_0q = prefetched_3b;
-			}
-			prefetched = prefetched_0q;
-		}
-		uint value = local_id << 2u;
-		if (value < count_6m) {
-			uint t09o = (value + (local_id >> 3u)) << 2u;
-			ek_store_threadgroup_f32(staged + t09o, next_columns.x);
-			ek_store_threadgroup_f32(staged + t09o + 4u, next_columns.y);
-			ek_store_threadgroup_f32(staged + t09o + 8u, next_columns.z);
-			ek_store_threadgroup_f32(staged + t09o + 12u, next_columns.w);
-		}
-		float4 next_columns_62 = next_columns;
-		uint done_35 = 128u;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			float4 next_columns_89 = next_columns_62;
-			if (t8kn) {
-				uint t7n7 = n_columns - 1u;
-				uint t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				uint t60l = done_35 + value;
-				uint t71t = count_6m - 4u;
-				float4 next_columns_8k = ek_load_device_f32x4(x + (t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)));
-				next_columns_89 = next_columns_8k;
-			}
-			uint value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				uint t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				ek_store_threadgroup_f32(staged + t0pc, next_columns_89.x);
-				ek_store_threadgroup_f32(staged + t0pc + 4u, next_columns_89.y);
-				ek_store_threadgroup_f32(staged + t0pc + 8u, next_columns_89.z);
-				ek_store_threadgroup_f32(staged + t0pc + 12u, next_columns_89.w);
-			}
-			next_columns_62 = next_columns_89;
-			done_35 += 128u;
-		}
-		#pragma clang loop unroll(disable)
-		for (uint value_09 = count_6m + local_id; value_09 < count; value_09 += 32u) {
-			uint t6n4 = n_columns - 1u;
-			uint t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = ek_load_device_f32(x + (t3ft + (value_09 << 2u)));
-			ek_store_threadgroup_f32(staged + ((value_09 + (value_09 >> 5u)) << 2u), t7ri);
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint at = (lane << 3u) + (lane >> 2u);
-		bool t36u = blocks_3l > 0u;
-		float given = 0.0f;
-		if (t36u) {
-			float t3lo = ek_load_threadgroup_f32(staged + (at << 2u));
-			given = t3lo;
-		}
-		float given_9w = 0.0f;
-		if (t36u) {
-			float t5u6 = ek_load_threadgroup_f32(staged + (at << 2u) + 4u);
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0f;
-		if (t36u) {
-			float t3d4 = ek_load_threadgroup_f32(staged + (at << 2u) + 8u);
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0f;
-		if (t36u) {
-			float t1g6 = ek_load_threadgroup_f32(staged + (at << 2u) + 12u);
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0f;
-		if (t36u) {
-			float t6o0 = ek_load_threadgroup_f32(staged + (at << 2u) + 16u);
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0f;
-		if (t36u) {
-			float t3x5 = ek_load_threadgroup_f32(staged + (at << 2u) + 20u);
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0f;
-		if (t36u) {
-			float t3fq = ek_load_threadgroup_f32(staged + (at << 2u) + 24u);
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0f;
-		if (t36u) {
-			float t0ft = ek_load_threadgroup_f32(staged + (at << 2u) + 28u);
-			given_0t = t0ft;
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		bool t76p = done > 0u;
-		uint4 prefetched_7c = prefetched;
-		uint tile_8h = tile;
-		#pragma clang loop unroll(disable)
-		while (tile_8h < end_tile) {
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint start_82 = first_49 + tile_8h * stride;
-			uint t6as = first_49 + (n_rows - 1u) * stride + row_bytes;
-			uint t5f0 = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
-			uint t42l = t6as - start_82 - 1u;
-			uint reach_30 = (t5f0 < t42l) ? t5f0 : t42l;
-			uint t0ra = (begin + 15u) & 0xfffffff0u;
-			uint t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				if (lane < 3u) {
-					ek_store_threadgroup_u32x4(staged + (lane << 4u), prefetched_7c);
-				}
-			} else {
-				#pragma clang loop unroll(disable)
-				for (uint i = lane; i < 12u; i += 32u) {
-					uint t01p = i << 2u;
-					uint t4mn = i >> 2u;
-					uint t0g0 = (t4mn % 3u) << 4u;
-					uint t66s = row_bytes - 1u;
-					uint in_rows_0j = t4mn / 3u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					uint t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					uint t18d = (begin < t8m3) ? t8m3 : begin;
-					uint t9pm = end - 2u;
-					uint word = ek_load_device_u16(matrix_ + (memory + ((t18d < t9pm) ? t18d : t9pm)));
-					uint t6nw = t8m3 + 2u;
-					uint t3in = (begin < t6nw) ? t6nw : begin;
-					uint t010 = ek_load_device_u16(matrix_ + (memory + ((t3in < t9pm) ? t3in : t9pm)));
-					ek_store_threadgroup_u32(staged + t01p, word | (t010 << 16u));
-				}
-			}
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint tile_9h = tile_8h + streams;
-			uint4 prefetched_6a = prefetched_7c;
-			if (tile_9h < end_tile) {
-				uint start_4f = first_49 + tile_9h * stride;
-				uint t2ce = t6as - start_4f - 1u;
-				uint reach_8n = (t5f0 < t2ce) ? t5f0 : t2ce;
-				uint4 prefetched_95 = prefetched_7c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					uint t5b2 = (lane % 3u) << 4u;
-					uint t9ng = row_bytes - 1u;
-					uint in_rows_67 = lane / 3u * stride + ((t5b2 < t9ng) ? t5b2 : t9ng);
-					uint t0r4 = memory + ((start_4f + ((in_rows_67 < reach_8n) ? in_rows_67 : reach_8n)) & 0xfffffff0u);
-					uint4 prefetched_2c = ek_load_device_u32x4(matrix_ + t0r4);
-					prefetched_95 = prefetched_2c;
-				}
-				prefetched_6a = prefetched_95;
-			}
-			uint start_3k = start_82 & 0xfu;
-			uint byte = start_3k + lane;
-			uint t3y2 = ek_load_threadgroup_u32(staged + (byte & 0xfffffffcu));
-			uint words = t3y2 >> ((byte << 3u) & 0x18u);
-			uint t05b = ek_load_threadgroup_u16(staged + start_3k + 32u);
-			float dot = given * (as_type<float>(((words << 22u) & 0x400000u) ^ 0x40000000u) - 2.5f);
-			float dot_14 = dot + given_9w * (as_type<float>((words & 2u) ^ 0x4a800000u) - 4194304.5f);
-			float dot_70 = dot_14 + given_8g * (as_type<float>((words & 4u) ^ 0x4a000000u) - 2097152.5f);
-			float dot_4p = dot_70 + given_1d * (as_type<float>((words & 8u) ^ 0x49800000u) - 1048576.5f);
-			float dot_6y = dot_4p + given_3f * (as_type<float>((words & 0x10u) ^ 0x49000000u) - 524288.5f);
-			float dot_9a = dot_6y + given_2t * (as_type<float>((words & 0x20u) ^ 0x48800000u) - 262144.5f);
-			float dot_9o = dot_9a + given_85 * (as_type<float>((words & 0x40u) ^ 0x48000000u) - 131072.5f);
-			float dot_16 = dot_9o + given_0t * (as_type<float>((words & 0x80u) ^ 0x47800000u) - 65536.5f);
-			float sum = dot_16 * (as_type<float>(t05b << 16u) * 0.0048957583f * 2.0f);
-			float sums = t36u ? sum : as_type<float>(0x80000000u);
-			ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint theirs = ek_load_threadgroup_u32(exchange + ((lane ^ 1u) << 2u));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			float sums_2w = sums + as_type<float>(theirs);
-			ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_2w));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint theirs_27 = ek_load_threadgroup_u32(exchange + ((lane ^ 2u) << 2u));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			float sums_7w = sums_2w + as_type<float>(theirs_27);
-			ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_7w));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint theirs_3o = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			float sums_55 = sums_7w + as_type<float>(theirs_3o);
-			ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_55));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint theirs_9d = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			float sums_67 = sums_55 + as_type<float>(theirs_9d);
-			ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_67));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint theirs_8h = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
-			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-			float sums_7a = sums_67 + as_type<float>(theirs_8h);
-			uint product = (((tile_8h - first_tile) * slices) << 2u) + (lane << 2u);
-			if (lane < 1u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = ek_load_threadgroup_f32(products + product);
-					t07n = t2pd + sums_7a;
-				}
-				ek_store_threadgroup_f32(products + product, t07n);
-			}
-			prefetched_7c = prefetched_6a;
-			tile_8h = tile_9h;
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint done_8n = done + slices;
-		done = t2dt ? done_8n : done;
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	uint n_slices = (row_blocks != 0u) ? slices : 0u;
-	#pragma clang loop unroll(disable)
-	for (uint i_56 = local_id; i_56 < end_tile - first_tile; i_56 += 32u) {
-		uint tile_0s = first_tile + i_56;
-		if (!((n_rows <= tile_0s) || (n_columns <= group_y))) {
-			float sum_68 = 0.0f;
-			for (uint slice = 0u; slice < n_slices; slice += 1u) {
-				float t4t8 = ek_load_threadgroup_f32(products + ((i_56 * slices + slice) << 2u));
-				sum_68 += t4t8;
+	if (exists) {
+		uint extent_8k = extent + matrix_3y;
+		uint first_tile = group_x * group_tiles;
+		uint t3pt = first_tile + group_tiles;
+		uint end_tile = (t3pt < n_rows) ? t3pt : n_rows;
+		uint x_83 = x_base + (x_64 << 2u);
+		uint done = 0u;
+		#pragma clang loop unroll(disable)
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			uint t717 = row_blocks - done;
+			uint blocks = (slices < t717) ? slices : t717;
+			bool works = (blocks > 0u) && (streams > 0u);
+			uint t7pl = (blocks > 1u) ? 1u : blocks;
+			uint own = works ? t7pl : 0u;
+			uint begin = matrix_base & 0xfu;
+			uint memory = matrix_base & 0xfffffff0u;
+			uint end = begin + extent_8k;
+			uint first = (matrix_base & 0xeu) + matrix_3y + done * 34u;
+			uint stride = row_stride & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			uint row_bytes = own * 34u;
+			uint tile = works ? first_tile : end_tile;
+			uint first_2r = done << 8u;
+			uint count = blocks << 8u;
+			uint count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
+			float4 next = float4(0.0f);
+			if (count_7m > 0u) {
+				uint t23k = n_columns - 1u;
+				uint t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				float4 next_9n = ek_load_device_f32x4(x + (t2y5 + (local_id << 4u)));
+				next = next_9n;
 			}
-			ek_store_device_f32(y + (y_base + ((group_y * y_column_stride + tile_0s) << 2u)), sum_68);
+			uint4 prefetched = uint4(0u);
+			if (tile < end_tile) {
+				uint start = first + tile * stride;
+				uint t8uh = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
+				uint t9mg = first + (n_rows - 1u) * stride + row_bytes - start - 1u;
+				uint reach = (t8uh < t9mg) ? t8uh : t9mg;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uint4 prefetched_0f = uint4(0u);
+				if ((((begin + 15u) & 0xfffffff0u) <= start) && t56e) {
+					uint t6c8 = (lane % 3u) << 4u;
+					uint t3hs = row_bytes - 1u;
+					uint in_rows = lane / 3u * stride + ((t6c8 < t3hs) ? t6c8 : t3hs);
+					uint t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uint4 prefetched_2z = ek_load_device_u32x4(matrix_ + t8bf);
+					prefetched_0f = prefetched_2z;
+				}
+				prefetched = prefetched_0f;
+			}
+			uint value = local_id << 2u;
+			if (value < count_7m) {
+				uint t5co = (value + (local_id >> 3u)) << 2u;
+				ek_store_threadgroup_f32(shared_ + t5co + 512u, next.x);
+				ek_store_threadgroup_f32(shared_ + t5co + 516u, next.y);
+				ek_store_threadgroup_f32(shared_ + t5co + 520u, next.z);
+				ek_store_threadgroup_f32(shared_ + t5co + 524u, next.w);
+			}
+			float4 next_6v = next;
+			uint done_2g = 128u;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				float4 next_4j = next_6v;
+				if (t2li) {
+					uint t4f1 = n_columns - 1u;
+					uint t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					uint t03d = done_2g + value;
+					uint t8yh = count_7m - 4u;
+					float4 next_60 = ek_load_device_f32x4(x + (t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)));
+					next_4j = next_60;
+				}
+				uint value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					uint t50w = (value_0h + (value_0h >> 5u)) << 2u;
+					ek_store_threadgroup_f32(shared_ + (t50w + 512u), next_4j.x);
+					ek_store_threadgroup_f32(shared_ + (t50w + 512u) + 4u, next_4j.y);
+					ek_store_threadgroup_f32(shared_ + (t50w + 512u) + 8u, next_4j.z);
+					ek_store_threadgroup_f32(shared_ + (t50w + 512u) + 12u, next_4j.w);
+				}
+				next_6v = next_4j;
+				done_2g += 128u;
+			}
+			#pragma clang loop unroll(disable)
+			for (uint value_94 = count_7m + local_id; value_94 < count; value_94 += 32u) {
+				uint t4ys = n_columns - 1u;
+				uint t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = ek_load_device_f32(x + (t379 + (value_94 << 2u)));
+				ek_store_threadgroup_f32(shared_ + (((value_94 + (value_94 >> 5u)) << 2u) + 512u), x_8u);
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint at = (lane << 3u) + (lane >> 2u);
+			bool t7ji = own > 0u;
+			float given = 0.0f;
+			if (t7ji) {
+				float t34x = ek_load_threadgroup_f32(shared_ + (at << 2u) + 512u);
+				given = t34x;
+			}
+			float given_35 = 0.0f;
+			if (t7ji) {
+				float t4gz = ek_load_threadgroup_f32(shared_ + (at << 2u) + 516u);
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0f;
+			if (t7ji) {
+				float t1vf = ek_load_threadgroup_f32(shared_ + (at << 2u) + 520u);
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0f;
+			if (t7ji) {
+				float t9xa = ek_load_threadgroup_f32(shared_ + (at << 2u) + 524u);
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0f;
+			if (t7ji) {
+				float t9ud = ek_load_threadgroup_f32(shared_ + (at << 2u) + 528u);
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0f;
+			if (t7ji) {
+				float t1vi = ek_load_threadgroup_f32(shared_ + (at << 2u) + 532u);
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0f;
+			if (t7ji) {
+				float t0kb = ek_load_threadgroup_f32(shared_ + (at << 2u) + 536u);
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0f;
+			if (t7ji) {
+				float t6fk = ek_load_threadgroup_f32(shared_ + (at << 2u) + 540u);
+				given_1e = t6fk;
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			bool t0bn = done > 0u;
+			uint4 prefetched_6o = prefetched;
+			uint tile_55 = tile;
+			#pragma clang loop unroll(disable)
+			while (tile_55 < end_tile) {
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint start_25 = first + tile_55 * stride;
+				uint t8v8 = first + (n_rows - 1u) * stride + row_bytes;
+				uint t3rw = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
+				uint t1ug = t8v8 - start_25 - 1u;
+				uint reach_6l = (t3rw < t1ug) ? t3rw : t1ug;
+				uint t488 = (begin + 15u) & 0xfffffff0u;
+				uint t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					if (lane < 3u) {
+						ek_store_threadgroup_u32x4(shared_ + (lane << 4u) + 512u, prefetched_6o);
+					}
+				} else {
+					#pragma clang loop unroll(disable)
+					for (uint i = lane; i < 12u; i += 32u) {
+						uint t2qo = i << 2u;
+						uint t6e1 = i >> 2u;
+						uint t5kd = (t6e1 % 3u) << 4u;
+						uint t1o2 = row_bytes - 1u;
+						uint in_rows_1k = t6e1 / 3u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						uint t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						uint t0io = (begin < t5ex) ? t5ex : begin;
+						uint t2k0 = end - 2u;
+						uint word = ek_load_device_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
+						uint t0h8 = t5ex + 2u;
+						uint t765 = (begin < t0h8) ? t0h8 : begin;
+						uint t0tu = ek_load_device_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+						ek_store_threadgroup_u32(shared_ + (t2qo + 512u), word | (t0tu << 16u));
+					}
+				}
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint tile_9g = tile_55 + streams;
+				uint4 prefetched_64 = prefetched_6o;
+				if (tile_9g < end_tile) {
+					uint start_8b = first + tile_9g * stride;
+					uint t0z1 = t8v8 - start_8b - 1u;
+					uint reach_4q = (t3rw < t0z1) ? t3rw : t0z1;
+					uint4 prefetched_6y = prefetched_6o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						uint t6rb = (lane % 3u) << 4u;
+						uint t7pb = row_bytes - 1u;
+						uint in_rows_1x = lane / 3u * stride + ((t6rb < t7pb) ? t6rb : t7pb);
+						uint t68n = memory + ((start_8b + ((in_rows_1x < reach_4q) ? in_rows_1x : reach_4q)) & 0xfffffff0u);
+						uint4 prefetched_7z = ek_load_device_u32x4(matrix_ + t68n);
+						prefetched_6y = prefetched_7z;
+					}
+					prefetched_64 = prefetched_6y;
+				}
+				uint start_3v = start_25 & 0xfu;
+				uint byte = start_3v + lane;
+				uint t39e = ek_load_threadgroup_u32(shared_ + (byte & 0xfffffffcu) + 512u);
+				uint words = t39e >> ((byte << 3u) & 0x18u);
+				uint t7xp = ek_load_threadgroup_u16(shared_ + start_3v + 544u);
+				float dot = given * (as_type<float>(((words << 22u) & 0x400000u) ^ 0x40000000u) - 2.5f);
+				float dot_8s = dot + given_35 * (as_type<float>((words & 2u) ^ 0x4a800000u) - 4194304.5f);
+				float dot_2u = dot_8s + given_61 * (as_type<float>((words & 4u) ^ 0x4a000000u) - 2097152.5f);
+				float dot_12 = dot_2u + given_2c * (as_type<float>((words & 8u) ^ 0x49800000u) - 1048576.5f);
+				float dot_5v = dot_12 + given_8u * (as_type<float>((words & 0x10u) ^ 0x49000000u) - 524288.5f);
+				float dot_6d = dot_5v + given_8g * (as_type<float>((words & 0x20u) ^ 0x48800000u) - 262144.5f);
+				float dot_1b = dot_6d + given_1p * (as_type<float>((words & 0x40u) ^ 0x48000000u) - 131072.5f);
+				float dot_77 = dot_1b + given_1e * (as_type<float>((words & 0x80u) ^ 0x47800000u) - 65536.5f);
+				float sum = dot_77 * (as_type<float>(t7xp << 16u) * 0.0048957583f * 2.0f);
+				float sums = t7ji ? sum : as_type<float>(0x80000000u);
+				ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint theirs = ek_load_threadgroup_u32(exchange + ((lane ^ 1u) << 2u));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				float sums_7c = sums + as_type<float>(theirs);
+				ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_7c));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint theirs_8e = ek_load_threadgroup_u32(exchange + ((lane ^ 2u) << 2u));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				float sums_21 = sums_7c + as_type<float>(theirs_8e);
+				ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_21));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint theirs_3n = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				float sums_0m = sums_21 + as_type<float>(theirs_3n);
+				ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_0m));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint theirs_08 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				float sums_7h = sums_0m + as_type<float>(theirs_08);
+				ek_store_threadgroup_u32(exchange + value, as_type<uint>(sums_7h));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint theirs_5m = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
+				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+				float sums_0d = sums_7h + as_type<float>(theirs_5m);
+				uint product = (((tile_55 - first_tile) * slices) << 2u) + (lane << 2u);
+				if (lane < 1u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = ek_load_threadgroup_f32(shared_ + product);
+						t59p = t1o5 + sums_0d;
+					}
+					ek_store_threadgroup_f32(shared_ + product, t59p);
+				}
+				prefetched_6o = prefetched_64;
+				tile_55 = tile_9g;
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint done_9c = done + slices;
+			done = t1j6 ? done_9c : done;
+		}
+		#pragma clang loop unroll(disable)
+		for (uint i_83 = local_id; i_83 < end_tile - first_tile; i_83 += 32u) {
+			uint tile_3o = first_tile + i_83;
+			if ((tile_3o < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0f;
+				for (uint slice = 0u; slice < ((row_blocks != 0u) ? slices : 0u); slice += 1u) {
+					float t7t0 = ek_load_threadgroup_f32(shared_ + ((i_83 * slices + slice) << 2u));
+					sum_4b += t7t0;
+				}
+				ek_store_device_f32(y + (y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)), sum_4b);
+			}
 		}
 	}
 }

@@ -8,6 +8,10 @@ static inline uint ek_load_device_u16(device const char *at) {
 	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
+static inline uint ek_load_device_u32(device const char *at) {
+	return as_type<uint>(*(device const uint *)at);
+}
+
 static inline float ek_load_device_f32(device const char *at) {
 	return as_type<float>(*(device const uint *)at);
 }
@@ -60,17 +64,19 @@ constant uint ek_spec2 [[function_constant(2)]];
 constant uint aligned_rows = is_function_constant_defined(ek_spec2) ? ek_spec2 : 0u;
 constant uint ek_spec3 [[function_constant(3)]];
 constant uint one_pass = is_function_constant_defined(ek_spec3) ? ek_spec3 : 0u;
-constant bool t7da = one_pass != 0u;
+constant bool t71o = one_pass != 0u;
+constant bool t08e = aligned_rows != 0u;
 constant uint lanes = teams << 5u;
-constant bool t9x0 = aligned_rows != 0u;
-constant uint t0c6 = teams << 8u;
-constant bool t2dt = one_pass == 0u;
+constant uint t40i = teams << 9u;
+constant uint t3dd = teams << 8u;
+constant bool t1j6 = one_pass == 0u;
 
 struct ek_push {
 	uint matrix_base;
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -78,6 +84,18 @@ struct ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 	uint slices;
 	uint streams;
 	uint reciprocal;
@@ -86,634 +104,682 @@ struct ek_push {
 
 kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 	device const char *x [[buffer(2)]], device char *y [[buffer(3)]],
-	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-	uint3 ek_group [[threadgroup_position_in_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
-	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	device const char *indices [[buffer(4)]], constant ek_push &ek_pushed [[buffer(5)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint n_matrices = ek_pushed.n_matrices;
+	const uint n_planes = ek_pushed.n_planes;
+	const uint group_plane = ek_pushed.group_plane;
+	const uint group_batch = ek_pushed.group_batch;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_stride = ek_pushed.index_stride;
+	const uint first_matrix = ek_pushed.first_matrix;
+	const uint batch_matrix_plane = ek_pushed.batch_matrix_plane;
+	const uint batch_matrix_batch = ek_pushed.batch_matrix_batch;
+	const uint batch_x_plane = ek_pushed.batch_x_plane;
+	const uint batch_x_batch = ek_pushed.batch_x_batch;
+	const uint batch_y_plane = ek_pushed.batch_y_plane;
+	const uint batch_y_batch = ek_pushed.batch_y_batch;
+	const uint extent = ek_pushed.extent;
 	const uint group_tiles = ek_pushed.group_tiles;
 	const uint reciprocal = ek_pushed.reciprocal;
 	const uint n_rows = ek_pushed.n_rows;
 	const uint slices = ek_pushed.slices;
+	const uint x_base = ek_pushed.x_base;
 	const uint row_blocks = ek_pushed.row_blocks;
 	const uint streams = ek_pushed.streams;
-	const uint x_base = ek_pushed.x_base;
+	const uint matrix_base = ek_pushed.matrix_base;
+	const uint row_stride = ek_pushed.row_stride;
 	const uint x_column_stride = ek_pushed.x_column_stride;
 	const uint n_columns = ek_pushed.n_columns;
-	const uint matrix_base = ek_pushed.matrix_base;
-	const uint extent = ek_pushed.extent;
-	const uint row_stride = ek_pushed.row_stride;
 	const uint y_base = ek_pushed.y_base;
 	const uint y_column_stride = ek_pushed.y_column_stride;
-	threadgroup char *const products = (threadgroup char *)ek_shared;
-	threadgroup char *const staged = (threadgroup char *)ek_shared + (teams << 9u);
+	threadgroup char *const shared_ = (threadgroup char *)ek_shared;
+	uint group_z = ek_group.z;
 	uint group_x = ek_group.x;
 	uint team_id = ek_simd_group;
 	uint lane = ek_simd_lane;
 	uint group_y = ek_group.y;
 	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 
-	uint first_tile = group_x * group_tiles;
-	uint stream = (team_id * reciprocal) >> 16u;
-	uint t0cu = first_tile + group_tiles;
-	uint t3sa = (n_rows + 3u) >> 2u;
-	uint end_tile = (t0cu < t3sa) ? t0cu : t3sa;
-	uint slice = team_id - stream * slices;
-	uint splices = metal::simd_shuffle(lane ^ 0x40000000u, ushort(0u));
-	uint splices_10 = metal::simd_shuffle(lane ^ 0x4a800000u, ushort(0u));
-	uint splices_01 = metal::simd_shuffle(lane ^ 0x4a000000u, ushort(0u));
-	uint splices_28 = metal::simd_shuffle(lane ^ 0x49800000u, ushort(0u));
-	uint splices_89 = metal::simd_shuffle(lane ^ 0x49000000u, ushort(0u));
-	uint splices_51 = metal::simd_shuffle(lane ^ 0x48800000u, ushort(0u));
-	uint splices_9p = metal::simd_shuffle(lane ^ 0x48000000u, ushort(0u));
-	uint splices_6z = metal::simd_shuffle(lane ^ 0x47800000u, ushort(0u));
-	uint splices_2m = metal::simd_shuffle(lane ^ 0x47000000u, ushort(0u));
-	uint splices_2y = metal::simd_shuffle(lane ^ 0x46800000u, ushort(0u));
-	uint splices_11 = metal::simd_shuffle(lane ^ 0x46000000u, ushort(0u));
-	uint splices_4n = metal::simd_shuffle(lane ^ 0x45800000u, ushort(0u));
-	uint splices_5c = metal::simd_shuffle(lane ^ 0x45000000u, ushort(0u));
-	uint splices_6h = metal::simd_shuffle(lane ^ 0x44800000u, ushort(0u));
-	uint splices_59 = metal::simd_shuffle(lane ^ 0x44000000u, ushort(0u));
-	uint splices_5u = metal::simd_shuffle(lane ^ 0x43800000u, ushort(0u));
-	uint done = 0u;
-	#pragma clang loop unroll(disable)
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		uint t47a = slices << 2u;
-		uint t2a4 = row_blocks - done;
-		uint blocks = (t47a < t2a4) ? t47a : t2a4;
-		uint before = slice << 2u;
-		bool works = (before < blocks) && (stream < streams);
-		uint t5qc = blocks - before;
-		uint t7yw = (t5qc > 4u) ? 4u : t5qc;
-		uint blocks_3l = works ? t7yw : 0u;
-		uint first = done << 8u;
-		uint count = blocks << 8u;
-		uint count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		float4 next_columns = float4(0.0f);
-		float4 next_columns_7d = float4(0.0f);
-		if (count_6m > 0u) {
-			uint t2bx = n_columns - 1u;
-			uint t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			uint t3j5 = local_id << 2u;
-			uint t4pj = count_6m - 4u;
-			float4 next_columns_4i = ek_load_device_f32x4(x + (t8hk + (((t3j5 < t4pj) ? t3j5 : t4pj) << 2u)));
-			uint t6fw = (lanes + local_id) << 2u;
-			float4 next_columns_36 = ek_load_device_f32x4(x + (t8hk + (((t6fw < t4pj) ? t6fw : t4pj) << 2u)));
-			next_columns = next_columns_4i;
-			next_columns_7d = next_columns_36;
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = ek_load_device_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint begin = matrix_base & 0xfu;
-		uint memory = matrix_base & 0xfffffff0u;
-		uint t2hb = metal::simd_shuffle(begin, ushort(lane));
-		uint begin_10 = t2hb;
-		uint t6zc = metal::simd_shuffle(begin + extent, ushort(lane));
-		uint end = t6zc;
-		uint t1uz = metal::simd_shuffle(begin + (done + before) * 34u, ushort(lane));
-		uint t377 = t1uz;
-		uint first_49 = t377 & 0xfffffffeu;
-		uint t4n8 = metal::simd_shuffle(row_stride, ushort(lane));
-		uint t7hk = t4n8;
-		uint stride = t7hk & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		uint t83i = metal::simd_shuffle(n_rows, ushort(lane));
-		uint count_8w = t83i;
-		uint row_bytes = blocks_3l * 34u;
-		uint t0v2 = first_tile + stream;
-		uint tile = works ? t0v2 : end_tile;
-		uint at = team_id * 656u;
-		uint4 prefetched = uint4(0u);
-		uint4 prefetched_2y = uint4(0u);
-		if (tile < end_tile) {
-			uint start = first_49 + tile * (stride << 2u);
-			uint t738 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			uint t8ly = t738 - 1u;
-			uint t428 = first_49 + (count_8w - 1u) * stride + row_bytes - start - 1u;
-			uint reach = (t8ly < t428) ? t8ly : t428;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uint4 prefetched_0q = uint4(0u);
-			uint4 prefetched_1g = uint4(0u);
-			if ((((begin_10 + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				uint t7s2 = (lane % 10u) << 4u;
-				uint t88r = row_bytes - 1u;
-				uint in_rows = lane / 10u * stride + ((t7s2 < t88r) ? t7s2 : t88r);
-				uint t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uint4 prefetched_3b = ek_load_device_u32x4(matrix_ + t7ea);
-				uint t8e7 = lane + 32u;
-				uint t9zx = (t8e7 % 10u) << 4u;
-				uint in_rows_5s = t8e7 / 10u * stride + ((t9zx < t88r) ? t9zx : t88r);
-				uint t47r = memory + ((start + ((in_rows_5s < reach) ? in_rows_5s : reach)) & 0xfffffff0u);
-				uint4 prefetched_91 = ek_load_device_u32x4(matrix_ + t47r);
-				prefetched_0q = prefetched_3b;
-				prefetched_1g = prefetched_91;
-			}
-			prefetched = prefetched_0q;
-			prefetched_2y = prefetched_1g;
-		}
-		uint value = local_id << 2u;
-		if (value < count_6m) {
-			uint t09o = (value + (local_id >> 3u)) << 2u;
-			ek_store_threadgroup_f32(staged + t09o, next_columns.x);
-			ek_store_threadgroup_f32(staged + t09o + 4u, next_columns.y);
-			ek_store_threadgroup_f32(staged + t09o + 8u, next_columns.z);
-			ek_store_threadgroup_f32(staged + t09o + 12u, next_columns.w);
-		}
-		uint t0us = lanes + local_id;
-		uint value_85 = t0us << 2u;
-		if (value_85 < count_6m) {
-			uint t50z = (value_85 + ((t0us >> 3u) & 0x7ffffffu)) << 2u;
-			ek_store_threadgroup_f32(staged + t50z, next_columns_7d.x);
-			ek_store_threadgroup_f32(staged + t50z + 4u, next_columns_7d.y);
-			ek_store_threadgroup_f32(staged + t50z + 8u, next_columns_7d.z);
-			ek_store_threadgroup_f32(staged + t50z + 12u, next_columns_7d.w);
-		}
-		float4 next_columns_62 = next_columns;
-		float4 next_columns_73 = next_columns_7d;
-		uint done_35 = t0c6;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			float4 next_columns_89 = next_columns_62;
-			float4 next_columns_1j = next_columns_73;
-			if (t8kn) {
-				uint t7n7 = n_columns - 1u;
-				uint t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				uint t60l = done_35 + value;
-				uint t71t = count_6m - 4u;
-				float4 next_columns_8k = ek_load_device_f32x4(x + (t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)));
-				uint t685 = done_35 + value_85;
-				float4 next_columns_8s = ek_load_device_f32x4(x + (t4pe + (((t685 < t71t) ? t685 : t71t) << 2u)));
-				next_columns_89 = next_columns_8k;
-				next_columns_1j = next_columns_8s;
-			}
-			uint value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				uint t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				ek_store_threadgroup_f32(staged + t0pc, next_columns_89.x);
-				ek_store_threadgroup_f32(staged + t0pc + 4u, next_columns_89.y);
-				ek_store_threadgroup_f32(staged + t0pc + 8u, next_columns_89.z);
-				ek_store_threadgroup_f32(staged + t0pc + 12u, next_columns_89.w);
-			}
-			uint value_9y = done_35 + value_85;
-			if (value_9y < count_6m) {
-				uint t4jq = (value_9y + (value_9y >> 5u)) << 2u;
-				ek_store_threadgroup_f32(staged + t4jq, next_columns_1j.x);
-				ek_store_threadgroup_f32(staged + t4jq + 4u, next_columns_1j.y);
-				ek_store_threadgroup_f32(staged + t4jq + 8u, next_columns_1j.z);
-				ek_store_threadgroup_f32(staged + t4jq + 12u, next_columns_1j.w);
-			}
-			next_columns_62 = next_columns_89;
-			next_columns_73 = next_columns_1j;
-			done_35 += t0c6;
-		}
-		#pragma clang loop unroll(disable)
-		for (uint value_09 = count_6m + local_id; value_09 < count; value_09 += lanes) {
-			uint t6n4 = n_columns - 1u;
-			uint t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = ek_load_device_f32(x + (t3ft + (value_09 << 2u)));
-			ek_store_threadgroup_f32(staged + ((value_09 + (value_09 >> 5u)) << 2u), t7ri);
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint block = lane >> 3u;
-		uint t1hp = lane << 5u;
-		uint t1ts = (slice << 10u) + ((t1hp & 0xffffff00u) + (t1hp & 0xe0u));
-		uint at_0n = t1ts + (t1ts >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0f;
-		if (t36u) {
-			float t3lo = ek_load_threadgroup_f32(staged + (at_0n << 2u));
-			given = t3lo;
-		}
-		float given_9w = 0.0f;
-		if (t36u) {
-			float t5u6 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 4u));
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0f;
-		if (t36u) {
-			float t3d4 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 8u));
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0f;
-		if (t36u) {
-			float t1g6 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 12u));
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0f;
-		if (t36u) {
-			float t6o0 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 16u));
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0f;
-		if (t36u) {
-			float t3x5 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 20u));
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0f;
-		if (t36u) {
-			float t3fq = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 24u));
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0f;
-		if (t36u) {
-			float t0ft = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 28u));
-			given_0t = t0ft;
-		}
-		float given_3x = 0.0f;
-		if (t36u) {
-			float t1gi = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 32u));
-			given_3x = t1gi;
-		}
-		float given_9v = 0.0f;
-		if (t36u) {
-			float t0a4 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 36u));
-			given_9v = t0a4;
-		}
-		float given_9g = 0.0f;
-		if (t36u) {
-			float t7sb = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 40u));
-			given_9g = t7sb;
-		}
-		float given_2a = 0.0f;
-		if (t36u) {
-			float t8p5 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 44u));
-			given_2a = t8p5;
-		}
-		float given_3q = 0.0f;
-		if (t36u) {
-			float t96i = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 48u));
-			given_3q = t96i;
-		}
-		float given_7v = 0.0f;
-		if (t36u) {
-			float t4bu = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 52u));
-			given_7v = t4bu;
-		}
-		float given_80 = 0.0f;
-		if (t36u) {
-			float t81b = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 56u));
-			given_80 = t81b;
-		}
-		float given_2v = 0.0f;
-		if (t36u) {
-			float t8f2 = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 60u));
-			given_2v = t8f2;
-		}
-		float given_3v = 0.0f;
-		if (t36u) {
-			float t2bk = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 64u));
-			given_3v = t2bk;
-		}
-		float given_9a = 0.0f;
-		if (t36u) {
-			float t6wa = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 68u));
-			given_9a = t6wa;
-		}
-		float given_0b = 0.0f;
-		if (t36u) {
-			float t4uc = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 72u));
-			given_0b = t4uc;
-		}
-		float given_46 = 0.0f;
-		if (t36u) {
-			float t7ik = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 76u));
-			given_46 = t7ik;
-		}
-		float given_3w = 0.0f;
-		if (t36u) {
-			float t7wj = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 80u));
-			given_3w = t7wj;
-		}
-		float given_6b = 0.0f;
-		if (t36u) {
-			float t1zl = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 84u));
-			given_6b = t1zl;
-		}
-		float given_0g = 0.0f;
-		if (t36u) {
-			float t8fh = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 88u));
-			given_0g = t8fh;
-		}
-		float given_96 = 0.0f;
-		if (t36u) {
-			float t5rb = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 92u));
-			given_96 = t5rb;
-		}
-		float given_0v = 0.0f;
-		if (t36u) {
-			float t6yd = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 96u));
-			given_0v = t6yd;
-		}
-		float given_0w = 0.0f;
-		if (t36u) {
-			float t3zr = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 100u));
-			given_0w = t3zr;
-		}
-		float given_89 = 0.0f;
-		if (t36u) {
-			float t5ka = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 104u));
-			given_89 = t5ka;
-		}
-		float given_3k = 0.0f;
-		if (t36u) {
-			float t8sy = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 108u));
-			given_3k = t8sy;
-		}
-		float given_8n = 0.0f;
-		if (t36u) {
-			float t4mg = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 112u));
-			given_8n = t4mg;
-		}
-		float given_2n = 0.0f;
-		if (t36u) {
-			float t79f = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 116u));
-			given_2n = t79f;
-		}
-		float given_1m = 0.0f;
-		if (t36u) {
-			float t20e = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 120u));
-			given_1m = t20e;
-		}
-		float given_9s = 0.0f;
-		if (t36u) {
-			float t5qp = ek_load_threadgroup_f32(staged + ((at_0n << 2u) + 124u));
-			given_9s = t5qp;
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		bool t76p = done > 0u;
-		uint4 prefetched_7c = prefetched;
-		uint4 prefetched_8c = prefetched_2y;
-		uint tile_8h = tile;
-		#pragma clang loop unroll(disable)
-		while (tile_8h < end_tile) {
-			metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint t1dz = stride << 2u;
-			uint start_82 = first_49 + tile_8h * t1dz;
-			uint t6as = first_49 + (count_8w - 1u) * stride + row_bytes;
-			uint t5f0 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			uint t42l = t5f0 - 1u;
-			uint t7r4 = t6as - start_82 - 1u;
-			uint reach_30 = (t42l < t7r4) ? t42l : t7r4;
-			uint t0ra = (begin_10 + 15u) & 0xfffffff0u;
-			uint t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				uint t04f = at + (lane << 4u);
-				ek_store_threadgroup_u32x4(staged + t04f, prefetched_7c);
-				if (lane + 32u < 40u) {
-					ek_store_threadgroup_u32x4(staged + t04f + 512u, prefetched_8c);
-				}
-			} else {
-				#pragma clang loop unroll(disable)
-				for (uint i = lane; i < 160u; i += 32u) {
-					uint t01p = i << 2u;
-					uint t4mn = i >> 2u;
-					uint t0g0 = (t4mn % 10u) << 4u;
-					uint t66s = row_bytes - 1u;
-					uint in_rows_0j = t4mn / 10u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					uint t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					uint t18d = (begin_10 < t8m3) ? t8m3 : begin_10;
-					uint t9pm = end - 2u;
-					uint word = ek_load_device_u16(matrix_ + (memory + ((t18d < t9pm) ? t18d : t9pm)));
-					uint t6nw = t8m3 + 2u;
-					uint t3in = (begin_10 < t6nw) ? t6nw : begin_10;
-					uint t010 = ek_load_device_u16(matrix_ + (memory + ((t3in < t9pm) ? t3in : t9pm)));
-					ek_store_threadgroup_u32(staged + (at + t01p), word | (t010 << 16u));
-				}
-			}
-			metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-			uint tile_9h = tile_8h + streams;
-			uint4 prefetched_6a = prefetched_7c;
-			uint4 prefetched_80 = prefetched_8c;
-			if (tile_9h < end_tile) {
-				uint start_4f = first_49 + tile_9h * t1dz;
-				uint t2ce = t6as - start_4f - 1u;
-				uint reach_8n = (t42l < t2ce) ? t42l : t2ce;
-				uint4 prefetched_95 = prefetched_7c;
-				uint4 prefetched_4f = prefetched_8c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					uint t5b2 = (lane % 10u) << 4u;
-					uint t9ng = row_bytes - 1u;
-					uint in_rows_67 = lane / 10u * stride + ((t5b2 < t9ng) ? t5b2 : t9ng);
-					uint t0r4 = memory + ((start_4f + ((in_rows_67 < reach_8n) ? in_rows_67 : reach_8n)) & 0xfffffff0u);
-					uint4 prefetched_2c = ek_load_device_u32x4(matrix_ + t0r4);
-					uint t3hz = lane + 32u;
-					uint t9xf = (t3hz % 10u) << 4u;
-					uint in_rows_8x = t3hz / 10u * stride + ((t9xf < t9ng) ? t9xf : t9ng);
-					uint t3fx = memory + ((start_4f + ((in_rows_8x < reach_8n) ? in_rows_8x : reach_8n)) & 0xfffffff0u);
-					uint4 prefetched_0k = ek_load_device_u32x4(matrix_ + t3fx);
-					prefetched_95 = prefetched_2c;
-					prefetched_4f = prefetched_0k;
-				}
-				prefetched_6a = prefetched_95;
-				prefetched_80 = prefetched_4f;
-			}
-			uint start_3k = start_82 & 0xfu;
-			uint t56s = block * 34u;
-			uint t84o = at + start_3k + t56s;
-			uint t17b = lane << 2u;
-			uint t0xm = t17b & 0x1cu;
-			uint words = (t84o & 0xfffffffcu) + t0xm;
-			uint t3y2 = ek_load_threadgroup_u32(staged + words);
-			uint t9iz = ek_load_threadgroup_u32(staged + words + 4u);
-			uint words_7b = ek_funnel(t3y2, t9iz, (t84o << 3u) & 0x18u);
-			uint t286 = words_7b >> 16u;
-			uint t05b = ek_load_threadgroup_u16(staged + t84o + 32u);
-			float dot = given * (as_type<float>(((words_7b << 22u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_14 = dot + given_9w * (as_type<float>((words_7b & 2u) ^ splices_10) - 4194304.5f);
-			float dot_70 = dot_14 + given_8g * (as_type<float>((words_7b & 4u) ^ splices_01) - 2097152.5f);
-			float dot_4p = dot_70 + given_1d * (as_type<float>((words_7b & 8u) ^ splices_28) - 1048576.5f);
-			float dot_6y = dot_4p + given_3f * (as_type<float>((words_7b & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_9a = dot_6y + given_2t * (as_type<float>((words_7b & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_9o = dot_9a + given_85 * (as_type<float>((words_7b & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_16 = dot_9o + given_0t * (as_type<float>((words_7b & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_1q = dot_16 + given_3x * (as_type<float>((words_7b & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_6f = dot_1q + given_9v * (as_type<float>((words_7b & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_0r = dot_6f + given_9g * (as_type<float>((words_7b & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_4g = dot_0r + given_2a * (as_type<float>((words_7b & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_7g = dot_4g + given_3q * (as_type<float>((words_7b & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_5n = dot_7g + given_7v * (as_type<float>((words_7b & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_1a = dot_5n + given_80 * (as_type<float>((words_7b & 0x4000u) ^ splices_59) - 512.5f);
-			float t6rh = given_3v * (as_type<float>(((words_7b << 6u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_54 = dot_1a + given_2v * (as_type<float>((words_7b & 0x8000u) ^ splices_5u) - 256.5f) + t6rh;
-			float dot_62 = dot_54 + given_9a * (as_type<float>((t286 & 2u) ^ splices_10) - 4194304.5f);
-			float dot_58 = dot_62 + given_0b * (as_type<float>((t286 & 4u) ^ splices_01) - 2097152.5f);
-			float dot_7p = dot_58 + given_46 * (as_type<float>((t286 & 8u) ^ splices_28) - 1048576.5f);
-			float dot_63 = dot_7p + given_3w * (as_type<float>((t286 & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_4c = dot_63 + given_6b * (as_type<float>((t286 & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_00 = dot_4c + given_0g * (as_type<float>((t286 & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_19 = dot_00 + given_96 * (as_type<float>((t286 & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_7v = dot_19 + given_0v * (as_type<float>((t286 & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_36 = dot_7v + given_0w * (as_type<float>((t286 & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_5i = dot_36 + given_89 * (as_type<float>((t286 & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_8y = dot_5i + given_3k * (as_type<float>((t286 & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_50 = dot_8y + given_8n * (as_type<float>((t286 & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_8t = dot_50 + given_2n * (as_type<float>((t286 & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_37 = dot_8t + given_1m * (as_type<float>((t286 & 0x4000u) ^ splices_59) - 512.5f);
-			float dot_4d = dot_37 + given_9s * (as_type<float>((t286 & 0x8000u) ^ splices_5u) - 256.5f);
-			float sum = dot_4d * (as_type<float>(t05b << 16u) * 0.0048957583f * 2.0f);
-			float sums = t36u ? sum : as_type<float>(0x80000000u);
-			uint t22o = at + ((start_3k + stride) & 0xfu) + t56s;
-			uint t8xo = (t22o & 0xfffffffcu) + t0xm;
-			uint t2np = ek_load_threadgroup_u32(staged + t8xo + 160u);
-			uint t9x9 = ek_load_threadgroup_u32(staged + t8xo + 164u);
-			uint words_6i = ek_funnel(t2np, t9x9, (t22o << 3u) & 0x18u);
-			uint t4sn = words_6i >> 16u;
-			uint t82d = ek_load_threadgroup_u16(staged + t22o + 192u);
-			float dot_55 = given * (as_type<float>(((words_6i << 22u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_33 = dot_55 + given_9w * (as_type<float>((words_6i & 2u) ^ splices_10) - 4194304.5f);
-			float dot_7x = dot_33 + given_8g * (as_type<float>((words_6i & 4u) ^ splices_01) - 2097152.5f);
-			float dot_0s = dot_7x + given_1d * (as_type<float>((words_6i & 8u) ^ splices_28) - 1048576.5f);
-			float dot_30 = dot_0s + given_3f * (as_type<float>((words_6i & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_3i = dot_30 + given_2t * (as_type<float>((words_6i & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_7d = dot_3i + given_85 * (as_type<float>((words_6i & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_4l = dot_7d + given_0t * (as_type<float>((words_6i & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_9r = dot_4l + given_3x * (as_type<float>((words_6i & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_9c = dot_9r + given_9v * (as_type<float>((words_6i & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_6t = dot_9c + given_9g * (as_type<float>((words_6i & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_5s = dot_6t + given_2a * (as_type<float>((words_6i & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_7u2 = dot_5s + given_3q * (as_type<float>((words_6i & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_6v = dot_7u2 + given_7v * (as_type<float>((words_6i & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_6i = dot_6v + given_80 * (as_type<float>((words_6i & 0x4000u) ^ splices_59) - 512.5f);
-			float t8la = given_3v * (as_type<float>(((words_6i << 6u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_5t5 = dot_6i + given_2v * (as_type<float>((words_6i & 0x8000u) ^ splices_5u) - 256.5f) + t8la;
-			float dot_6m = dot_5t5 + given_9a * (as_type<float>((t4sn & 2u) ^ splices_10) - 4194304.5f);
-			float dot_3m = dot_6m + given_0b * (as_type<float>((t4sn & 4u) ^ splices_01) - 2097152.5f);
-			float dot_2v = dot_3m + given_46 * (as_type<float>((t4sn & 8u) ^ splices_28) - 1048576.5f);
-			float dot_34 = dot_2v + given_3w * (as_type<float>((t4sn & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_8e = dot_34 + given_6b * (as_type<float>((t4sn & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_5e = dot_8e + given_0g * (as_type<float>((t4sn & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_4n = dot_5e + given_96 * (as_type<float>((t4sn & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_03 = dot_4n + given_0v * (as_type<float>((t4sn & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_3a = dot_03 + given_0w * (as_type<float>((t4sn & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_82 = dot_3a + given_89 * (as_type<float>((t4sn & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_73 = dot_82 + given_3k * (as_type<float>((t4sn & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_7pf = dot_73 + given_8n * (as_type<float>((t4sn & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_6p = dot_7pf + given_2n * (as_type<float>((t4sn & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_2u = dot_6p + given_1m * (as_type<float>((t4sn & 0x4000u) ^ splices_59) - 512.5f);
-			float dot_9w = dot_2u + given_9s * (as_type<float>((t4sn & 0x8000u) ^ splices_5u) - 256.5f);
-			float sum_2k = dot_9w * (as_type<float>(t82d << 16u) * 0.0048957583f * 2.0f);
-			float sums_9f = t36u ? sum_2k : as_type<float>(0x80000000u);
-			uint t9k8 = at + ((start_3k + (stride << 1u)) & 0xfu) + t56s;
-			uint t2td = (t9k8 & 0xfffffffcu) + t0xm;
-			uint t6nz = ek_load_threadgroup_u32(staged + t2td + 320u);
-			uint t5gj = ek_load_threadgroup_u32(staged + t2td + 324u);
-			uint words_3z = ek_funnel(t6nz, t5gj, (t9k8 << 3u) & 0x18u);
-			uint t5jp = words_3z >> 16u;
-			uint t8ru = ek_load_threadgroup_u16(staged + t9k8 + 352u);
-			float dot_26 = given * (as_type<float>(((words_3z << 22u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_89 = dot_26 + given_9w * (as_type<float>((words_3z & 2u) ^ splices_10) - 4194304.5f);
-			float dot_7l = dot_89 + given_8g * (as_type<float>((words_3z & 4u) ^ splices_01) - 2097152.5f);
-			float dot_9z = dot_7l + given_1d * (as_type<float>((words_3z & 8u) ^ splices_28) - 1048576.5f);
-			float dot_9q = dot_9z + given_3f * (as_type<float>((words_3z & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_4k = dot_9q + given_2t * (as_type<float>((words_3z & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_9s = dot_4k + given_85 * (as_type<float>((words_3z & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_7o = dot_9s + given_0t * (as_type<float>((words_3z & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_67 = dot_7o + given_3x * (as_type<float>((words_3z & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_2l = dot_67 + given_9v * (as_type<float>((words_3z & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_48 = dot_2l + given_9g * (as_type<float>((words_3z & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_6w = dot_48 + given_2a * (as_type<float>((words_3z & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_9m = dot_6w + given_3q * (as_type<float>((words_3z & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_8c = dot_9m + given_7v * (as_type<float>((words_3z & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_0w = dot_8c + given_80 * (as_type<float>((words_3z & 0x4000u) ^ splices_59) - 512.5f);
-			float t201 = given_3v * (as_type<float>(((words_3z << 6u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_7s = dot_0w + given_2v * (as_type<float>((words_3z & 0x8000u) ^ splices_5u) - 256.5f) + t201;
-			float dot_3u = dot_7s + given_9a * (as_type<float>((t5jp & 2u) ^ splices_10) - 4194304.5f);
-			float dot_9g = dot_3u + given_0b * (as_type<float>((t5jp & 4u) ^ splices_01) - 2097152.5f);
-			float dot_18 = dot_9g + given_46 * (as_type<float>((t5jp & 8u) ^ splices_28) - 1048576.5f);
-			float dot_8s = dot_18 + given_3w * (as_type<float>((t5jp & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_3o = dot_8s + given_6b * (as_type<float>((t5jp & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_1g = dot_3o + given_0g * (as_type<float>((t5jp & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_7u = dot_1g + given_96 * (as_type<float>((t5jp & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_29 = dot_7u + given_0v * (as_type<float>((t5jp & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_3j = dot_29 + given_0w * (as_type<float>((t5jp & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_7b = dot_3j + given_89 * (as_type<float>((t5jp & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_8q = dot_7b + given_3k * (as_type<float>((t5jp & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_78 = dot_8q + given_8n * (as_type<float>((t5jp & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_6e = dot_78 + given_2n * (as_type<float>((t5jp & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_2c = dot_6e + given_1m * (as_type<float>((t5jp & 0x4000u) ^ splices_59) - 512.5f);
-			float dot_0c = dot_2c + given_9s * (as_type<float>((t5jp & 0x8000u) ^ splices_5u) - 256.5f);
-			float sum_5b = dot_0c * (as_type<float>(t8ru << 16u) * 0.0048957583f * 2.0f);
-			float sums_98 = t36u ? sum_5b : as_type<float>(0x80000000u);
-			uint t6if = at + ((start_3k + stride * 3u) & 0xfu) + t56s;
-			uint t46a = (t6if & 0xfffffffcu) + t0xm;
-			uint t8wn = ek_load_threadgroup_u32(staged + t46a + 480u);
-			uint t2g9 = ek_load_threadgroup_u32(staged + t46a + 484u);
-			uint words_9k = ek_funnel(t8wn, t2g9, (t6if << 3u) & 0x18u);
-			uint t3vn = words_9k >> 16u;
-			uint t7ty = ek_load_threadgroup_u16(staged + t6if + 512u);
-			float dot_27 = given * (as_type<float>(((words_9k << 22u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_43 = dot_27 + given_9w * (as_type<float>((words_9k & 2u) ^ splices_10) - 4194304.5f);
-			float dot_3q = dot_43 + given_8g * (as_type<float>((words_9k & 4u) ^ splices_01) - 2097152.5f);
-			float dot_69 = dot_3q + given_1d * (as_type<float>((words_9k & 8u) ^ splices_28) - 1048576.5f);
-			float dot_1t = dot_69 + given_3f * (as_type<float>((words_9k & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_0v = dot_1t + given_2t * (as_type<float>((words_9k & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_9j = dot_0v + given_85 * (as_type<float>((words_9k & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_8u = dot_9j + given_0t * (as_type<float>((words_9k & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_7j = dot_8u + given_3x * (as_type<float>((words_9k & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_2o = dot_7j + given_9v * (as_type<float>((words_9k & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_81 = dot_2o + given_9g * (as_type<float>((words_9k & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_3z = dot_81 + given_2a * (as_type<float>((words_9k & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_3l = dot_3z + given_3q * (as_type<float>((words_9k & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_2f = dot_3l + given_7v * (as_type<float>((words_9k & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_2q = dot_2f + given_80 * (as_type<float>((words_9k & 0x4000u) ^ splices_59) - 512.5f);
-			float t3ey = given_3v * (as_type<float>(((words_9k << 6u) & 0x400000u) ^ splices) - 2.5f);
-			float dot_6d = dot_2q + given_2v * (as_type<float>((words_9k & 0x8000u) ^ splices_5u) - 256.5f) + t3ey;
-			float dot_5w = dot_6d + given_9a * (as_type<float>((t3vn & 2u) ^ splices_10) - 4194304.5f);
-			float dot_6q = dot_5w + given_0b * (as_type<float>((t3vn & 4u) ^ splices_01) - 2097152.5f);
-			float dot_7k = dot_6q + given_46 * (as_type<float>((t3vn & 8u) ^ splices_28) - 1048576.5f);
-			float dot_3w = dot_7k + given_3w * (as_type<float>((t3vn & 0x10u) ^ splices_89) - 524288.5f);
-			float dot_6u = dot_3w + given_6b * (as_type<float>((t3vn & 0x20u) ^ splices_51) - 262144.5f);
-			float dot_7y = dot_6u + given_0g * (as_type<float>((t3vn & 0x40u) ^ splices_9p) - 131072.5f);
-			float dot_5sg = dot_7y + given_96 * (as_type<float>((t3vn & 0x80u) ^ splices_6z) - 65536.5f);
-			float dot_3c = dot_5sg + given_0v * (as_type<float>((t3vn & 0x100u) ^ splices_2m) - 32768.5f);
-			float dot_9n = dot_3c + given_0w * (as_type<float>((t3vn & 0x200u) ^ splices_2y) - 16384.5f);
-			float dot_17 = dot_9n + given_89 * (as_type<float>((t3vn & 0x400u) ^ splices_11) - 8192.5f);
-			float dot_2e = dot_17 + given_3k * (as_type<float>((t3vn & 0x800u) ^ splices_4n) - 4096.5f);
-			float dot_5l = dot_2e + given_8n * (as_type<float>((t3vn & 0x1000u) ^ splices_5c) - 2048.5f);
-			float dot_167 = dot_5l + given_2n * (as_type<float>((t3vn & 0x2000u) ^ splices_6h) - 1024.5f);
-			float dot_1j = dot_167 + given_1m * (as_type<float>((t3vn & 0x4000u) ^ splices_59) - 512.5f);
-			float dot_4h = dot_1j + given_9s * (as_type<float>((t3vn & 0x8000u) ^ splices_5u) - 256.5f);
-			float sum_6u = dot_4h * (as_type<float>(t7ty << 16u) * 0.0048957583f * 2.0f);
-			float sums_0x = t36u ? sum_6u : as_type<float>(0x80000000u);
-			bool upper = (lane & 1u) != 0u;
-			float t8l8 = metal::simd_shuffle_xor(upper ? sums : sums_9f, ushort(1u));
-			float sums_02 = (upper ? sums_9f : sums) + t8l8;
-			float t39k = metal::simd_shuffle_xor(upper ? sums_98 : sums_0x, ushort(1u));
-			float sums_5k = (upper ? sums_0x : sums_98) + t39k;
-			bool upper_8f = (lane & 2u) != 0u;
-			float t3s7 = metal::simd_shuffle_xor(upper_8f ? sums_02 : sums_5k, ushort(2u));
-			float sums_8w = (upper_8f ? sums_5k : sums_02) + t3s7;
-			float t9eb = metal::simd_shuffle_xor(sums_8w, ushort(4u));
-			float sums_55 = sums_8w + t9eb;
-			float t139 = metal::simd_shuffle_xor(sums_55, ushort(8u));
-			float sums_67 = sums_55 + t139;
-			float t82x = metal::simd_shuffle_xor(sums_67, ushort(16u));
-			float sums_7a = sums_67 + t82x;
-			uint product = (((tile_8h - first_tile) * slices + slice) << 4u) + t17b;
-			if (lane < 4u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = ek_load_threadgroup_f32(products + product);
-					t07n = t2pd + sums_7a;
-				}
-				ek_store_threadgroup_f32(products + product, t07n);
-			}
-			prefetched_7c = prefetched_6a;
-			prefetched_8c = prefetched_80;
-			tile_8h = tile_9h;
-		}
-		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	uint n_slices = (row_blocks != 0u) ? slices : 0u;
-	#pragma clang loop unroll(disable)
-	for (uint i_56 = local_id; i_56 < ((end_tile - first_tile) << 2u); i_56 += lanes) {
-		uint t1f9 = i_56 >> 2u;
-		uint row = ((first_tile + t1f9) << 2u) + (i_56 & 3u);
-		if (!((n_rows <= row) || (n_columns <= group_y))) {
-			float sum_68 = 0.0f;
-			for (uint slice_0z = 0u; slice_0z < n_slices; slice_0z += 1u) {
-				float t4t8 = ek_load_threadgroup_f32(products + (((t1f9 * slices + slice_0z) << 4u) + ((i_56 << 2u) & 0xcu)));
-				sum_68 += t4t8;
+	if (exists) {
+		uint extent_8k = extent + matrix_3y;
+		uint first_tile = group_x * group_tiles;
+		uint stream = (team_id * reciprocal) >> 16u;
+		uint t3pt = first_tile + group_tiles;
+		uint t3ah = (n_rows + 3u) >> 2u;
+		uint end_tile = (t3pt < t3ah) ? t3pt : t3ah;
+		uint slice = team_id - stream * slices;
+		uint x_83 = x_base + (x_64 << 2u);
+		uint splices = metal::simd_shuffle(lane ^ 0x40000000u, ushort(0u));
+		uint splices_7q = metal::simd_shuffle(lane ^ 0x4a800000u, ushort(0u));
+		uint splices_7x = metal::simd_shuffle(lane ^ 0x4a000000u, ushort(0u));
+		uint splices_54 = metal::simd_shuffle(lane ^ 0x49800000u, ushort(0u));
+		uint splices_80 = metal::simd_shuffle(lane ^ 0x49000000u, ushort(0u));
+		uint splices_6p = metal::simd_shuffle(lane ^ 0x48800000u, ushort(0u));
+		uint splices_9t = metal::simd_shuffle(lane ^ 0x48000000u, ushort(0u));
+		uint splices_2i = metal::simd_shuffle(lane ^ 0x47800000u, ushort(0u));
+		uint splices_6y = metal::simd_shuffle(lane ^ 0x47000000u, ushort(0u));
+		uint splices_7n = metal::simd_shuffle(lane ^ 0x46800000u, ushort(0u));
+		uint splices_0y = metal::simd_shuffle(lane ^ 0x46000000u, ushort(0u));
+		uint splices_1p = metal::simd_shuffle(lane ^ 0x45800000u, ushort(0u));
+		uint splices_7r = metal::simd_shuffle(lane ^ 0x45000000u, ushort(0u));
+		uint splices_7u = metal::simd_shuffle(lane ^ 0x44800000u, ushort(0u));
+		uint splices_0i = metal::simd_shuffle(lane ^ 0x44000000u, ushort(0u));
+		uint splices_26 = metal::simd_shuffle(lane ^ 0x43800000u, ushort(0u));
+		uint done = 0u;
+		#pragma clang loop unroll(disable)
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			uint t717 = slices << 2u;
+			uint t6z0 = row_blocks - done;
+			uint blocks = (t717 < t6z0) ? t717 : t6z0;
+			uint before = slice << 2u;
+			bool works = (before < blocks) && (stream < streams);
+			uint t5cg = blocks - before;
+			uint t7pl = (t5cg > 4u) ? 4u : t5cg;
+			uint own = works ? t7pl : 0u;
+			uint begin = matrix_base & 0xfu;
+			uint memory = matrix_base & 0xfffffff0u;
+			uint t9ac = metal::simd_shuffle(begin, ushort(lane));
+			uint begin_5c = t9ac;
+			uint t1fc = metal::simd_shuffle(begin + extent_8k, ushort(lane));
+			uint end = t1fc;
+			uint t25d = metal::simd_shuffle(begin + matrix_3y + (done + before) * 34u, ushort(lane));
+			uint t2co = t25d;
+			uint first = t2co & 0xfffffffeu;
+			uint t42g = metal::simd_shuffle(row_stride, ushort(lane));
+			uint t303 = t42g;
+			uint stride = t303 & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			uint t7q1 = metal::simd_shuffle(n_rows, ushort(lane));
+			uint count = t7q1;
+			uint row_bytes = own * 34u;
+			uint t0rj = first_tile + stream;
+			uint tile = works ? t0rj : end_tile;
+			uint at = team_id * 656u;
+			uint first_2r = done << 8u;
+			uint count_4n = blocks << 8u;
+			uint count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count_4n : 0u;
+			float4 next = float4(0.0f);
+			float4 next_6u = float4(0.0f);
+			if (count_7m > 0u) {
+				uint t23k = n_columns - 1u;
+				uint t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				uint t0rx = local_id << 2u;
+				uint t4pz = count_7m - 4u;
+				float4 next_9n = ek_load_device_f32x4(x + (t2y5 + (((t0rx < t4pz) ? t0rx : t4pz) << 2u)));
+				uint t173 = (lanes + local_id) << 2u;
+				float4 next_2u = ek_load_device_f32x4(x + (t2y5 + (((t173 < t4pz) ? t173 : t4pz) << 2u)));
+				next = next_9n;
+				next_6u = next_2u;
 			}
-			ek_store_device_f32(y + (y_base + ((group_y * y_column_stride + row) << 2u)), sum_68);
+			uint4 prefetched = uint4(0u);
+			uint4 prefetched_6o = uint4(0u);
+			if (tile < end_tile) {
+				uint start = first + tile * (stride << 2u);
+				uint t8uh = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				uint t9mg = t8uh - 1u;
+				uint t17u = first + (count - 1u) * stride + row_bytes - start - 1u;
+				uint reach = (t9mg < t17u) ? t9mg : t17u;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uint4 prefetched_0f = uint4(0u);
+				uint4 prefetched_5k = uint4(0u);
+				if ((((begin_5c + 15u) & 0xfffffff0u) <= start) && t56e) {
+					uint t6c8 = (lane % 10u) << 4u;
+					uint t3hs = row_bytes - 1u;
+					uint in_rows = lane / 10u * stride + ((t6c8 < t3hs) ? t6c8 : t3hs);
+					uint t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uint4 prefetched_2z = ek_load_device_u32x4(matrix_ + t8bf);
+					uint t3br = lane + 32u;
+					uint t26c = (t3br % 10u) << 4u;
+					uint in_rows_2u = t3br / 10u * stride + ((t26c < t3hs) ? t26c : t3hs);
+					uint t3is = memory + ((start + ((in_rows_2u < reach) ? in_rows_2u : reach)) & 0xfffffff0u);
+					uint4 prefetched_9d = ek_load_device_u32x4(matrix_ + t3is);
+					prefetched_0f = prefetched_2z;
+					prefetched_5k = prefetched_9d;
+				}
+				prefetched = prefetched_0f;
+				prefetched_6o = prefetched_5k;
+			}
+			uint value = local_id << 2u;
+			if (value < count_7m) {
+				uint t5co = t40i + ((value + (local_id >> 3u)) << 2u);
+				ek_store_threadgroup_f32(shared_ + t5co, next.x);
+				ek_store_threadgroup_f32(shared_ + t5co + 4u, next.y);
+				ek_store_threadgroup_f32(shared_ + t5co + 8u, next.z);
+				ek_store_threadgroup_f32(shared_ + t5co + 12u, next.w);
+			}
+			uint t2oq = lanes + local_id;
+			uint value_3t = t2oq << 2u;
+			if (value_3t < count_7m) {
+				uint t3ch = t40i + ((value_3t + ((t2oq >> 3u) & 0x7ffffffu)) << 2u);
+				ek_store_threadgroup_f32(shared_ + t3ch, next_6u.x);
+				ek_store_threadgroup_f32(shared_ + t3ch + 4u, next_6u.y);
+				ek_store_threadgroup_f32(shared_ + t3ch + 8u, next_6u.z);
+				ek_store_threadgroup_f32(shared_ + t3ch + 12u, next_6u.w);
+			}
+			float4 next_6v = next;
+			float4 next_8a = next_6u;
+			uint done_2g = t3dd;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				float4 next_4j = next_6v;
+				float4 next_5q = next_8a;
+				if (t2li) {
+					uint t4f1 = n_columns - 1u;
+					uint t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					uint t03d = done_2g + value;
+					uint t8yh = count_7m - 4u;
+					float4 next_60 = ek_load_device_f32x4(x + (t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)));
+					uint t7ky = done_2g + value_3t;
+					float4 next_26 = ek_load_device_f32x4(x + (t5o2 + (((t7ky < t8yh) ? t7ky : t8yh) << 2u)));
+					next_4j = next_60;
+					next_5q = next_26;
+				}
+				uint value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					uint t50w = t40i + ((value_0h + (value_0h >> 5u)) << 2u);
+					ek_store_threadgroup_f32(shared_ + t50w, next_4j.x);
+					ek_store_threadgroup_f32(shared_ + t50w + 4u, next_4j.y);
+					ek_store_threadgroup_f32(shared_ + t50w + 8u, next_4j.z);
+					ek_store_threadgroup_f32(shared_ + t50w + 12u, next_4j.w);
+				}
+				uint value_29 = done_2g + value_3t;
+				if (value_29 < count_7m) {
+					uint t1bc = t40i + ((value_29 + (value_29 >> 5u)) << 2u);
+					ek_store_threadgroup_f32(shared_ + t1bc, next_5q.x);
+					ek_store_threadgroup_f32(shared_ + t1bc + 4u, next_5q.y);
+					ek_store_threadgroup_f32(shared_ + t1bc + 8u, next_5q.z);
+					ek_store_threadgroup_f32(shared_ + t1bc + 12u, next_5q.w);
+				}
+				next_6v = next_4j;
+				next_8a = next_5q;
+				done_2g += t3dd;
+			}
+			#pragma clang loop unroll(disable)
+			for (uint value_94 = count_7m + local_id; value_94 < count_4n; value_94 += lanes) {
+				uint t4ys = n_columns - 1u;
+				uint t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = ek_load_device_f32(x + (t379 + (value_94 << 2u)));
+				ek_store_threadgroup_f32(shared_ + (t40i + ((value_94 + (value_94 >> 5u)) << 2u)), x_8u);
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint block = lane >> 3u;
+			uint t81b = lane << 5u;
+			uint t59r = (slice << 10u) + ((t81b & 0xffffff00u) + (t81b & 0xe0u));
+			uint at_1y = t59r + (t59r >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0f;
+			if (t7ji) {
+				float t34x = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u)));
+				given = t34x;
+			}
+			float given_35 = 0.0f;
+			if (t7ji) {
+				float t4gz = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 4u));
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0f;
+			if (t7ji) {
+				float t1vf = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 8u));
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0f;
+			if (t7ji) {
+				float t9xa = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 12u));
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0f;
+			if (t7ji) {
+				float t9ud = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 16u));
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0f;
+			if (t7ji) {
+				float t1vi = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 20u));
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0f;
+			if (t7ji) {
+				float t0kb = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 24u));
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0f;
+			if (t7ji) {
+				float t6fk = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 28u));
+				given_1e = t6fk;
+			}
+			float given_73 = 0.0f;
+			if (t7ji) {
+				float t5kz = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 32u));
+				given_73 = t5kz;
+			}
+			float given_8d = 0.0f;
+			if (t7ji) {
+				float t7ds = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 36u));
+				given_8d = t7ds;
+			}
+			float given_41 = 0.0f;
+			if (t7ji) {
+				float t20d = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 40u));
+				given_41 = t20d;
+			}
+			float given_6g = 0.0f;
+			if (t7ji) {
+				float t4e2 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 44u));
+				given_6g = t4e2;
+			}
+			float given_3b = 0.0f;
+			if (t7ji) {
+				float t7s1 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 48u));
+				given_3b = t7s1;
+			}
+			float given_81 = 0.0f;
+			if (t7ji) {
+				float t5aw = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 52u));
+				given_81 = t5aw;
+			}
+			float given_3g = 0.0f;
+			if (t7ji) {
+				float t3bu = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 56u));
+				given_3g = t3bu;
+			}
+			float given_2v = 0.0f;
+			if (t7ji) {
+				float t8dl = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 60u));
+				given_2v = t8dl;
+			}
+			float given_6c = 0.0f;
+			if (t7ji) {
+				float t4q9 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 64u));
+				given_6c = t4q9;
+			}
+			float given_0s = 0.0f;
+			if (t7ji) {
+				float t95i = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 68u));
+				given_0s = t95i;
+			}
+			float given_2t = 0.0f;
+			if (t7ji) {
+				float t2f5 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 72u));
+				given_2t = t2f5;
+			}
+			float given_4j = 0.0f;
+			if (t7ji) {
+				float t8zj = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 76u));
+				given_4j = t8zj;
+			}
+			float given_56 = 0.0f;
+			if (t7ji) {
+				float t0em = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 80u));
+				given_56 = t0em;
+			}
+			float given_1z = 0.0f;
+			if (t7ji) {
+				float t86y = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 84u));
+				given_1z = t86y;
+			}
+			float given_23 = 0.0f;
+			if (t7ji) {
+				float t7tv = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 88u));
+				given_23 = t7tv;
+			}
+			float given_5i = 0.0f;
+			if (t7ji) {
+				float t7os = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 92u));
+				given_5i = t7os;
+			}
+			float given_7j = 0.0f;
+			if (t7ji) {
+				float t0f2 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 96u));
+				given_7j = t0f2;
+			}
+			float given_5c = 0.0f;
+			if (t7ji) {
+				float t1n7 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 100u));
+				given_5c = t1n7;
+			}
+			float given_26n = 0.0f;
+			if (t7ji) {
+				float t5r6 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 104u));
+				given_26n = t5r6;
+			}
+			float given_5e = 0.0f;
+			if (t7ji) {
+				float t7zy = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 108u));
+				given_5e = t7zy;
+			}
+			float given_5g = 0.0f;
+			if (t7ji) {
+				float t0ds = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 112u));
+				given_5g = t0ds;
+			}
+			float given_1n = 0.0f;
+			if (t7ji) {
+				float t8uf = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 116u));
+				given_1n = t8uf;
+			}
+			float given_4m = 0.0f;
+			if (t7ji) {
+				float t4yt = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 120u));
+				given_4m = t4yt;
+			}
+			float given_2k = 0.0f;
+			if (t7ji) {
+				float t9b3 = ek_load_threadgroup_f32(shared_ + (t40i + (at_1y << 2u) + 124u));
+				given_2k = t9b3;
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			bool t0bn = done > 0u;
+			uint4 prefetched_9j = prefetched;
+			uint4 prefetched_3o = prefetched_6o;
+			uint tile_55 = tile;
+			#pragma clang loop unroll(disable)
+			while (tile_55 < end_tile) {
+				uint to = t40i + at;
+				uint chunk = metal::simd_shuffle((at >> 4u) + lane, ushort(lane));
+				metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint t06c = stride << 2u;
+				uint start_25 = first + tile_55 * t06c;
+				uint t8v8 = first + (count - 1u) * stride + row_bytes;
+				uint t3rw = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				uint t1ug = t3rw - 1u;
+				uint t5vz = t8v8 - start_25 - 1u;
+				uint reach_6l = (t1ug < t5vz) ? t1ug : t5vz;
+				uint t488 = (begin_5c + 15u) & 0xfffffff0u;
+				uint t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					uint t335 = t40i + (chunk << 4u);
+					ek_store_threadgroup_u32x4(shared_ + t335, prefetched_9j);
+					if (lane + 32u < 40u) {
+						ek_store_threadgroup_u32x4(shared_ + t335 + 512u, prefetched_3o);
+					}
+				} else {
+					#pragma clang loop unroll(disable)
+					for (uint i = lane; i < 160u; i += 32u) {
+						uint t2qo = i << 2u;
+						uint t6e1 = i >> 2u;
+						uint t5kd = (t6e1 % 10u) << 4u;
+						uint t1o2 = row_bytes - 1u;
+						uint in_rows_1k = t6e1 / 10u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						uint t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						uint t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
+						uint t2k0 = end - 2u;
+						uint word = ek_load_device_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
+						uint t0h8 = t5ex + 2u;
+						uint t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
+						uint t0tu = ek_load_device_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+						ek_store_threadgroup_u32(shared_ + (to + t2qo), word | (t0tu << 16u));
+					}
+				}
+				metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+				uint tile_9g = tile_55 + streams;
+				uint4 prefetched_64 = prefetched_9j;
+				uint4 prefetched_50 = prefetched_3o;
+				if (tile_9g < end_tile) {
+					uint start_8b = first + tile_9g * t06c;
+					uint t0z1 = t8v8 - start_8b - 1u;
+					uint reach_4q = (t1ug < t0z1) ? t1ug : t0z1;
+					uint4 prefetched_6y = prefetched_9j;
+					uint4 prefetched_7r = prefetched_3o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						uint t6rb = (lane % 10u) << 4u;
+						uint t7pb = row_bytes - 1u;
+						uint in_rows_1x = lane / 10u * stride + ((t6rb < t7pb) ? t6rb : t7pb);
+						uint t68n = memory + ((start_8b + ((in_rows_1x < reach_4q) ? in_rows_1x : reach_4q)) & 0xfffffff0u);
+						uint4 prefetched_7z = ek_load_device_u32x4(matrix_ + t68n);
+						uint t9at = lane + 32u;
+						uint t07q = (t9at % 10u) << 4u;
+						uint in_rows_12 = t9at / 10u * stride + ((t07q < t7pb) ? t07q : t7pb);
+						uint t5dk = memory + ((start_8b + ((in_rows_12 < reach_4q) ? in_rows_12 : reach_4q)) & 0xfffffff0u);
+						uint4 prefetched_1r = ek_load_device_u32x4(matrix_ + t5dk);
+						prefetched_6y = prefetched_7z;
+						prefetched_7r = prefetched_1r;
+					}
+					prefetched_64 = prefetched_6y;
+					prefetched_50 = prefetched_7r;
+				}
+				uint start_3v = start_25 & 0xfu;
+				uint t2ak = block * 34u;
+				uint t2g3 = at + start_3v + t2ak;
+				uint t4vt = lane << 2u;
+				uint t8om = t4vt & 0x1cu;
+				uint words = t40i + ((t2g3 & 0xfffffffcu) + t8om);
+				uint t39e = ek_load_threadgroup_u32(shared_ + words);
+				uint t1iq = ek_load_threadgroup_u32(shared_ + words + 4u);
+				uint words_06 = ek_funnel(t39e, t1iq, (t2g3 << 3u) & 0x18u);
+				uint t6nr = words_06 >> 16u;
+				uint t7xp = ek_load_threadgroup_u16(shared_ + (t40i + t2g3 + 32u));
+				float dot = given * (as_type<float>(((words_06 << 22u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_8s = dot + given_35 * (as_type<float>((words_06 & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_2u = dot_8s + given_61 * (as_type<float>((words_06 & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_12 = dot_2u + given_2c * (as_type<float>((words_06 & 8u) ^ splices_54) - 1048576.5f);
+				float dot_5v = dot_12 + given_8u * (as_type<float>((words_06 & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_6d = dot_5v + given_8g * (as_type<float>((words_06 & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_1b = dot_6d + given_1p * (as_type<float>((words_06 & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_77 = dot_1b + given_1e * (as_type<float>((words_06 & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_9c = dot_77 + given_73 * (as_type<float>((words_06 & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_5f = dot_9c + given_8d * (as_type<float>((words_06 & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_0t = dot_5f + given_41 * (as_type<float>((words_06 & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_9w = dot_0t + given_6g * (as_type<float>((words_06 & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_2x = dot_9w + given_3b * (as_type<float>((words_06 & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_9m = dot_2x + given_81 * (as_type<float>((words_06 & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_3x = dot_9m + given_3g * (as_type<float>((words_06 & 0x4000u) ^ splices_0i) - 512.5f);
+				float t6em = given_6c * (as_type<float>(((words_06 << 6u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_3n = dot_3x + given_2v * (as_type<float>((words_06 & 0x8000u) ^ splices_26) - 256.5f) + t6em;
+				float dot_4n = dot_3n + given_0s * (as_type<float>((t6nr & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_2v = dot_4n + given_2t * (as_type<float>((t6nr & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_02 = dot_2v + given_4j * (as_type<float>((t6nr & 8u) ^ splices_54) - 1048576.5f);
+				float dot_58 = dot_02 + given_56 * (as_type<float>((t6nr & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_4i = dot_58 + given_1z * (as_type<float>((t6nr & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_3h = dot_4i + given_23 * (as_type<float>((t6nr & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_5h = dot_3h + given_5i * (as_type<float>((t6nr & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_3b = dot_5h + given_7j * (as_type<float>((t6nr & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_0u = dot_3b + given_5c * (as_type<float>((t6nr & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_27 = dot_0u + given_26n * (as_type<float>((t6nr & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_9q = dot_27 + given_5e * (as_type<float>((t6nr & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_97 = dot_9q + given_5g * (as_type<float>((t6nr & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_0r = dot_97 + given_1n * (as_type<float>((t6nr & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_29 = dot_0r + given_4m * (as_type<float>((t6nr & 0x4000u) ^ splices_0i) - 512.5f);
+				float dot_04 = dot_29 + given_2k * (as_type<float>((t6nr & 0x8000u) ^ splices_26) - 256.5f);
+				float sum = dot_04 * (as_type<float>(t7xp << 16u) * 0.0048957583f * 2.0f);
+				float sums = t7ji ? sum : as_type<float>(0x80000000u);
+				uint t0ii = at + ((start_3v + stride) & 0xfu) + t2ak;
+				uint t37y = t40i + ((t0ii & 0xfffffffcu) + t8om);
+				uint t37r = ek_load_threadgroup_u32(shared_ + (t37y + 160u));
+				uint t133 = ek_load_threadgroup_u32(shared_ + (t37y + 160u) + 4u);
+				uint words_4i = ek_funnel(t37r, t133, (t0ii << 3u) & 0x18u);
+				uint t68c = words_4i >> 16u;
+				uint t6u8 = ek_load_threadgroup_u16(shared_ + (t40i + t0ii + 192u));
+				float dot_4p = given * (as_type<float>(((words_4i << 22u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_43 = dot_4p + given_35 * (as_type<float>((words_4i & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_1j = dot_43 + given_61 * (as_type<float>((words_4i & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_1v = dot_1j + given_2c * (as_type<float>((words_4i & 8u) ^ splices_54) - 1048576.5f);
+				float dot_2c = dot_1v + given_8u * (as_type<float>((words_4i & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_84 = dot_2c + given_8g * (as_type<float>((words_4i & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_5u = dot_84 + given_1p * (as_type<float>((words_4i & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_2b = dot_5u + given_1e * (as_type<float>((words_4i & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_0e = dot_2b + given_73 * (as_type<float>((words_4i & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_3q = dot_0e + given_8d * (as_type<float>((words_4i & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_7y = dot_3q + given_41 * (as_type<float>((words_4i & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_3t = dot_7y + given_6g * (as_type<float>((words_4i & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_0i = dot_3t + given_3b * (as_type<float>((words_4i & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_5r = dot_0i + given_81 * (as_type<float>((words_4i & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_9g = dot_5r + given_3g * (as_type<float>((words_4i & 0x4000u) ^ splices_0i) - 512.5f);
+				float t8n5 = given_6c * (as_type<float>(((words_4i << 6u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_51 = dot_9g + given_2v * (as_type<float>((words_4i & 0x8000u) ^ splices_26) - 256.5f) + t8n5;
+				float dot_45 = dot_51 + given_0s * (as_type<float>((t68c & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_85 = dot_45 + given_2t * (as_type<float>((t68c & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_16 = dot_85 + given_4j * (as_type<float>((t68c & 8u) ^ splices_54) - 1048576.5f);
+				float dot_9f = dot_16 + given_56 * (as_type<float>((t68c & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_6n = dot_9f + given_1z * (as_type<float>((t68c & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_9x = dot_6n + given_23 * (as_type<float>((t68c & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_9v = dot_9x + given_5i * (as_type<float>((t68c & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_54 = dot_9v + given_7j * (as_type<float>((t68c & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_7p = dot_54 + given_5c * (as_type<float>((t68c & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_42 = dot_7p + given_26n * (as_type<float>((t68c & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_0b = dot_42 + given_5e * (as_type<float>((t68c & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_13 = dot_0b + given_5g * (as_type<float>((t68c & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_1k = dot_13 + given_1n * (as_type<float>((t68c & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_66 = dot_1k + given_4m * (as_type<float>((t68c & 0x4000u) ^ splices_0i) - 512.5f);
+				float dot_2m = dot_66 + given_2k * (as_type<float>((t68c & 0x8000u) ^ splices_26) - 256.5f);
+				float sum_05 = dot_2m * (as_type<float>(t6u8 << 16u) * 0.0048957583f * 2.0f);
+				float sums_8m = t7ji ? sum_05 : as_type<float>(0x80000000u);
+				uint t5ns = at + ((start_3v + (stride << 1u)) & 0xfu) + t2ak;
+				uint t2fb = t40i + ((t5ns & 0xfffffffcu) + t8om);
+				uint t1qh = ek_load_threadgroup_u32(shared_ + (t2fb + 320u));
+				uint t8dq = ek_load_threadgroup_u32(shared_ + (t2fb + 320u) + 4u);
+				uint words_6i = ek_funnel(t1qh, t8dq, (t5ns << 3u) & 0x18u);
+				uint t5bw = words_6i >> 16u;
+				uint t1az = ek_load_threadgroup_u16(shared_ + (t40i + t5ns + 352u));
+				float dot_8e = given * (as_type<float>(((words_6i << 22u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_3e = dot_8e + given_35 * (as_type<float>((words_6i & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_5n = dot_3e + given_61 * (as_type<float>((words_6i & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_6p = dot_5n + given_2c * (as_type<float>((words_6i & 8u) ^ splices_54) - 1048576.5f);
+				float dot_8i = dot_6p + given_8u * (as_type<float>((words_6i & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_9h = dot_8i + given_8g * (as_type<float>((words_6i & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_57 = dot_9h + given_1p * (as_type<float>((words_6i & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_0m = dot_57 + given_1e * (as_type<float>((words_6i & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_2n = dot_0m + given_73 * (as_type<float>((words_6i & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_1n = dot_2n + given_8d * (as_type<float>((words_6i & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_7h = dot_1n + given_41 * (as_type<float>((words_6i & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_8u = dot_7h + given_6g * (as_type<float>((words_6i & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_33 = dot_8u + given_3b * (as_type<float>((words_6i & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_34h = dot_33 + given_81 * (as_type<float>((words_6i & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_5a = dot_34h + given_3g * (as_type<float>((words_6i & 0x4000u) ^ splices_0i) - 512.5f);
+				float t5j7 = given_6c * (as_type<float>(((words_6i << 6u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_6l = dot_5a + given_2v * (as_type<float>((words_6i & 0x8000u) ^ splices_26) - 256.5f) + t5j7;
+				float dot_7n = dot_6l + given_0s * (as_type<float>((t5bw & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_9r = dot_7n + given_2t * (as_type<float>((t5bw & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_8m = dot_9r + given_4j * (as_type<float>((t5bw & 8u) ^ splices_54) - 1048576.5f);
+				float dot_6b = dot_8m + given_56 * (as_type<float>((t5bw & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_5d = dot_6b + given_1z * (as_type<float>((t5bw & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_19 = dot_5d + given_23 * (as_type<float>((t5bw & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_50 = dot_19 + given_5i * (as_type<float>((t5bw & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_8n = dot_50 + given_7j * (as_type<float>((t5bw & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_07 = dot_8n + given_5c * (as_type<float>((t5bw & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_1z = dot_07 + given_26n * (as_type<float>((t5bw & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_74 = dot_1z + given_5e * (as_type<float>((t5bw & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_3i = dot_74 + given_5g * (as_type<float>((t5bw & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_28 = dot_3i + given_1n * (as_type<float>((t5bw & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_6s = dot_28 + given_4m * (as_type<float>((t5bw & 0x4000u) ^ splices_0i) - 512.5f);
+				float dot_4g = dot_6s + given_2k * (as_type<float>((t5bw & 0x8000u) ^ splices_26) - 256.5f);
+				float sum_7l = dot_4g * (as_type<float>(t1az << 16u) * 0.0048957583f * 2.0f);
+				float sums_7h = t7ji ? sum_7l : as_type<float>(0x80000000u);
+				uint t91b = at + ((start_3v + stride * 3u) & 0xfu) + t2ak;
+				uint t41g = t40i + ((t91b & 0xfffffffcu) + t8om);
+				uint t4t7 = ek_load_threadgroup_u32(shared_ + (t41g + 480u));
+				uint t0ck = ek_load_threadgroup_u32(shared_ + (t41g + 480u) + 4u);
+				uint words_9n = ek_funnel(t4t7, t0ck, (t91b << 3u) & 0x18u);
+				uint t02l = words_9n >> 16u;
+				uint t20u = ek_load_threadgroup_u16(shared_ + (t40i + t91b + 512u));
+				float dot_6h = given * (as_type<float>(((words_9n << 22u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_6c = dot_6h + given_35 * (as_type<float>((words_9n & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_2z = dot_6c + given_61 * (as_type<float>((words_9n & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_3l = dot_2z + given_2c * (as_type<float>((words_9n & 8u) ^ splices_54) - 1048576.5f);
+				float dot_4z = dot_3l + given_8u * (as_type<float>((words_9n & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_2y = dot_4z + given_8g * (as_type<float>((words_9n & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_7s = dot_2y + given_1p * (as_type<float>((words_9n & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_37 = dot_7s + given_1e * (as_type<float>((words_9n & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_2s = dot_37 + given_73 * (as_type<float>((words_9n & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_5i = dot_2s + given_8d * (as_type<float>((words_9n & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_5z = dot_5i + given_41 * (as_type<float>((words_9n & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_30 = dot_5z + given_6g * (as_type<float>((words_9n & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_5k = dot_30 + given_3b * (as_type<float>((words_9n & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_7k = dot_5k + given_81 * (as_type<float>((words_9n & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_4ir = dot_7k + given_3g * (as_type<float>((words_9n & 0x4000u) ^ splices_0i) - 512.5f);
+				float t17n = given_6c * (as_type<float>(((words_9n << 6u) & 0x400000u) ^ splices) - 2.5f);
+				float dot_5j = dot_4ir + given_2v * (as_type<float>((words_9n & 0x8000u) ^ splices_26) - 256.5f) + t17n;
+				float dot_6k = dot_5j + given_0s * (as_type<float>((t02l & 2u) ^ splices_7q) - 4194304.5f);
+				float dot_4r = dot_6k + given_2t * (as_type<float>((t02l & 4u) ^ splices_7x) - 2097152.5f);
+				float dot_15 = dot_4r + given_4j * (as_type<float>((t02l & 8u) ^ splices_54) - 1048576.5f);
+				float dot_46 = dot_15 + given_56 * (as_type<float>((t02l & 0x10u) ^ splices_80) - 524288.5f);
+				float dot_9k = dot_46 + given_1z * (as_type<float>((t02l & 0x20u) ^ splices_6p) - 262144.5f);
+				float dot_56 = dot_9k + given_23 * (as_type<float>((t02l & 0x40u) ^ splices_9t) - 131072.5f);
+				float dot_93 = dot_56 + given_5i * (as_type<float>((t02l & 0x80u) ^ splices_2i) - 65536.5f);
+				float dot_8k = dot_93 + given_7j * (as_type<float>((t02l & 0x100u) ^ splices_6y) - 32768.5f);
+				float dot_3u = dot_8k + given_5c * (as_type<float>((t02l & 0x200u) ^ splices_7n) - 16384.5f);
+				float dot_1t = dot_3u + given_26n * (as_type<float>((t02l & 0x400u) ^ splices_0y) - 8192.5f);
+				float dot_32 = dot_1t + given_5e * (as_type<float>((t02l & 0x800u) ^ splices_1p) - 4096.5f);
+				float dot_4t = dot_32 + given_5g * (as_type<float>((t02l & 0x1000u) ^ splices_7r) - 2048.5f);
+				float dot_9o = dot_4t + given_1n * (as_type<float>((t02l & 0x2000u) ^ splices_7u) - 1024.5f);
+				float dot_49 = dot_9o + given_4m * (as_type<float>((t02l & 0x4000u) ^ splices_0i) - 512.5f);
+				float dot_2k = dot_49 + given_2k * (as_type<float>((t02l & 0x8000u) ^ splices_26) - 256.5f);
+				float sum_03 = dot_2k * (as_type<float>(t20u << 16u) * 0.0048957583f * 2.0f);
+				float sums_3l = t7ji ? sum_03 : as_type<float>(0x80000000u);
+				bool upper = (lane & 1u) != 0u;
+				float t2uy = metal::simd_shuffle_xor(upper ? sums : sums_8m, ushort(1u));
+				float sums_4i = (upper ? sums_8m : sums) + t2uy;
+				float t5hi = metal::simd_shuffle_xor(upper ? sums_7h : sums_3l, ushort(1u));
+				float sums_53 = (upper ? sums_3l : sums_7h) + t5hi;
+				bool upper_0g = (lane & 2u) != 0u;
+				float t928 = metal::simd_shuffle_xor(upper_0g ? sums_4i : sums_53, ushort(2u));
+				float sums_5e = (upper_0g ? sums_53 : sums_4i) + t928;
+				float t7fl = metal::simd_shuffle_xor(sums_5e, ushort(4u));
+				float sums_0m = sums_5e + t7fl;
+				float t0d9 = metal::simd_shuffle_xor(sums_0m, ushort(8u));
+				float sums_5r = sums_0m + t0d9;
+				float t1od = metal::simd_shuffle_xor(sums_5r, ushort(16u));
+				float sums_0d = sums_5r + t1od;
+				uint product = (((tile_55 - first_tile) * slices + slice) << 4u) + t4vt;
+				if (lane < 4u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = ek_load_threadgroup_f32(shared_ + product);
+						t59p = t1o5 + sums_0d;
+					}
+					ek_store_threadgroup_f32(shared_ + product, t59p);
+				}
+				prefetched_9j = prefetched_64;
+				prefetched_3o = prefetched_50;
+				tile_55 = tile_9g;
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
+		}
+		#pragma clang loop unroll(disable)
+		for (uint i_83 = local_id; i_83 < ((end_tile - first_tile) << 2u); i_83 += lanes) {
+			uint t1fy = i_83 >> 2u;
+			uint row = ((first_tile + t1fy) << 2u) + (i_83 & 3u);
+			if ((row < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0f;
+				for (uint slice_3m = 0u; slice_3m < ((row_blocks != 0u) ? slices : 0u); slice_3m += 1u) {
+					float t7t0 = ek_load_threadgroup_f32(shared_ + (((t1fy * slices + slice_3m) << 4u) + ((i_83 << 2u) & 0xcu)));
+					sum_4b += t7t0;
+				}
+				ek_store_device_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
+			}
 		}
 	}
 }

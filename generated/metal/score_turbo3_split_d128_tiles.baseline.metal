@@ -656,16 +656,16 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 	#pragma clang loop unroll(disable)
 	while (tile_3m < n_tiles) {
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint t23y = stride_5r << 3u;
-		uint t2vp = tile_3m * t23y;
-		uint start_5l = first + t2vp;
-		uint t1hi = first + (n_tokens - 1u) * stride_5r;
-		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 55u;
-		uint t7du = t1hi - start_5l + 55u;
-		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		uint t0mv = (begin + 15u) & 0xfffffff0u;
-		uint t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+		uint t1gf = stride_5r << 3u;
+		uint t2w7 = tile_3m * t1gf;
+		uint start_74 = first + t2w7;
+		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
+		uint t00a = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 55u;
+		uint t0kv = t9j3 - start_74 + 55u;
+		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		uint t0v3 = (begin + 15u) & 0xfffffff0u;
+		uint t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
 			if (lane < t6dd) {
 				ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
 			}
@@ -674,24 +674,24 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				uint t2id = i_4j << 2u;
-				uint t8yv = i_4j >> 2u;
-				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				uint t53p = (t8yv % 5u) << 4u;
-				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 55u) ? t53p : 55u);
-				uint t63w = t2id & 0xfffffff0u;
-				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				uint t915 = (begin < t4uk) ? t4uk : begin;
-				uint t1xl = end - 2u;
-				uint word_1s = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
-				uint t1os = t4uk + 2u;
-				uint t486 = (begin < t1os) ? t1os : begin;
-				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
-				ek_store_threadgroup_u32(staged + t2id, word_1s | (t8h1 << 16u));
+			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				uint t0g6 = i_7x << 2u;
+				uint t0ma = i_7x >> 2u;
+				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint t5id = (t0ma % 5u) << 4u;
+				uint in_rows_42 = t0ma / 5u * stride_5r + ((t5id < 55u) ? t5id : 55u);
+				uint t8po = t0g6 & 0xfffffff0u;
+				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				uint t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				uint t8lb = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				uint t7r5 = (begin < t8lb) ? t8lb : begin;
+				uint t3k0 = end - 2u;
+				uint word_4b = ek_load_device_u16(k + (memory + ((t7r5 < t3k0) ? t7r5 : t3k0)));
+				uint t0pc = t8lb + 2u;
+				uint t7ra = (begin < t0pc) ? t0pc : begin;
+				uint t2yk = ek_load_device_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
+				ek_store_threadgroup_u32(staged + t0g6, word_4b | (t2yk << 16u));
 			}
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -699,13 +699,13 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint4 prefetched_23 = prefetched_7p;
 		uint4 prefetched_97 = prefetched_2s;
 		if (tile_0s < n_tiles) {
-			uint t2si = tile_0s * t23y;
+			uint t2si = tile_0s * t1gf;
 			uint start_06 = first + t2si;
-			uint t024 = t1hi - start_06 + 55u;
-			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint t024 = t9j3 - start_06 + 55u;
+			uint reach_2w = (t00a < t024) ? t00a : t024;
 			uint4 prefetched_24 = prefetched_7p;
 			uint4 prefetched_13 = prefetched_2s;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 5u) << 4u;
 				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 55u) ? t69c : 55u);

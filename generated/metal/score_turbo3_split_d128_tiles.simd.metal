@@ -453,51 +453,52 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 	uint4 prefetched_8i = prefetched_2k;
 	#pragma clang loop unroll(disable)
 	while (tile_3m < n_tiles) {
+		uint chunk = metal::simd_shuffle((team_at >> 4u) + lane, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint t23y = stride_5r << 5u;
-		uint t2vp = tile_3m * t23y;
-		uint start_5l = first + t2vp;
-		uint t1hi = first + (n_tokens - 1u) * stride_5r;
-		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
-		uint t7du = t1hi - start_5l + 55u;
-		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		uint t0mv = (begin + 15u) & 0xfffffff0u;
-		uint t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
-			uint t163 = team_at + t6i9;
-			ek_store_threadgroup_u32x4(staged + t163, prefetched_7p);
+		uint t1gf = stride_5r << 5u;
+		uint t2w7 = tile_3m * t1gf;
+		uint start_74 = first + t2w7;
+		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
+		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		uint t0kv = t9j3 - start_74 + 55u;
+		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		uint t0v3 = (begin + 15u) & 0xfffffff0u;
+		uint t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
+			uint t9fu = chunk << 4u;
+			ek_store_threadgroup_u32x4(staged + t9fu, prefetched_7p);
 			if (lane + 32u < t6dd) {
-				ek_store_threadgroup_u32x4(staged + t163 + 512u, prefetched_2s);
+				ek_store_threadgroup_u32x4(staged + t9fu + 512u, prefetched_2s);
 			}
 			if (lane + 64u < t6dd) {
-				ek_store_threadgroup_u32x4(staged + t163 + 1024u, prefetched_4q);
+				ek_store_threadgroup_u32x4(staged + t9fu + 1024u, prefetched_4q);
 			}
 			if (lane + 96u < t6dd) {
-				ek_store_threadgroup_u32x4(staged + t163 + 1536u, prefetched_3c);
+				ek_store_threadgroup_u32x4(staged + t9fu + 1536u, prefetched_3c);
 			}
 			if (lane + 128u < t6dd) {
-				ek_store_threadgroup_u32x4(staged + t163 + 2048u, prefetched_8i);
+				ek_store_threadgroup_u32x4(staged + t9fu + 2048u, prefetched_8i);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
-			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				uint t2id = i_4j << 2u;
-				uint t8yv = i_4j >> 2u;
-				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				uint t53p = (t8yv % 5u) << 4u;
-				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 55u) ? t53p : 55u);
-				uint t63w = t2id & 0xfffffff0u;
-				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				uint t915 = (begin < t4uk) ? t4uk : begin;
-				uint t1xl = end - 2u;
-				uint word_1s = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
-				uint t1os = t4uk + 2u;
-				uint t486 = (begin < t1os) ? t1os : begin;
-				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
-				ek_store_threadgroup_u32(staged + (team_at + t2id), word_1s | (t8h1 << 16u));
+			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				uint t0g6 = i_7x << 2u;
+				uint t0ma = i_7x >> 2u;
+				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint t5id = (t0ma % 5u) << 4u;
+				uint in_rows_42 = t0ma / 5u * stride_5r + ((t5id < 55u) ? t5id : 55u);
+				uint t8po = t0g6 & 0xfffffff0u;
+				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				uint t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				uint t2gv = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				uint t7r5 = (begin < t2gv) ? t2gv : begin;
+				uint t3k0 = end - 2u;
+				uint word_4b = ek_load_device_u16(k + (memory + ((t7r5 < t3k0) ? t7r5 : t3k0)));
+				uint t0pc = t2gv + 2u;
+				uint t7ra = (begin < t0pc) ? t0pc : begin;
+				uint t2yk = ek_load_device_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
+				ek_store_threadgroup_u32(staged + (team_at + t0g6), word_4b | (t2yk << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -508,16 +509,16 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint4 prefetched_7g = prefetched_3c;
 		uint4 prefetched_15f = prefetched_8i;
 		if (tile_0s < n_tiles) {
-			uint t2si = tile_0s * t23y;
+			uint t2si = tile_0s * t1gf;
 			uint start_06 = first + t2si;
-			uint t024 = t1hi - start_06 + 55u;
-			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint t024 = t9j3 - start_06 + 55u;
+			uint reach_2w = (t00a < t024) ? t00a : t024;
 			uint4 prefetched_24 = prefetched_7p;
 			uint4 prefetched_13 = prefetched_2s;
 			uint4 prefetched_3k = prefetched_4q;
 			uint4 prefetched_6o = prefetched_3c;
 			uint4 prefetched_1g = prefetched_8i;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 5u) << 4u;
 				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 55u) ? t69c : 55u);
@@ -560,9 +561,9 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 				}
 				uint4 prefetched_0s = prefetched_8i;
 				if (t21m) {
-					uint t5id = lane + 128u;
-					uint t7b1 = (t5id % 5u) << 4u;
-					uint in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 55u) ? t7b1 : 55u);
+					uint t428 = lane + 128u;
+					uint t7b1 = (t428 % 5u) << 4u;
+					uint in_rows_3x = t428 / 5u * stride_5r + ((t7b1 < 55u) ? t7b1 : 55u);
 					uint t2wr = t6i9 + 2048u;
 					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
 					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
@@ -631,9 +632,9 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
 		uint words_7s = ek_funnel(t5dp, t0tq, ((t6qm << 3u) + 16u) & 0x18u);
 		uint t842 = t55p + t0dc;
-		uint t7ay = t842 & 0xfffffffcu;
+		uint t4fp = t842 & 0xfffffffcu;
 		uint shift_7m = (t842 << 3u) & 0x18u;
-		uint t36p = ek_load_threadgroup_u32(staged + (t7ay + t2bw));
+		uint t36p = ek_load_threadgroup_u32(staged + (t4fp + t2bw));
 		uint words_9m = t36p >> shift_7m;
 		float2 pair_4h = ek_load_threadgroup_f32x2(table + (((words_9m << 11u) & 0x1800u) ^ (((words_7s << 7u) & 0x780u) ^ copy_at)));
 		float2 pair_23 = ek_load_threadgroup_f32x2(table + (((words_9m << 9u) & 0x1800u) ^ (((words_7s << 3u) & 0x780u) ^ copy_at)));
@@ -691,7 +692,7 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint t8kq = ek_load_threadgroup_u32(staged + words_30);
 		uint t710 = ek_load_threadgroup_u32(staged + words_30 + 4u);
 		uint words_9n = ek_funnel(t8kq, t710, ((t3tz << 3u) + 16u) & 0x18u);
-		uint t8ac = ek_load_threadgroup_u32(staged + (t7ay + t59w));
+		uint t8ac = ek_load_threadgroup_u32(staged + (t4fp + t59w));
 		uint words_4p = t8ac >> shift_7m;
 		float2 pair_6e = ek_load_threadgroup_f32x2(table + (((words_4p << 11u) & 0x1800u) ^ (((words_9n << 7u) & 0x780u) ^ copy_at)));
 		float2 pair_5h = ek_load_threadgroup_f32x2(table + (((words_4p << 9u) & 0x1800u) ^ (((words_9n << 3u) & 0x780u) ^ copy_at)));
@@ -749,7 +750,7 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint t9fa = ek_load_threadgroup_u32(staged + words_10);
 		uint t3d4 = ek_load_threadgroup_u32(staged + words_10 + 4u);
 		uint words_9e = ek_funnel(t9fa, t3d4, ((t1f1 << 3u) + 16u) & 0x18u);
-		uint t80c = ek_load_threadgroup_u32(staged + (t7ay + t74b));
+		uint t80c = ek_load_threadgroup_u32(staged + (t4fp + t74b));
 		uint words_63 = t80c >> shift_7m;
 		float2 pair_4j = ek_load_threadgroup_f32x2(table + (((words_63 << 11u) & 0x1800u) ^ (((words_9e << 7u) & 0x780u) ^ copy_at)));
 		float2 pair_8n = ek_load_threadgroup_f32x2(table + (((words_63 << 9u) & 0x1800u) ^ (((words_9e << 3u) & 0x780u) ^ copy_at)));
@@ -807,7 +808,7 @@ kernel void score_turbo3_split_d128_tiles(device const char *q [[buffer(0)]],
 		uint t2n1 = ek_load_threadgroup_u32(staged + words_44);
 		uint t8nz = ek_load_threadgroup_u32(staged + words_44 + 4u);
 		uint words_32 = ek_funnel(t2n1, t8nz, ((t4jt << 3u) + 16u) & 0x18u);
-		uint t95x = ek_load_threadgroup_u32(staged + (t7ay + t9g4));
+		uint t95x = ek_load_threadgroup_u32(staged + (t4fp + t9g4));
 		uint words_72 = t95x >> shift_7m;
 		float2 pair_5p = ek_load_threadgroup_f32x2(table + (((words_72 << 11u) & 0x1800u) ^ (((words_32 << 7u) & 0x780u) ^ copy_at)));
 		float2 pair_42 = ek_load_threadgroup_f32x2(table + (((words_72 << 9u) & 0x1800u) ^ (((words_32 << 3u) & 0x780u) ^ copy_at)));

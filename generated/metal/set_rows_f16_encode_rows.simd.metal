@@ -55,6 +55,8 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 kernel void set_rows_f16_encode_rows(device char *rows [[buffer(0)]],
@@ -72,6 +74,7 @@ kernel void set_rows_f16_encode_rows(device char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
@@ -105,49 +108,50 @@ kernel void set_rows_f16_encode_rows(device char *rows [[buffer(0)]],
 	#pragma clang loop unroll(disable)
 	for (uint unit = local_id; unit < spans; unit += 128u) {
 		ek_store_thread_u32(blocks, 0u);
-		float t9gc = ek_load_threadgroup_f32(staged + (unit << 2u));
-		uint bits = as_type<uint>(t9gc);
+		float t6g3 = ek_load_threadgroup_f32(staged + (unit << 2u));
+		uint bits = as_type<uint>(t6g3);
 		uint magnitude = bits & 0x7fffffffu;
 		uint exponent = (bits >> 23u) & 0xffu;
-		uint t532 = 113u - exponent;
-		uint deficit = (exponent < 113u) ? t532 : 0u;
-		uint t09p = (bits & 0x7fffffu) | 0x800000u;
-		uint t41c = magnitude - 0x38000000u;
-		uint value = (deficit != 0u) ? t09p : t41c;
+		uint t84y = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t84y : 0u;
+		uint t0ho = (bits & 0x7fffffu) | 0x800000u;
+		uint t4fl = magnitude - 0x38000000u;
+		uint value = (deficit != 0u) ? t0ho : t4fl;
 		uint dropped = deficit + 13u;
 		uint shift = (dropped < 25u) ? dropped : 25u;
-		uint t22w = shift & 0x1fu;
-		uint t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
-		uint rounded = (t2rq - 1u) >> t22w;
+		uint t7vc = shift & 0x1fu;
+		uint t27h = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7vc) & 1u);
+		uint rounded = (t27h - 1u) >> t7vc;
 		uint limited = (rounded < 31744u) ? rounded : 31744u;
-		uint bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		ek_store_thread_u16(blocks, bits_2g);
-		uint span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
-		uint entry = t916 ? 0u : t6u1;
+		uint bits_01 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_thread_u16(blocks, bits_01);
+		uint span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		uint t1hd = span_9x / (t23m ? 1u : row_spans);
+		uint entry = t23m ? 0u : t1hd;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_9y = ek_load_device_u32(indices + index);
-			uint upper_0t;
+			uint row_33 = ek_load_device_u32(indices + index);
+			uint upper_68;
 			if (index_bytes == 8u) {
-				uint t5oc = ek_load_device_u32(indices + index + 4u);
-				upper_0t = t5oc;
+				uint t69j = ek_load_device_u32(indices + index + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		uint offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_9l = row - first_row;
+		uint offset = batch * batch_stride + row_9l * row_stride + ((span_9x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			uint target_ = rows_base + offset;
 			for (uint i = 0u; i < 1u; i += 1u) {
-				uint t4vm = i << 1u;
-				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
-				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+				uint t13y = i << 1u;
+				uint t2h6 = ek_load_thread_u16(blocks + t13y);
+				ek_store_device_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

@@ -59,6 +59,8 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
@@ -76,6 +78,7 @@ kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
@@ -117,134 +120,135 @@ kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
 		ek_store_thread_u32(blocks + 24u, 0u);
 		ek_store_thread_u32(blocks + 28u, 0u);
 		ek_store_thread_u32(blocks + 32u, 0u);
-		uint t77d = unit << 7u;
+		uint t6y4 = unit << 7u;
 		float peak = 0.0f;
 		for (uint i = 0u; i < 32u; i += 1u) {
-			float peak_42 = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
-			peak = (metal::fabs(peak) < metal::fabs(peak_42)) ? peak_42 : peak;
+			float peak_1u = ek_load_threadgroup_f32(staged + (t6y4 + (i << 2u)));
+			peak = (metal::fabs(peak) < metal::fabs(peak_1u)) ? peak_1u : peak;
 		}
 		uint bits = as_type<uint>(metal::fabs(peak));
 		uint magnitude = bits & 0x7fffffffu;
 		uint biased = (bits >> 23u) & 0xffu;
-		bool t7jw = biased != 0u;
-		uint t1ol = metal::clz(magnitude) - 8u;
-		uint shift = t7jw ? 0u : t1ol;
+		bool t9pn = biased != 0u;
+		uint t5tx = metal::clz(magnitude) - 8u;
+		uint shift = t9pn ? 0u : t5tx;
 		uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-		uint t25k = 1u - shift;
+		uint t8ep = 1u - shift;
 		uint is_smaller = (significand < 0xfe0000u) ? 1u : 0u;
-		uint t6tc = (significand << is_smaller) << 8u;
-		uint digit = (t6tc + 0x2000000u) / 0xfe0000u;
-		uint t7dy = (t6tc - digit * 0xfe0000u) << 8u;
-		uint digit_7y = t7dy / 0xfe0000u;
-		uint t6hy = (t7dy - digit_7y * 0xfe0000u) << 8u;
-		uint digit_6r = t6hy / 0xfe0000u;
-		uint t3wl = (((((digit | 0x100u) << 8u) | digit_7y) << 8u) | digit_6r) << 6u;
-		uint t5q9 = t3wl | ((t6hy - digit_6r * 0xfe0000u != 0u) ? 1u : 0u);
-		uint t71l = (t7jw ? biased : t25k) - is_smaller;
-		uint t90i = t71l - 133u;
-		bool is_normal = int(t90i) >= -126;
-		uint t3da = (0xffffff89u - t71l + 133u) & 0x1fu;
-		uint shift_2c = is_normal ? 7u : t3da;
-		uint t706 = t5q9 + ((1u << shift_2c) >> 1u) + ((t5q9 >> shift_2c) & 1u) - 1u;
-		uint t65b = (t71l << 23u) - 0x3800000u;
-		uint bits_3a = (t706 >> shift_2c) + (is_normal ? t65b : 0u);
-		uint t4d8 = (int(t90i) < -150) ? 0u : bits_3a;
-		uint rounded = (int(t90i) > 127) ? 0x7f800000u : t4d8;
-		uint t7vh = magnitude - 1u;
-		uint t7cd = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
-		uint t17f = ((t7vh >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude == 0x42fe0000u) ? 1u : 0u);
-		uint bits_99 = (bits & 0x80000000u) | ((t7vh < 0x7f7fffffu) ? rounded : t7cd);
-		uint bits_49 = ((((magnitude > 0x7f800000u) ? 1u : 0u) | t17f) != 0u) ? 0x7fc00000u : bits_99;
+		uint t6ty = (significand << is_smaller) << 8u;
+		uint digit = (t6ty + 0x2000000u) / 0xfe0000u;
+		uint t64l = (t6ty - digit * 0xfe0000u) << 8u;
+		uint digit_0c = t64l / 0xfe0000u;
+		uint t45w = (t64l - digit_0c * 0xfe0000u) << 8u;
+		uint digit_3j = t45w / 0xfe0000u;
+		uint t8y1 = (((((digit | 0x100u) << 8u) | digit_0c) << 8u) | digit_3j) << 6u;
+		uint t86b = t8y1 | ((t45w - digit_3j * 0xfe0000u != 0u) ? 1u : 0u);
+		uint t5y6 = (t9pn ? biased : t8ep) - is_smaller;
+		uint t97x = t5y6 - 133u;
+		bool is_normal = int(t97x) >= -126;
+		uint t1n5 = (0xffffff89u - t5y6 + 133u) & 0x1fu;
+		uint shift_6s = is_normal ? 7u : t1n5;
+		uint t5xo = t86b + ((1u << shift_6s) >> 1u) + ((t86b >> shift_6s) & 1u) - 1u;
+		uint t0lu = (t5y6 << 23u) - 0x3800000u;
+		uint bits_52 = (t5xo >> shift_6s) + (is_normal ? t0lu : 0u);
+		uint t2wa = (int(t97x) < -150) ? 0u : bits_52;
+		uint rounded = (int(t97x) > 127) ? 0x7f800000u : t2wa;
+		uint t14k = magnitude - 1u;
+		uint t7jh = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
+		uint t6fd = ((t14k >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude == 0x42fe0000u) ? 1u : 0u);
+		uint bits_0w = (bits & 0x80000000u) | ((t14k < 0x7f7fffffu) ? rounded : t7jh);
+		uint bits_60 = ((((magnitude > 0x7f800000u) ? 1u : 0u) | t6fd) != 0u) ? 0x7fc00000u : bits_0w;
 		float gain = 0.0f;
-		if (as_type<float>(bits_49) != 0.0f) {
-			uint magnitude_2t = bits_49 & 0x7fffffffu;
-			uint biased_37 = (bits_49 >> 23u) & 0xffu;
-			bool t09y = biased_37 != 0u;
-			uint t1jy = metal::clz(magnitude_2t) - 8u;
-			uint shift_41 = t09y ? 0u : t1jy;
-			uint significand_3w = ((magnitude_2t << (shift_41 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			uint t8lp = 1u - shift_41;
-			uint is_smaller_2y = (significand_3w > 0x800000u) ? 1u : 0u;
-			uint t62p = ((0x800000u << is_smaller_2y) - significand_3w) << 8u;
-			uint digit_4j = t62p / significand_3w;
-			uint t16l = (t62p - digit_4j * significand_3w) << 8u;
-			uint digit_6j = t16l / significand_3w;
-			uint t324 = (t16l - digit_6j * significand_3w) << 8u;
-			uint digit_5l = t324 / significand_3w;
-			uint t8lc = (((((digit_4j | 0x100u) << 8u) | digit_6j) << 8u) | digit_5l) << 6u;
-			uint t5nr = t8lc | ((t324 - digit_5l * significand_3w != 0u) ? 1u : 0u);
-			uint t6yh = 0u - (t09y ? biased_37 : t8lp) - is_smaller_2y;
-			uint t27x = t6yh + 127u;
-			bool is_normal_97 = int(t27x) >= -126;
-			uint t40b = (0xffffff89u - t6yh - 127u) & 0x1fu;
-			uint shift_69 = is_normal_97 ? 7u : t40b;
-			uint t1pj = t5nr + ((1u << shift_69) >> 1u) + ((t5nr >> shift_69) & 1u) - 1u;
-			uint t5u1 = (t6yh << 23u) + 0x7e800000u;
-			uint bits_1v = (t1pj >> shift_69) + (is_normal_97 ? t5u1 : 0u);
-			uint t0qi = (int(t27x) < -150) ? 0u : bits_1v;
-			uint rounded_8b = (int(t27x) > 127) ? 0x7f800000u : t0qi;
-			uint t7gy = magnitude_2t - 1u;
-			uint t1cv = (magnitude_2t < 0x3f800000u) ? 0x7f800000u : 0u;
-			uint t0ft = ((t7gy >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_2t == 0x3f800000u) ? 1u : 0u);
-			uint bits_26 = (bits_49 & 0x80000000u) | ((t7gy < 0x7f7fffffu) ? rounded_8b : t1cv);
-			uint t0td = ((((magnitude_2t > 0x7f800000u) ? 1u : 0u) | t0ft) != 0u) ? 0x7fc00000u : bits_26;
-			gain = as_type<float>(t0td);
+		if (as_type<float>(bits_60) != 0.0f) {
+			uint magnitude_55 = bits_60 & 0x7fffffffu;
+			uint biased_0z = (bits_60 >> 23u) & 0xffu;
+			bool t3a8 = biased_0z != 0u;
+			uint t35m = metal::clz(magnitude_55) - 8u;
+			uint shift_8h = t3a8 ? 0u : t35m;
+			uint significand_07 = ((magnitude_55 << (shift_8h & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t28j = 1u - shift_8h;
+			uint is_smaller_31 = (significand_07 > 0x800000u) ? 1u : 0u;
+			uint t47r = ((0x800000u << is_smaller_31) - significand_07) << 8u;
+			uint digit_8x = t47r / significand_07;
+			uint t3z1 = (t47r - digit_8x * significand_07) << 8u;
+			uint digit_7u = t3z1 / significand_07;
+			uint t49w = (t3z1 - digit_7u * significand_07) << 8u;
+			uint digit_94 = t49w / significand_07;
+			uint t125 = (((((digit_8x | 0x100u) << 8u) | digit_7u) << 8u) | digit_94) << 6u;
+			uint t637 = t125 | ((t49w - digit_94 * significand_07 != 0u) ? 1u : 0u);
+			uint t52g = 0u - (t3a8 ? biased_0z : t28j) - is_smaller_31;
+			uint t6gq = t52g + 127u;
+			bool is_normal_66 = int(t6gq) >= -126;
+			uint t16k = (0xffffff89u - t52g - 127u) & 0x1fu;
+			uint shift_2u = is_normal_66 ? 7u : t16k;
+			uint t6lo = t637 + ((1u << shift_2u) >> 1u) + ((t637 >> shift_2u) & 1u) - 1u;
+			uint t8gr = (t52g << 23u) + 0x7e800000u;
+			uint bits_7h = (t6lo >> shift_2u) + (is_normal_66 ? t8gr : 0u);
+			uint t2x5 = (int(t6gq) < -150) ? 0u : bits_7h;
+			uint rounded_1w = (int(t6gq) > 127) ? 0x7f800000u : t2x5;
+			uint t0iz = magnitude_55 - 1u;
+			uint t0qa = (magnitude_55 < 0x3f800000u) ? 0x7f800000u : 0u;
+			uint t07y = ((t0iz >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_55 == 0x3f800000u) ? 1u : 0u);
+			uint bits_1l = (bits_60 & 0x80000000u) | ((t0iz < 0x7f7fffffu) ? rounded_1w : t0qa);
+			uint t9cl = ((((magnitude_55 > 0x7f800000u) ? 1u : 0u) | t07y) != 0u) ? 0x7fc00000u : bits_1l;
+			gain = as_type<float>(t9cl);
 		}
-		uint magnitude_2x = bits_49 & 0x7fffffffu;
-		uint exponent = (bits_49 >> 23u) & 0xffu;
-		uint t7he = 113u - exponent;
-		uint deficit = (exponent < 113u) ? t7he : 0u;
-		uint t7mp = (bits_49 & 0x7fffffu) | 0x800000u;
-		uint t420 = magnitude_2x - 0x38000000u;
-		uint value = (deficit != 0u) ? t7mp : t420;
+		uint magnitude_78 = bits_60 & 0x7fffffffu;
+		uint exponent = (bits_60 >> 23u) & 0xffu;
+		uint t1nw = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t1nw : 0u;
+		uint t9bf = (bits_60 & 0x7fffffu) | 0x800000u;
+		uint t8e0 = magnitude_78 - 0x38000000u;
+		uint value = (deficit != 0u) ? t9bf : t8e0;
 		uint dropped = deficit + 13u;
-		uint shift_81 = (dropped < 25u) ? dropped : 25u;
-		uint t7jp = shift_81 & 0x1fu;
-		uint t4pg = value + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
-		uint rounded_2q = (t4pg - 1u) >> t7jp;
-		uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
-		uint bits_4u = (((bits_49 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		ek_store_thread_u16(blocks, bits_4u);
-		for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
-			float t782 = ek_load_threadgroup_f32(staged + (t77d + (i_45 << 2u)));
-			float t710 = t782 * gain;
-			float size = metal::fabs(t710);
+		uint shift_8f = (dropped < 25u) ? dropped : 25u;
+		uint t6yp = shift_8f & 0x1fu;
+		uint t79i = value + (1u << ((shift_8f - 1u) & 0x1fu)) + ((value >> t6yp) & 1u);
+		uint rounded_7l = (t79i - 1u) >> t6yp;
+		uint limited = (rounded_7l < 31744u) ? rounded_7l : 31744u;
+		uint bits_3o = (((bits_60 >> 16u) & 0x8000u) | ((magnitude_78 > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_thread_u16(blocks, bits_3o);
+		for (uint i_5s = 0u; i_5s < 32u; i_5s += 1u) {
+			float t4r3 = ek_load_threadgroup_f32(staged + (t6y4 + (i_5s << 2u)));
+			float t4b3 = t4r3 * gain;
+			float size = metal::fabs(t4b3);
 			float whole = metal::trunc(size);
-			float t4o4 = whole + 1.0f;
-			uint bits_57 = as_type<uint>(t710);
-			uint t6k4 = as_type<uint>((size - whole >= 0.5f) ? t4o4 : whole) & 0x7fffffffu;
-			float x = as_type<float>(t6k4 | (bits_57 & 0x80000000u));
-			float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
-			float t5gz = ((as_type<uint>(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
-			uint t7ik = uint(int(metal::fmin(metal::fmax(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
-			ek_store_thread_u8(blocks + (i_45 + 2u), uint(int(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u));
+			float t4m2 = whole + 1.0f;
+			uint bits_80 = as_type<uint>(t4b3);
+			uint t1hr = as_type<uint>((size - whole >= 0.5f) ? t4m2 : whole) & 0x7fffffffu;
+			float x = as_type<float>(t1hr | (bits_80 & 0x80000000u));
+			float t0yo = ((bits_80 & 0x7fffffffu) < 0x7f800000u) ? x : t4b3;
+			float t84f = ((as_type<uint>(t0yo) & 0x7fffffffu) <= 0x7f800000u) ? t0yo : 0.0f;
+			uint t3pc = uint(int(metal::fmin(metal::fmax(t84f, -2.1474836e+09f), 2.1474835e+09f)));
+			ek_store_thread_u8(blocks + (i_5s + 2u), uint(int(((t84f < 2.1474836e+09f) ? t3pc : 0x7fffffffu) << 24u) >> 24u));
 		}
-		uint span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
-		uint entry = t916 ? 0u : t6u1;
+		uint span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		uint t1hd = span_9x / (t23m ? 1u : row_spans);
+		uint entry = t23m ? 0u : t1hd;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_9y = ek_load_device_u32(indices + index);
-			uint upper_0t;
+			uint row_33 = ek_load_device_u32(indices + index);
+			uint upper_68;
 			if (index_bytes == 8u) {
-				uint t5oc = ek_load_device_u32(indices + index + 4u);
-				upper_0t = t5oc;
+				uint t69j = ek_load_device_u32(indices + index + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_9l = row - first_row;
+		uint offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			uint target_ = rows_base + offset;
-			for (uint i_12 = 0u; i_12 < 17u; i_12 += 1u) {
-				uint t4vm = i_12 << 1u;
-				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
-				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			for (uint i_6f = 0u; i_6f < 17u; i_6f += 1u) {
+				uint t13y = i_6f << 1u;
+				uint t2h6 = ek_load_thread_u16(blocks + t13y);
+				ek_store_device_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

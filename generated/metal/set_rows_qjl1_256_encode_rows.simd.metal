@@ -63,6 +63,8 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
@@ -82,6 +84,7 @@ kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
@@ -121,14 +124,14 @@ kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
 			ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-		uint t4l1 = unit << 9u;
+		uint t16a = unit << 9u;
 		#pragma clang loop unroll(disable)
 		for (uint j = local_id; j < 256u; j += 64u) {
 			float sum = 0.0f;
-			for (uint i_96 = 0u; i_96 < 128u; i_96 += 1u) {
-				float t7tr = ek_load_threadgroup_f32(staged + (t4l1 + (i_96 << 2u)));
-				float t2xg = ek_load_device_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
-				sum = sum + t7tr * t2xg;
+			for (uint i_8h = 0u; i_8h < 128u; i_8h += 1u) {
+				float t77p = ek_load_threadgroup_f32(staged + (t16a + (i_8h << 2u)));
+				float t52g = ek_load_device_f32(all_params + (params + (((i_8h << 8u) + j) << 2u)));
+				sum = sum + t77p * t52g;
 			}
 			ek_store_threadgroup_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
 		}
@@ -137,88 +140,89 @@ kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
 		for (uint byte = local_id; byte < 32u; byte += 64u) {
 			uint packed_ = 0u;
 			for (uint bit = 0u; bit < 8u; bit += 1u) {
-				uint t2je = ek_load_threadgroup_u32(signs + (((byte << 3u) + bit) << 2u));
-				packed_ = packed_ | (t2je << (bit & 0x1fu));
+				uint t903 = ek_load_threadgroup_u32(signs + (((byte << 3u) + bit) << 2u));
+				packed_ = packed_ | (t903 << (bit & 0x1fu));
 			}
 			ek_store_threadgroup_u8(blocks + byte, packed_ & 0xffu);
 		}
 		if (local_id == 0u) {
-			float sum_3v = 0.0f;
-			for (uint i_8y = 0u; i_8y < 128u; i_8y += 1u) {
-				float t7px = ek_load_threadgroup_f32(staged + (t4l1 + (i_8y << 2u)));
-				sum_3v = sum_3v + t7px * t7px;
+			float sum_6p = 0.0f;
+			for (uint i_5z = 0u; i_5z < 128u; i_5z += 1u) {
+				float t2do = ek_load_threadgroup_f32(staged + (t16a + (i_5z << 2u)));
+				sum_6p = sum_6p + t2do * t2do;
 			}
-			uint bits = as_type<uint>(sum_3v);
+			uint bits = as_type<uint>(sum_6p);
 			uint magnitude = bits & 0x7fffffffu;
 			uint biased = (bits >> 23u) & 0xffu;
-			bool t2d5 = biased != 0u;
-			uint t079 = metal::clz(magnitude) - 8u;
-			uint shift = t2d5 ? 0u : t079;
-			uint t7a1 = 1u - shift;
-			uint exponent = (t2d5 ? biased : t7a1) - 127u;
+			bool t87g = biased != 0u;
+			uint t3jv = metal::clz(magnitude) - 8u;
+			uint shift = t87g ? 0u : t3jv;
+			uint t3ff = 1u - shift;
+			uint exponent = (t87g ? biased : t3ff) - 127u;
 			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 			float value = float(square) * 1.1920929e-07f;
 			float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-			float t5ne = value * 0.5f;
-			float inverse = x * (1.5f - t5ne * x * x);
-			float inverse_57 = inverse * (1.5f - t5ne * inverse * inverse);
-			float inverse_2t = inverse_57 * (1.5f - t5ne * inverse_57 * inverse_57);
-			float t5x9 = value * inverse_2t * 16777216.0f;
-			float t5ct = ((as_type<uint>(t5x9) & 0x7fffffffu) <= 0x7f800000u) ? t5x9 : 0.0f;
-			uint t6h8 = uint(metal::fmin(metal::fmax(t5ct, 0.0f), 4.294967e+09f));
-			uint root = (t5ct < 4.2949673e+09f) ? t6h8 : 0xffffffffu;
-			uint t4ls = square << 25u;
-			float t78h = metal::rint(float(int(t4ls - root * root)) * inverse_2t * 2.9802322e-08f);
-			float t9zc = ((as_type<uint>(t78h) & 0x7fffffffu) <= 0x7f800000u) ? t78h : 0.0f;
-			uint t02z = uint(int(metal::fmin(metal::fmax(t9zc, -2.1474836e+09f), 2.1474835e+09f)));
-			uint root_3u = root + ((t9zc < 2.1474836e+09f) ? t02z : 0x7fffffffu);
-			uint residue = t4ls - root_3u * root_3u;
-			uint t74k = (root_3u << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
-			uint t9wb = uint(int(exponent) >> 1u);
-			bool is_normal = int(t9wb) >= -126;
-			uint t8oi = (0xffffff89u - t9wb) & 0x1fu;
-			uint shift_4p = is_normal ? 7u : t8oi;
-			uint t9iu = t74k + ((1u << shift_4p) >> 1u) + ((t74k >> shift_4p) & 1u) - 1u;
-			uint t9ez = (t9wb << 23u) + 0x3f000000u;
-			uint bits_2q = (t9iu >> shift_4p) + (is_normal ? t9ez : 0u);
-			uint t5w1 = (int(t9wb) < -150) ? 0u : bits_2q;
-			uint rounded = (int(t9wb) > 127) ? 0x7f800000u : t5w1;
-			uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-			bool t4om = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
-			uint bits_8u = t4om ? 0x7fc00000u : bits_83;
-			uint t2qk = bits_8u >> 16u;
-			uint rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
-			uint t8ta = t2qk | 0x40u;
-			ek_store_threadgroup_u16(blocks + 32u, ((bits_8u & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded_8a);
+			float t4bh = value * 0.5f;
+			float inverse = x * (1.5f - t4bh * x * x);
+			float inverse_3m = inverse * (1.5f - t4bh * inverse * inverse);
+			float inverse_6m = inverse_3m * (1.5f - t4bh * inverse_3m * inverse_3m);
+			float t5jm = value * inverse_6m * 16777216.0f;
+			float t5mm = ((as_type<uint>(t5jm) & 0x7fffffffu) <= 0x7f800000u) ? t5jm : 0.0f;
+			uint t1kw = uint(metal::fmin(metal::fmax(t5mm, 0.0f), 4.294967e+09f));
+			uint root = (t5mm < 4.2949673e+09f) ? t1kw : 0xffffffffu;
+			uint t5nr = square << 25u;
+			float t49p = metal::rint(float(int(t5nr - root * root)) * inverse_6m * 2.9802322e-08f);
+			float t79p = ((as_type<uint>(t49p) & 0x7fffffffu) <= 0x7f800000u) ? t49p : 0.0f;
+			uint t0zs = uint(int(metal::fmin(metal::fmax(t79p, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_03 = root + ((t79p < 2.1474836e+09f) ? t0zs : 0x7fffffffu);
+			uint residue = t5nr - root_03 * root_03;
+			uint t0dn = (root_03 << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t9n1 = uint(int(exponent) >> 1u);
+			bool is_normal = int(t9n1) >= -126;
+			uint t3oh = (0xffffff89u - t9n1) & 0x1fu;
+			uint shift_1u = is_normal ? 7u : t3oh;
+			uint t6ol = t0dn + ((1u << shift_1u) >> 1u) + ((t0dn >> shift_1u) & 1u) - 1u;
+			uint t4s8 = (t9n1 << 23u) + 0x3f000000u;
+			uint bits_4p = (t6ol >> shift_1u) + (is_normal ? t4s8 : 0u);
+			uint t7ak = (int(t9n1) < -150) ? 0u : bits_4p;
+			uint rounded = (int(t9n1) > 127) ? 0x7f800000u : t7ak;
+			uint bits_35 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t61x = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_3u = t61x ? 0x7fc00000u : bits_35;
+			uint t5ur = bits_3u >> 16u;
+			uint rounded_2l = (bits_3u + (t5ur & 1u) + 32767u) >> 16u;
+			uint t7zr = t5ur | 0x40u;
+			ek_store_threadgroup_u16(blocks + 32u, ((bits_3u & 0x7fffffffu) > 0x7f800000u) ? t7zr : rounded_2l);
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-		uint span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		uint entry = t8ae ? 0u : t2s4;
+		uint span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		uint t2tm = span_87 / (t069 ? 1u : row_spans);
+		uint entry = t069 ? 0u : t2tm;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_8e = ek_load_device_u32(indices + index);
-			uint upper_0v;
+			uint row_9d = ek_load_device_u32(indices + index);
+			uint upper_9y;
 			if (index_bytes == 8u) {
-				uint t083 = ek_load_device_u32(indices + index + 4u);
-				upper_0v = t083;
+				uint t7hg = ek_load_device_u32(indices + index + 4u);
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_57 = row - first_row;
+		uint offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			uint target_ = rows_base + offset;
 			#pragma clang loop unroll(disable)
-			for (uint i_0v = local_id; i_0v < 17u; i_0v += 64u) {
-				uint t5fb = i_0v << 1u;
-				uint t617 = ek_load_threadgroup_u16(blocks + t5fb);
-				ek_store_device_u16(rows + (target_ + t5fb), t617);
+			for (uint i_5i = local_id; i_5i < 17u; i_5i += 64u) {
+				uint t1q0 = i_5i << 1u;
+				uint t41x = ek_load_threadgroup_u16(blocks + t1q0);
+				ek_store_device_u16(rows + (target_ + t1q0), t41x);
 			}
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);

@@ -71,6 +71,8 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 alignas(16) constant float rotation128_signs_before_table[128u] = {-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
@@ -181,6 +183,7 @@ kernel void set_rows_tbq3_tcq_encode_rows(device char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
@@ -222,112 +225,112 @@ kernel void set_rows_tbq3_tcq_encode_rows(device char *rows [[buffer(0)]],
 			ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-		uint t4l1 = unit << 9u;
-		bool t477 = local_id == 0u;
-		if (t477) {
+		uint t16a = unit << 9u;
+		bool t3ye = local_id == 0u;
+		if (t3ye) {
 			float sum = 0.0f;
-			for (uint i_5o = 0u; i_5o < 128u; i_5o += 1u) {
-				float t9zl = ek_load_threadgroup_f32(staged + (t4l1 + (i_5o << 2u)));
-				sum = sum + t9zl * t9zl;
+			for (uint i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+				float t9ic = ek_load_threadgroup_f32(staged + (t16a + (i_7b << 2u)));
+				sum = sum + t9ic * t9ic;
 			}
 			uint bits = as_type<uint>(sum);
 			uint magnitude = bits & 0x7fffffffu;
 			uint biased = (bits >> 23u) & 0xffu;
-			bool t5r3 = biased != 0u;
-			uint t5zy = metal::clz(magnitude) - 8u;
-			uint shift = t5r3 ? 0u : t5zy;
-			uint t1m2 = 1u - shift;
-			uint exponent = (t5r3 ? biased : t1m2) - 127u;
+			bool t2nw = biased != 0u;
+			uint t6ae = metal::clz(magnitude) - 8u;
+			uint shift = t2nw ? 0u : t6ae;
+			uint t58i = 1u - shift;
+			uint exponent = (t2nw ? biased : t58i) - 127u;
 			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 			float value = float(square) * 1.1920929e-07f;
 			float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-			float t5uq = value * 0.5f;
-			float inverse = x * (1.5f - t5uq * x * x);
-			float inverse_0m = inverse * (1.5f - t5uq * inverse * inverse);
-			float inverse_2q = inverse_0m * (1.5f - t5uq * inverse_0m * inverse_0m);
-			float t6yw = value * inverse_2q * 16777216.0f;
-			float t1eh = ((as_type<uint>(t6yw) & 0x7fffffffu) <= 0x7f800000u) ? t6yw : 0.0f;
-			uint t7h8 = uint(metal::fmin(metal::fmax(t1eh, 0.0f), 4.294967e+09f));
-			uint root = (t1eh < 4.2949673e+09f) ? t7h8 : 0xffffffffu;
-			uint t0ez = square << 25u;
-			float t5ga = metal::rint(float(int(t0ez - root * root)) * inverse_2q * 2.9802322e-08f);
-			float t7o0 = ((as_type<uint>(t5ga) & 0x7fffffffu) <= 0x7f800000u) ? t5ga : 0.0f;
-			uint t1y9 = uint(int(metal::fmin(metal::fmax(t7o0, -2.1474836e+09f), 2.1474835e+09f)));
-			uint root_3a = root + ((t7o0 < 2.1474836e+09f) ? t1y9 : 0x7fffffffu);
-			uint residue = t0ez - root_3a * root_3a;
-			uint t5lo = (root_3a << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
-			uint t4aq = uint(int(exponent) >> 1u);
-			bool is_normal = int(t4aq) >= -126;
-			uint t1c7 = (0xffffff89u - t4aq) & 0x1fu;
-			uint shift_9k = is_normal ? 7u : t1c7;
-			uint t1ml = t5lo + ((1u << shift_9k) >> 1u) + ((t5lo >> shift_9k) & 1u) - 1u;
-			uint t4kd = (t4aq << 23u) + 0x3f000000u;
-			uint bits_00 = (t1ml >> shift_9k) + (is_normal ? t4kd : 0u);
-			uint t9x5 = (int(t4aq) < -150) ? 0u : bits_00;
-			uint rounded = (int(t4aq) > 127) ? 0x7f800000u : t9x5;
-			uint bits_7f = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-			bool t9kb = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
-			uint bits_4a = t9kb ? 0x7fc00000u : bits_7f;
-			float x_9x = as_type<float>(bits_4a);
+			float t0zq = value * 0.5f;
+			float inverse = x * (1.5f - t0zq * x * x);
+			float inverse_92 = inverse * (1.5f - t0zq * inverse * inverse);
+			float inverse_29 = inverse_92 * (1.5f - t0zq * inverse_92 * inverse_92);
+			float t0cn = value * inverse_29 * 16777216.0f;
+			float t6h7 = ((as_type<uint>(t0cn) & 0x7fffffffu) <= 0x7f800000u) ? t0cn : 0.0f;
+			uint t5bm = uint(metal::fmin(metal::fmax(t6h7, 0.0f), 4.294967e+09f));
+			uint root = (t6h7 < 4.2949673e+09f) ? t5bm : 0xffffffffu;
+			uint t3lg = square << 25u;
+			float t20d = metal::rint(float(int(t3lg - root * root)) * inverse_29 * 2.9802322e-08f);
+			float t4yj = ((as_type<uint>(t20d) & 0x7fffffffu) <= 0x7f800000u) ? t20d : 0.0f;
+			uint t0jw = uint(int(metal::fmin(metal::fmax(t4yj, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_13 = root + ((t4yj < 2.1474836e+09f) ? t0jw : 0x7fffffffu);
+			uint residue = t3lg - root_13 * root_13;
+			uint t7q0 = (root_13 << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t5t4 = uint(int(exponent) >> 1u);
+			bool is_normal = int(t5t4) >= -126;
+			uint t6kq = (0xffffff89u - t5t4) & 0x1fu;
+			uint shift_1u = is_normal ? 7u : t6kq;
+			uint t4ty = t7q0 + ((1u << shift_1u) >> 1u) + ((t7q0 >> shift_1u) & 1u) - 1u;
+			uint t35a = (t5t4 << 23u) + 0x3f000000u;
+			uint bits_7r = (t4ty >> shift_1u) + (is_normal ? t35a : 0u);
+			uint t2f6 = (int(t5t4) < -150) ? 0u : bits_7r;
+			uint rounded = (int(t5t4) > 127) ? 0x7f800000u : t2f6;
+			uint bits_64 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t8o0 = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_7v = t8o0 ? 0x7fc00000u : bits_64;
+			float x_4u = as_type<float>(bits_7v);
 			float gain = 0.0f;
-			if (x_9x > 1e-10f) {
-				uint magnitude_7o = bits_4a & 0x7fffffffu;
-				uint biased_5x = (bits_4a >> 23u) & 0xffu;
-				bool t2wm = biased_5x != 0u;
-				uint t6jl = metal::clz(magnitude_7o) - 8u;
-				uint shift_3j = t2wm ? 0u : t6jl;
-				uint significand = ((magnitude_7o << (shift_3j & 0x1fu)) & 0x7fffffu) | 0x800000u;
-				uint t9kj = 1u - shift_3j;
+			if (x_4u > 1e-10f) {
+				uint magnitude_2t = bits_7v & 0x7fffffffu;
+				uint biased_3j = (bits_7v >> 23u) & 0xffu;
+				bool t7wo = biased_3j != 0u;
+				uint t91m = metal::clz(magnitude_2t) - 8u;
+				uint shift_5u = t7wo ? 0u : t91m;
+				uint significand = ((magnitude_2t << (shift_5u & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				uint t0l7 = 1u - shift_5u;
 				uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
-				uint t74r = ((0x800000u << is_smaller) - significand) << 8u;
-				uint digit = t74r / significand;
-				uint t07s = (t74r - digit * significand) << 8u;
-				uint digit_91 = t07s / significand;
-				uint t0ik = (t07s - digit_91 * significand) << 8u;
-				uint digit_0r = t0ik / significand;
-				uint t7d4 = (((((digit | 0x100u) << 8u) | digit_91) << 8u) | digit_0r) << 6u;
-				uint t2qe = t7d4 | ((t0ik - digit_0r * significand != 0u) ? 1u : 0u);
-				uint t93r = 0u - (t2wm ? biased_5x : t9kj) - is_smaller;
-				uint t3om = t93r + 127u;
-				bool is_normal_9r = int(t3om) >= -126;
-				uint t3aa = (0xffffff89u - t93r - 127u) & 0x1fu;
-				uint shift_2f = is_normal_9r ? 7u : t3aa;
-				uint t4uq = t2qe + ((1u << shift_2f) >> 1u) + ((t2qe >> shift_2f) & 1u) - 1u;
-				uint t2tn = (t93r << 23u) + 0x7e800000u;
-				uint bits_6l = (t4uq >> shift_2f) + (is_normal_9r ? t2tn : 0u);
-				uint t9x1 = (int(t3om) < -150) ? 0u : bits_6l;
-				uint rounded_7g = (int(t3om) > 127) ? 0x7f800000u : t9x1;
-				uint t1sj = magnitude_7o - 1u;
-				uint t80a = (magnitude_7o < 0x3f800000u) ? 0x7f800000u : 0u;
-				uint t0ud = ((t1sj >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_7o == 0x3f800000u) ? 1u : 0u);
-				uint bits_7y = (bits_4a & 0x80000000u) | ((t1sj < 0x7f7fffffu) ? rounded_7g : t80a);
-				uint t16l = ((((magnitude_7o > 0x7f800000u) ? 1u : 0u) | t0ud) != 0u) ? 0x7fc00000u : bits_7y;
-				gain = as_type<float>(t16l);
+				uint t8nq = ((0x800000u << is_smaller) - significand) << 8u;
+				uint digit = t8nq / significand;
+				uint t7pk = (t8nq - digit * significand) << 8u;
+				uint digit_94 = t7pk / significand;
+				uint t4w1 = (t7pk - digit_94 * significand) << 8u;
+				uint digit_0i = t4w1 / significand;
+				uint t7ze = (((((digit | 0x100u) << 8u) | digit_94) << 8u) | digit_0i) << 6u;
+				uint t8yy = t7ze | ((t4w1 - digit_0i * significand != 0u) ? 1u : 0u);
+				uint t62t = 0u - (t7wo ? biased_3j : t0l7) - is_smaller;
+				uint t1iq = t62t + 127u;
+				bool is_normal_77 = int(t1iq) >= -126;
+				uint t1wy = (0xffffff89u - t62t - 127u) & 0x1fu;
+				uint shift_4l = is_normal_77 ? 7u : t1wy;
+				uint t1ko = t8yy + ((1u << shift_4l) >> 1u) + ((t8yy >> shift_4l) & 1u) - 1u;
+				uint t1hs = (t62t << 23u) + 0x7e800000u;
+				uint bits_4h = (t1ko >> shift_4l) + (is_normal_77 ? t1hs : 0u);
+				uint t72v = (int(t1iq) < -150) ? 0u : bits_4h;
+				uint rounded_6g = (int(t1iq) > 127) ? 0x7f800000u : t72v;
+				uint t5u7 = magnitude_2t - 1u;
+				uint t9o1 = (magnitude_2t < 0x3f800000u) ? 0x7f800000u : 0u;
+				uint t4d8 = ((t5u7 >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_2t == 0x3f800000u) ? 1u : 0u);
+				uint bits_3d = (bits_7v & 0x80000000u) | ((t5u7 < 0x7f7fffffu) ? rounded_6g : t9o1);
+				uint t1dv = ((((magnitude_2t > 0x7f800000u) ? 1u : 0u) | t4d8) != 0u) ? 0x7fc00000u : bits_3d;
+				gain = as_type<float>(t1dv);
 			}
-			for (uint i_49 = 0u; i_49 < 128u; i_49 += 1u) {
-				uint t6n5 = i_49 << 2u;
-				float t03a = ek_load_threadgroup_f32(staged + (t4l1 + t6n5));
-				float t96s = ek_load_constant_f32(rotation128_signs_before + t6n5);
-				ek_store_threadgroup_f32(search + (t6n5 + 4u), t03a * gain * t96s);
+			for (uint i_59 = 0u; i_59 < 128u; i_59 += 1u) {
+				uint t9ex = i_59 << 2u;
+				float t78v = ek_load_threadgroup_f32(staged + (t16a + t9ex));
+				float t68x = ek_load_constant_f32(rotation128_signs_before + t9ex);
+				ek_store_threadgroup_f32(search + (t9ex + 4u), t78v * gain * t68x);
 			}
 			for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
 				for (uint pair = 0u; pair < 64u; pair += 1u) {
-					uint i_4s = (pair << 1u) - (pair & (distance - 1u));
-					uint t3tw = i_4s << 2u;
-					float a = ek_load_threadgroup_f32(search + (t3tw + 4u));
-					uint t1s8 = (i_4s + distance) << 2u;
-					float b = ek_load_threadgroup_f32(search + (t1s8 + 4u));
-					ek_store_threadgroup_f32(search + (t3tw + 4u), a + b);
-					ek_store_threadgroup_f32(search + (t1s8 + 4u), a - b);
+					uint i_8p = (pair << 1u) - (pair & (distance - 1u));
+					uint t5r6 = i_8p << 2u;
+					float a = ek_load_threadgroup_f32(search + (t5r6 + 4u));
+					uint t1gq = (i_8p + distance) << 2u;
+					float b = ek_load_threadgroup_f32(search + (t1gq + 4u));
+					ek_store_threadgroup_f32(search + (t5r6 + 4u), a + b);
+					ek_store_threadgroup_f32(search + (t1gq + 4u), a - b);
 				}
 			}
-			for (uint i_7b = 0u; i_7b < 128u; i_7b += 1u) {
-				uint t31t = i_7b << 2u;
-				float t6wk = ek_load_threadgroup_f32(search + (t31t + 4u));
-				float t2o4 = ek_load_constant_f32(rotation128_signs_after + t31t);
-				ek_store_threadgroup_f32(search + (t31t + 4u), t6wk * 0.088388346f * t2o4);
+			for (uint i_46 = 0u; i_46 < 128u; i_46 += 1u) {
+				uint t7g1 = i_46 << 2u;
+				float t196 = ek_load_threadgroup_f32(search + (t7g1 + 4u));
+				float t1m5 = ek_load_constant_f32(rotation128_signs_after + t7g1);
+				ek_store_threadgroup_f32(search + (t7g1 + 4u), t196 * 0.088388346f * t1m5);
 			}
-			ek_store_threadgroup_f32(search, x_9x);
+			ek_store_threadgroup_f32(search, x_4u);
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 		#pragma clang loop unroll(disable)
@@ -337,196 +340,197 @@ kernel void set_rows_tbq3_tcq_encode_rows(device char *rows [[buffer(0)]],
 				float best = 0.0f;
 				uint choice = 0u;
 				for (uint low = 0u; low < 8u; low += 1u) {
-					float t44p = ek_load_threadgroup_f32(search + ((t << 2u) + 4u));
-					uint t8ks = ((overlap << 3u) + low) << 2u;
-					float t6vs = ek_load_constant_f32(tbq3_tcq_levels + t8ks);
-					float error = t44p - t6vs;
-					float t49t = 0.0f;
+					float t45i = ek_load_threadgroup_f32(search + ((t << 2u) + 4u));
+					uint t16t = ((overlap << 3u) + low) << 2u;
+					float t3w6 = ek_load_constant_f32(tbq3_tcq_levels + t16t);
+					float error = t45i - t3w6;
+					float t672 = 0.0f;
 					if (t > 0u) {
-						float t0vu = ek_load_threadgroup_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) + 516u);
-						t49t = t0vu;
+						float t62l = ek_load_threadgroup_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t16t & 0xfcu)) + 516u);
+						t672 = t62l;
 					}
-					float cost = t49t + error * error;
-					bool t89n = (low == 0u) || (cost < best);
-					best = t89n ? cost : best;
-					choice = t89n ? low : choice;
+					float cost = t672 + error * error;
+					bool t2s7 = (low == 0u) || (cost < best);
+					best = t2s7 ? cost : best;
+					choice = t2s7 ? low : choice;
 				}
-				uint t9cm = overlap << 2u;
-				ek_store_threadgroup_f32(search + (((t << 8u) & 0x100u) + t9cm + 516u), best);
-				uint t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
-				uint t86r = 0u;
+				uint t46l = overlap << 2u;
+				ek_store_threadgroup_f32(search + (((t << 8u) & 0x100u) + t46l + 516u), best);
+				uint t6vs = ((t << 5u) & 0xffffff00u) + t46l;
+				uint t8ya = 0u;
 				if ((t & 7u) != 0u) {
-					uint t5s4 = ek_load_threadgroup_u32(search + (t8dg + 1028u));
-					t86r = t5s4;
+					uint t3p4 = ek_load_threadgroup_u32(search + (t6vs + 1028u));
+					t8ya = t3p4;
 				}
-				ek_store_threadgroup_u32(search + (t8dg + 1028u), t86r | (choice << ((t << 2u) & 0x1cu)));
+				ek_store_threadgroup_u32(search + (t6vs + 1028u), t8ya | (choice << ((t << 2u) & 0x1cu)));
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 		}
-		if (t477) {
-			uint overlap_6e = 0u;
+		if (t3ye) {
+			uint overlap_17 = 0u;
 			for (uint other = 1u; other < 64u; other += 1u) {
-				float t6lu = ek_load_threadgroup_f32(search + ((other << 2u) + 772u));
-				float t3wm = ek_load_threadgroup_f32(search + ((overlap_6e << 2u) + 772u));
-				overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+				float t86m = ek_load_threadgroup_f32(search + ((other << 2u) + 772u));
+				float t23q = ek_load_threadgroup_f32(search + ((overlap_17 << 2u) + 772u));
+				overlap_17 = (t86m < t23q) ? other : overlap_17;
 			}
-			uint overlap_9e = overlap_6e;
+			uint overlap_6g = overlap_17;
 			for (uint left = 128u; left > 0u; left = left - 1u) {
-				uint t7dl = ek_load_threadgroup_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u));
-				uint state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
-				uint t3q1 = left * 3u - 3u;
-				uint t4ql = t3q1 >> 3u;
-				uint shift_1k = t3q1 & 7u;
-				uint bits_29 = state & 0x1ffu;
-				uint t03h = ek_load_threadgroup_u8(blocks + t4ql + 2u);
-				uint t3li = ((t03h & ((511u << shift_1k) ^ 0xffffffffu)) | (bits_29 << shift_1k)) & 0xffu;
-				ek_store_threadgroup_u8(blocks + t4ql + 2u, t3li);
-				uint done = 8u - shift_1k;
+				uint t533 = ek_load_threadgroup_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_6g << 2u) + 1028u));
+				uint state = (overlap_6g << 3u) + ((t533 >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				uint t5mj = left * 3u - 3u;
+				uint t4mg = t5mj >> 3u;
+				uint shift_9o = t5mj & 7u;
+				uint bits_6i = state & 0x1ffu;
+				uint t2f2 = ek_load_threadgroup_u8(blocks + t4mg + 2u);
+				uint t37h = ((t2f2 & ((511u << shift_9o) ^ 0xffffffffu)) | (bits_6i << shift_9o)) & 0xffu;
+				ek_store_threadgroup_u8(blocks + t4mg + 2u, t37h);
+				uint done = 8u - shift_9o;
 				if (done < 9u) {
-					uint t994 = ek_load_threadgroup_u8(blocks + t4ql + 3u);
-					uint t1er = ((t994 & ((511u >> done) ^ 0xffffffffu)) | (bits_29 >> done)) & 0xffu;
-					ek_store_threadgroup_u8(blocks + t4ql + 3u, t1er);
+					uint t32b = ek_load_threadgroup_u8(blocks + t4mg + 3u);
+					uint t537 = ((t32b & ((511u >> done) ^ 0xffffffffu)) | (bits_6i >> done)) & 0xffu;
+					ek_store_threadgroup_u8(blocks + t4mg + 3u, t537);
 				}
-				overlap_9e = state & 0x3fu;
+				overlap_6g = state & 0x3fu;
 			}
 			float energy = 0.0f;
-			for (uint t_6c = 0u; t_6c < 128u; t_6c += 1u) {
-				uint t9j2 = t_6c * 3u;
-				uint t13p = t9j2 >> 3u;
-				uint shift_34 = t9j2 & 7u;
-				uint t9ev = ek_load_threadgroup_u8(blocks + t13p + 2u);
-				uint bits_7e = t9ev >> shift_34;
-				uint bits_5t = bits_7e;
-				if (shift_34 + 9u > 8u) {
-					uint t933 = ek_load_threadgroup_u8(blocks + t13p + 3u);
-					bits_5t = bits_7e | (t933 << (8u - shift_34));
+			for (uint t_9e = 0u; t_9e < 128u; t_9e += 1u) {
+				uint t3bu = t_9e * 3u;
+				uint t6p8 = t3bu >> 3u;
+				uint shift_4v = t3bu & 7u;
+				uint t9sq = ek_load_threadgroup_u8(blocks + t6p8 + 2u);
+				uint bits_5u = t9sq >> shift_4v;
+				uint bits_6m = bits_5u;
+				if (shift_4v + 9u > 8u) {
+					uint t2zo = ek_load_threadgroup_u8(blocks + t6p8 + 3u);
+					bits_6m = bits_5u | (t2zo << (8u - shift_4v));
 				}
-				float level = ek_load_constant_f32(tbq3_tcq_levels + ((bits_5t << 2u) & 0x7fcu));
+				float level = ek_load_constant_f32(tbq3_tcq_levels + ((bits_6m << 2u) & 0x7fcu));
 				energy = energy + level * level;
 			}
-			float t3hm = ek_load_threadgroup_f32(search);
-			uint bits_9a = as_type<uint>(energy);
-			uint magnitude_1f = bits_9a & 0x7fffffffu;
-			uint biased_87 = (bits_9a >> 23u) & 0xffu;
-			bool t51t = biased_87 != 0u;
-			uint t73e = metal::clz(magnitude_1f) - 8u;
-			uint shift_8x = t51t ? 0u : t73e;
-			uint t451 = 1u - shift_8x;
-			uint exponent_5t = (t51t ? biased_87 : t451) - 127u;
-			uint square_3o = (((magnitude_1f << (shift_8x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_5t & 1u);
-			float value_5o = float(square_3o) * 1.1920929e-07f;
-			float x_4x = as_type<float>(0x5f375a86u - (as_type<uint>(value_5o) >> 1u));
-			float t5cf = value_5o * 0.5f;
-			float inverse_2n = x_4x * (1.5f - t5cf * x_4x * x_4x);
-			float inverse_5f = inverse_2n * (1.5f - t5cf * inverse_2n * inverse_2n);
-			float inverse_61 = inverse_5f * (1.5f - t5cf * inverse_5f * inverse_5f);
-			float t7gn = value_5o * inverse_61 * 16777216.0f;
-			float t749 = ((as_type<uint>(t7gn) & 0x7fffffffu) <= 0x7f800000u) ? t7gn : 0.0f;
-			uint t98u = uint(metal::fmin(metal::fmax(t749, 0.0f), 4.294967e+09f));
-			uint root_8a = (t749 < 4.2949673e+09f) ? t98u : 0xffffffffu;
-			uint t7sx = square_3o << 25u;
-			float t6eg = metal::rint(float(int(t7sx - root_8a * root_8a)) * inverse_61 * 2.9802322e-08f);
-			float t2lt = ((as_type<uint>(t6eg) & 0x7fffffffu) <= 0x7f800000u) ? t6eg : 0.0f;
-			uint t1wb = uint(int(metal::fmin(metal::fmax(t2lt, -2.1474836e+09f), 2.1474835e+09f)));
-			uint root_2x = root_8a + ((t2lt < 2.1474836e+09f) ? t1wb : 0x7fffffffu);
-			uint residue_9o = t7sx - root_2x * root_2x;
-			uint t5yr = (root_2x << 6u) + ((int(residue_9o) > 0) ? 1u : 0u) - ((int(residue_9o) < 0) ? 1u : 0u);
-			uint t54h = uint(int(exponent_5t) >> 1u);
-			bool is_normal_0b = int(t54h) >= -126;
-			uint t64q = (0xffffff89u - t54h) & 0x1fu;
-			uint shift_6r = is_normal_0b ? 7u : t64q;
-			uint t2vp = t5yr + ((1u << shift_6r) >> 1u) + ((t5yr >> shift_6r) & 1u) - 1u;
-			uint t7fm = (t54h << 23u) + 0x3f000000u;
-			uint bits_86 = (t2vp >> shift_6r) + (is_normal_0b ? t7fm : 0u);
-			uint t2gj = (int(t54h) < -150) ? 0u : bits_86;
-			uint rounded_8p = (int(t54h) > 127) ? 0x7f800000u : t2gj;
-			uint bits_0f = (magnitude_1f - 1u < 0x7f7fffffu) ? rounded_8p : bits_9a;
-			bool t2wv = (((bits_9a > 0x7f800000u) ? 1u : 0u) & ((bits_9a != 0x80000000u) ? 1u : 0u)) != 0u;
-			uint bits_78 = t2wv ? 0x7fc00000u : bits_0f;
-			uint bits_70 = as_type<uint>(t3hm);
-			uint magnitude_84 = bits_70 & 0x7fffffffu;
-			uint biased_0x = (bits_70 >> 23u) & 0xffu;
-			bool t2v4 = biased_0x != 0u;
-			uint t9iq = metal::clz(magnitude_84) - 8u;
-			uint shift_9e = t2v4 ? 0u : t9iq;
-			uint significand_0k = ((magnitude_84 << (shift_9e & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			uint t0cb = 1u - shift_9e;
-			uint magnitude_88 = bits_78 & 0x7fffffffu;
-			uint biased_5a = (bits_78 >> 23u) & 0xffu;
-			bool t5wc = biased_5a != 0u;
-			uint t2ol = metal::clz(magnitude_88) - 8u;
-			uint shift_1t = t5wc ? 0u : t2ol;
-			uint significand_18 = ((magnitude_88 << (shift_1t & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			uint t739 = 1u - shift_1t;
-			uint is_smaller_54 = (significand_0k < significand_18) ? 1u : 0u;
-			uint t77t = ((significand_0k << is_smaller_54) - significand_18) << 8u;
-			uint digit_5q = t77t / significand_18;
-			uint t5ua = (t77t - digit_5q * significand_18) << 8u;
-			uint digit_9x = t5ua / significand_18;
-			uint t9ge = (t5ua - digit_9x * significand_18) << 8u;
-			uint digit_3l = t9ge / significand_18;
-			uint t7tw = (((((digit_5q | 0x100u) << 8u) | digit_9x) << 8u) | digit_3l) << 6u;
-			uint t4jt = t7tw | ((t9ge - digit_3l * significand_18 != 0u) ? 1u : 0u);
-			uint t2ke = (t2v4 ? biased_0x : t0cb) - (t5wc ? biased_5a : t739) - is_smaller_54;
-			bool is_normal_2d = int(t2ke) >= -126;
-			uint t6nl = (0xffffff89u - t2ke) & 0x1fu;
-			uint shift_5w = is_normal_2d ? 7u : t6nl;
-			uint t55o = t4jt + ((1u << shift_5w) >> 1u) + ((t4jt >> shift_5w) & 1u) - 1u;
-			uint t4yh = (t2ke << 23u) + 0x3f000000u;
-			uint bits_4y = (t55o >> shift_5w) + (is_normal_2d ? t4yh : 0u);
-			uint t5m8 = (int(t2ke) < -150) ? 0u : bits_4y;
-			uint rounded_6p = (int(t2ke) > 127) ? 0x7f800000u : t5m8;
-			uint t29y = (magnitude_84 - 1u < 0x7f7fffffu) ? 1u : 0u;
-			uint t1v5 = t29y & ((magnitude_88 - 1u < 0x7f7fffffu) ? 1u : 0u);
-			uint t20v = (magnitude_88 < magnitude_84) ? 0x7f800000u : 0u;
-			uint t4su = ((magnitude_84 > 0x7f800000u) ? 1u : 0u) | ((magnitude_88 > 0x7f800000u) ? 1u : 0u);
-			uint t3pw = t4su | (((t1v5 == 0u) ? 1u : 0u) & ((magnitude_84 == magnitude_88) ? 1u : 0u));
-			uint bits_7o = ((bits_70 & 0x80000000u) ^ (bits_78 & 0x80000000u)) | ((t1v5 != 0u) ? rounded_6p : t20v);
-			uint bits_37 = (t3pw != 0u) ? 0x7fc00000u : bits_7o;
-			uint magnitude_2x = bits_37 & 0x7fffffffu;
-			uint exponent_02 = (bits_37 >> 23u) & 0xffu;
-			uint t5xc = 113u - exponent_02;
-			uint deficit = (exponent_02 < 113u) ? t5xc : 0u;
-			uint t7b6 = (bits_37 & 0x7fffffu) | 0x800000u;
-			uint t668 = magnitude_2x - 0x38000000u;
-			uint value_9e = (deficit != 0u) ? t7b6 : t668;
+			float t9wh = ek_load_threadgroup_f32(search);
+			uint bits_6e = as_type<uint>(energy);
+			uint magnitude_13 = bits_6e & 0x7fffffffu;
+			uint biased_34 = (bits_6e >> 23u) & 0xffu;
+			bool t85q = biased_34 != 0u;
+			uint t8a1 = metal::clz(magnitude_13) - 8u;
+			uint shift_9x = t85q ? 0u : t8a1;
+			uint t5nu = 1u - shift_9x;
+			uint exponent_3q = (t85q ? biased_34 : t5nu) - 127u;
+			uint square_6p = (((magnitude_13 << (shift_9x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_3q & 1u);
+			float value_8z = float(square_6p) * 1.1920929e-07f;
+			float x_6y = as_type<float>(0x5f375a86u - (as_type<uint>(value_8z) >> 1u));
+			float t70g = value_8z * 0.5f;
+			float inverse_9m = x_6y * (1.5f - t70g * x_6y * x_6y);
+			float inverse_9i = inverse_9m * (1.5f - t70g * inverse_9m * inverse_9m);
+			float inverse_7p = inverse_9i * (1.5f - t70g * inverse_9i * inverse_9i);
+			float t1l6 = value_8z * inverse_7p * 16777216.0f;
+			float t11b = ((as_type<uint>(t1l6) & 0x7fffffffu) <= 0x7f800000u) ? t1l6 : 0.0f;
+			uint t005 = uint(metal::fmin(metal::fmax(t11b, 0.0f), 4.294967e+09f));
+			uint root_8p = (t11b < 4.2949673e+09f) ? t005 : 0xffffffffu;
+			uint t2mf = square_6p << 25u;
+			float t8km = metal::rint(float(int(t2mf - root_8p * root_8p)) * inverse_7p * 2.9802322e-08f);
+			float t8sx = ((as_type<uint>(t8km) & 0x7fffffffu) <= 0x7f800000u) ? t8km : 0.0f;
+			uint t09e = uint(int(metal::fmin(metal::fmax(t8sx, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_0c = root_8p + ((t8sx < 2.1474836e+09f) ? t09e : 0x7fffffffu);
+			uint residue_6f = t2mf - root_0c * root_0c;
+			uint t7py = (root_0c << 6u) + ((int(residue_6f) > 0) ? 1u : 0u) - ((int(residue_6f) < 0) ? 1u : 0u);
+			uint t9n9 = uint(int(exponent_3q) >> 1u);
+			bool is_normal_91 = int(t9n9) >= -126;
+			uint t23g = (0xffffff89u - t9n9) & 0x1fu;
+			uint shift_10 = is_normal_91 ? 7u : t23g;
+			uint t3x6 = t7py + ((1u << shift_10) >> 1u) + ((t7py >> shift_10) & 1u) - 1u;
+			uint t23t = (t9n9 << 23u) + 0x3f000000u;
+			uint bits_95 = (t3x6 >> shift_10) + (is_normal_91 ? t23t : 0u);
+			uint t7jl = (int(t9n9) < -150) ? 0u : bits_95;
+			uint rounded_5k = (int(t9n9) > 127) ? 0x7f800000u : t7jl;
+			uint bits_5o = (magnitude_13 - 1u < 0x7f7fffffu) ? rounded_5k : bits_6e;
+			bool t5nn = (((bits_6e > 0x7f800000u) ? 1u : 0u) & ((bits_6e != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_5x = t5nn ? 0x7fc00000u : bits_5o;
+			uint bits_6j = as_type<uint>(t9wh);
+			uint magnitude_9u = bits_6j & 0x7fffffffu;
+			uint biased_61 = (bits_6j >> 23u) & 0xffu;
+			bool t0p2 = biased_61 != 0u;
+			uint t2tt = metal::clz(magnitude_9u) - 8u;
+			uint shift_1a = t0p2 ? 0u : t2tt;
+			uint significand_5s = ((magnitude_9u << (shift_1a & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t6oo = 1u - shift_1a;
+			uint magnitude_1j = bits_5x & 0x7fffffffu;
+			uint biased_33 = (bits_5x >> 23u) & 0xffu;
+			bool t778 = biased_33 != 0u;
+			uint t5ul = metal::clz(magnitude_1j) - 8u;
+			uint shift_35 = t778 ? 0u : t5ul;
+			uint significand_2p = ((magnitude_1j << (shift_35 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t5zu = 1u - shift_35;
+			uint is_smaller_28 = (significand_5s < significand_2p) ? 1u : 0u;
+			uint t2o7 = ((significand_5s << is_smaller_28) - significand_2p) << 8u;
+			uint digit_9d = t2o7 / significand_2p;
+			uint t4o0 = (t2o7 - digit_9d * significand_2p) << 8u;
+			uint digit_3a = t4o0 / significand_2p;
+			uint t6eq = (t4o0 - digit_3a * significand_2p) << 8u;
+			uint digit_9r = t6eq / significand_2p;
+			uint t4p5 = (((((digit_9d | 0x100u) << 8u) | digit_3a) << 8u) | digit_9r) << 6u;
+			uint t7ww = t4p5 | ((t6eq - digit_9r * significand_2p != 0u) ? 1u : 0u);
+			uint t71o = (t0p2 ? biased_61 : t6oo) - (t778 ? biased_33 : t5zu) - is_smaller_28;
+			bool is_normal_4g = int(t71o) >= -126;
+			uint t12h = (0xffffff89u - t71o) & 0x1fu;
+			uint shift_4n = is_normal_4g ? 7u : t12h;
+			uint t5ub = t7ww + ((1u << shift_4n) >> 1u) + ((t7ww >> shift_4n) & 1u) - 1u;
+			uint t71n = (t71o << 23u) + 0x3f000000u;
+			uint bits_12 = (t5ub >> shift_4n) + (is_normal_4g ? t71n : 0u);
+			uint t2bm = (int(t71o) < -150) ? 0u : bits_12;
+			uint rounded_8y = (int(t71o) > 127) ? 0x7f800000u : t2bm;
+			uint t98y = (magnitude_9u - 1u < 0x7f7fffffu) ? 1u : 0u;
+			uint t6um = t98y & ((magnitude_1j - 1u < 0x7f7fffffu) ? 1u : 0u);
+			uint t9xe = (magnitude_1j < magnitude_9u) ? 0x7f800000u : 0u;
+			uint t0ht = ((magnitude_9u > 0x7f800000u) ? 1u : 0u) | ((magnitude_1j > 0x7f800000u) ? 1u : 0u);
+			uint t6xp = t0ht | (((t6um == 0u) ? 1u : 0u) & ((magnitude_9u == magnitude_1j) ? 1u : 0u));
+			uint bits_7f = ((bits_6j & 0x80000000u) ^ (bits_5x & 0x80000000u)) | ((t6um != 0u) ? rounded_8y : t9xe);
+			uint bits_43 = (t6xp != 0u) ? 0x7fc00000u : bits_7f;
+			uint magnitude_5r = bits_43 & 0x7fffffffu;
+			uint exponent_1g = (bits_43 >> 23u) & 0xffu;
+			uint t524 = 113u - exponent_1g;
+			uint deficit = (exponent_1g < 113u) ? t524 : 0u;
+			uint t42r = (bits_43 & 0x7fffffu) | 0x800000u;
+			uint t37a = magnitude_5r - 0x38000000u;
+			uint value_5g = (deficit != 0u) ? t42r : t37a;
 			uint dropped = deficit + 13u;
-			uint shift_3o = (dropped < 25u) ? dropped : 25u;
-			uint t8nz = shift_3o & 0x1fu;
-			uint t460 = value_9e + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value_9e >> t8nz) & 1u);
-			uint rounded_5o = (t460 - 1u) >> t8nz;
-			uint limited = (rounded_5o < 31744u) ? rounded_5o : 31744u;
-			uint bits_0k = (((bits_37 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_threadgroup_u16(blocks, bits_0k);
+			uint shift_0o = (dropped < 25u) ? dropped : 25u;
+			uint t3v0 = shift_0o & 0x1fu;
+			uint t1xp = value_5g + (1u << ((shift_0o - 1u) & 0x1fu)) + ((value_5g >> t3v0) & 1u);
+			uint rounded_95 = (t1xp - 1u) >> t3v0;
+			uint limited = (rounded_95 < 31744u) ? rounded_95 : 31744u;
+			uint bits_1j = (((bits_43 >> 16u) & 0x8000u) | ((magnitude_5r > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_threadgroup_u16(blocks, bits_1j);
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-		uint span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		uint entry = t8ae ? 0u : t2s4;
+		uint span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		uint t2tm = span_87 / (t069 ? 1u : row_spans);
+		uint entry = t069 ? 0u : t2tm;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_8e = ek_load_device_u32(indices + index);
-			uint upper_0v;
+			uint row_9d = ek_load_device_u32(indices + index);
+			uint upper_9y;
 			if (index_bytes == 8u) {
-				uint t083 = ek_load_device_u32(indices + index + 4u);
-				upper_0v = t083;
+				uint t7hg = ek_load_device_u32(indices + index + 4u);
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_57 = row - first_row;
+		uint offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			uint target_ = rows_base + offset;
 			#pragma clang loop unroll(disable)
-			for (uint i_0v = local_id; i_0v < 26u; i_0v += 64u) {
-				uint t5fb = i_0v << 1u;
-				uint t617 = ek_load_threadgroup_u16(blocks + t5fb);
-				ek_store_device_u16(rows + (target_ + t5fb), t617);
+			for (uint i_5i = local_id; i_5i < 26u; i_5i += 64u) {
+				uint t1q0 = i_5i << 1u;
+				uint t41x = ek_load_threadgroup_u16(blocks + t1q0);
+				ek_store_device_u16(rows + (target_ + t1q0), t41x);
 			}
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);

@@ -75,9 +75,11 @@ struct ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
-alignas(16) constant float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
+alignas(16) constant float tbq4_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
 	-0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
 	1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
 
@@ -96,13 +98,14 @@ kernel void set_rows_tbq4_0_encode_rows(device char *rows [[buffer(0)]],
 	const uint index_bytes = ek_pushed.index_bytes;
 	const uint indices_base = ek_pushed.indices_base;
 	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint first_row = ek_pushed.first_row;
 	const uint batch_stride = ek_pushed.batch_stride;
 	const uint row_stride = ek_pushed.row_stride;
 	const uint n_rows = ek_pushed.n_rows;
 	const uint rows_base = ek_pushed.rows_base;
 	threadgroup char *const staged = (threadgroup char *)ek_shared;
 	alignas(16) char blocks[20u];
-	constant char *const tbq4_0_levels = (constant char *)tbq4_0_levels_table;
+	constant char *const tbq4_levels = (constant char *)tbq4_levels_table;
 	uint group_y = ek_group.y;
 	uint groups_x = ek_groups.x;
 	uint group_x = ek_group.x;
@@ -130,65 +133,65 @@ kernel void set_rows_tbq4_0_encode_rows(device char *rows [[buffer(0)]],
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 	uint shares = (spans << 3u) & 0x3ffffff8u;
-	for (uint first_0g = team_id << 5u; first_0g < shares; first_0g += 128u) {
-		uint mine = first_0g + lane;
-		uint t23e = mine << 2u;
-		uint at_6e = t23e & 0x1cu;
-		uint at_3d = (t23e & 0xffffffe0u) + at_6e;
-		bool t6xe = mine < shares;
+	for (uint first_4v = team_id << 5u; first_4v < shares; first_4v += 128u) {
+		uint mine = first_4v + lane;
+		uint t1tn = mine << 2u;
+		uint at_93 = t1tn & 0x1cu;
+		uint at_4z = (t1tn & 0xffffffe0u) + at_93;
+		bool t1ag = mine < shares;
 		float x = 0.0f;
-		float x_5n = 0.0f;
-		float x_62 = 0.0f;
-		float x_6c = 0.0f;
-		if (t6xe) {
-			float4 wide = ek_load_threadgroup_f32x4(staged + (at_3d << 2u));
+		float x_1f = 0.0f;
+		float x_68 = 0.0f;
+		float x_7n = 0.0f;
+		if (t1ag) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at_4z << 2u));
 			x = wide.x;
-			x_5n = wide.y;
-			x_62 = wide.z;
-			x_6c = wide.w;
+			x_1f = wide.y;
+			x_68 = wide.z;
+			x_7n = wide.w;
 		}
-		uint t5rl = 0x5a69b4d2u >> at_6e;
-		float x_3h = as_type<float>(as_type<uint>(x) ^ (t5rl << 31u));
-		float x_0i = as_type<float>(as_type<uint>(x_5n) ^ ((t5rl << 30u) & 0x80000000u));
-		float x_0u = as_type<float>(as_type<uint>(x_62) ^ ((t5rl << 29u) & 0x80000000u));
-		float x_2t = as_type<float>(as_type<uint>(x_6c) ^ ((t5rl << 28u) & 0x80000000u));
-		float x_4u = x_3h + x_0i;
-		float x_4z = x_3h - x_0i;
-		float x_09 = x_0u + x_2t;
-		float x_3x = x_0u - x_2t;
-		float x_4d = x_4u + x_09;
-		float x_2w = x_4u - x_09;
-		float x_1h = x_4z + x_3x;
-		float x_9e = x_4z - x_3x;
+		uint t951 = 0x5a69b4d2u >> at_93;
+		float x_04 = as_type<float>(as_type<uint>(x) ^ (t951 << 31u));
+		float x_8h = as_type<float>(as_type<uint>(x_1f) ^ ((t951 << 30u) & 0x80000000u));
+		float x_2e = as_type<float>(as_type<uint>(x_68) ^ ((t951 << 29u) & 0x80000000u));
+		float x_2v = as_type<float>(as_type<uint>(x_7n) ^ ((t951 << 28u) & 0x80000000u));
+		float x_58 = x_04 + x_8h;
+		float x_6w = x_04 - x_8h;
+		float x_5r = x_2e + x_2v;
+		float x_9f = x_2e - x_2v;
+		float x_1c = x_58 + x_5r;
+		float x_23 = x_58 - x_5r;
+		float x_25 = x_6w + x_9f;
+		float x_42 = x_6w - x_9f;
 		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-		float t2g7 = metal::simd_shuffle_xor(x_4d, ushort(1u));
-		float x_7m = t2g7 + sign * x_4d;
-		float t791 = metal::simd_shuffle_xor(x_1h, ushort(1u));
-		float x_1d = t791 + sign * x_1h;
-		float t8j0 = metal::simd_shuffle_xor(x_2w, ushort(1u));
-		float x_55 = t8j0 + sign * x_2w;
-		float t1c8 = metal::simd_shuffle_xor(x_9e, ushort(1u));
-		float x_2f = t1c8 + sign * x_9e;
-		float sign_56 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-		float t68n = metal::simd_shuffle_xor(x_7m, ushort(2u));
-		float x_0f = t68n + sign_56 * x_7m;
-		float t03y = metal::simd_shuffle_xor(x_1d, ushort(2u));
-		float x_7j = t03y + sign_56 * x_1d;
-		float t578 = metal::simd_shuffle_xor(x_55, ushort(2u));
-		float x_3d = t578 + sign_56 * x_55;
-		float t4yy = metal::simd_shuffle_xor(x_2f, ushort(2u));
-		float x_5f = t4yy + sign_56 * x_2f;
-		float sign_5z = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-		float t6b2 = metal::simd_shuffle_xor(x_0f, ushort(4u));
-		float t8ld = metal::simd_shuffle_xor(x_7j, ushort(4u));
-		float t3jt = metal::simd_shuffle_xor(x_3d, ushort(4u));
-		float t0rk = metal::simd_shuffle_xor(x_5f, ushort(4u));
-		float x_2i = (t6b2 + sign_5z * x_0f) * 0.17677669f;
-		float x_5u = (t8ld + sign_5z * x_7j) * 0.17677669f;
-		float x_9s = (t3jt + sign_5z * x_3d) * 0.17677669f;
-		float x_3m = (t0rk + sign_5z * x_5f) * 0.17677669f;
-		if (t6xe) {
-			ek_store_threadgroup_f32x4(staged + (at_3d << 2u), float4(x_2i, x_5u, x_9s, x_3m));
+		float t80t = metal::simd_shuffle_xor(x_1c, ushort(1u));
+		float x_07 = t80t + sign * x_1c;
+		float t3vi = metal::simd_shuffle_xor(x_25, ushort(1u));
+		float x_9u = t3vi + sign * x_25;
+		float t85w = metal::simd_shuffle_xor(x_23, ushort(1u));
+		float x_9c = t85w + sign * x_23;
+		float t9m4 = metal::simd_shuffle_xor(x_42, ushort(1u));
+		float x_5u = t9m4 + sign * x_42;
+		float sign_4s = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5xd = metal::simd_shuffle_xor(x_07, ushort(2u));
+		float x_6y = t5xd + sign_4s * x_07;
+		float t8j6 = metal::simd_shuffle_xor(x_9u, ushort(2u));
+		float x_49 = t8j6 + sign_4s * x_9u;
+		float t00o = metal::simd_shuffle_xor(x_9c, ushort(2u));
+		float x_65 = t00o + sign_4s * x_9c;
+		float t4vc = metal::simd_shuffle_xor(x_5u, ushort(2u));
+		float x_88 = t4vc + sign_4s * x_5u;
+		float sign_92 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t0fk = metal::simd_shuffle_xor(x_6y, ushort(4u));
+		float t800 = metal::simd_shuffle_xor(x_49, ushort(4u));
+		float t2mn = metal::simd_shuffle_xor(x_65, ushort(4u));
+		float t3ye = metal::simd_shuffle_xor(x_88, ushort(4u));
+		float x_6s = (t0fk + sign_92 * x_6y) * 0.17677669f;
+		float x_8o = (t800 + sign_92 * x_49) * 0.17677669f;
+		float x_5e = (t2mn + sign_92 * x_65) * 0.17677669f;
+		float x_4s = (t3ye + sign_92 * x_88) * 0.17677669f;
+		if (t1ag) {
+			ek_store_threadgroup_f32x4(staged + (at_4z << 2u), float4(x_6s, x_8o, x_5e, x_4s));
 		}
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -199,149 +202,150 @@ kernel void set_rows_tbq4_0_encode_rows(device char *rows [[buffer(0)]],
 		ek_store_thread_u32(blocks + 8u, 0u);
 		ek_store_thread_u32(blocks + 12u, 0u);
 		ek_store_thread_u32(blocks + 16u, 0u);
-		uint t77d = unit << 7u;
+		uint t6y4 = unit << 7u;
 		float sum = 0.0f;
 		for (uint i = 0u; i < 32u; i += 1u) {
-			float t7ul = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
-			sum = sum + t7ul * t7ul;
+			float t777 = ek_load_threadgroup_f32(staged + (t6y4 + (i << 2u)));
+			sum = sum + t777 * t777;
 		}
 		uint bits = as_type<uint>(sum * 0.03125f);
 		uint magnitude = bits & 0x7fffffffu;
 		uint biased = (bits >> 23u) & 0xffu;
-		bool t2rm = biased != 0u;
-		uint t4mv = metal::clz(magnitude) - 8u;
-		uint shift = t2rm ? 0u : t4mv;
-		uint t3v8 = 1u - shift;
-		uint exponent = (t2rm ? biased : t3v8) - 127u;
+		bool t41z = biased != 0u;
+		uint t69m = metal::clz(magnitude) - 8u;
+		uint shift = t41z ? 0u : t69m;
+		uint t6tk = 1u - shift;
+		uint exponent = (t41z ? biased : t6tk) - 127u;
 		uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 		float value = float(square) * 1.1920929e-07f;
-		float x_5d = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-		float t67x = value * 0.5f;
-		float inverse = x_5d * (1.5f - t67x * x_5d * x_5d);
-		float inverse_66 = inverse * (1.5f - t67x * inverse * inverse);
-		float inverse_4j = inverse_66 * (1.5f - t67x * inverse_66 * inverse_66);
-		float t1nk = value * inverse_4j * 16777216.0f;
-		float t7b5 = ((as_type<uint>(t1nk) & 0x7fffffffu) <= 0x7f800000u) ? t1nk : 0.0f;
-		uint t8vb = uint(metal::fmin(metal::fmax(t7b5, 0.0f), 4.294967e+09f));
-		uint root = (t7b5 < 4.2949673e+09f) ? t8vb : 0xffffffffu;
-		uint t85k = square << 25u;
-		float t5nc = metal::rint(float(int(t85k - root * root)) * inverse_4j * 2.9802322e-08f);
-		float t2ps = ((as_type<uint>(t5nc) & 0x7fffffffu) <= 0x7f800000u) ? t5nc : 0.0f;
-		uint t7rh = uint(int(metal::fmin(metal::fmax(t2ps, -2.1474836e+09f), 2.1474835e+09f)));
-		uint root_2c = root + ((t2ps < 2.1474836e+09f) ? t7rh : 0x7fffffffu);
-		uint residue = t85k - root_2c * root_2c;
-		uint t5iw = (root_2c << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
-		uint t2nd = uint(int(exponent) >> 1u);
-		bool is_normal = int(t2nd) >= -126;
-		uint t8f9 = (0xffffff89u - t2nd) & 0x1fu;
-		uint shift_71 = is_normal ? 7u : t8f9;
-		uint t0a4 = t5iw + ((1u << shift_71) >> 1u) + ((t5iw >> shift_71) & 1u) - 1u;
-		uint t29k = (t2nd << 23u) + 0x3f000000u;
-		uint bits_0q = (t0a4 >> shift_71) + (is_normal ? t29k : 0u);
-		uint t8be = (int(t2nd) < -150) ? 0u : bits_0q;
-		uint rounded = (int(t2nd) > 127) ? 0x7f800000u : t8be;
-		uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-		bool t0i0 = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
-		uint bits_4m = t0i0 ? 0x7fc00000u : bits_83;
-		if (as_type<float>(bits_4m) != 0.0f) {
-			uint magnitude_25 = bits_4m & 0x7fffffffu;
-			uint biased_99 = (bits_4m >> 23u) & 0xffu;
-			bool t8ec = biased_99 != 0u;
-			uint t6ke = metal::clz(magnitude_25) - 8u;
-			uint shift_9s = t8ec ? 0u : t6ke;
-			uint significand = ((magnitude_25 << (shift_9s & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			uint t5pc = 1u - shift_9s;
+		float x_3n = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+		float t31s = value * 0.5f;
+		float inverse = x_3n * (1.5f - t31s * x_3n * x_3n);
+		float inverse_5g = inverse * (1.5f - t31s * inverse * inverse);
+		float inverse_7v = inverse_5g * (1.5f - t31s * inverse_5g * inverse_5g);
+		float t6se = value * inverse_7v * 16777216.0f;
+		float t5vn = ((as_type<uint>(t6se) & 0x7fffffffu) <= 0x7f800000u) ? t6se : 0.0f;
+		uint t4rd = uint(metal::fmin(metal::fmax(t5vn, 0.0f), 4.294967e+09f));
+		uint root = (t5vn < 4.2949673e+09f) ? t4rd : 0xffffffffu;
+		uint t5oh = square << 25u;
+		float t3rf = metal::rint(float(int(t5oh - root * root)) * inverse_7v * 2.9802322e-08f);
+		float t90c = ((as_type<uint>(t3rf) & 0x7fffffffu) <= 0x7f800000u) ? t3rf : 0.0f;
+		uint t6cz = uint(int(metal::fmin(metal::fmax(t90c, -2.1474836e+09f), 2.1474835e+09f)));
+		uint root_31 = root + ((t90c < 2.1474836e+09f) ? t6cz : 0x7fffffffu);
+		uint residue = t5oh - root_31 * root_31;
+		uint t33c = (root_31 << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+		uint t3i7 = uint(int(exponent) >> 1u);
+		bool is_normal = int(t3i7) >= -126;
+		uint t15k = (0xffffff89u - t3i7) & 0x1fu;
+		uint shift_7o = is_normal ? 7u : t15k;
+		uint t4dg = t33c + ((1u << shift_7o) >> 1u) + ((t33c >> shift_7o) & 1u) - 1u;
+		uint t4xk = (t3i7 << 23u) + 0x3f000000u;
+		uint bits_6w = (t4dg >> shift_7o) + (is_normal ? t4xk : 0u);
+		uint t26n = (int(t3i7) < -150) ? 0u : bits_6w;
+		uint rounded = (int(t3i7) > 127) ? 0x7f800000u : t26n;
+		uint bits_0j = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+		bool t2xh = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+		uint bits_9e = t2xh ? 0x7fc00000u : bits_0j;
+		if (as_type<float>(bits_9e) != 0.0f) {
+			uint magnitude_7j = bits_9e & 0x7fffffffu;
+			uint biased_57 = (bits_9e >> 23u) & 0xffu;
+			bool t1jc = biased_57 != 0u;
+			uint t527 = metal::clz(magnitude_7j) - 8u;
+			uint shift_73 = t1jc ? 0u : t527;
+			uint significand = ((magnitude_7j << (shift_73 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t50s = 1u - shift_73;
 			uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
-			uint t7ar = ((0x800000u << is_smaller) - significand) << 8u;
-			uint digit = t7ar / significand;
-			uint t089 = (t7ar - digit * significand) << 8u;
-			uint digit_0w = t089 / significand;
-			uint t3dm = (t089 - digit_0w * significand) << 8u;
-			uint digit_22 = t3dm / significand;
-			uint t5hu = (((((digit | 0x100u) << 8u) | digit_0w) << 8u) | digit_22) << 6u;
-			uint t22r = t5hu | ((t3dm - digit_22 * significand != 0u) ? 1u : 0u);
-			uint t25h = 0u - (t8ec ? biased_99 : t5pc) - is_smaller;
-			uint t53e = t25h + 127u;
-			bool is_normal_1i = int(t53e) >= -126;
-			uint t46e = (0xffffff89u - t25h - 127u) & 0x1fu;
-			uint shift_0g = is_normal_1i ? 7u : t46e;
-			uint t91o = t22r + ((1u << shift_0g) >> 1u) + ((t22r >> shift_0g) & 1u) - 1u;
-			uint t04b = (t25h << 23u) + 0x7e800000u;
-			uint bits_9x = (t91o >> shift_0g) + (is_normal_1i ? t04b : 0u);
-			uint t7d1 = (int(t53e) < -150) ? 0u : bits_9x;
-			uint rounded_2h = (int(t53e) > 127) ? 0x7f800000u : t7d1;
-			uint t2h2 = magnitude_25 - 1u;
-			uint t367 = (magnitude_25 < 0x3f800000u) ? 0x7f800000u : 0u;
-			bool t43q = magnitude_25 > 0x7f800000u;
-			uint t7p8 = ((t2h2 >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_25 == 0x3f800000u) ? 1u : 0u);
-			uint bits_2r = (bits_4m & 0x80000000u) | ((t2h2 < 0x7f7fffffu) ? rounded_2h : t367);
-			float x_1v = as_type<float>((((t43q ? 1u : 0u) | t7p8) != 0u) ? 0x7fc00000u : bits_2r);
-			uint t7he = 113u - biased_99;
-			uint deficit = (biased_99 < 113u) ? t7he : 0u;
-			uint t7mp = (bits_4m & 0x7fffffu) | 0x800000u;
-			uint t420 = magnitude_25 - 0x38000000u;
-			uint value_9r = (deficit != 0u) ? t7mp : t420;
+			uint t7yj = ((0x800000u << is_smaller) - significand) << 8u;
+			uint digit = t7yj / significand;
+			uint t845 = (t7yj - digit * significand) << 8u;
+			uint digit_7p = t845 / significand;
+			uint t83c = (t845 - digit_7p * significand) << 8u;
+			uint digit_0t = t83c / significand;
+			uint t2yd = (((((digit | 0x100u) << 8u) | digit_7p) << 8u) | digit_0t) << 6u;
+			uint t7g8 = t2yd | ((t83c - digit_0t * significand != 0u) ? 1u : 0u);
+			uint t9o0 = 0u - (t1jc ? biased_57 : t50s) - is_smaller;
+			uint t4zo = t9o0 + 127u;
+			bool is_normal_0d = int(t4zo) >= -126;
+			uint t5ud = (0xffffff89u - t9o0 - 127u) & 0x1fu;
+			uint shift_6f = is_normal_0d ? 7u : t5ud;
+			uint t4nf = t7g8 + ((1u << shift_6f) >> 1u) + ((t7g8 >> shift_6f) & 1u) - 1u;
+			uint t2wi = (t9o0 << 23u) + 0x7e800000u;
+			uint bits_8n = (t4nf >> shift_6f) + (is_normal_0d ? t2wi : 0u);
+			uint t9zy = (int(t4zo) < -150) ? 0u : bits_8n;
+			uint rounded_6v = (int(t4zo) > 127) ? 0x7f800000u : t9zy;
+			uint t3jy = magnitude_7j - 1u;
+			uint t09q = (magnitude_7j < 0x3f800000u) ? 0x7f800000u : 0u;
+			bool t07m = magnitude_7j > 0x7f800000u;
+			uint t5mg = ((t3jy >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_7j == 0x3f800000u) ? 1u : 0u);
+			uint bits_86 = (bits_9e & 0x80000000u) | ((t3jy < 0x7f7fffffu) ? rounded_6v : t09q);
+			float x_7f = as_type<float>((((t07m ? 1u : 0u) | t5mg) != 0u) ? 0x7fc00000u : bits_86);
+			uint t1nw = 113u - biased_57;
+			uint deficit = (biased_57 < 113u) ? t1nw : 0u;
+			uint t9bf = (bits_9e & 0x7fffffu) | 0x800000u;
+			uint t8e0 = magnitude_7j - 0x38000000u;
+			uint value_6u = (deficit != 0u) ? t9bf : t8e0;
 			uint dropped = deficit + 13u;
-			uint shift_81 = (dropped < 25u) ? dropped : 25u;
-			uint t7jp = shift_81 & 0x1fu;
-			uint t4pg = value_9r + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value_9r >> t7jp) & 1u);
-			uint rounded_2q = (t4pg - 1u) >> t7jp;
-			uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
-			ek_store_thread_u16(blocks, (((bits_4m >> 16u) & 0x8000u) | (t43q ? 32256u : limited)) & 0xffffu);
-			for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
-				uint t5pt = i_45 >> 2u;
-				float t54j = ek_load_threadgroup_f32(staged + (t77d + (i_45 << 2u)));
-				float t166 = t54j * x_1v;
+			uint shift_8f = (dropped < 25u) ? dropped : 25u;
+			uint t6yp = shift_8f & 0x1fu;
+			uint t79i = value_6u + (1u << ((shift_8f - 1u) & 0x1fu)) + ((value_6u >> t6yp) & 1u);
+			uint rounded_7l = (t79i - 1u) >> t6yp;
+			uint limited = (rounded_7l < 31744u) ? rounded_7l : 31744u;
+			ek_store_thread_u16(blocks, (((bits_9e >> 16u) & 0x8000u) | (t07m ? 32256u : limited)) & 0xffffu);
+			for (uint i_5s = 0u; i_5s < 32u; i_5s += 1u) {
+				uint t1qa = i_5s >> 2u;
+				float t3y9 = ek_load_threadgroup_f32(staged + (t6y4 + (i_5s << 2u)));
+				float t8n2 = t3y9 * x_7f;
 				uint index = 0u;
 				uint k = 0u;
 				while (true) {
-					uint k_4x = k + 1u;
-					if (k_4x >= 16u) break;
-					uint t3tu = k << 2u;
-					float t05x = ek_load_constant_f32(tbq4_0_levels + t3tu);
-					float t8rp = ek_load_constant_f32(tbq4_0_levels + t3tu + 4u);
-					index += (t8rp - t166 < t166 - t05x) ? 1u : 0u;
-					k = k_4x;
+					uint k_0c = k + 1u;
+					if (k_0c >= 16u) break;
+					uint t7t9 = k << 2u;
+					float t7md = ek_load_constant_f32(tbq4_levels + t7t9);
+					float t0nx = ek_load_constant_f32(tbq4_levels + t7t9 + 4u);
+					index += (t0nx - t8n2 < t8n2 - t7md) ? 1u : 0u;
+					k = k_0c;
 				}
-				uint t32m = (((i_45 << 3u) & 0x78u) + (t5pt & 0x3ffffffcu)) >> 3u;
-				uint shift_01 = t5pt & 4u;
-				uint bits_53 = index & 0xfu;
-				uint t8ky = ek_load_thread_u8(blocks + t32m + 2u);
-				uint t6q5 = ((t8ky & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
-				ek_store_thread_u8(blocks + t32m + 2u, t6q5);
-				uint done = 8u - shift_01;
+				uint t5hm = (((i_5s << 3u) & 0x78u) + (t1qa & 0x3ffffffcu)) >> 3u;
+				uint shift_45 = t1qa & 4u;
+				uint bits_36 = index & 0xfu;
+				uint t0qe = ek_load_thread_u8(blocks + t5hm + 2u);
+				uint t8hj = ((t0qe & ((15u << shift_45) ^ 0xffffffffu)) | (bits_36 << shift_45)) & 0xffu;
+				ek_store_thread_u8(blocks + t5hm + 2u, t8hj);
+				uint done = 8u - shift_45;
 				if (done < 4u) {
-					uint t5dq = ek_load_thread_u8(blocks + t32m + 3u);
-					ek_store_thread_u8(blocks + t32m + 3u, (t5dq & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done));
+					uint t4nn = ek_load_thread_u8(blocks + t5hm + 3u);
+					ek_store_thread_u8(blocks + t5hm + 3u, (t4nn & ((15u >> done) ^ 0xffffffffu)) | (bits_36 >> done));
 				}
 			}
 		}
-		uint span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
-		uint entry = t916 ? 0u : t6u1;
+		uint span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		uint t1hd = span_9x / (t23m ? 1u : row_spans);
+		uint entry = t23m ? 0u : t1hd;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
-			uint index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_9y = ek_load_device_u32(indices + index_7n);
-			uint upper_0t;
+			uint index_1i = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_33 = ek_load_device_u32(indices + index_1i);
+			uint upper_68;
 			if (index_bytes == 8u) {
-				uint t5oc = ek_load_device_u32(indices + index_7n + 4u);
-				upper_0t = t5oc;
+				uint t69j = ek_load_device_u32(indices + index_1i + 4u);
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_9l = row - first_row;
+		uint offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 18u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			uint target_ = rows_base + offset;
-			for (uint i_12 = 0u; i_12 < 9u; i_12 += 1u) {
-				uint t4vm = i_12 << 1u;
-				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
-				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			for (uint i_6f = 0u; i_6f < 9u; i_6f += 1u) {
+				uint t13y = i_6f << 1u;
+				uint t2h6 = ek_load_thread_u16(blocks + t13y);
+				ek_store_device_u16(rows + (target_ + t13y), t2h6);
 			}
 		}
 	}

@@ -39,7 +39,7 @@ const uint lanes = teams << 5u;
 const bool t5k7 = dense == 0u;
 const bool t4we = t10q > 256u;
 const bool t8iz = masked == 0u;
-const uint t5hh = t10q << 2u;
+const uint t8yb = t10q << 2u;
 const bool t9bq = masked != 0u;
 const uint t3rb = t5k7 ? 0u : 512u;
 const uint t1qh = t5k7 ? 0u : 1024u;
@@ -377,9 +377,9 @@ void main() {
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	uint n = 1u << ((31u - uint(31 - findMSB(t4o8))) & 0x1fu);
-	float t3ha = float(head + 1u);
-	float t5li = float(head - n) + 0.5;
-	float slope = exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695;
+	float t3f5 = float(head + 1u);
+	float t0f1 = float(head - n) + 0.5;
+	float slope = exp2(-max_bias * ((head < n) ? t3f5 : t0f1) / float(n)) * 1.442695;
 	vec4 sums = vec4(0.0);
 	vec4 sums_1s = vec4(0.0);
 	vec4 sums_7b = vec4(0.0);
@@ -407,58 +407,60 @@ void main() {
 	float total = 0.0;
 	[[dont_unroll]]
 	while (index < n_tiles) {
+		uint t1y7 = (team_at >> 4u) + lane;
+		uint chunk = subgroupShuffle(t1y7, lane);
 		ek_team_barrier();
-		uint t9y5 = stride_85 << 3u;
-		uint t3jj = index * t9y5;
-		uint start_3h = first_0b + t3jj;
-		uint t8qn = end_7y - 1u;
-		uint t4pp = first_0b + t8qn * stride_85;
-		uint t34l = ((end_7y > 8u) ? 8u : end_7y) - 1u;
-		uint t0r8 = t34l * stride_85 + 511u;
-		uint t71z = t4pp - start_3h + 511u;
-		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		uint t5gp = (begin + 15u) & 0xfffffff0u;
-		uint t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
-			uint t8g6 = team_at + in_rows_49;
-			store_staged_u32x4(t8g6 >> 4u, prefetched_8m);
-			store_staged_u32x4((t8g6 >> 4u) + 32u, prefetched_52);
-			store_staged_u32x4((t8g6 >> 4u) + 64u, prefetched_7l);
-			store_staged_u32x4((t8g6 >> 4u) + 96u, prefetched_1l);
-			store_staged_u32x4((t8g6 >> 4u) + 128u, prefetched_00);
-			store_staged_u32x4((t8g6 >> 4u) + 160u, prefetched_8s);
-			store_staged_u32x4((t8g6 >> 4u) + 192u, prefetched_7c);
-			store_staged_u32x4((t8g6 >> 4u) + 224u, prefetched_8c);
+		uint t033 = stride_85 << 3u;
+		uint t6rq = index * t033;
+		uint start_1j = first_0b + t6rq;
+		uint t3xg = end_7y - 1u;
+		uint t45w = first_0b + t3xg * stride_85;
+		uint t8m4 = ((end_7y > 8u) ? 8u : end_7y) - 1u;
+		uint t3g8 = t8m4 * stride_85 + 511u;
+		uint t3ss = t45w - start_1j + 511u;
+		uint reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		uint t5wr = (begin + 15u) & 0xfffffff0u;
+		uint t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
+			uint t5en = chunk << 4u;
+			store_staged_u32x4(t5en >> 4u, prefetched_8m);
+			store_staged_u32x4((t5en >> 4u) + 32u, prefetched_52);
+			store_staged_u32x4((t5en >> 4u) + 64u, prefetched_7l);
+			store_staged_u32x4((t5en >> 4u) + 96u, prefetched_1l);
+			store_staged_u32x4((t5en >> 4u) + 128u, prefetched_00);
+			store_staged_u32x4((t5en >> 4u) + 160u, prefetched_8s);
+			store_staged_u32x4((t5en >> 4u) + 192u, prefetched_7c);
+			store_staged_u32x4((t5en >> 4u) + 224u, prefetched_8c);
 			if (lane + 256u < t10q) {
-				store_staged_u32x4((t8g6 >> 4u) + 256u, prefetched_66);
+				store_staged_u32x4((t5en >> 4u) + 256u, prefetched_66);
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4m = lane; i_4m < t5hh; i_4m += 32u) {
-				uint t2c7 = i_4m << 2u;
-				uint t8r2 = i_4m >> 2u;
-				uint low_8l = (t352 & 0xfffffff0u) + t3jj;
-				uint t7se = (t8r2 % 33u) << 4u;
-				uint in_rows_5y = t8r2 / 33u * stride_85 + ((t7se < 511u) ? t7se : 511u);
-				uint t7co = t2c7 & 0xfffffff0u;
-				uint t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				uint t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				uint t7y8 = (begin < t43h) ? t43h : begin;
-				uint t4cl = end_2c - 2u;
-				uint word = uint(k_u16[(memory + ((t7y8 < t4cl) ? t7y8 : t4cl)) >> 1u]);
-				uint t9v4 = t43h + 2u;
-				uint t21u = (begin < t9v4) ? t9v4 : begin;
-				uint t054 = uint(k_u16[(memory + ((t21u < t4cl) ? t21u : t4cl)) >> 1u]);
-				staged[(team_at + t2c7) >> 2u] = word | (t054 << 16u);
+			for (uint i_2t = lane; i_2t < t8yb; i_2t += 32u) {
+				uint t348 = i_2t << 2u;
+				uint t5jp = i_2t >> 2u;
+				uint low_4c = (t352 & 0xfffffff0u) + t6rq;
+				uint t58l = (t5jp % 33u) << 4u;
+				uint in_rows_44 = t5jp / 33u * stride_85 + ((t58l < 511u) ? t58l : 511u);
+				uint t8vd = t348 & 0xfffffff0u;
+				uint t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				uint t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				uint t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				uint t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				uint t662 = (begin < t8i7) ? t8i7 : begin;
+				uint t18v = end_2c - 2u;
+				uint word = uint(k_u16[(memory + ((t662 < t18v) ? t662 : t18v)) >> 1u]);
+				uint t9jw = t8i7 + 2u;
+				uint t2cr = (begin < t9jw) ? t9jw : begin;
+				uint t3k8 = uint(k_u16[(memory + ((t2cr < t18v) ? t2cr : t18v)) >> 1u]);
+				staged[(team_at + t348) >> 2u] = word | (t3k8 << 16u);
 			}
 		}
 		ek_team_barrier();
 		uint t7es = index * (stride_63 << 3u);
 		uint start_2b = first_16 + t7es;
-		uint t1p7 = t34l * stride_63 + 511u;
-		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 511u;
+		uint t1p7 = t8m4 * stride_63 + 511u;
+		uint t8uc = first_16 + t3xg * stride_63 - start_2b + 511u;
 		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -514,9 +516,9 @@ void main() {
 			uvec4 prefetched_1a = v_u32x4[(memory_2e + (t5k7 ? t9om : t9jx)) >> 4u];
 			uvec4 prefetched_7r = prefetched_66;
 			if (t4we) {
-				uint t5jp = lane + 256u;
-				uint t2gi = (t5jp % 33u) << 4u;
-				uint in_rows_53 = t5jp / 33u * stride_63 + ((t2gi < 511u) ? t2gi : 511u);
+				uint t6i9 = lane + 256u;
+				uint t2gi = (t6i9 % 33u) << 4u;
+				uint in_rows_53 = t6i9 / 33u * stride_63 + ((t2gi < 511u) ? t2gi : 511u);
 				uint t3vz = low_3z + ((t677 < t57u) ? t677 : t57u);
 				uint t905 = (start_2b + ((in_rows_53 < reach_9a) ? in_rows_53 : reach_9a)) & 0xfffffff0u;
 				uvec4 prefetched_58 = v_u32x4[(memory_2e + (t5k7 ? t905 : t3vz)) >> 4u];
@@ -552,23 +554,23 @@ void main() {
 			if (!t18b) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint entry = uint(mask_u16[(row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)) >> 1u]);
+					uint entry = uint(mask_u16[(row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
 					uint t7jn = first_5b + 1u;
-					uint entry_24 = uint(mask_u16[(row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)) >> 1u]);
+					uint entry_24 = uint(mask_u16[(row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u)) >> 1u]);
 					uint t2x2 = first_5b + 2u;
-					uint entry_1t = uint(mask_u16[(row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u)) >> 1u]);
+					uint entry_1t = uint(mask_u16[(row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u)) >> 1u]);
 					uint t7dq = first_5b + 3u;
-					uint entry_3z = uint(mask_u16[(row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u)) >> 1u]);
+					uint entry_3z = uint(mask_u16[(row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u)) >> 1u]);
 					uint t6oq = first_5b + 4u;
-					uint entry_8u = uint(mask_u16[(row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u)) >> 1u]);
+					uint entry_8u = uint(mask_u16[(row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u)) >> 1u]);
 					uint t007 = first_5b + 5u;
-					uint entry_0j = uint(mask_u16[(row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u)) >> 1u]);
+					uint entry_0j = uint(mask_u16[(row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u)) >> 1u]);
 					uint t2ga = first_5b + 6u;
-					uint entry_8x = uint(mask_u16[(row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u)) >> 1u]);
+					uint entry_8x = uint(mask_u16[(row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u)) >> 1u]);
 					uint any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					uint all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					uint t3bs = first_5b + 7u;
-					uint entry_1q = uint(mask_u16[(row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u)) >> 1u]);
+					uint entry_1q = uint(mask_u16[(row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u)) >> 1u]);
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
 				}
 				t78x = uvec4(summary);
@@ -599,23 +601,23 @@ void main() {
 					if (!t4pv) {
 						uint summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint entry_37 = uint(mask_u16[(row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)) >> 1u]);
+							uint entry_37 = uint(mask_u16[(row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
 							uint t783 = first_5b + 1u;
-							uint entry_7w = uint(mask_u16[(row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)) >> 1u]);
+							uint entry_7w = uint(mask_u16[(row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u)) >> 1u]);
 							uint t1aa = first_5b + 2u;
-							uint entry_4n = uint(mask_u16[(row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u)) >> 1u]);
+							uint entry_4n = uint(mask_u16[(row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u)) >> 1u]);
 							uint t45b = first_5b + 3u;
-							uint entry_5n = uint(mask_u16[(row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u)) >> 1u]);
+							uint entry_5n = uint(mask_u16[(row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u)) >> 1u]);
 							uint t4qz = first_5b + 4u;
-							uint entry_2r = uint(mask_u16[(row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u)) >> 1u]);
+							uint entry_2r = uint(mask_u16[(row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u)) >> 1u]);
 							uint t500 = first_5b + 5u;
-							uint entry_7q = uint(mask_u16[(row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u)) >> 1u]);
+							uint entry_7q = uint(mask_u16[(row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u)) >> 1u]);
 							uint t5j8 = first_5b + 6u;
-							uint entry_3x = uint(mask_u16[(row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u)) >> 1u]);
+							uint entry_3x = uint(mask_u16[(row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u)) >> 1u]);
 							uint any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							uint all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							uint t7yn = first_5b + 7u;
-							uint entry_0c = uint(mask_u16[(row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u)) >> 1u]);
+							uint entry_0c = uint(mask_u16[(row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u)) >> 1u]);
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
 						}
 						entries_6s = uvec4(summary_8x);
@@ -644,7 +646,7 @@ void main() {
 			uint t0o8 = (index << 3u) + (lane >> 2u);
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = uint(mask_u16[(mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)) >> 1u]);
+				uint bits_0s = uint(mask_u16[(mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)) >> 1u]);
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;
@@ -933,40 +935,41 @@ void main() {
 		float weight = exp2(logits_6a - running_max_9n);
 		uint t254 = lane << 2u;
 		all_weights[(weights + (t254 & 0xfffffff0u) + (t254 & 0xcu)) >> 2u] = weight;
+		uint chunk_8j = subgroupShuffle(t1y7, lane);
 		ek_team_barrier();
 		if (t38y) {
-			uint t592 = team_at + in_rows_49;
-			store_staged_u32x4(t592 >> 4u, prefetched_86);
-			store_staged_u32x4((t592 >> 4u) + 32u, prefetched_98);
-			store_staged_u32x4((t592 >> 4u) + 64u, prefetched_02);
-			store_staged_u32x4((t592 >> 4u) + 96u, prefetched_3p);
-			store_staged_u32x4((t592 >> 4u) + 128u, prefetched_2o);
-			store_staged_u32x4((t592 >> 4u) + 160u, prefetched_31);
-			store_staged_u32x4((t592 >> 4u) + 192u, prefetched_3m);
-			store_staged_u32x4((t592 >> 4u) + 224u, prefetched_4o);
+			uint t4kt = chunk_8j << 4u;
+			store_staged_u32x4(t4kt >> 4u, prefetched_86);
+			store_staged_u32x4((t4kt >> 4u) + 32u, prefetched_98);
+			store_staged_u32x4((t4kt >> 4u) + 64u, prefetched_02);
+			store_staged_u32x4((t4kt >> 4u) + 96u, prefetched_3p);
+			store_staged_u32x4((t4kt >> 4u) + 128u, prefetched_2o);
+			store_staged_u32x4((t4kt >> 4u) + 160u, prefetched_31);
+			store_staged_u32x4((t4kt >> 4u) + 192u, prefetched_3m);
+			store_staged_u32x4((t4kt >> 4u) + 224u, prefetched_4o);
 			if (lane + 256u < t10q) {
-				store_staged_u32x4((t592 >> 4u) + 256u, prefetched_1v);
+				store_staged_u32x4((t4kt >> 4u) + 256u, prefetched_1v);
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_41 = lane; i_41 < t5hh; i_41 += 32u) {
-				uint t53h = i_41 << 2u;
-				uint t5fa = i_41 >> 2u;
-				uint low_28 = (t7ea & 0xfffffff0u) + t7es;
-				uint t7il = (t5fa % 33u) << 4u;
-				uint in_rows_60 = t5fa / 33u * stride_63 + ((t7il < 511u) ? t7il : 511u);
-				uint t9w9 = t53h & 0xfffffff0u;
-				uint t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				uint t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				uint t85d = end_81 - 2u;
-				uint word_67 = uint(v_u16[(memory_2e + ((t5wi < t85d) ? t5wi : t85d)) >> 1u]);
-				uint t9bi = t19q + 2u;
-				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				uint t1g9 = uint(v_u16[(memory_2e + ((t7re < t85d) ? t7re : t85d)) >> 1u]);
-				staged[(team_at + t53h) >> 2u] = word_67 | (t1g9 << 16u);
+			for (uint i_4r = lane; i_4r < t8yb; i_4r += 32u) {
+				uint t16f = i_4r << 2u;
+				uint t0ii = i_4r >> 2u;
+				uint low_2f = (t7ea & 0xfffffff0u) + t7es;
+				uint t2dt = (t0ii % 33u) << 4u;
+				uint in_rows_6p = t0ii / 33u * stride_63 + ((t2dt < 511u) ? t2dt : 511u);
+				uint t9ia = t16f & 0xfffffff0u;
+				uint t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				uint t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				uint t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				uint t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				uint t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				uint t0zr = end_81 - 2u;
+				uint word_53 = uint(v_u16[(memory_2e + ((t77t < t0zr) ? t77t : t0zr)) >> 1u]);
+				uint t413 = t8yh + 2u;
+				uint t6ie = (begin_06 < t413) ? t413 : begin_06;
+				uint t5ne = uint(v_u16[(memory_2e + ((t6ie < t0zr) ? t6ie : t0zr)) >> 1u]);
+				staged[(team_at + t16f) >> 2u] = word_53 | (t5ne << 16u);
 			}
 		}
 		ek_team_barrier();
@@ -993,10 +996,10 @@ void main() {
 		uvec4 prefetched_22 = prefetched_4o;
 		uvec4 prefetched_1h = prefetched_1v;
 		if (index_04 < n_tiles) {
-			uint t2kz = index_04 * t9y5;
+			uint t2kz = index_04 * t033;
 			uint start_6t = first_0b + t2kz;
-			uint t0i5 = t4pp - start_6t + 511u;
-			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint t0i5 = t45w - start_6t + 511u;
+			uint reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uvec4 prefetched_10 = prefetched_86;
 			uvec4 prefetched_70 = prefetched_98;
 			uvec4 prefetched_78 = prefetched_02;
@@ -1006,7 +1009,7 @@ void main() {
 			uvec4 prefetched_18 = prefetched_3m;
 			uvec4 prefetched_6u = prefetched_4o;
 			uvec4 prefetched_0k = prefetched_1v;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = (t352 & 0xfffffff0u) + t2kz;
 				uint t7yj = (start_6t - low_1b + reach_56) & 0xfffffff0u;
 				uint t0tn = low_1b + ((in_rows_49 < t7yj) ? in_rows_49 : t7yj);
@@ -1153,7 +1156,7 @@ void main() {
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1196,7 +1199,7 @@ void main() {
 				sums_6n = vec4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
 				sums_9g = vec4(t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
 				sums_8o = vec4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t9jb);
-				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms);
 				sums_79 = vec4(t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv);
 				sums_88 = vec4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i);
 				sums_3n = vec4(t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);

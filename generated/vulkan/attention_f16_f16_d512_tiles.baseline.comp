@@ -561,9 +561,9 @@ void main() {
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	uint n = 1u << ((31u - uint(31 - findMSB(t4o8))) & 0x1fu);
-	float t3ha = float(head_4b + 1u);
-	float t5li = float(head_4b - n) + 0.5;
-	float slope = exp2(-max_bias * ((head_4b < n) ? t3ha : t5li) / float(n)) * 1.442695;
+	float t3f5 = float(head_4b + 1u);
+	float t0f1 = float(head_4b - n) + 0.5;
+	float slope = exp2(-max_bias * ((head_4b < n) ? t3f5 : t0f1) / float(n)) * 1.442695;
 	vec4 sums = vec4(0.0);
 	vec4 sums_1s = vec4(0.0);
 	vec4 sums_7b = vec4(0.0);
@@ -594,16 +594,16 @@ void main() {
 	[[dont_unroll]]
 	while (index_28 < end_7y) {
 		groupMemoryBarrier(), barrier();
-		uint start_3h = first_0b + index_28 * stride_85;
-		uint t8qn = end_7y - 1u;
-		uint t4pp = first_0b + t8qn * stride_85;
-		uint t34l = ((end_7y > 1u) ? 1u : end_7y) - 1u;
-		uint t0r8 = t34l * stride_85 + 1023u;
-		uint t71z = t4pp - start_3h + 1023u;
-		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		uint t5gp = (begin + 15u) & 0xfffffff0u;
-		uint t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+		uint start_1j = first_0b + index_28 * stride_85;
+		uint t3xg = end_7y - 1u;
+		uint t45w = first_0b + t3xg * stride_85;
+		uint t8m4 = ((end_7y > 1u) ? 1u : end_7y) - 1u;
+		uint t3g8 = t8m4 * stride_85 + 1023u;
+		uint t3ss = t45w - start_1j + 1023u;
+		uint reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		uint t5wr = (begin + 15u) & 0xfffffff0u;
+		uint t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
 			store_staged_u32x4(lane, prefetched_8m);
 			store_staged_u32x4(lane + 32u, prefetched_52);
 			if (lane + 64u < 65u) {
@@ -611,32 +611,32 @@ void main() {
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4m = lane; i_4m < 260u; i_4m += 32u) {
-				uint t2c7 = i_4m << 2u;
-				uint t8r2 = i_4m >> 2u;
-				uint t7se = (t8r2 % 65u) << 4u;
-				uint in_rows_5y = t8r2 / 65u * stride_85 + ((t7se < 1023u) ? t7se : 1023u);
-				uint t7co = t2c7 & 0xfffffff0u;
-				uint t1oy = ((start_3h & 0xfu) + reach_35) & 0xfffffff0u;
-				uint t0pl = (start_3h & 0xfffffff0u) + ((t7co < t1oy) ? t7co : t1oy);
-				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				uint t7y8 = (begin < t43h) ? t43h : begin;
-				uint t4cl = end_2c - 2u;
-				uint t620 = (t7y8 < t4cl) ? t7y8 : t4cl;
-				uint t28l = k_u32[((t620 & 0xfffffffcu) + memory) >> 2u];
-				uint t9v4 = t43h + 2u;
-				uint t21u = (begin < t9v4) ? t9v4 : begin;
-				uint t29q = (t21u < t4cl) ? t21u : t4cl;
-				uint t054 = k_u32[((t29q & 0xfffffffcu) + memory) >> 2u];
-				uint word = ((t28l >> ((t620 << 3u) & 0x18u)) & 0xffffu) | ((t054 >> ((t29q << 3u) & 0x18u)) << 16u);
-				staged[t2c7 >> 2u] = word;
+			for (uint i_2t = lane; i_2t < 260u; i_2t += 32u) {
+				uint t348 = i_2t << 2u;
+				uint t5jp = i_2t >> 2u;
+				uint t58l = (t5jp % 65u) << 4u;
+				uint in_rows_44 = t5jp / 65u * stride_85 + ((t58l < 1023u) ? t58l : 1023u);
+				uint t8vd = t348 & 0xfffffff0u;
+				uint t3ge = ((start_1j & 0xfu) + reach_1m) & 0xfffffff0u;
+				uint t72u = (start_1j & 0xfffffff0u) + ((t8vd < t3ge) ? t8vd : t3ge);
+				uint t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				uint t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				uint t662 = (begin < t8i7) ? t8i7 : begin;
+				uint t18v = end_2c - 2u;
+				uint t2yn = (t662 < t18v) ? t662 : t18v;
+				uint t2wc = k_u32[((t2yn & 0xfffffffcu) + memory) >> 2u];
+				uint t9jw = t8i7 + 2u;
+				uint t2cr = (begin < t9jw) ? t9jw : begin;
+				uint t6s5 = (t2cr < t18v) ? t2cr : t18v;
+				uint t3k8 = k_u32[((t6s5 & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t2wc >> ((t2yn << 3u) & 0x18u)) & 0xffffu) | ((t3k8 >> ((t6s5 << 3u) & 0x18u)) << 16u);
+				staged[t348 >> 2u] = word;
 			}
 		}
 		groupMemoryBarrier(), barrier();
 		uint start_2b = first_16 + index_28 * stride_63;
-		uint t1p7 = t34l * stride_63 + 1023u;
-		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 1023u;
+		uint t1p7 = t8m4 * stride_63 + 1023u;
+		uint t8uc = first_16 + t3xg * stride_63 - start_2b + 1023u;
 		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -676,7 +676,7 @@ void main() {
 			bool t1pk = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t1pk) {
-				uint t5ej = row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u);
+				uint t5ej = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 				uint t98y = mask[(t5ej & 0xfffffffcu) >> 2u];
 				uint t14d = t98y >> ((t5ej << 3u) & 0x18u);
 				summary = (t14d & 0xffffu) | (t14d << 16u);
@@ -699,7 +699,7 @@ void main() {
 					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
 					uint summary_8x = 0xfc00fc00u;
 					if (t1pk) {
-						uint t0lp = row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u);
+						uint t0lp = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 						uint t5g4 = mask[(t0lp & 0xfffffffcu) >> 2u];
 						uint t08u = t5g4 >> ((t0lp << 3u) & 0x18u);
 						summary_8x = (t08u & 0xffffu) | (t08u << 16u);
@@ -805,15 +805,15 @@ void main() {
 		if (t1ql) {
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((index_28 < t8qn) ? index_28 : t8qn) << 1u);
+				uint t3dd = mask_7h + (((index_28 < t3xg) ? index_28 : t3xg) << 1u);
 				uint t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}
 			bits = bits_5l;
 		}
 		uint in_rows_5h = lane << 4u;
-		uint words = (start_3h & 0xcu) + in_rows_5h;
-		uint shift = (start_3h << 3u) & 0x18u;
+		uint words = (start_1j & 0xcu) + in_rows_5h;
+		uint shift = (start_1j << 3u) & 0x18u;
 		uint t3vi = staged[words >> 2u];
 		uint t093 = staged[(words >> 2u) + 1u];
 		uint words_2c = ek_funnel(t3vi, t093, shift);
@@ -1098,26 +1098,26 @@ void main() {
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_41 = lane; i_41 < 260u; i_41 += 32u) {
-				uint t53h = i_41 << 2u;
-				uint t5fa = i_41 >> 2u;
-				uint t7il = (t5fa % 65u) << 4u;
-				uint in_rows_60 = t5fa / 65u * stride_63 + ((t7il < 1023u) ? t7il : 1023u);
-				uint t9w9 = t53h & 0xfffffff0u;
-				uint t7p2 = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
-				uint t46y = (start_2b & 0xfffffff0u) + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				uint t85d = end_81 - 2u;
-				uint t7jx = (t5wi < t85d) ? t5wi : t85d;
-				uint t7tr = v_u32[((t7jx & 0xfffffffcu) + memory_2e) >> 2u];
-				uint t9bi = t19q + 2u;
-				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				uint t693 = (t7re < t85d) ? t7re : t85d;
-				uint t1g9 = v_u32[((t693 & 0xfffffffcu) + memory_2e) >> 2u];
-				uint word_49 = ((t7tr >> ((t7jx << 3u) & 0x18u)) & 0xffffu) | ((t1g9 >> ((t693 << 3u) & 0x18u)) << 16u);
-				staged[t53h >> 2u] = word_49;
+			for (uint i_4r = lane; i_4r < 260u; i_4r += 32u) {
+				uint t16f = i_4r << 2u;
+				uint t0ii = i_4r >> 2u;
+				uint t2dt = (t0ii % 65u) << 4u;
+				uint in_rows_6p = t0ii / 65u * stride_63 + ((t2dt < 1023u) ? t2dt : 1023u);
+				uint t9ia = t16f & 0xfffffff0u;
+				uint t68a = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+				uint t1ao = (start_2b & 0xfffffff0u) + ((t9ia < t68a) ? t9ia : t68a);
+				uint t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				uint t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				uint t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				uint t0zr = end_81 - 2u;
+				uint t4wj = (t77t < t0zr) ? t77t : t0zr;
+				uint t0o7 = v_u32[((t4wj & 0xfffffffcu) + memory_2e) >> 2u];
+				uint t413 = t8yh + 2u;
+				uint t6ie = (begin_06 < t413) ? t413 : begin_06;
+				uint t9lz = (t6ie < t0zr) ? t6ie : t0zr;
+				uint t5ne = v_u32[((t9lz & 0xfffffffcu) + memory_2e) >> 2u];
+				uint word_6n = ((t0o7 >> ((t4wj << 3u) & 0x18u)) & 0xffffu) | ((t5ne >> ((t9lz << 3u) & 0x18u)) << 16u);
+				staged[t16f >> 2u] = word_6n;
 			}
 		}
 		groupMemoryBarrier(), barrier();
@@ -1139,12 +1139,12 @@ void main() {
 		uvec4 prefetched_32 = prefetched_02;
 		if (index_04 < end_7y) {
 			uint start_6t = first_0b + index_04 * stride_85;
-			uint t0i5 = t4pp - start_6t + 1023u;
-			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint t0i5 = t45w - start_6t + 1023u;
+			uint reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uvec4 prefetched_10 = prefetched_86;
 			uvec4 prefetched_70 = prefetched_98;
 			uvec4 prefetched_78 = prefetched_02;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = start_6t & 0xfffffff0u;
 				uint t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
 				uint t0tn = low_1b + ((in_rows_5h < t7yj) ? in_rows_5h : t7yj);
@@ -1289,7 +1289,7 @@ void main() {
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1447,7 +1447,7 @@ void main() {
 				sums_6n = vec4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
 				sums_9g = vec4(t1zq ? t08s : t3ek, t914 ? t1hj : t6fz, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
 				sums_8o = vec4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t54t);
-				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms);
 				sums_79 = vec4(t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t1lj : t8vv);
 				sums_88 = vec4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i);
 				sums_3n = vec4(t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);

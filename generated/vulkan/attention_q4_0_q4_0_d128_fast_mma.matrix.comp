@@ -68,21 +68,21 @@ const bool t0lr = t18v > 128u;
 const bool t8sz = t18v > 160u;
 const bool t2gw = masked == 0u;
 const uint t7e9 = kv_heads * 2064u;
-const uint t3mj = t18v << 2u;
-const uint t39r = t6y0 ? 2u : 1u;
-const uint t179 = t39r << 3u;
+const uint t7vx = t18v << 2u;
+const uint t8ac = t6y0 ? 2u : 1u;
+const uint t179 = t8ac << 3u;
 const bool t3k9 = t179 == 0u;
 const uint t6pt = t3k9 ? 1u : t179;
-const uint t17u = 1u - 1u / t39r * t39r + (t3k9 ? 0u : (8u / t6pt)) * t179;
-const uint t19u = 2u - 2u / t39r * t39r + (t3k9 ? 0u : (16u / t6pt)) * t179;
-const uint t53h = 3u - 3u / t39r * t39r + (t3k9 ? 0u : (24u / t6pt)) * t179;
+const uint t17u = 1u - 1u / t8ac * t8ac + (t3k9 ? 0u : (8u / t6pt)) * t179;
+const uint t19u = 2u - 2u / t8ac * t8ac + (t3k9 ? 0u : (16u / t6pt)) * t179;
+const uint t53h = 3u - 3u / t8ac * t8ac + (t3k9 ? 0u : (24u / t6pt)) * t179;
 const uint t5ln = t2t0 ? 768u : 72u;
 const uint t9f3 = t2t0 ? 1536u : 1152u;
 const uint t4no = t2t0 ? 2304u : 1224u;
 const uint t2gt = t2t0 ? 0u : 144u;
 const uint t1l8 = t2t0 ? 768u : 216u;
 const uint t0zg = t2t0 ? 1536u : 1296u;
-const uint t7jj = t2t0 ? 2304u : 1368u;
+const uint t8yd = t2t0 ? 2304u : 1368u;
 const uint lanes = teams << 5u;
 const uint t00g = t2wb - 1u;
 const uint t20u = (kv_heads * t977) >> 4u;
@@ -716,9 +716,9 @@ void main() {
 	uint t8ak = (end_45 < n_tokens) ? end_45 : n_tokens;
 	uint end_2j = (int(end_45) < 0) ? 0u : t8ak;
 	uint n = 1u << ((31u - uint(31 - findMSB(t6nk))) & 0x1fu);
-	float t2xf = float(head + 1u);
-	float t2e8 = float(head - n) + 0.5;
-	float slope = exp2(-max_bias * ((head < n) ? t2xf : t2e8) / float(n)) * 1.442695;
+	float t1zo = float(head + 1u);
+	float t4u7 = float(head - n) + 0.5;
+	float slope = exp2(-max_bias * ((head < n) ? t1zo : t4u7) / float(n)) * 1.442695;
 	uint own_q = t4fz << 11u;
 	uint unscanned_71 = unscanned_98;
 	uint scanned = t07o ? unscanned_7e : 0u;
@@ -850,104 +850,106 @@ void main() {
 			seen_75 = (votes_88 | (votes_88 >> 2u)) & 0x11111111u;
 			biased_1m = (votes_8a | (votes_8a >> 2u)) & 0x11111111u;
 		}
+		uint t8qn = (group_at >> 4u) + lane;
+		uint chunk = subgroupShuffle(t8qn, lane);
 		ek_team_barrier();
 		if (t6ec) {
-			uint t8gr = first_59 & 7u;
-			if (t8gr != 0u) {
+			uint t37z = first_59 & 7u;
+			if (t37z != 0u) {
 				[[dont_unroll]]
-				for (uint i_3z = lane; i_3z < 576u; i_3z += 32u) {
-					uint t93e = i_3z << 2u;
-					uint start_7n = first_59 + index * (stride_4k << 5u);
-					uint t708 = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + 71u;
-					uint t6zq = first_59 + (end_6a - 1u) * stride_4k - start_7n + 71u;
-					uint first_54 = t93e / 72u * stride_4k + t93e % 72u;
-					uint t7zn = ((t708 < t6zq) ? t708 : t6zq) - 3u;
-					uint t874 = start_7n + ((first_54 < t7zn) ? first_54 : t7zn);
-					uint t6ym = (begin < t874) ? t874 : begin;
-					uint t4cx = end_7f - 2u;
-					uint word = uint(k_u16[(memory + ((t6ym < t4cx) ? t6ym : t4cx)) >> 1u]);
-					uint t5kh = t874 + 2u;
-					uint t31f = (begin < t5kh) ? t5kh : begin;
-					uint t4kc = uint(k_u16[(memory + ((t31f < t4cx) ? t31f : t4cx)) >> 1u]);
-					staged[(group_at + t93e) >> 2u] = word | (t4kc << 16u);
+				for (uint i_19 = lane; i_19 < 576u; i_19 += 32u) {
+					uint t2sa = i_19 << 2u;
+					uint start_29 = first_59 + index * (stride_4k << 5u);
+					uint t0l2 = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + 71u;
+					uint t1b5 = first_59 + (end_6a - 1u) * stride_4k - start_29 + 71u;
+					uint first_5f = t2sa / 72u * stride_4k + t2sa % 72u;
+					uint t4lb = ((t0l2 < t1b5) ? t0l2 : t1b5) - 3u;
+					uint t7x1 = start_29 + ((first_5f < t4lb) ? first_5f : t4lb);
+					uint t3f7 = (begin < t7x1) ? t7x1 : begin;
+					uint t2yc = end_7f - 2u;
+					uint word = uint(k_u16[(memory + ((t3f7 < t2yc) ? t3f7 : t2yc)) >> 1u]);
+					uint t4pq = t7x1 + 2u;
+					uint t675 = (begin < t4pq) ? t4pq : begin;
+					uint t39r = uint(k_u16[(memory + ((t675 < t2yc) ? t675 : t2yc)) >> 1u]);
+					staged[(group_at + t2sa) >> 2u] = word | (t39r << 16u);
 				}
 			}
-			if (t8gr == 0u) {
-				uint t0wk = lane << 3u;
-				bool t2m2 = t0wk < 216u;
-				if (t2m2) {
-					store_staged_u32x2((group_at + t0wk) >> 3u, uvec2(prefetched_8l.x, prefetched_8l.y));
+			if (t37z == 0u) {
+				uint t6sg = lane << 3u;
+				bool t7jj = t6sg < 216u;
+				if (t7jj) {
+					store_staged_u32x2((group_at + t6sg) >> 3u, uvec2(prefetched_8l.x, prefetched_8l.y));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 27u, uvec2(prefetched_8l.z, prefetched_8l.w));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 27u, uvec2(prefetched_8l.z, prefetched_8l.w));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 54u, uvec2(prefetched_5x.x, prefetched_5x.y));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 54u, uvec2(prefetched_5x.x, prefetched_5x.y));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 81u, uvec2(prefetched_5x.z, prefetched_5x.w));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 81u, uvec2(prefetched_5x.z, prefetched_5x.w));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 108u, uvec2(prefetched_7d.x, prefetched_7d.y));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 108u, uvec2(prefetched_7d.x, prefetched_7d.y));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 135u, uvec2(prefetched_7d.z, prefetched_7d.w));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 135u, uvec2(prefetched_7d.z, prefetched_7d.w));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 162u, uvec2(prefetched_01.x, prefetched_01.y));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 162u, uvec2(prefetched_01.x, prefetched_01.y));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 189u, uvec2(prefetched_01.z, prefetched_01.w));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 189u, uvec2(prefetched_01.z, prefetched_01.w));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 216u, uvec2(prefetched_8t.x, prefetched_8t.y));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 216u, uvec2(prefetched_8t.x, prefetched_8t.y));
 				}
-				if (t2m2) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 243u, uvec2(prefetched_8t.z, prefetched_8t.w));
+				if (t7jj) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 243u, uvec2(prefetched_8t.z, prefetched_8t.w));
 				}
-				if (t0wk < 144u) {
-					store_staged_u32x2(((group_at + t0wk) >> 3u) + 270u, uvec2(prefetched_4u.x, prefetched_4u.y));
+				if (t6sg < 144u) {
+					store_staged_u32x2(((group_at + t6sg) >> 3u) + 270u, uvec2(prefetched_4u.x, prefetched_4u.y));
 				}
 			}
 		} else {
-			uint t898 = index * (stride_4k << 5u);
-			uint start_9l = first_59 + t898;
-			uint t0ko = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + 71u;
-			uint t2if = first_59 + (end_6a - 1u) * stride_4k - start_9l + 71u;
-			uint reach_38 = (t0ko < t2if) ? t0ko : t2if;
-			bool t8lx = start_9l + reach_38 < (end_7f & 0xfffffff0u);
-			if ((((begin + 15u) & 0xfffffff0u) <= start_9l) && t8lx) {
-				uint t0y3 = group_at + t4m7;
-				store_staged_u32x4(t0y3 >> 4u, prefetched_8l);
-				store_staged_u32x4((t0y3 >> 4u) + 32u, prefetched_5x);
-				store_staged_u32x4((t0y3 >> 4u) + 64u, prefetched_7d);
-				store_staged_u32x4((t0y3 >> 4u) + 96u, prefetched_01);
+			uint t8hi = index * (stride_4k << 5u);
+			uint start_7s = first_59 + t8hi;
+			uint t28r = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + 71u;
+			uint t9mo = first_59 + (end_6a - 1u) * stride_4k - start_7s + 71u;
+			uint reach_6h = (t28r < t9mo) ? t28r : t9mo;
+			bool t275 = start_7s + reach_6h < (end_7f & 0xfffffff0u);
+			if ((((begin + 15u) & 0xfffffff0u) <= start_7s) && t275) {
+				uint t6qd = chunk << 4u;
+				store_staged_u32x4(t6qd >> 4u, prefetched_8l);
+				store_staged_u32x4((t6qd >> 4u) + 32u, prefetched_5x);
+				store_staged_u32x4((t6qd >> 4u) + 64u, prefetched_7d);
+				store_staged_u32x4((t6qd >> 4u) + 96u, prefetched_01);
 				if (lane + 128u < t18v) {
-					store_staged_u32x4((t0y3 >> 4u) + 128u, prefetched_8t);
+					store_staged_u32x4((t6qd >> 4u) + 128u, prefetched_8t);
 				}
 				if (lane + 160u < t18v) {
-					store_staged_u32x4((t0y3 >> 4u) + 160u, prefetched_4u);
+					store_staged_u32x4((t6qd >> 4u) + 160u, prefetched_4u);
 				}
 			} else {
 				[[dont_unroll]]
-				for (uint i_4p = lane; i_4p < t3mj; i_4p += 32u) {
-					uint t3mx = i_4p << 2u;
-					uint t486 = i_4p >> 2u;
-					uint low_7l = (first_59 & 0xfffffff0u) + t898;
-					uint t4tg = (t486 % 6u) << 4u;
-					uint in_rows_61 = t486 / 6u * stride_4k + ((t4tg < 71u) ? t4tg : 71u);
-					uint t60z = t3mx & 0xfffffff0u;
-					uint t1xi = (start_9l - low_7l + reach_38) & 0xfffffff0u;
-					uint t4ve = low_7l + ((t60z < t1xi) ? t60z : t1xi);
-					uint t4f3 = (start_9l + ((in_rows_61 < reach_38) ? in_rows_61 : reach_38)) & 0xfffffff0u;
-					uint t8hh = (t2t0 ? t4f3 : t4ve) + (t3mx & 0xcu);
-					uint t4wz = (begin < t8hh) ? t8hh : begin;
-					uint t5wk = end_7f - 2u;
-					uint word_7u = uint(k_u16[(memory + ((t4wz < t5wk) ? t4wz : t5wk)) >> 1u]);
-					uint t2nx = t8hh + 2u;
-					uint t2dq = (begin < t2nx) ? t2nx : begin;
-					uint t8jj = uint(k_u16[(memory + ((t2dq < t5wk) ? t2dq : t5wk)) >> 1u]);
-					staged[(group_at + t3mx) >> 2u] = word_7u | (t8jj << 16u);
+				for (uint i_7n = lane; i_7n < t7vx; i_7n += 32u) {
+					uint t7sz = i_7n << 2u;
+					uint t7oi = i_7n >> 2u;
+					uint low_9e = (first_59 & 0xfffffff0u) + t8hi;
+					uint t2d0 = (t7oi % 6u) << 4u;
+					uint in_rows_6o = t7oi / 6u * stride_4k + ((t2d0 < 71u) ? t2d0 : 71u);
+					uint t3su = t7sz & 0xfffffff0u;
+					uint t7re = (start_7s - low_9e + reach_6h) & 0xfffffff0u;
+					uint t6vz = low_9e + ((t3su < t7re) ? t3su : t7re);
+					uint t2yx = (start_7s + ((in_rows_6o < reach_6h) ? in_rows_6o : reach_6h)) & 0xfffffff0u;
+					uint t94h = (t2t0 ? t2yx : t6vz) + (t7sz & 0xcu);
+					uint t7fl = (begin < t94h) ? t94h : begin;
+					uint t3nf = end_7f - 2u;
+					uint word_8v = uint(k_u16[(memory + ((t7fl < t3nf) ? t7fl : t3nf)) >> 1u]);
+					uint t2t5 = t94h + 2u;
+					uint t0qk = (begin < t2t5) ? t2t5 : begin;
+					uint t044 = uint(k_u16[(memory + ((t0qk < t3nf) ? t0qk : t3nf)) >> 1u]);
+					staged[(group_at + t7sz) >> 2u] = word_8v | (t044 << 16u);
 				}
 			}
 		}
@@ -1094,7 +1096,7 @@ void main() {
 		uint bits_7v = 0u;
 		if (t6uj) {
 			uint t8e5 = index << 5u;
-			uint t0pf = (lane >> 2u) * t39r;
+			uint t0pf = (lane >> 2u) * t8ac;
 			uint t3ww = t8e5 + t0pf;
 			uint bits_43 = 0u;
 			if (t07o) {
@@ -1144,7 +1146,7 @@ void main() {
 		uint t2n8 = staged[(words >> 2u) + 1u];
 		uint words_91 = ek_funnel(t90m, t2n8, (t08x + 16u) & 0x18u);
 		uint t69p = at_2z & 0xfffffffcu;
-		uint t2t5 = staged[t69p >> 2u];
+		uint t8eu = staged[t69p >> 2u];
 		uint t53y = at_2z << 3u;
 		uint shift = t53y & 0x18u;
 		uint x_8l = ek_halves_subtract((words_91 & 0xf000fu) ^ splices, 0x64086408u);
@@ -1196,7 +1198,7 @@ void main() {
 		uvec2 t0uq = uvec2(fragment_4e.z, fragment_4e.w);
 		vec4 sums_3q = ek_matrix_multiply_add(t2ao, t0uq, sums_91);
 		float t3g9 = (sums_3q.x + sums_3q.y) * ek_widen_half(t233 >> ((t53y + 144u) & 0x18u));
-		float two = (sums_9c.x + sums_9c.y) * ek_widen_half(t2t5 >> shift) + t3g9;
+		float two = (sums_9c.x + sums_9c.y) * ek_widen_half(t8eu >> shift) + t3g9;
 		float t652 = (sums_3q.z + sums_3q.w) * ek_widen_half(t5j5 >> ((t28a + 144u) & 0x18u));
 		float two_2e = (sums_9c.z + sums_9c.w) * ek_widen_half(t0de >> shift) + t652;
 		uint words_48 = (t6uc + 38u) & 0xfffffffcu;
@@ -1450,7 +1452,7 @@ void main() {
 		float weights_2q = weights_3r;
 		if (t6uj) {
 			uint t7rs = index << 5u;
-			uint t1im = row_1a * t39r;
+			uint t1im = row_1a * t8ac;
 			float t6lh = weights + slope * ek_widen_half(bits);
 			float logit = t07o ? t6lh : weights;
 			float t232 = weights_6n + slope * ek_widen_half(bits_0j);
@@ -1476,8 +1478,8 @@ void main() {
 			float largest_0l = max(largest_6q - 11.0, running_max);
 			float t986 = subgroupShuffleXor(largest_0l, 4u);
 			float largest_1z = max(largest_0l, t986);
-			float t3g3 = subgroupShuffleXor(largest_1z, 8u);
-			float largest_8s = max(largest_1z, t3g3);
+			float t898 = subgroupShuffleXor(largest_1z, 8u);
+			float largest_8s = max(largest_1z, t898);
 			float t9xd = subgroupShuffleXor(largest_8s, 16u);
 			float largest_0q = max(largest_8s, t9xd);
 			float factor = exp2(running_max - largest_0q);
@@ -1506,104 +1508,105 @@ void main() {
 			index_3d = index_0m;
 			unmasked_99 = ((biased_1m & lowest) == 0u) && (index_0m < unmasked_tiles);
 		}
+		uint chunk_38 = subgroupShuffle(t8qn, lane);
 		ek_team_barrier();
 		if (t6ec) {
-			uint t6h6 = first_2r & 7u;
-			if (t6h6 != 0u) {
+			uint t243 = first_2r & 7u;
+			if (t243 != 0u) {
 				[[dont_unroll]]
-				for (uint i_16 = lane; i_16 < 576u; i_16 += 32u) {
-					uint t4jr = i_16 << 2u;
-					uint start_5q = first_2r + index * (stride_1a << 5u);
-					uint t0sy = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + 71u;
-					uint t9xr = first_2r + (end_6a - 1u) * stride_1a - start_5q + 71u;
-					uint first_9f = t4jr / 72u * stride_1a + t4jr % 72u;
-					uint t8ci = ((t0sy < t9xr) ? t0sy : t9xr) - 3u;
-					uint t6kq = start_5q + ((first_9f < t8ci) ? first_9f : t8ci);
-					uint t5yx = (begin_1k < t6kq) ? t6kq : begin_1k;
-					uint t7cs = end_2n - 2u;
-					uint word_1q = uint(v_u16[(memory_1g + ((t5yx < t7cs) ? t5yx : t7cs)) >> 1u]);
-					uint t1ib = t6kq + 2u;
-					uint t3b6 = (begin_1k < t1ib) ? t1ib : begin_1k;
-					uint t4dd = uint(v_u16[(memory_1g + ((t3b6 < t7cs) ? t3b6 : t7cs)) >> 1u]);
-					staged[(group_at + t4jr) >> 2u] = word_1q | (t4dd << 16u);
+				for (uint i_82 = lane; i_82 < 576u; i_82 += 32u) {
+					uint t4q2 = i_82 << 2u;
+					uint start_6e = first_2r + index * (stride_1a << 5u);
+					uint t9gs = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + 71u;
+					uint t4q6 = first_2r + (end_6a - 1u) * stride_1a - start_6e + 71u;
+					uint first_5v = t4q2 / 72u * stride_1a + t4q2 % 72u;
+					uint t2u9 = ((t9gs < t4q6) ? t9gs : t4q6) - 3u;
+					uint t6r5 = start_6e + ((first_5v < t2u9) ? first_5v : t2u9);
+					uint t0hy = (begin_1k < t6r5) ? t6r5 : begin_1k;
+					uint t5hg = end_2n - 2u;
+					uint word_7p = uint(v_u16[(memory_1g + ((t0hy < t5hg) ? t0hy : t5hg)) >> 1u]);
+					uint t9pi = t6r5 + 2u;
+					uint t40v = (begin_1k < t9pi) ? t9pi : begin_1k;
+					uint t46l = uint(v_u16[(memory_1g + ((t40v < t5hg) ? t40v : t5hg)) >> 1u]);
+					staged[(group_at + t4q2) >> 2u] = word_7p | (t46l << 16u);
 				}
 			}
-			if (t6h6 == 0u) {
-				uint t5ox = lane << 3u;
-				bool t362 = t5ox < 216u;
-				if (t362) {
-					store_staged_u32x2((group_at + t5ox) >> 3u, uvec2(prefetched_51.x, prefetched_51.y));
+			if (t243 == 0u) {
+				uint t8qy = lane << 3u;
+				bool t2nw = t8qy < 216u;
+				if (t2nw) {
+					store_staged_u32x2((group_at + t8qy) >> 3u, uvec2(prefetched_51.x, prefetched_51.y));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 27u, uvec2(prefetched_51.z, prefetched_51.w));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 27u, uvec2(prefetched_51.z, prefetched_51.w));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 54u, uvec2(prefetched_2d.x, prefetched_2d.y));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 54u, uvec2(prefetched_2d.x, prefetched_2d.y));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 81u, uvec2(prefetched_2d.z, prefetched_2d.w));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 81u, uvec2(prefetched_2d.z, prefetched_2d.w));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 108u, uvec2(prefetched_5f.x, prefetched_5f.y));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 108u, uvec2(prefetched_5f.x, prefetched_5f.y));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 135u, uvec2(prefetched_5f.z, prefetched_5f.w));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 135u, uvec2(prefetched_5f.z, prefetched_5f.w));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 162u, uvec2(prefetched_6w.x, prefetched_6w.y));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 162u, uvec2(prefetched_6w.x, prefetched_6w.y));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 189u, uvec2(prefetched_6w.z, prefetched_6w.w));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 189u, uvec2(prefetched_6w.z, prefetched_6w.w));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 216u, uvec2(prefetched_4x.x, prefetched_4x.y));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 216u, uvec2(prefetched_4x.x, prefetched_4x.y));
 				}
-				if (t362) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 243u, uvec2(prefetched_4x.z, prefetched_4x.w));
+				if (t2nw) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 243u, uvec2(prefetched_4x.z, prefetched_4x.w));
 				}
-				if (t5ox < 144u) {
-					store_staged_u32x2(((group_at + t5ox) >> 3u) + 270u, uvec2(prefetched_9i.x, prefetched_9i.y));
+				if (t8qy < 144u) {
+					store_staged_u32x2(((group_at + t8qy) >> 3u) + 270u, uvec2(prefetched_9i.x, prefetched_9i.y));
 				}
 			}
 		} else {
-			uint t53o = index * (stride_1a << 5u);
-			uint start_77 = first_2r + t53o;
-			uint t1un = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + 71u;
-			uint t2y1 = first_2r + (end_6a - 1u) * stride_1a - start_77 + 71u;
-			uint reach_1t = (t1un < t2y1) ? t1un : t2y1;
-			bool t2ph = start_77 + reach_1t < (end_2n & 0xfffffff0u);
-			if ((((begin_1k + 15u) & 0xfffffff0u) <= start_77) && t2ph) {
-				uint t5xe = group_at + t4m7;
-				store_staged_u32x4(t5xe >> 4u, prefetched_51);
-				store_staged_u32x4((t5xe >> 4u) + 32u, prefetched_2d);
-				store_staged_u32x4((t5xe >> 4u) + 64u, prefetched_5f);
-				store_staged_u32x4((t5xe >> 4u) + 96u, prefetched_6w);
+			uint t2ps = index * (stride_1a << 5u);
+			uint start_70 = first_2r + t2ps;
+			uint t0mz = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_1a + 71u;
+			uint t89p = first_2r + (end_6a - 1u) * stride_1a - start_70 + 71u;
+			uint reach_5b = (t0mz < t89p) ? t0mz : t89p;
+			bool t52v = start_70 + reach_5b < (end_2n & 0xfffffff0u);
+			if ((((begin_1k + 15u) & 0xfffffff0u) <= start_70) && t52v) {
+				uint t7tc = chunk_38 << 4u;
+				store_staged_u32x4(t7tc >> 4u, prefetched_51);
+				store_staged_u32x4((t7tc >> 4u) + 32u, prefetched_2d);
+				store_staged_u32x4((t7tc >> 4u) + 64u, prefetched_5f);
+				store_staged_u32x4((t7tc >> 4u) + 96u, prefetched_6w);
 				if (lane + 128u < t18v) {
-					store_staged_u32x4((t5xe >> 4u) + 128u, prefetched_4x);
+					store_staged_u32x4((t7tc >> 4u) + 128u, prefetched_4x);
 				}
 				if (lane + 160u < t18v) {
-					store_staged_u32x4((t5xe >> 4u) + 160u, prefetched_9i);
+					store_staged_u32x4((t7tc >> 4u) + 160u, prefetched_9i);
 				}
 			} else {
 				[[dont_unroll]]
-				for (uint i_2j = lane; i_2j < t3mj; i_2j += 32u) {
-					uint t121 = i_2j << 2u;
-					uint t5eq = i_2j >> 2u;
-					uint low_8b = (first_2r & 0xfffffff0u) + t53o;
-					uint t3og = (t5eq % 6u) << 4u;
-					uint in_rows_0c = t5eq / 6u * stride_1a + ((t3og < 71u) ? t3og : 71u);
-					uint t06i = t121 & 0xfffffff0u;
-					uint t4q2 = (start_77 - low_8b + reach_1t) & 0xfffffff0u;
-					uint t4iq = low_8b + ((t06i < t4q2) ? t06i : t4q2);
-					uint t6q7 = (start_77 + ((in_rows_0c < reach_1t) ? in_rows_0c : reach_1t)) & 0xfffffff0u;
-					uint t4xl = (t2t0 ? t6q7 : t4iq) + (t121 & 0xcu);
-					uint t8c6 = (begin_1k < t4xl) ? t4xl : begin_1k;
-					uint t4z1 = end_2n - 2u;
-					uint word_0l = uint(v_u16[(memory_1g + ((t8c6 < t4z1) ? t8c6 : t4z1)) >> 1u]);
-					uint t1em = t4xl + 2u;
-					uint t7uz = (begin_1k < t1em) ? t1em : begin_1k;
-					uint t84l = uint(v_u16[(memory_1g + ((t7uz < t4z1) ? t7uz : t4z1)) >> 1u]);
-					staged[(group_at + t121) >> 2u] = word_0l | (t84l << 16u);
+				for (uint i_2c = lane; i_2c < t7vx; i_2c += 32u) {
+					uint t21u = i_2c << 2u;
+					uint t8bz = i_2c >> 2u;
+					uint low_1v = (first_2r & 0xfffffff0u) + t2ps;
+					uint t4zh = (t8bz % 6u) << 4u;
+					uint in_rows_3k = t8bz / 6u * stride_1a + ((t4zh < 71u) ? t4zh : 71u);
+					uint t513 = t21u & 0xfffffff0u;
+					uint t1ja = (start_70 - low_1v + reach_5b) & 0xfffffff0u;
+					uint t901 = low_1v + ((t513 < t1ja) ? t513 : t1ja);
+					uint t0me = (start_70 + ((in_rows_3k < reach_5b) ? in_rows_3k : reach_5b)) & 0xfffffff0u;
+					uint t2ik = (t2t0 ? t0me : t901) + (t21u & 0xcu);
+					uint t43l = (begin_1k < t2ik) ? t2ik : begin_1k;
+					uint t6zv = end_2n - 2u;
+					uint word_65 = uint(v_u16[(memory_1g + ((t43l < t6zv) ? t43l : t6zv)) >> 1u]);
+					uint t3v0 = t2ik + 2u;
+					uint t26r = (begin_1k < t3v0) ? t3v0 : begin_1k;
+					uint t7g7 = uint(v_u16[(memory_1g + ((t26r < t6zv) ? t26r : t6zv)) >> 1u]);
+					staged[(group_at + t21u) >> 2u] = word_65 | (t7g7 << 16u);
 				}
 			}
 		}
@@ -1634,29 +1637,29 @@ void main() {
 					uint start_3s = first_59 + index_3d * t6s8;
 					uint t2cs = (((end_6a > 32u) ? 32u : end_6a) - 1u) * stride_4k + 71u;
 					uint t02d = first_59 + (end_6a - 1u) * stride_4k - start_3s + 71u;
-					uint first_0a = at_7x / 72u * stride_4k + at_7x % 72u;
+					uint first_54 = at_7x / 72u * stride_4k + at_7x % 72u;
 					uint t0d4 = ((t2cs < t02d) ? t2cs : t02d) - 7u;
-					uint t3ks = memory + ((start_3s + ((first_0a < t0d4) ? first_0a : t0d4)) & 0xfffffff8u);
+					uint t3ks = memory + ((start_3s + ((first_54 < t0d4) ? first_54 : t0d4)) & 0xfffffff8u);
 					uvec2 prefetched_8ki = k_u32x2[t3ks >> 3u];
-					uint t5y2 = first_0a + stride_4k * 3u;
+					uint t5y2 = first_54 + stride_4k * 3u;
 					uvec2 prefetched_8i = k_u32x2[(memory + ((start_3s + ((t5y2 < t0d4) ? t5y2 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t7al = first_0a + stride_4k * 6u;
+					uint t7al = first_54 + stride_4k * 6u;
 					uvec2 prefetched_8k = k_u32x2[(memory + ((start_3s + ((t7al < t0d4) ? t7al : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t9q0 = first_0a + stride_4k * 9u;
+					uint t9q0 = first_54 + stride_4k * 9u;
 					uvec2 prefetched_81 = k_u32x2[(memory + ((start_3s + ((t9q0 < t0d4) ? t9q0 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t2k2 = first_0a + stride_4k * 12u;
+					uint t2k2 = first_54 + stride_4k * 12u;
 					uvec2 prefetched_68 = k_u32x2[(memory + ((start_3s + ((t2k2 < t0d4) ? t2k2 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t1gj = first_0a + stride_4k * 15u;
+					uint t1gj = first_54 + stride_4k * 15u;
 					uvec2 prefetched_40 = k_u32x2[(memory + ((start_3s + ((t1gj < t0d4) ? t1gj : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t7kc = first_0a + stride_4k * 18u;
+					uint t7kc = first_54 + stride_4k * 18u;
 					uvec2 prefetched_6h = k_u32x2[(memory + ((start_3s + ((t7kc < t0d4) ? t7kc : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t5p8 = first_0a + stride_4k * 21u;
+					uint t5p8 = first_54 + stride_4k * 21u;
 					uvec2 prefetched_6q = k_u32x2[(memory + ((start_3s + ((t5p8 < t0d4) ? t5p8 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t389 = first_0a + stride_4k * 24u;
+					uint t389 = first_54 + stride_4k * 24u;
 					uvec2 prefetched_9a = k_u32x2[(memory + ((start_3s + ((t389 < t0d4) ? t389 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t544 = first_0a + stride_4k * 27u;
+					uint t544 = first_54 + stride_4k * 27u;
 					uvec2 prefetched_1t = k_u32x2[(memory + ((start_3s + ((t544 < t0d4) ? t544 : t0d4)) & 0xfffffff8u)) >> 3u];
-					uint t7ob = first_0a + stride_4k * 30u;
+					uint t7ob = first_54 + stride_4k * 30u;
 					uvec2 prefetched_71 = k_u32x2[(memory + ((start_3s + ((t7ob < t0d4) ? t7ob : t0d4)) & 0xfffffff8u)) >> 3u];
 					prefetched_6j = uvec4(prefetched_8ki.x, prefetched_8ki.y, prefetched_8i.x, prefetched_8i.y);
 					prefetched_22 = uvec4(prefetched_8k.x, prefetched_8k.y, prefetched_81.x, prefetched_81.y);
@@ -1841,8 +1844,8 @@ void main() {
 			uvec2 columns_6g = uvec2((both_8h << up) & t2a8, (both_8h >> t6nu) & t2a8);
 			uint at_1h = t6uq + ((start_9e + (even + 1u) * stride_1a) & 0xfu) + 96u;
 			uint t2wp = (t2t0 ? at_1h : at_01) + t97w;
-			uint t2ik = t2wp + t5uq;
-			uint t361 = t2ik + t2gt;
+			uint t07b = t2wp + t5uq;
+			uint t361 = t07b + t2gt;
 			uint words_5n = (t361 + 2u) & 0xfffffffcu;
 			uint shift_4i = ((t361 << 3u) + 16u) & 0x18u;
 			uint t0yj = staged[words_5n >> 2u];
@@ -1869,7 +1872,7 @@ void main() {
 			uint pairs_0b = ek_halves_multiply(pairs_96, t45c);
 			uint pairs_2d = ek_halves_multiply(ek_halves_subtract((t6yi & 0xf000fu) ^ splices_1n, 0x64086408u), t45c);
 			uint pairs_7w = ek_halves_multiply(ek_halves_subtract((t6yi & 0xf000f0u) ^ splices_10, 0x54805480u), t45c);
-			uint t55r = t2ik + t1l8;
+			uint t55r = t07b + t1l8;
 			uint words_9b = (t55r + 2u) & 0xfffffffcu;
 			uint shift_82 = ((t55r << 3u) + 16u) & 0x18u;
 			uint t201 = staged[words_9b >> 2u];
@@ -1955,7 +1958,7 @@ void main() {
 			vec4 sums_5s = ek_matrix_multiply_add(uvec4(pairs_4r, pairs_6p, pairs_07, pairs_1f), columns_9r, sums_71);
 			uint both_8d = subgroupShuffle(packed_5b, t78v);
 			uvec2 columns_37 = uvec2((both_8d << up) & t2a8, (both_8d >> t6nu) & t2a8);
-			uint t5q3 = t2ik + t0zg;
+			uint t5q3 = t07b + t0zg;
 			uint words_0s = (t5q3 + 2u) & 0xfffffffcu;
 			uint shift_4k = ((t5q3 << 3u) + 16u) & 0x18u;
 			uint t9xx = staged[words_0s >> 2u];
@@ -1980,7 +1983,7 @@ void main() {
 			uint pairs_4u = ek_halves_multiply(pairs_0t, t16x);
 			uint pairs_1mx = ek_halves_multiply(ek_halves_subtract((t7iz & 0xf000fu) ^ splices_1n, 0x64086408u), t16x);
 			uint pairs_31 = ek_halves_multiply(ek_halves_subtract((t7iz & 0xf000f0u) ^ splices_10, 0x54805480u), t16x);
-			uint t3ya = t2ik + t7jj;
+			uint t3ya = t07b + t8yd;
 			uint words_2x = (t3ya + 2u) & 0xfffffffcu;
 			uint shift_0c = ((t3ya << 3u) + 16u) & 0x18u;
 			uint t4it = staged[words_2x >> 2u];
@@ -1988,7 +1991,7 @@ void main() {
 			uint words_66 = ek_funnel(t4it, t9gt, shift_0c);
 			uint t1yz = staged[(words_2x >> 2u) + 2u];
 			uint words_9v = ek_funnel(t9gt, t1yz, shift_0c);
-			uint t8um = staged[(t60h + t7jj) >> 2u];
+			uint t8um = staged[(t60h + t8yd) >> 2u];
 			uint t8fy = t8um >> t4mj;
 			uint pairs_9vh = ek_halves_subtract((words_66 & 0xf000fu) ^ splices_1n, 0x64086408u);
 			uint pairs_8z = ek_halves_subtract((words_66 & 0xf000f0u) ^ splices_10, 0x54805480u);
@@ -2038,9 +2041,9 @@ void main() {
 			uint t9le = t1or + t296;
 			uint words_9u = (t9le + 2u) & 0xfffffffcu;
 			uint shift_5p = ((t9le << 3u) + 16u) & 0x18u;
-			uint t5hd = staged[words_9u >> 2u];
+			uint t2m2 = staged[words_9u >> 2u];
 			uint t48m = staged[(words_9u >> 2u) + 1u];
-			uint words_9s = ek_funnel(t5hd, t48m, shift_5p);
+			uint words_9s = ek_funnel(t2m2, t48m, shift_5p);
 			uint t054 = staged[(words_9u >> 2u) + 2u];
 			uint words_9o = ek_funnel(t48m, t054, shift_5p);
 			uint t2pw = t1or & 0xfffffffcu;
@@ -2243,7 +2246,7 @@ void main() {
 			uint pairs_51 = ek_halves_multiply(pairs_7g, t3ro);
 			uint pairs_9kc = ek_halves_multiply(ek_halves_subtract((t2zd & 0xf000fu) ^ splices_1n, 0x64086408u), t3ro);
 			uint pairs_9c = ek_halves_multiply(ek_halves_subtract((t2zd & 0xf000f0u) ^ splices_10, 0x54805480u), t3ro);
-			uint t35r = t1rx + t7jj;
+			uint t35r = t1rx + t8yd;
 			uint words_6z = (t35r + 2u) & 0xfffffffcu;
 			uint shift_0p = ((t35r << 3u) + 16u) & 0x18u;
 			uint t4vn = staged[words_6z >> 2u];
@@ -2251,7 +2254,7 @@ void main() {
 			uint words_55 = ek_funnel(t4vn, t013, shift_0p);
 			uint t6bb = staged[(words_6z >> 2u) + 2u];
 			uint words_1y = ek_funnel(t013, t6bb, shift_0p);
-			uint t0iw = staged[(t6ep + t7jj) >> 2u];
+			uint t0iw = staged[(t6ep + t8yd) >> 2u];
 			float bare_5u = ek_widen_half(t0iw >> t126);
 			float scale_6k = ((has_weight_9w & t4dz) != 0u) ? bare_5u : 0.0;
 			uint pairs_3p2 = ek_halves_subtract((words_55 & 0xf000fu) ^ splices_1n, 0x64086408u);

@@ -6,7 +6,8 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const uint wider = 1u;
-layout(local_size_x_id = 1) in;
+layout(constant_id = 1) const uint hadamard = 1u;
+layout(local_size_x_id = 2) in;
 const uint t49o = (wider << 2u) & 0x7fffffcu;
 const uint lanes = wider << 7u;
 const uint t3ef = t49o - 1u;
@@ -270,6 +271,37 @@ void main() {
 			}
 		}
 		barrier();
+		for (uint distance = 1u; distance < hadamard; distance = distance << 2u) {
+			uint t1pp = distance << 1u;
+			bool twice = t1pp < hadamard;
+			[[dont_unroll]]
+			for (uint k = local_id; k < (twice ? 32u : 64u); k += lanes) {
+				uint within = k & (distance - 1u);
+				uint x_4t = ((k - within) * (twice ? 4u : 2u) + within) << 2u;
+				float t3hr = values[x_4t >> 2u];
+				uint t55k = x_4t + (distance << 2u);
+				float t0fp = values[t55k >> 2u];
+				float sum_29 = t3hr + t0fp;
+				float difference = t3hr - t0fp;
+				if (hadamard <= t1pp) {
+					values[x_4t >> 2u] = sum_29 * 0.70710677;
+					values[t55k >> 2u] = difference * 0.70710677;
+				}
+				if (twice) {
+					uint t4c0 = x_4t + (distance << 3u);
+					float t183 = values[t4c0 >> 2u];
+					uint t0ol = x_4t + distance * 12u;
+					float t1z3 = values[t0ol >> 2u];
+					float next_sum = t183 + t1z3;
+					float next_difference = t183 - t1z3;
+					values[x_4t >> 2u] = (sum_29 + next_sum) * 0.5;
+					values[t55k >> 2u] = (difference + next_difference) * 0.5;
+					values[t4c0 >> 2u] = (sum_29 - next_sum) * 0.5;
+					values[t0ol >> 2u] = (difference - next_difference) * 0.5;
+				}
+			}
+			barrier();
+		}
 		[[dont_unroll]]
 		for (uint i = local_id; i < 128u; i += lanes) {
 			float t7ud = values[(i << 2u) >> 2u];

@@ -19,7 +19,7 @@ const bool t5k7 = dense == 0u;
 const uint t10q = t896 ? 29u : 40u;
 const bool t22k = t10q > 32u;
 const bool t8iz = masked == 0u;
-const uint t5hh = t10q << 2u;
+const uint t8yb = t10q << 2u;
 const bool t9bq = masked != 0u;
 const uint t3rb = t5k7 ? 0u : 224u;
 const bool t3az = several_positions != 0u;
@@ -567,9 +567,9 @@ void main() {
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
 	uint n = 1u << ((31u - uint(31 - findMSB(t4o8))) & 0x1fu);
-	float t3ha = float(head + 1u);
-	float t5li = float(head - n) + 0.5;
-	float slope = exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695;
+	float t3f5 = float(head + 1u);
+	float t0f1 = float(head - n) + 0.5;
+	float slope = exp2(-max_bias * ((head < n) ? t3f5 : t0f1) / float(n)) * 1.442695;
 	vec4 sums = vec4(0.0);
 	vec4 sums_1s = vec4(0.0);
 	vec4 sums_7b = vec4(0.0);
@@ -599,18 +599,18 @@ void main() {
 	[[dont_unroll]]
 	while (index < n_tiles) {
 		barrier();
-		uint t9y5 = stride_85 << 3u;
-		uint t3jj = index * t9y5;
-		uint start_3h = first_0b + t3jj;
-		uint t8qn = end_7y - 1u;
-		uint t4pp = first_0b + t8qn * stride_85;
-		uint t34l = ((end_7y > 8u) ? 8u : end_7y) - 1u;
-		uint t0r8 = t34l * stride_85 + 55u;
-		uint t71z = t4pp - start_3h + 55u;
-		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
-		uint t5gp = (begin + 15u) & 0xfffffff0u;
-		uint t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+		uint t033 = stride_85 << 3u;
+		uint t6rq = index * t033;
+		uint start_1j = first_0b + t6rq;
+		uint t3xg = end_7y - 1u;
+		uint t45w = first_0b + t3xg * stride_85;
+		uint t8m4 = ((end_7y > 8u) ? 8u : end_7y) - 1u;
+		uint t3g8 = t8m4 * stride_85 + 55u;
+		uint t3ss = t45w - start_1j + 55u;
+		uint reach_1m = (t3g8 < t3ss) ? t3g8 : t3ss;
+		uint t5wr = (begin + 15u) & 0xfffffff0u;
+		uint t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
 			if (lane < t10q) {
 				store_staged_u32x4(lane, prefetched_8m);
 			}
@@ -619,34 +619,34 @@ void main() {
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4m = lane; i_4m < t5hh; i_4m += 32u) {
-				uint t2c7 = i_4m << 2u;
-				uint t8r2 = i_4m >> 2u;
-				uint low_8l = (t352 & 0xfffffff0u) + t3jj;
-				uint t7se = (t8r2 % 5u) << 4u;
-				uint in_rows_5y = t8r2 / 5u * stride_85 + ((t7se < 55u) ? t7se : 55u);
-				uint t7co = t2c7 & 0xfffffff0u;
-				uint t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				uint t0pl = low_8l + ((t7co < t1oy) ? t7co : t1oy);
-				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
-				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
-				uint t7y8 = (begin < t43h) ? t43h : begin;
-				uint t4cl = end_2c - 2u;
-				uint t620 = (t7y8 < t4cl) ? t7y8 : t4cl;
-				uint t28l = k_u32[((t620 & 0xfffffffcu) + memory) >> 2u];
-				uint t9v4 = t43h + 2u;
-				uint t21u = (begin < t9v4) ? t9v4 : begin;
-				uint t29q = (t21u < t4cl) ? t21u : t4cl;
-				uint t054 = k_u32[((t29q & 0xfffffffcu) + memory) >> 2u];
-				uint word = ((t28l >> ((t620 << 3u) & 0x18u)) & 0xffffu) | ((t054 >> ((t29q << 3u) & 0x18u)) << 16u);
-				staged[t2c7 >> 2u] = word;
+			for (uint i_2t = lane; i_2t < t8yb; i_2t += 32u) {
+				uint t348 = i_2t << 2u;
+				uint t5jp = i_2t >> 2u;
+				uint low_4c = (t352 & 0xfffffff0u) + t6rq;
+				uint t58l = (t5jp % 5u) << 4u;
+				uint in_rows_44 = t5jp / 5u * stride_85 + ((t58l < 55u) ? t58l : 55u);
+				uint t8vd = t348 & 0xfffffff0u;
+				uint t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				uint t72u = low_4c + ((t8vd < t3ge) ? t8vd : t3ge);
+				uint t1j8 = (start_1j + ((in_rows_44 < reach_1m) ? in_rows_44 : reach_1m)) & 0xfffffff0u;
+				uint t8i7 = (t5k7 ? t1j8 : t72u) + (t348 & 0xcu);
+				uint t662 = (begin < t8i7) ? t8i7 : begin;
+				uint t18v = end_2c - 2u;
+				uint t2yn = (t662 < t18v) ? t662 : t18v;
+				uint t2wc = k_u32[((t2yn & 0xfffffffcu) + memory) >> 2u];
+				uint t9jw = t8i7 + 2u;
+				uint t2cr = (begin < t9jw) ? t9jw : begin;
+				uint t6s5 = (t2cr < t18v) ? t2cr : t18v;
+				uint t3k8 = k_u32[((t6s5 & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t2wc >> ((t2yn << 3u) & 0x18u)) & 0xffffu) | ((t3k8 >> ((t6s5 << 3u) & 0x18u)) << 16u);
+				staged[t348 >> 2u] = word;
 			}
 		}
 		barrier();
 		uint t7es = index * (stride_63 << 3u);
 		uint start_2b = first_16 + t7es;
-		uint t1p7 = t34l * stride_63 + 55u;
-		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 55u;
+		uint t1p7 = t8m4 * stride_63 + 55u;
+		uint t8uc = first_16 + t3xg * stride_63 - start_2b + 55u;
 		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
 		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -694,37 +694,37 @@ void main() {
 			if (!t18b) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint t5ej = row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u);
+					uint t5ej = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 					uint t98y = mask_u32[(t5ej & 0xfffffffcu) >> 2u];
 					uint entry = (t98y >> ((t5ej << 3u) & 0x18u)) & 0xffffu;
 					uint t7jn = first_5b + 1u;
-					uint t3ob = row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u);
+					uint t3ob = row_8z + (((t7jn < t3xg) ? t7jn : t3xg) << 1u);
 					uint t2v3 = mask_u32[(t3ob & 0xfffffffcu) >> 2u];
 					uint entry_24 = (t2v3 >> ((t3ob << 3u) & 0x18u)) & 0xffffu;
 					uint t2x2 = first_5b + 2u;
-					uint t8ku = row_8z + (((t2x2 < t8qn) ? t2x2 : t8qn) << 1u);
+					uint t8ku = row_8z + (((t2x2 < t3xg) ? t2x2 : t3xg) << 1u);
 					uint t1zp = mask_u32[(t8ku & 0xfffffffcu) >> 2u];
 					uint entry_1t = (t1zp >> ((t8ku << 3u) & 0x18u)) & 0xffffu;
 					uint t7dq = first_5b + 3u;
-					uint t74z = row_8z + (((t7dq < t8qn) ? t7dq : t8qn) << 1u);
+					uint t74z = row_8z + (((t7dq < t3xg) ? t7dq : t3xg) << 1u);
 					uint t4wj = mask_u32[(t74z & 0xfffffffcu) >> 2u];
 					uint entry_3z = (t4wj >> ((t74z << 3u) & 0x18u)) & 0xffffu;
 					uint t6oq = first_5b + 4u;
-					uint t736 = row_8z + (((t6oq < t8qn) ? t6oq : t8qn) << 1u);
+					uint t736 = row_8z + (((t6oq < t3xg) ? t6oq : t3xg) << 1u);
 					uint t6ws = mask_u32[(t736 & 0xfffffffcu) >> 2u];
 					uint entry_8u = (t6ws >> ((t736 << 3u) & 0x18u)) & 0xffffu;
 					uint t007 = first_5b + 5u;
-					uint t6k8 = row_8z + (((t007 < t8qn) ? t007 : t8qn) << 1u);
+					uint t6k8 = row_8z + (((t007 < t3xg) ? t007 : t3xg) << 1u);
 					uint t1f3 = mask_u32[(t6k8 & 0xfffffffcu) >> 2u];
 					uint entry_0j = (t1f3 >> ((t6k8 << 3u) & 0x18u)) & 0xffffu;
 					uint t2ga = first_5b + 6u;
-					uint t6hg = row_8z + (((t2ga < t8qn) ? t2ga : t8qn) << 1u);
+					uint t6hg = row_8z + (((t2ga < t3xg) ? t2ga : t3xg) << 1u);
 					uint t0pc = mask_u32[(t6hg & 0xfffffffcu) >> 2u];
 					uint entry_8x = (t0pc >> ((t6hg << 3u) & 0x18u)) & 0xffffu;
 					uint any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					uint all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					uint t3bs = first_5b + 7u;
-					uint t30c = row_8z + (((t3bs < t8qn) ? t3bs : t8qn) << 1u);
+					uint t30c = row_8z + (((t3bs < t3xg) ? t3bs : t3xg) << 1u);
 					uint t0qx = mask_u32[(t30c & 0xfffffffcu) >> 2u];
 					uint entry_1q = (t0qx >> ((t30c << 3u) & 0x18u)) & 0xffffu;
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
@@ -757,37 +757,37 @@ void main() {
 					if (!t4pv) {
 						uint summary_8x = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint t0lp = row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u);
+							uint t0lp = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 							uint t5g4 = mask_u32[(t0lp & 0xfffffffcu) >> 2u];
 							uint entry_37 = (t5g4 >> ((t0lp << 3u) & 0x18u)) & 0xffffu;
 							uint t783 = first_5b + 1u;
-							uint t6x7 = row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u);
+							uint t6x7 = row_8b + (((t783 < t3xg) ? t783 : t3xg) << 1u);
 							uint t8l0 = mask_u32[(t6x7 & 0xfffffffcu) >> 2u];
 							uint entry_7w = (t8l0 >> ((t6x7 << 3u) & 0x18u)) & 0xffffu;
 							uint t1aa = first_5b + 2u;
-							uint t67h = row_8b + (((t1aa < t8qn) ? t1aa : t8qn) << 1u);
+							uint t67h = row_8b + (((t1aa < t3xg) ? t1aa : t3xg) << 1u);
 							uint t5td = mask_u32[(t67h & 0xfffffffcu) >> 2u];
 							uint entry_4n = (t5td >> ((t67h << 3u) & 0x18u)) & 0xffffu;
 							uint t45b = first_5b + 3u;
-							uint t1v3 = row_8b + (((t45b < t8qn) ? t45b : t8qn) << 1u);
+							uint t1v3 = row_8b + (((t45b < t3xg) ? t45b : t3xg) << 1u);
 							uint t4kp = mask_u32[(t1v3 & 0xfffffffcu) >> 2u];
 							uint entry_5n = (t4kp >> ((t1v3 << 3u) & 0x18u)) & 0xffffu;
 							uint t4qz = first_5b + 4u;
-							uint t0fj = row_8b + (((t4qz < t8qn) ? t4qz : t8qn) << 1u);
+							uint t0fj = row_8b + (((t4qz < t3xg) ? t4qz : t3xg) << 1u);
 							uint t39w = mask_u32[(t0fj & 0xfffffffcu) >> 2u];
 							uint entry_2r = (t39w >> ((t0fj << 3u) & 0x18u)) & 0xffffu;
 							uint t500 = first_5b + 5u;
-							uint t0p5 = row_8b + (((t500 < t8qn) ? t500 : t8qn) << 1u);
+							uint t0p5 = row_8b + (((t500 < t3xg) ? t500 : t3xg) << 1u);
 							uint t7rk = mask_u32[(t0p5 & 0xfffffffcu) >> 2u];
 							uint entry_7q = (t7rk >> ((t0p5 << 3u) & 0x18u)) & 0xffffu;
 							uint t5j8 = first_5b + 6u;
-							uint t70e = row_8b + (((t5j8 < t8qn) ? t5j8 : t8qn) << 1u);
+							uint t70e = row_8b + (((t5j8 < t3xg) ? t5j8 : t3xg) << 1u);
 							uint t6t9 = mask_u32[(t70e & 0xfffffffcu) >> 2u];
 							uint entry_3x = (t6t9 >> ((t70e << 3u) & 0x18u)) & 0xffffu;
 							uint any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							uint all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							uint t7yn = first_5b + 7u;
-							uint t7ha = row_8b + (((t7yn < t8qn) ? t7yn : t8qn) << 1u);
+							uint t7ha = row_8b + (((t7yn < t3xg) ? t7yn : t3xg) << 1u);
 							uint t659 = mask_u32[(t7ha & 0xfffffffcu) >> 2u];
 							uint entry_0c = (t659 >> ((t7ha << 3u) & 0x18u)) & 0xffffu;
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
@@ -896,7 +896,7 @@ void main() {
 			uint t0o8 = (index << 3u) + ((lane >> 3u) + (lane & 4u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u);
+				uint t3dd = mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
 				uint t5q0 = mask_u32[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}
@@ -1187,27 +1187,27 @@ void main() {
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_41 = lane; i_41 < t5hh; i_41 += 32u) {
-				uint t53h = i_41 << 2u;
-				uint t5fa = i_41 >> 2u;
-				uint low_28 = (t7ea & 0xfffffff0u) + t7es;
-				uint t7il = (t5fa % 5u) << 4u;
-				uint in_rows_60 = t5fa / 5u * stride_63 + ((t7il < 55u) ? t7il : 55u);
-				uint t9w9 = t53h & 0xfffffff0u;
-				uint t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				uint t46y = low_28 + ((t9w9 < t7p2) ? t9w9 : t7p2);
-				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
-				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
-				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
-				uint t85d = end_81 - 2u;
-				uint t7jx = (t5wi < t85d) ? t5wi : t85d;
-				uint t7tr = v_u32[((t7jx & 0xfffffffcu) + memory_2e) >> 2u];
-				uint t9bi = t19q + 2u;
-				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
-				uint t693 = (t7re < t85d) ? t7re : t85d;
-				uint t1g9 = v_u32[((t693 & 0xfffffffcu) + memory_2e) >> 2u];
-				uint word_49 = ((t7tr >> ((t7jx << 3u) & 0x18u)) & 0xffffu) | ((t1g9 >> ((t693 << 3u) & 0x18u)) << 16u);
-				staged[t53h >> 2u] = word_49;
+			for (uint i_4r = lane; i_4r < t8yb; i_4r += 32u) {
+				uint t16f = i_4r << 2u;
+				uint t0ii = i_4r >> 2u;
+				uint low_2f = (t7ea & 0xfffffff0u) + t7es;
+				uint t2dt = (t0ii % 5u) << 4u;
+				uint in_rows_6p = t0ii / 5u * stride_63 + ((t2dt < 55u) ? t2dt : 55u);
+				uint t9ia = t16f & 0xfffffff0u;
+				uint t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				uint t1ao = low_2f + ((t9ia < t68a) ? t9ia : t68a);
+				uint t6xn = (start_2b + ((in_rows_6p < reach_9a) ? in_rows_6p : reach_9a)) & 0xfffffff0u;
+				uint t8yh = (t5k7 ? t6xn : t1ao) + (t16f & 0xcu);
+				uint t77t = (begin_06 < t8yh) ? t8yh : begin_06;
+				uint t0zr = end_81 - 2u;
+				uint t1et = (t77t < t0zr) ? t77t : t0zr;
+				uint t0o7 = v_u32[((t1et & 0xfffffffcu) + memory_2e) >> 2u];
+				uint t413 = t8yh + 2u;
+				uint t6ie = (begin_06 < t413) ? t413 : begin_06;
+				uint t9lz = (t6ie < t0zr) ? t6ie : t0zr;
+				uint t5ne = v_u32[((t9lz & 0xfffffffcu) + memory_2e) >> 2u];
+				uint word_6n = ((t0o7 >> ((t1et << 3u) & 0x18u)) & 0xffffu) | ((t5ne >> ((t9lz << 3u) & 0x18u)) << 16u);
+				staged[t16f >> 2u] = word_6n;
 			}
 		}
 		barrier();
@@ -1227,13 +1227,13 @@ void main() {
 		uvec4 prefetched_03 = prefetched_86;
 		uvec4 prefetched_6q = prefetched_98;
 		if (index_04 < n_tiles) {
-			uint t2kz = index_04 * t9y5;
+			uint t2kz = index_04 * t033;
 			uint start_6t = first_0b + t2kz;
-			uint t0i5 = t4pp - start_6t + 55u;
-			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint t0i5 = t45w - start_6t + 55u;
+			uint reach_56 = (t3g8 < t0i5) ? t3g8 : t0i5;
 			uvec4 prefetched_10 = prefetched_86;
 			uvec4 prefetched_70 = prefetched_98;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = (t352 & 0xfffffff0u) + t2kz;
 				uint t6ak = (lane % 5u) << 4u;
 				uint in_rows_23 = lane / 5u * stride_85 + ((t6ak < 55u) ? t6ak : 55u);
@@ -1372,7 +1372,7 @@ void main() {
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
 				float t52w = added_72.z;
-				float t0ii = added_72.w;
+				float t0ms = added_72.w;
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
@@ -1487,7 +1487,7 @@ void main() {
 				sums_6n = vec4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
 				sums_9g = vec4(t1zq ? t08s : t3ek, t914 ? t1hj : t6fz, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
 				sums_8o = vec4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t54t);
-				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_1f = vec4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ms);
 				sums_79 = vec4(t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv);
 				sums_88 = vec4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t7c2 : t556, t0fw ? t6t0 : t64i);
 				sums_3n = vec4(t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);
@@ -1866,13 +1866,13 @@ void main() {
 	uint theirs_3s = exchange[t19n];
 	barrier();
 	float x_89 = (upper_21 ? t4pc : t1h6) + uintBitsToFloat(theirs_3s);
-	float t3xg = sums_9i.z;
+	float t2l2 = sums_9i.z;
 	float t3lx = sums_9i.w;
-	exchange[local_id] = floatBitsToUint(upper_21 ? t3xg : t3lx);
+	exchange[local_id] = floatBitsToUint(upper_21 ? t2l2 : t3lx);
 	barrier();
 	uint theirs_2o = exchange[t19n];
 	barrier();
-	float x_7u = (upper_21 ? t3lx : t3xg) + uintBitsToFloat(theirs_2o);
+	float x_7u = (upper_21 ? t3lx : t2l2) + uintBitsToFloat(theirs_2o);
 	exchange[local_id] = floatBitsToUint(upper_6n ? x_89 : x_7u);
 	barrier();
 	uint theirs_1s = exchange[t0lj];

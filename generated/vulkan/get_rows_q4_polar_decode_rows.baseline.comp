@@ -22,6 +22,8 @@ layout(push_constant) uniform ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u32 { uint rows[]; };
@@ -50,6 +52,7 @@ void main() {
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_LocalInvocationID.x;
 
+	bool is_part_55 = is_part != 0u;
 	uint group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
 	uint t9bb = group / (t5ld ? 1u : batch_tiles);
@@ -80,9 +83,10 @@ void main() {
 			row = row_0w;
 			upper = upper_71;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		uint row_78 = row - first_row;
+		uint offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 82u;
 		float value = 0.0;
-		if ((upper == 0u) && (row < n_rows)) {
+		if ((upper == 0u) && (row_78 < n_rows)) {
 			uint t6ga = rows_base + offset;
 			uint t19a = rows[(t6ga & 0xfffffffcu) >> 2u];
 			uint t6mx = t19a >> ((t6ga << 3u) & 0x18u);
@@ -483,12 +487,36 @@ void main() {
 	barrier();
 	[[dont_unroll]]
 	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
-		uint span_3m = first + (at_72 >> 7u);
-		bool t73t = row_spans == 0u;
-		uint t2uy = span_3m / (t73t ? 1u : row_spans);
-		uint t93e = t73t ? 0u : t2uy;
-		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-		float t4vm = staged[(at_72 << 2u) >> 2u];
-		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+		bool t489 = true;
+		if (is_part_55) {
+			bool t51d = row_spans == 0u;
+			uint t0f3 = (first + (at_72 >> 7u)) / (t51d ? 1u : row_spans);
+			uint entry_2q = t51d ? 0u : t0f3;
+			uint row_68 = entry_2q;
+			uint upper_1v = 0u;
+			if (index_bytes != 0u) {
+				uint index_7i = indices_base + batch * index_batch_stride + entry_2q * index_bytes;
+				uint row_96 = indices[index_7i >> 2u];
+				uint upper_4z;
+				if (index_bytes == 8u) {
+					uint t3jh = indices[(index_7i >> 2u) + 1u];
+					upper_4z = t3jh;
+				} else {
+					upper_4z = row_96 >> 31u;
+				}
+				row_68 = row_96;
+				upper_1v = upper_4z;
+			}
+			t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+		}
+		if (t489) {
+			uint span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			uint t2uy = span_3m / (t73t ? 1u : row_spans);
+			uint t93e = t73t ? 0u : t2uy;
+			uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = staged[(at_72 << 2u) >> 2u];
+			values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+		}
 	}
 }

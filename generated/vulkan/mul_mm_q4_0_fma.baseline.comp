@@ -10,6 +10,7 @@ layout(push_constant) uniform ek_push {
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -17,411 +18,460 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u32 { uint matrix_[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
 shared vec4 rows[272u];
 shared vec4 columns[144u];
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_LocalInvocationID.x;
 
-	uint length = row_blocks << 5u;
-	uint first_row = group_y << 6u;
-	uint first_column = group_x << 5u;
-	vec4 next_rows = vec4(0.0);
-	vec4 next_rows_9m = vec4(0.0);
-	vec4 next_columns = vec4(0.0);
-	if (length > 0u) {
-		uint at = local_id & 0xfu;
-		uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		uint t8p1 = first_row + t3bc;
-		uint t9f2 = n_rows - 1u;
-		uint t3gf = matrix_base + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
-		uint t62v = t3gf + at;
-		uint t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
-		uint t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
-		uint t9au = t78g >> ((t3gf << 3u) & 0x18u);
-		uint magnitude = t9au & 0x7fffu;
-		uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
-		uint t3bh = ((t9au << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_04 = uintBitsToFloat(((t9au << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t3bh));
-		uint t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value = x_04 * float(int(t6cn));
-		bool t0nf = at < length;
-		float next_rows_9x = t0nf ? value : 0.0;
-		uint t7jc = t8p1 + 1u;
-		uint t3st = matrix_base + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
-		uint t8jp = t3st + at;
-		uint t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
-		uint t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
-		uint t7x5 = t96o >> ((t3st << 3u) & 0x18u);
-		uint magnitude_4v = t7x5 & 0x7fffu;
-		uint bits_41 = floatBitsToUint(float(magnitude_4v) * 5.9604645e-08);
-		uint t9d3 = ((t7x5 << 13u) & 0xfffe000u) + ((magnitude_4v >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_06 = uintBitsToFloat(((t7x5 << 16u) & 0x80000000u) | ((magnitude_4v < 1024u) ? bits_41 : t9d3));
-		uint t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_53 = x_06 * float(int(t6p0));
-		float next_rows_8d = t0nf ? value_53 : 0.0;
-		uint t2g4 = t8p1 + 2u;
-		uint t88d = matrix_base + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
-		uint t1l3 = t88d + at;
-		uint t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
-		uint t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
-		uint t9ui = t5ow >> ((t88d << 3u) & 0x18u);
-		uint magnitude_21 = t9ui & 0x7fffu;
-		uint bits_54 = floatBitsToUint(float(magnitude_21) * 5.9604645e-08);
-		uint t7qm = ((t9ui << 13u) & 0xfffe000u) + ((magnitude_21 >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_6l = uintBitsToFloat(((t9ui << 16u) & 0x80000000u) | ((magnitude_21 < 1024u) ? bits_54 : t7qm));
-		uint t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_8o = x_6l * float(int(t9ng));
-		uint t9tn = t8p1 + 3u;
-		uint t2v3 = matrix_base + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
-		uint t7ay = t2v3 + at;
-		uint t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
-		uint t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
-		uint t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
-		uint magnitude_5i = t2kq & 0x7fffu;
-		uint bits_9x = floatBitsToUint(float(magnitude_5i) * 5.9604645e-08);
-		uint t5xf = ((t2kq << 13u) & 0xfffe000u) + ((magnitude_5i >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_5c = uintBitsToFloat(((t2kq << 16u) & 0x80000000u) | ((magnitude_5i < 1024u) ? bits_9x : t5xf));
-		uint t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_6v = x_5c * float(int(t3yn));
-		uint t03x = t8p1 + 32u;
-		uint t9t9 = matrix_base + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
-		uint t6oa = t9t9 + at;
-		uint t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
-		uint t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
-		uint t3in = t820 >> ((t9t9 << 3u) & 0x18u);
-		uint magnitude_6b = t3in & 0x7fffu;
-		uint bits_7a = floatBitsToUint(float(magnitude_6b) * 5.9604645e-08);
-		uint t3lp = ((t3in << 13u) & 0xfffe000u) + ((magnitude_6b >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_5v = uintBitsToFloat(((t3in << 16u) & 0x80000000u) | ((magnitude_6b < 1024u) ? bits_7a : t3lp));
-		uint t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_7z = x_5v * float(int(t80d));
-		float next_rows_5m = t0nf ? value_7z : 0.0;
-		uint t5e0 = t8p1 + 33u;
-		uint t53l = matrix_base + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
-		uint t0m6 = t53l + at;
-		uint t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
-		uint t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
-		uint t1um = t3hv >> ((t53l << 3u) & 0x18u);
-		uint magnitude_0b = t1um & 0x7fffu;
-		uint bits_6b = floatBitsToUint(float(magnitude_0b) * 5.9604645e-08);
-		uint t6of = ((t1um << 13u) & 0xfffe000u) + ((magnitude_0b >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_4q = uintBitsToFloat(((t1um << 16u) & 0x80000000u) | ((magnitude_0b < 1024u) ? bits_6b : t6of));
-		uint t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_32 = x_4q * float(int(t2pz));
-		float next_rows_79 = t0nf ? value_32 : 0.0;
-		uint t7n8 = t8p1 + 34u;
-		uint t524 = matrix_base + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
-		uint t16c = t524 + at;
-		uint t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
-		uint t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
-		uint t8gt = t5lc >> ((t524 << 3u) & 0x18u);
-		uint magnitude_94 = t8gt & 0x7fffu;
-		uint bits_6w = floatBitsToUint(float(magnitude_94) * 5.9604645e-08);
-		uint t4gp = ((t8gt << 13u) & 0xfffe000u) + ((magnitude_94 >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_6t = uintBitsToFloat(((t8gt << 16u) & 0x80000000u) | ((magnitude_94 < 1024u) ? bits_6w : t4gp));
-		uint t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_8q = x_6t * float(int(t607));
-		uint t45s = t8p1 + 35u;
-		uint t4bn = matrix_base + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
-		uint t879 = t4bn + at;
-		uint t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
-		uint t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
-		uint t8ci = t99r >> ((t4bn << 3u) & 0x18u);
-		uint magnitude_00 = t8ci & 0x7fffu;
-		uint bits_7f = floatBitsToUint(float(magnitude_00) * 5.9604645e-08);
-		uint t9a6 = ((t8ci << 13u) & 0xfffe000u) + ((magnitude_00 >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_4k = uintBitsToFloat(((t8ci << 16u) & 0x80000000u) | ((magnitude_00 < 1024u) ? bits_7f : t9a6));
-		uint t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		float value_4o = x_4k * float(int(t6bj));
-		uint t9zc = first_column + t3bc;
-		uint t66u = n_columns - 1u;
-		float value_82 = x[(x_base + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_7b = t0nf ? value_82 : 0.0;
-		uint t5ns = t9zc + 1u;
-		float value_13 = x[(x_base + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_5m = t0nf ? value_13 : 0.0;
-		uint t4o2 = t9zc + 2u;
-		float value_8z = x[(x_base + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		uint t6j7 = t9zc + 3u;
-		float value_1p = x[(x_base + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
-		next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
-		next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
-	}
-	vec4 next_rows_7n = next_rows;
-	vec4 next_rows_86 = next_rows_9m;
-	vec4 next_columns_8h = next_columns;
-	vec4 sums = vec4(0.0);
-	vec4 sums_7n = vec4(0.0);
-	vec4 sums_0g = vec4(0.0);
-	vec4 sums_9v = vec4(0.0);
-	[[dont_unroll]]
-	for (uint done = 0u; done < length; done += 16u) {
-		uint t3di = local_id & 0xfu;
-		uint quad = local_id >> 4u;
-		uint t93a = t3di * 17u + quad;
-		rows[t93a] = next_rows_7n;
-		rows[t93a + 8u] = next_rows_86;
-		columns[t3di * 9u + quad] = next_columns_8h;
-		barrier();
-		uint at_1l = done + t3di + 16u;
-		uint t98l = (local_id >> 2u) & 0x3ffffffcu;
-		uint t0by = length - 1u;
-		uint t93g = (at_1l < t0by) ? at_1l : t0by;
-		uint t6n7 = first_row + t98l;
-		uint t9af = n_rows - 1u;
-		uint t9b7 = (t93g >> 5u) * 18u;
-		uint t28x = matrix_base + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
-		uint shift = (t93g >> 2u) & 4u;
-		uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		uint t67i = t28x + t9fa;
-		uint t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
-		uint t947 = t67i << 3u;
-		uint bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
-		bool t81f = shift + 4u > 8u;
-		uint bits_5f = bits_5o;
-		if (t81f) {
-			uint t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
-			bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
-		uint t6l5 = t307 >> ((t28x << 3u) & 0x18u);
-		uint magnitude_9t = t6l5 & 0x7fffu;
-		uint bits_0g = floatBitsToUint(float(magnitude_9t) * 5.9604645e-08);
-		uint t2zy = ((t6l5 << 13u) & 0xfffe000u) + ((magnitude_9t >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_95 = uintBitsToFloat(((t6l5 << 16u) & 0x80000000u) | ((magnitude_9t < 1024u) ? bits_0g : t2zy));
-		float value_88 = x_95 * float(int((bits_5f & 0xfu) - 8u));
-		bool t00b = at_1l < length;
-		float next_rows_5r = t00b ? value_88 : 0.0;
-		uint t8sy = t6n7 + 1u;
-		uint t7bg = matrix_base + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
-		uint t709 = t7bg + t9fa;
-		uint t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
-		uint t4ly = t709 << 3u;
-		uint bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_5l = bits_84;
-		if (t81f) {
-			uint t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint matrix_5k = matrix_base + matrix_3y;
+		uint x_5q = x_base + (x_64 << 2u);
+		uint length = row_blocks << 5u;
+		uint first_row = group_y << 6u;
+		uint first_column = group_x << 5u;
+		vec4 next_rows = vec4(0.0);
+		vec4 next_rows_9m = vec4(0.0);
+		vec4 next_columns = vec4(0.0);
+		if (length > 0u) {
+			uint at = local_id & 0xfu;
+			uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			uint t8p1 = first_row + t3bc;
+			uint t9f2 = n_rows - 1u;
+			uint t3gf = matrix_5k + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
+			uint t62v = t3gf + at;
+			uint t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
+			uint t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
+			uint t9au = t78g >> ((t3gf << 3u) & 0x18u);
+			uint magnitude = t9au & 0x7fffu;
+			uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
+			uint t3bh = ((t9au << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_04 = uintBitsToFloat(((t9au << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t3bh));
+			uint t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value = x_04 * float(int(t6cn));
+			bool t0nf = at < length;
+			float next_rows_9x = t0nf ? value : 0.0;
+			uint t7jc = t8p1 + 1u;
+			uint t3st = matrix_5k + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
+			uint t8jp = t3st + at;
+			uint t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
+			uint t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
+			uint t7x5 = t96o >> ((t3st << 3u) & 0x18u);
+			uint magnitude_4v = t7x5 & 0x7fffu;
+			uint bits_41 = floatBitsToUint(float(magnitude_4v) * 5.9604645e-08);
+			uint t9d3 = ((t7x5 << 13u) & 0xfffe000u) + ((magnitude_4v >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_06 = uintBitsToFloat(((t7x5 << 16u) & 0x80000000u) | ((magnitude_4v < 1024u) ? bits_41 : t9d3));
+			uint t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_53 = x_06 * float(int(t6p0));
+			float next_rows_8d = t0nf ? value_53 : 0.0;
+			uint t2g4 = t8p1 + 2u;
+			uint t88d = matrix_5k + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
+			uint t1l3 = t88d + at;
+			uint t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
+			uint t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
+			uint t9ui = t5ow >> ((t88d << 3u) & 0x18u);
+			uint magnitude_21 = t9ui & 0x7fffu;
+			uint bits_54 = floatBitsToUint(float(magnitude_21) * 5.9604645e-08);
+			uint t7qm = ((t9ui << 13u) & 0xfffe000u) + ((magnitude_21 >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_6l = uintBitsToFloat(((t9ui << 16u) & 0x80000000u) | ((magnitude_21 < 1024u) ? bits_54 : t7qm));
+			uint t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_8o = x_6l * float(int(t9ng));
+			uint t9tn = t8p1 + 3u;
+			uint t2v3 = matrix_5k + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
+			uint t7ay = t2v3 + at;
+			uint t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
+			uint t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
+			uint t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
+			uint magnitude_5i = t2kq & 0x7fffu;
+			uint bits_9x = floatBitsToUint(float(magnitude_5i) * 5.9604645e-08);
+			uint t5xf = ((t2kq << 13u) & 0xfffe000u) + ((magnitude_5i >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_5c = uintBitsToFloat(((t2kq << 16u) & 0x80000000u) | ((magnitude_5i < 1024u) ? bits_9x : t5xf));
+			uint t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_6v = x_5c * float(int(t3yn));
+			uint t03x = t8p1 + 32u;
+			uint t9t9 = matrix_5k + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
+			uint t6oa = t9t9 + at;
+			uint t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
+			uint t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
+			uint t3in = t820 >> ((t9t9 << 3u) & 0x18u);
+			uint magnitude_6b = t3in & 0x7fffu;
+			uint bits_7a = floatBitsToUint(float(magnitude_6b) * 5.9604645e-08);
+			uint t3lp = ((t3in << 13u) & 0xfffe000u) + ((magnitude_6b >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_5v = uintBitsToFloat(((t3in << 16u) & 0x80000000u) | ((magnitude_6b < 1024u) ? bits_7a : t3lp));
+			uint t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_7z = x_5v * float(int(t80d));
+			float next_rows_5m = t0nf ? value_7z : 0.0;
+			uint t5e0 = t8p1 + 33u;
+			uint t53l = matrix_5k + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
+			uint t0m6 = t53l + at;
+			uint t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
+			uint t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
+			uint t1um = t3hv >> ((t53l << 3u) & 0x18u);
+			uint magnitude_0b = t1um & 0x7fffu;
+			uint bits_6b = floatBitsToUint(float(magnitude_0b) * 5.9604645e-08);
+			uint t6of = ((t1um << 13u) & 0xfffe000u) + ((magnitude_0b >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_4q = uintBitsToFloat(((t1um << 16u) & 0x80000000u) | ((magnitude_0b < 1024u) ? bits_6b : t6of));
+			uint t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_32 = x_4q * float(int(t2pz));
+			float next_rows_79 = t0nf ? value_32 : 0.0;
+			uint t7n8 = t8p1 + 34u;
+			uint t524 = matrix_5k + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
+			uint t16c = t524 + at;
+			uint t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
+			uint t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
+			uint t8gt = t5lc >> ((t524 << 3u) & 0x18u);
+			uint magnitude_94 = t8gt & 0x7fffu;
+			uint bits_6w = floatBitsToUint(float(magnitude_94) * 5.9604645e-08);
+			uint t4gp = ((t8gt << 13u) & 0xfffe000u) + ((magnitude_94 >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_6t = uintBitsToFloat(((t8gt << 16u) & 0x80000000u) | ((magnitude_94 < 1024u) ? bits_6w : t4gp));
+			uint t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_8q = x_6t * float(int(t607));
+			uint t45s = t8p1 + 35u;
+			uint t4bn = matrix_5k + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
+			uint t879 = t4bn + at;
+			uint t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
+			uint t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
+			uint t8ci = t99r >> ((t4bn << 3u) & 0x18u);
+			uint magnitude_00 = t8ci & 0x7fffu;
+			uint bits_7f = floatBitsToUint(float(magnitude_00) * 5.9604645e-08);
+			uint t9a6 = ((t8ci << 13u) & 0xfffe000u) + ((magnitude_00 >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_4k = uintBitsToFloat(((t8ci << 16u) & 0x80000000u) | ((magnitude_00 < 1024u) ? bits_7f : t9a6));
+			uint t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			float value_4o = x_4k * float(int(t6bj));
+			uint t9zc = first_column + t3bc;
+			uint t66u = n_columns - 1u;
+			float value_82 = x[(x_5q + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_7b = t0nf ? value_82 : 0.0;
+			uint t5ns = t9zc + 1u;
+			float value_13 = x[(x_5q + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_5m = t0nf ? value_13 : 0.0;
+			uint t4o2 = t9zc + 2u;
+			float value_8z = x[(x_5q + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			uint t6j7 = t9zc + 3u;
+			float value_1p = x[(x_5q + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
+			next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
+			next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
 		}
-		uint t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
-		uint t3ph = t00j >> ((t7bg << 3u) & 0x18u);
-		uint magnitude_7t = t3ph & 0x7fffu;
-		uint bits_3y = floatBitsToUint(float(magnitude_7t) * 5.9604645e-08);
-		uint t94c = ((t3ph << 13u) & 0xfffe000u) + ((magnitude_7t >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_55 = uintBitsToFloat(((t3ph << 16u) & 0x80000000u) | ((magnitude_7t < 1024u) ? bits_3y : t94c));
-		float value_93 = x_55 * float(int((bits_5l & 0xfu) - 8u));
-		float next_rows_65 = t00b ? value_93 : 0.0;
-		uint t8wl = t6n7 + 2u;
-		uint t3fh = matrix_base + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
-		uint t207 = t3fh + t9fa;
-		uint t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
-		uint t1wr = t207 << 3u;
-		uint bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_5y = bits_1x;
-		if (t81f) {
-			uint t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		vec4 next_rows_7n = next_rows;
+		vec4 next_rows_86 = next_rows_9m;
+		vec4 next_columns_8h = next_columns;
+		vec4 sums = vec4(0.0);
+		vec4 sums_7n = vec4(0.0);
+		vec4 sums_0g = vec4(0.0);
+		vec4 sums_9v = vec4(0.0);
+		[[dont_unroll]]
+		for (uint done = 0u; done < length; done += 16u) {
+			uint t3di = local_id & 0xfu;
+			uint quad = local_id >> 4u;
+			uint t93a = t3di * 17u + quad;
+			rows[t93a] = next_rows_7n;
+			rows[t93a + 8u] = next_rows_86;
+			columns[t3di * 9u + quad] = next_columns_8h;
+			barrier();
+			uint at_1l = done + t3di + 16u;
+			uint t98l = (local_id >> 2u) & 0x3ffffffcu;
+			uint t0by = length - 1u;
+			uint t93g = (at_1l < t0by) ? at_1l : t0by;
+			uint t6n7 = first_row + t98l;
+			uint t9af = n_rows - 1u;
+			uint t9b7 = (t93g >> 5u) * 18u;
+			uint t28x = matrix_5k + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
+			uint shift = (t93g >> 2u) & 4u;
+			uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			uint t67i = t28x + t9fa;
+			uint t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
+			uint t947 = t67i << 3u;
+			uint bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
+			bool t81f = shift + 4u > 8u;
+			uint bits_5f = bits_5o;
+			if (t81f) {
+				uint t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
+				bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
+			uint t6l5 = t307 >> ((t28x << 3u) & 0x18u);
+			uint magnitude_9t = t6l5 & 0x7fffu;
+			uint bits_0g = floatBitsToUint(float(magnitude_9t) * 5.9604645e-08);
+			uint t2zy = ((t6l5 << 13u) & 0xfffe000u) + ((magnitude_9t >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_95 = uintBitsToFloat(((t6l5 << 16u) & 0x80000000u) | ((magnitude_9t < 1024u) ? bits_0g : t2zy));
+			float value_88 = x_95 * float(int((bits_5f & 0xfu) - 8u));
+			bool t00b = at_1l < length;
+			float next_rows_5r = t00b ? value_88 : 0.0;
+			uint t8sy = t6n7 + 1u;
+			uint t7bg = matrix_5k + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
+			uint t709 = t7bg + t9fa;
+			uint t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
+			uint t4ly = t709 << 3u;
+			uint bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_5l = bits_84;
+			if (t81f) {
+				uint t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
+			uint t3ph = t00j >> ((t7bg << 3u) & 0x18u);
+			uint magnitude_7t = t3ph & 0x7fffu;
+			uint bits_3y = floatBitsToUint(float(magnitude_7t) * 5.9604645e-08);
+			uint t94c = ((t3ph << 13u) & 0xfffe000u) + ((magnitude_7t >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_55 = uintBitsToFloat(((t3ph << 16u) & 0x80000000u) | ((magnitude_7t < 1024u) ? bits_3y : t94c));
+			float value_93 = x_55 * float(int((bits_5l & 0xfu) - 8u));
+			float next_rows_65 = t00b ? value_93 : 0.0;
+			uint t8wl = t6n7 + 2u;
+			uint t3fh = matrix_5k + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
+			uint t207 = t3fh + t9fa;
+			uint t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
+			uint t1wr = t207 << 3u;
+			uint bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_5y = bits_1x;
+			if (t81f) {
+				uint t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
+			uint t43k = t9bw >> ((t3fh << 3u) & 0x18u);
+			uint magnitude_3k = t43k & 0x7fffu;
+			uint bits_1b = floatBitsToUint(float(magnitude_3k) * 5.9604645e-08);
+			uint t5u5 = ((t43k << 13u) & 0xfffe000u) + ((magnitude_3k >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_83 = uintBitsToFloat(((t43k << 16u) & 0x80000000u) | ((magnitude_3k < 1024u) ? bits_1b : t5u5));
+			float value_64 = x_83 * float(int((bits_5y & 0xfu) - 8u));
+			uint t1t9 = t6n7 + 3u;
+			uint t1xd = matrix_5k + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
+			uint t66f = t1xd + t9fa;
+			uint t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
+			uint t38w = t66f << 3u;
+			uint bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_26 = bits_4i;
+			if (t81f) {
+				uint t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
+				bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
+			uint t5be = t750 >> ((t1xd << 3u) & 0x18u);
+			uint magnitude_9a = t5be & 0x7fffu;
+			uint bits_1d = floatBitsToUint(float(magnitude_9a) * 5.9604645e-08);
+			uint t96v = ((t5be << 13u) & 0xfffe000u) + ((magnitude_9a >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_0c = uintBitsToFloat(((t5be << 16u) & 0x80000000u) | ((magnitude_9a < 1024u) ? bits_1d : t96v));
+			float value_2d = x_0c * float(int((bits_26 & 0xfu) - 8u));
+			uint t2tm = t6n7 + 32u;
+			uint t848 = matrix_5k + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
+			uint t4l3 = t848 + t9fa;
+			uint t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
+			uint t1pl = t4l3 << 3u;
+			uint bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_21 = bits_88;
+			if (t81f) {
+				uint t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
+				bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
+			uint t0rq = t9hx >> ((t848 << 3u) & 0x18u);
+			uint magnitude_1u = t0rq & 0x7fffu;
+			uint bits_29 = floatBitsToUint(float(magnitude_1u) * 5.9604645e-08);
+			uint t80m = ((t0rq << 13u) & 0xfffe000u) + ((magnitude_1u >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_5x = uintBitsToFloat(((t0rq << 16u) & 0x80000000u) | ((magnitude_1u < 1024u) ? bits_29 : t80m));
+			float value_8y = x_5x * float(int((bits_21 & 0xfu) - 8u));
+			float next_rows_77 = t00b ? value_8y : 0.0;
+			uint t9es = t6n7 + 33u;
+			uint t5g5 = matrix_5k + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
+			uint t6mj = t5g5 + t9fa;
+			uint t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
+			uint t645 = t6mj << 3u;
+			uint bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_08 = bits_90;
+			if (t81f) {
+				uint t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
+				bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
+			uint t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
+			uint magnitude_6j = t62n & 0x7fffu;
+			uint bits_6c = floatBitsToUint(float(magnitude_6j) * 5.9604645e-08);
+			uint t6yn = ((t62n << 13u) & 0xfffe000u) + ((magnitude_6j >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_1d = uintBitsToFloat(((t62n << 16u) & 0x80000000u) | ((magnitude_6j < 1024u) ? bits_6c : t6yn));
+			float value_81 = x_1d * float(int((bits_08 & 0xfu) - 8u));
+			float next_rows_0u = t00b ? value_81 : 0.0;
+			uint t36f = t6n7 + 34u;
+			uint t57b = matrix_5k + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
+			uint t7uh = t57b + t9fa;
+			uint t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
+			uint t1ms = t7uh << 3u;
+			uint bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_53 = bits_0d;
+			if (t81f) {
+				uint t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
+				bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
+			uint t655 = t84f >> ((t57b << 3u) & 0x18u);
+			uint magnitude_2q = t655 & 0x7fffu;
+			uint bits_9z = floatBitsToUint(float(magnitude_2q) * 5.9604645e-08);
+			uint t2aw = ((t655 << 13u) & 0xfffe000u) + ((magnitude_2q >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_85 = uintBitsToFloat(((t655 << 16u) & 0x80000000u) | ((magnitude_2q < 1024u) ? bits_9z : t2aw));
+			float value_2e = x_85 * float(int((bits_53 & 0xfu) - 8u));
+			uint t7kx = t6n7 + 35u;
+			uint t8hz = matrix_5k + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
+			uint t72j = t8hz + t9fa;
+			uint t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
+			uint t6qq = t72j << 3u;
+			uint bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
+			uint bits_1f = bits_3d;
+			if (t81f) {
+				uint t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
+				bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			uint t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
+			uint t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
+			uint magnitude_0i = t5ph & 0x7fffu;
+			uint bits_64 = floatBitsToUint(float(magnitude_0i) * 5.9604645e-08);
+			uint t425 = ((t5ph << 13u) & 0xfffe000u) + ((magnitude_0i >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_4n = uintBitsToFloat(((t5ph << 16u) & 0x80000000u) | ((magnitude_0i < 1024u) ? bits_64 : t425));
+			float value_3q = x_4n * float(int((bits_1f & 0xfu) - 8u));
+			uint t7bw = first_column + t98l;
+			uint t6xn = n_columns - 1u;
+			float value_8n = x[(x_5q + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_0b = t00b ? value_8n : 0.0;
+			uint t7j1 = t7bw + 1u;
+			float value_9r = x[(x_5q + ((((t7j1 < t6xn) ? t7j1 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_9j = t00b ? value_9r : 0.0;
+			uint t505 = t7bw + 2u;
+			float value_9v = x[(x_5q + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t7iw = t7bw + 3u;
+			float value_7a = x[(x_5q + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			vec4 sums_3q = sums;
+			vec4 sums_0h = sums_7n;
+			vec4 sums_0p = sums_0g;
+			vec4 sums_52 = sums_9v;
+			for (uint depth = 0u; depth < 16u; depth += 1u) {
+				vec4 weights = rows[((depth * 17u + (local_id >> 3u)) << 4u) >> 4u];
+				vec4 values = columns[((depth * 9u + (local_id & 7u)) << 4u) >> 4u];
+				sums_3q = sums_3q + weights * vec4(values.x);
+				sums_0h = sums_0h + weights * vec4(values.y);
+				sums_0p = sums_0p + weights * vec4(values.z);
+				sums_52 = sums_52 + weights * vec4(values.w);
+			}
+			barrier();
+			next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
+			next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
+			next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
+			sums = sums_3q;
+			sums_7n = sums_0h;
+			sums_0g = sums_0p;
+			sums_9v = sums_52;
 		}
-		uint t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
-		uint t43k = t9bw >> ((t3fh << 3u) & 0x18u);
-		uint magnitude_3k = t43k & 0x7fffu;
-		uint bits_1b = floatBitsToUint(float(magnitude_3k) * 5.9604645e-08);
-		uint t5u5 = ((t43k << 13u) & 0xfffe000u) + ((magnitude_3k >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_83 = uintBitsToFloat(((t43k << 16u) & 0x80000000u) | ((magnitude_3k < 1024u) ? bits_1b : t5u5));
-		float value_64 = x_83 * float(int((bits_5y & 0xfu) - 8u));
-		uint t1t9 = t6n7 + 3u;
-		uint t1xd = matrix_base + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
-		uint t66f = t1xd + t9fa;
-		uint t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
-		uint t38w = t66f << 3u;
-		uint bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_26 = bits_4i;
-		if (t81f) {
-			uint t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
-			bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		uint t3np = y_base + (y_66 << 2u);
+		uint column = first_column + ((local_id << 2u) & 0x1cu);
+		uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		bool t45d = row < n_rows;
+		bool t0p4 = column < n_columns;
+		if (t45d && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
 		}
-		uint t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
-		uint t5be = t750 >> ((t1xd << 3u) & 0x18u);
-		uint magnitude_9a = t5be & 0x7fffu;
-		uint bits_1d = floatBitsToUint(float(magnitude_9a) * 5.9604645e-08);
-		uint t96v = ((t5be << 13u) & 0xfffe000u) + ((magnitude_9a >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_0c = uintBitsToFloat(((t5be << 16u) & 0x80000000u) | ((magnitude_9a < 1024u) ? bits_1d : t96v));
-		float value_2d = x_0c * float(int((bits_26 & 0xfu) - 8u));
-		uint t2tm = t6n7 + 32u;
-		uint t848 = matrix_base + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
-		uint t4l3 = t848 + t9fa;
-		uint t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
-		uint t1pl = t4l3 << 3u;
-		uint bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_21 = bits_88;
-		if (t81f) {
-			uint t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
-			bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		bool t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
 		}
-		uint t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
-		uint t0rq = t9hx >> ((t848 << 3u) & 0x18u);
-		uint magnitude_1u = t0rq & 0x7fffu;
-		uint bits_29 = floatBitsToUint(float(magnitude_1u) * 5.9604645e-08);
-		uint t80m = ((t0rq << 13u) & 0xfffe000u) + ((magnitude_1u >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_5x = uintBitsToFloat(((t0rq << 16u) & 0x80000000u) | ((magnitude_1u < 1024u) ? bits_29 : t80m));
-		float value_8y = x_5x * float(int((bits_21 & 0xfu) - 8u));
-		float next_rows_77 = t00b ? value_8y : 0.0;
-		uint t9es = t6n7 + 33u;
-		uint t5g5 = matrix_base + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
-		uint t6mj = t5g5 + t9fa;
-		uint t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
-		uint t645 = t6mj << 3u;
-		uint bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_08 = bits_90;
-		if (t81f) {
-			uint t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
-			bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		bool t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
 		}
-		uint t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
-		uint t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
-		uint magnitude_6j = t62n & 0x7fffu;
-		uint bits_6c = floatBitsToUint(float(magnitude_6j) * 5.9604645e-08);
-		uint t6yn = ((t62n << 13u) & 0xfffe000u) + ((magnitude_6j >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_1d = uintBitsToFloat(((t62n << 16u) & 0x80000000u) | ((magnitude_6j < 1024u) ? bits_6c : t6yn));
-		float value_81 = x_1d * float(int((bits_08 & 0xfu) - 8u));
-		float next_rows_0u = t00b ? value_81 : 0.0;
-		uint t36f = t6n7 + 34u;
-		uint t57b = matrix_base + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
-		uint t7uh = t57b + t9fa;
-		uint t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
-		uint t1ms = t7uh << 3u;
-		uint bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_53 = bits_0d;
-		if (t81f) {
-			uint t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
-			bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		bool t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
 		}
-		uint t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
-		uint t655 = t84f >> ((t57b << 3u) & 0x18u);
-		uint magnitude_2q = t655 & 0x7fffu;
-		uint bits_9z = floatBitsToUint(float(magnitude_2q) * 5.9604645e-08);
-		uint t2aw = ((t655 << 13u) & 0xfffe000u) + ((magnitude_2q >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_85 = uintBitsToFloat(((t655 << 16u) & 0x80000000u) | ((magnitude_2q < 1024u) ? bits_9z : t2aw));
-		float value_2e = x_85 * float(int((bits_53 & 0xfu) - 8u));
-		uint t7kx = t6n7 + 35u;
-		uint t8hz = matrix_base + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
-		uint t72j = t8hz + t9fa;
-		uint t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
-		uint t6qq = t72j << 3u;
-		uint bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
-		uint bits_1f = bits_3d;
-		if (t81f) {
-			uint t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
-			bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		uint column_4b = column + 1u;
+		bool t2p8 = column_4b < n_columns;
+		if (t45d && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
 		}
-		uint t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
-		uint t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
-		uint magnitude_0i = t5ph & 0x7fffu;
-		uint bits_64 = floatBitsToUint(float(magnitude_0i) * 5.9604645e-08);
-		uint t425 = ((t5ph << 13u) & 0xfffe000u) + ((magnitude_0i >= 31744u) ? 0x70000000u : 0x38000000u);
-		float x_4n = uintBitsToFloat(((t5ph << 16u) & 0x80000000u) | ((magnitude_0i < 1024u) ? bits_64 : t425));
-		float value_3q = x_4n * float(int((bits_1f & 0xfu) - 8u));
-		uint t7bw = first_column + t98l;
-		uint t6xn = n_columns - 1u;
-		float value_8n = x[(x_base + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_0b = t00b ? value_8n : 0.0;
-		uint t7j1 = t7bw + 1u;
-		float value_9r = x[(x_base + ((((t7j1 < t6xn) ? t7j1 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_9j = t00b ? value_9r : 0.0;
-		uint t505 = t7bw + 2u;
-		float value_9v = x[(x_base + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t7iw = t7bw + 3u;
-		float value_7a = x[(x_base + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		vec4 sums_3q = sums;
-		vec4 sums_0h = sums_7n;
-		vec4 sums_0p = sums_0g;
-		vec4 sums_52 = sums_9v;
-		for (uint depth = 0u; depth < 16u; depth += 1u) {
-			vec4 weights = rows[((depth * 17u + (local_id >> 3u)) << 4u) >> 4u];
-			vec4 values = columns[((depth * 9u + (local_id & 7u)) << 4u) >> 4u];
-			sums_3q = sums_3q + weights * vec4(values.x);
-			sums_0h = sums_0h + weights * vec4(values.y);
-			sums_0p = sums_0p + weights * vec4(values.z);
-			sums_52 = sums_52 + weights * vec4(values.w);
+		if (t3a0 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
 		}
-		barrier();
-		next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
-		next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
-		next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
-		sums = sums_3q;
-		sums_7n = sums_0h;
-		sums_0g = sums_0p;
-		sums_9v = sums_52;
-	}
-	uint column = first_column + ((local_id << 2u) & 0x1cu);
-	uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	bool t2sj = row < n_rows;
-	bool t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
-	}
-	bool t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
-	}
-	bool t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
-	}
-	bool t6km = row + 3u < n_rows;
-	if (t6km && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
-	}
-	uint column_72 = column + 1u;
-	bool t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
-	}
-	if (t95l && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
-	}
-	if (t71g && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
-	}
-	if (t6km && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
-	}
-	uint column_3f = column + 2u;
-	bool t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
-	}
-	if (t95l && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
-	}
-	if (t71g && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
-	}
-	if (t6km && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
-	}
-	uint column_0j = column + 3u;
-	bool t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
-	}
-	if (t95l && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
-	}
-	if (t71g && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
-	}
-	if (t6km && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		if (t5ip && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
+		}
+		if (t89t && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
+		}
+		uint column_42 = column + 2u;
+		bool t3k5 = column_42 < n_columns;
+		if (t45d && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
+		}
+		if (t3a0 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
+		}
+		if (t5ip && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
+		}
+		if (t89t && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
+		}
+		uint column_4c = column + 3u;
+		bool t74n = column_4c < n_columns;
+		if (t45d && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
+		}
+		if (t3a0 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
+		}
+		if (t5ip && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
+		}
+		if (t89t && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		}
 	}
 }

@@ -18,6 +18,7 @@ layout(push_constant) uniform ek_push {
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -25,358 +26,407 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u8 { uint8_t matrix_u8[]; };
 layout(std430, binding = 0) readonly buffer ek_binding0_u16 { uint16_t matrix_u16[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
 shared vec4 rows[272u];
 shared vec4 columns[144u];
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_LocalInvocationID.x;
 
-	uint length = row_blocks << 5u;
-	uint first_row = group_y << 6u;
-	uint first_column = group_x << 5u;
-	vec4 next_rows = vec4(0.0);
-	vec4 next_rows_9m = vec4(0.0);
-	vec4 next_columns = vec4(0.0);
-	if (length > 0u) {
-		uint at = local_id & 0xfu;
-		uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		uint t8p1 = first_row + t3bc;
-		uint t9f2 = n_rows - 1u;
-		uint t3gf = matrix_base + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
-		uint bits = uint(matrix_u8[t3gf + at + 2u]);
-		uint bits_6d = uint(matrix_u16[t3gf >> 1u]);
-		float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
-		bool t0nf = at < length;
-		float next_rows_9x = t0nf ? value : 0.0;
-		uint t7jc = t8p1 + 1u;
-		uint t3st = matrix_base + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
-		uint bits_1k = uint(matrix_u8[t3st + at + 2u]);
-		uint bits_4d = uint(matrix_u16[t3st >> 1u]);
-		float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
-		float next_rows_8d = t0nf ? value_53 : 0.0;
-		uint t2g4 = t8p1 + 2u;
-		uint t88d = matrix_base + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
-		uint bits_2h = uint(matrix_u8[t88d + at + 2u]);
-		uint bits_8k = uint(matrix_u16[t88d >> 1u]);
-		float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
-		uint t9tn = t8p1 + 3u;
-		uint t2v3 = matrix_base + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
-		uint bits_7n = uint(matrix_u8[t2v3 + at + 2u]);
-		uint bits_8u = uint(matrix_u16[t2v3 >> 1u]);
-		float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
-		uint t03x = t8p1 + 32u;
-		uint t9t9 = matrix_base + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
-		uint bits_37 = uint(matrix_u8[t9t9 + at + 2u]);
-		uint bits_9x = uint(matrix_u16[t9t9 >> 1u]);
-		float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
-		float next_rows_5m = t0nf ? value_7z : 0.0;
-		uint t5e0 = t8p1 + 33u;
-		uint t53l = matrix_base + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
-		uint bits_4n = uint(matrix_u8[t53l + at + 2u]);
-		uint bits_84 = uint(matrix_u16[t53l >> 1u]);
-		float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
-		float next_rows_79 = t0nf ? value_32 : 0.0;
-		uint t7n8 = t8p1 + 34u;
-		uint t524 = matrix_base + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
-		uint bits_0d = uint(matrix_u8[t524 + at + 2u]);
-		uint bits_8m = uint(matrix_u16[t524 >> 1u]);
-		float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
-		uint t45s = t8p1 + 35u;
-		uint t4bn = matrix_base + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
-		uint bits_6b = uint(matrix_u8[t4bn + at + 2u]);
-		uint bits_4w = uint(matrix_u16[t4bn >> 1u]);
-		float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
-		uint t9zc = first_column + t3bc;
-		uint t66u = n_columns - 1u;
-		float value_82 = x[(x_base + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_7b = t0nf ? value_82 : 0.0;
-		uint t5ns = t9zc + 1u;
-		float value_13 = x[(x_base + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_5m = t0nf ? value_13 : 0.0;
-		uint t4o2 = t9zc + 2u;
-		float value_8z = x[(x_base + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		uint t6j7 = t9zc + 3u;
-		float value_1p = x[(x_base + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
-		next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
-		next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
-	}
-	vec4 next_rows_7n = next_rows;
-	vec4 next_rows_86 = next_rows_9m;
-	vec4 next_columns_8h = next_columns;
-	vec4 sums = vec4(0.0);
-	vec4 sums_7n = vec4(0.0);
-	vec4 sums_0g = vec4(0.0);
-	vec4 sums_9v = vec4(0.0);
-	[[dont_unroll]]
-	for (uint done = 0u; done < length; done += 16u) {
-		uint t3di = local_id & 0xfu;
-		uint quad = local_id >> 4u;
-		uint t93a = t3di * 17u + quad;
-		rows[t93a] = next_rows_7n;
-		rows[t93a + 8u] = next_rows_86;
-		columns[t3di * 9u + quad] = next_columns_8h;
-		barrier();
-		uint at_1l = done + t3di + 16u;
-		uint t98l = (local_id >> 2u) & 0x3ffffffcu;
-		uint t0by = length - 1u;
-		uint t93g = (at_1l < t0by) ? at_1l : t0by;
-		uint t6n7 = first_row + t98l;
-		uint t9af = n_rows - 1u;
-		uint t9b7 = (t93g >> 5u) * 18u;
-		uint t28x = matrix_base + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
-		uint shift = (t93g >> 2u) & 4u;
-		uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		uint t67i = t28x + t9fa;
-		uint t4js = uint(matrix_u8[t67i + 2u]);
-		uint bits_5o = t4js >> shift;
-		bool t81f = shift + 4u > 8u;
-		uint bits_5f = bits_5o;
-		if (t81f) {
-			uint t7mw = uint(matrix_u8[t67i + 2u + 1u]);
-			bits_5f = bits_5o | (t7mw << (8u - shift));
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint bits_69 = uint(matrix_u16[t28x >> 1u]);
-		float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
-		bool t00b = at_1l < length;
-		float next_rows_5r = t00b ? value_88 : 0.0;
-		uint t8sy = t6n7 + 1u;
-		uint t7bg = matrix_base + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
-		uint t709 = t7bg + t9fa;
-		uint t69n = uint(matrix_u8[t709 + 2u]);
-		uint bits_5e = t69n >> shift;
-		uint bits_5l = bits_5e;
-		if (t81f) {
-			uint t036 = uint(matrix_u8[t709 + 2u + 1u]);
-			bits_5l = bits_5e | (t036 << (8u - shift));
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint matrix_5k = matrix_base + matrix_3y;
+		uint x_5q = x_base + (x_64 << 2u);
+		uint length = row_blocks << 5u;
+		uint first_row = group_y << 6u;
+		uint first_column = group_x << 5u;
+		vec4 next_rows = vec4(0.0);
+		vec4 next_rows_9m = vec4(0.0);
+		vec4 next_columns = vec4(0.0);
+		if (length > 0u) {
+			uint at = local_id & 0xfu;
+			uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			uint t8p1 = first_row + t3bc;
+			uint t9f2 = n_rows - 1u;
+			uint t3gf = matrix_5k + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
+			uint bits = uint(matrix_u8[t3gf + at + 2u]);
+			uint bits_6d = uint(matrix_u16[t3gf >> 1u]);
+			float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
+			bool t0nf = at < length;
+			float next_rows_9x = t0nf ? value : 0.0;
+			uint t7jc = t8p1 + 1u;
+			uint t3st = matrix_5k + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
+			uint bits_1k = uint(matrix_u8[t3st + at + 2u]);
+			uint bits_4d = uint(matrix_u16[t3st >> 1u]);
+			float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
+			float next_rows_8d = t0nf ? value_53 : 0.0;
+			uint t2g4 = t8p1 + 2u;
+			uint t88d = matrix_5k + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
+			uint bits_2h = uint(matrix_u8[t88d + at + 2u]);
+			uint bits_8k = uint(matrix_u16[t88d >> 1u]);
+			float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
+			uint t9tn = t8p1 + 3u;
+			uint t2v3 = matrix_5k + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
+			uint bits_7n = uint(matrix_u8[t2v3 + at + 2u]);
+			uint bits_8u = uint(matrix_u16[t2v3 >> 1u]);
+			float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
+			uint t03x = t8p1 + 32u;
+			uint t9t9 = matrix_5k + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
+			uint bits_37 = uint(matrix_u8[t9t9 + at + 2u]);
+			uint bits_9x = uint(matrix_u16[t9t9 >> 1u]);
+			float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
+			float next_rows_5m = t0nf ? value_7z : 0.0;
+			uint t5e0 = t8p1 + 33u;
+			uint t53l = matrix_5k + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
+			uint bits_4n = uint(matrix_u8[t53l + at + 2u]);
+			uint bits_84 = uint(matrix_u16[t53l >> 1u]);
+			float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
+			float next_rows_79 = t0nf ? value_32 : 0.0;
+			uint t7n8 = t8p1 + 34u;
+			uint t524 = matrix_5k + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
+			uint bits_0d = uint(matrix_u8[t524 + at + 2u]);
+			uint bits_8m = uint(matrix_u16[t524 >> 1u]);
+			float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
+			uint t45s = t8p1 + 35u;
+			uint t4bn = matrix_5k + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
+			uint bits_6b = uint(matrix_u8[t4bn + at + 2u]);
+			uint bits_4w = uint(matrix_u16[t4bn >> 1u]);
+			float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
+			uint t9zc = first_column + t3bc;
+			uint t66u = n_columns - 1u;
+			float value_82 = x[(x_5q + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_7b = t0nf ? value_82 : 0.0;
+			uint t5ns = t9zc + 1u;
+			float value_13 = x[(x_5q + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_5m = t0nf ? value_13 : 0.0;
+			uint t4o2 = t9zc + 2u;
+			float value_8z = x[(x_5q + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			uint t6j7 = t9zc + 3u;
+			float value_1p = x[(x_5q + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
+			next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
+			next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
 		}
-		uint bits_01 = uint(matrix_u16[t7bg >> 1u]);
-		float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
-		float next_rows_65 = t00b ? value_93 : 0.0;
-		uint t8wl = t6n7 + 2u;
-		uint t3fh = matrix_base + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
-		uint t207 = t3fh + t9fa;
-		uint t5q4 = uint(matrix_u8[t207 + 2u]);
-		uint bits_1x = t5q4 >> shift;
-		uint bits_5y = bits_1x;
-		if (t81f) {
-			uint t1w0 = uint(matrix_u8[t207 + 2u + 1u]);
-			bits_5y = bits_1x | (t1w0 << (8u - shift));
+		vec4 next_rows_7n = next_rows;
+		vec4 next_rows_86 = next_rows_9m;
+		vec4 next_columns_8h = next_columns;
+		vec4 sums = vec4(0.0);
+		vec4 sums_7n = vec4(0.0);
+		vec4 sums_0g = vec4(0.0);
+		vec4 sums_9v = vec4(0.0);
+		[[dont_unroll]]
+		for (uint done = 0u; done < length; done += 16u) {
+			uint t3di = local_id & 0xfu;
+			uint quad = local_id >> 4u;
+			uint t93a = t3di * 17u + quad;
+			rows[t93a] = next_rows_7n;
+			rows[t93a + 8u] = next_rows_86;
+			columns[t3di * 9u + quad] = next_columns_8h;
+			barrier();
+			uint at_1l = done + t3di + 16u;
+			uint t98l = (local_id >> 2u) & 0x3ffffffcu;
+			uint t0by = length - 1u;
+			uint t93g = (at_1l < t0by) ? at_1l : t0by;
+			uint t6n7 = first_row + t98l;
+			uint t9af = n_rows - 1u;
+			uint t9b7 = (t93g >> 5u) * 18u;
+			uint t28x = matrix_5k + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
+			uint shift = (t93g >> 2u) & 4u;
+			uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			uint t67i = t28x + t9fa;
+			uint t4js = uint(matrix_u8[t67i + 2u]);
+			uint bits_5o = t4js >> shift;
+			bool t81f = shift + 4u > 8u;
+			uint bits_5f = bits_5o;
+			if (t81f) {
+				uint t7mw = uint(matrix_u8[t67i + 2u + 1u]);
+				bits_5f = bits_5o | (t7mw << (8u - shift));
+			}
+			uint bits_69 = uint(matrix_u16[t28x >> 1u]);
+			float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
+			bool t00b = at_1l < length;
+			float next_rows_5r = t00b ? value_88 : 0.0;
+			uint t8sy = t6n7 + 1u;
+			uint t7bg = matrix_5k + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
+			uint t709 = t7bg + t9fa;
+			uint t69n = uint(matrix_u8[t709 + 2u]);
+			uint bits_5e = t69n >> shift;
+			uint bits_5l = bits_5e;
+			if (t81f) {
+				uint t036 = uint(matrix_u8[t709 + 2u + 1u]);
+				bits_5l = bits_5e | (t036 << (8u - shift));
+			}
+			uint bits_01 = uint(matrix_u16[t7bg >> 1u]);
+			float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
+			float next_rows_65 = t00b ? value_93 : 0.0;
+			uint t8wl = t6n7 + 2u;
+			uint t3fh = matrix_5k + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
+			uint t207 = t3fh + t9fa;
+			uint t5q4 = uint(matrix_u8[t207 + 2u]);
+			uint bits_1x = t5q4 >> shift;
+			uint bits_5y = bits_1x;
+			if (t81f) {
+				uint t1w0 = uint(matrix_u8[t207 + 2u + 1u]);
+				bits_5y = bits_1x | (t1w0 << (8u - shift));
+			}
+			uint bits_77 = uint(matrix_u16[t3fh >> 1u]);
+			float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
+			uint t1t9 = t6n7 + 3u;
+			uint t1xd = matrix_5k + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
+			uint t66f = t1xd + t9fa;
+			uint t9u0 = uint(matrix_u8[t66f + 2u]);
+			uint bits_4i = t9u0 >> shift;
+			uint bits_26 = bits_4i;
+			if (t81f) {
+				uint t15c = uint(matrix_u8[t66f + 2u + 1u]);
+				bits_26 = bits_4i | (t15c << (8u - shift));
+			}
+			uint bits_0g = uint(matrix_u16[t1xd >> 1u]);
+			float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
+			uint t2tm = t6n7 + 32u;
+			uint t848 = matrix_5k + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
+			uint t4l3 = t848 + t9fa;
+			uint t8r9 = uint(matrix_u8[t4l3 + 2u]);
+			uint bits_88 = t8r9 >> shift;
+			uint bits_21 = bits_88;
+			if (t81f) {
+				uint t7oz = uint(matrix_u8[t4l3 + 2u + 1u]);
+				bits_21 = bits_88 | (t7oz << (8u - shift));
+			}
+			uint bits_7e = uint(matrix_u16[t848 >> 1u]);
+			float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
+			float next_rows_77 = t00b ? value_8y : 0.0;
+			uint t9es = t6n7 + 33u;
+			uint t5g5 = matrix_5k + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
+			uint t6mj = t5g5 + t9fa;
+			uint t02j = uint(matrix_u8[t6mj + 2u]);
+			uint bits_90 = t02j >> shift;
+			uint bits_08 = bits_90;
+			if (t81f) {
+				uint t4fu = uint(matrix_u8[t6mj + 2u + 1u]);
+				bits_08 = bits_90 | (t4fu << (8u - shift));
+			}
+			uint bits_43 = uint(matrix_u16[t5g5 >> 1u]);
+			float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
+			float next_rows_0u = t00b ? value_81 : 0.0;
+			uint t36f = t6n7 + 34u;
+			uint t57b = matrix_5k + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
+			uint t7uh = t57b + t9fa;
+			uint t95q = uint(matrix_u8[t7uh + 2u]);
+			uint bits_4z = t95q >> shift;
+			uint bits_53 = bits_4z;
+			if (t81f) {
+				uint t7yr = uint(matrix_u8[t7uh + 2u + 1u]);
+				bits_53 = bits_4z | (t7yr << (8u - shift));
+			}
+			uint bits_39 = uint(matrix_u16[t57b >> 1u]);
+			float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
+			uint t7kx = t6n7 + 35u;
+			uint t8hz = matrix_5k + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
+			uint t72j = t8hz + t9fa;
+			uint t1gb = uint(matrix_u8[t72j + 2u]);
+			uint bits_3d = t1gb >> shift;
+			uint bits_1f = bits_3d;
+			if (t81f) {
+				uint t6hi = uint(matrix_u8[t72j + 2u + 1u]);
+				bits_1f = bits_3d | (t6hi << (8u - shift));
+			}
+			uint bits_38 = uint(matrix_u16[t8hz >> 1u]);
+			float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
+			uint t7bw = first_column + t98l;
+			uint t6xn = n_columns - 1u;
+			float value_8n = x[(x_5q + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_0b = t00b ? value_8n : 0.0;
+			uint t2pz = t7bw + 1u;
+			float value_9r = x[(x_5q + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_9j = t00b ? value_9r : 0.0;
+			uint t505 = t7bw + 2u;
+			float value_9v = x[(x_5q + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t7iw = t7bw + 3u;
+			float value_7a = x[(x_5q + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t3jj = (local_id << 1u) & 0xfffffff0u;
+			vec4 weights = rows[t3jj >> 4u];
+			uint t9r8 = (local_id << 4u) & 0x70u;
+			vec4 values = columns[t9r8 >> 4u];
+			vec4 weights_30 = rows[(t3jj >> 4u) + 17u];
+			vec4 values_1o = columns[(t9r8 >> 4u) + 9u];
+			vec4 sums_9a = sums + weights * vec4(values.x) + weights_30 * vec4(values_1o.x);
+			vec4 sums_5k = sums_7n + weights * vec4(values.y) + weights_30 * vec4(values_1o.y);
+			vec4 sums_9t = sums_0g + weights * vec4(values.z) + weights_30 * vec4(values_1o.z);
+			vec4 sums_5v = sums_9v + weights * vec4(values.w) + weights_30 * vec4(values_1o.w);
+			vec4 weights_8h = rows[(t3jj >> 4u) + 34u];
+			vec4 values_7i = columns[(t9r8 >> 4u) + 18u];
+			vec4 weights_9f = rows[(t3jj >> 4u) + 51u];
+			vec4 values_95 = columns[(t9r8 >> 4u) + 27u];
+			vec4 sums_4c = sums_9a + weights_8h * vec4(values_7i.x) + weights_9f * vec4(values_95.x);
+			vec4 sums_6v = sums_5k + weights_8h * vec4(values_7i.y) + weights_9f * vec4(values_95.y);
+			vec4 sums_97 = sums_9t + weights_8h * vec4(values_7i.z) + weights_9f * vec4(values_95.z);
+			vec4 sums_18 = sums_5v + weights_8h * vec4(values_7i.w) + weights_9f * vec4(values_95.w);
+			vec4 weights_8y = rows[(t3jj >> 4u) + 68u];
+			vec4 values_0d = columns[(t9r8 >> 4u) + 36u];
+			vec4 weights_5s = rows[(t3jj >> 4u) + 85u];
+			vec4 values_1q = columns[(t9r8 >> 4u) + 45u];
+			vec4 sums_6q = sums_4c + weights_8y * vec4(values_0d.x) + weights_5s * vec4(values_1q.x);
+			vec4 sums_66 = sums_6v + weights_8y * vec4(values_0d.y) + weights_5s * vec4(values_1q.y);
+			vec4 sums_4s = sums_97 + weights_8y * vec4(values_0d.z) + weights_5s * vec4(values_1q.z);
+			vec4 sums_9x = sums_18 + weights_8y * vec4(values_0d.w) + weights_5s * vec4(values_1q.w);
+			vec4 weights_69 = rows[(t3jj >> 4u) + 102u];
+			vec4 values_00 = columns[(t9r8 >> 4u) + 54u];
+			vec4 weights_5a = rows[(t3jj >> 4u) + 119u];
+			vec4 values_7e = columns[(t9r8 >> 4u) + 63u];
+			vec4 sums_2o = sums_6q + weights_69 * vec4(values_00.x) + weights_5a * vec4(values_7e.x);
+			vec4 sums_8i = sums_66 + weights_69 * vec4(values_00.y) + weights_5a * vec4(values_7e.y);
+			vec4 sums_8e = sums_4s + weights_69 * vec4(values_00.z) + weights_5a * vec4(values_7e.z);
+			vec4 sums_06 = sums_9x + weights_69 * vec4(values_00.w) + weights_5a * vec4(values_7e.w);
+			vec4 weights_98 = rows[(t3jj >> 4u) + 136u];
+			vec4 values_6q = columns[(t9r8 >> 4u) + 72u];
+			vec4 weights_1z = rows[(t3jj >> 4u) + 153u];
+			vec4 values_17 = columns[(t9r8 >> 4u) + 81u];
+			vec4 sums_6w = sums_2o + weights_98 * vec4(values_6q.x) + weights_1z * vec4(values_17.x);
+			vec4 sums_5p = sums_8i + weights_98 * vec4(values_6q.y) + weights_1z * vec4(values_17.y);
+			vec4 sums_11 = sums_8e + weights_98 * vec4(values_6q.z) + weights_1z * vec4(values_17.z);
+			vec4 sums_3o = sums_06 + weights_98 * vec4(values_6q.w) + weights_1z * vec4(values_17.w);
+			vec4 weights_0i = rows[(t3jj >> 4u) + 170u];
+			vec4 values_4f = columns[(t9r8 >> 4u) + 90u];
+			vec4 weights_7i = rows[(t3jj >> 4u) + 187u];
+			vec4 values_8p = columns[(t9r8 >> 4u) + 99u];
+			vec4 sums_4w = sums_6w + weights_0i * vec4(values_4f.x) + weights_7i * vec4(values_8p.x);
+			vec4 sums_49 = sums_5p + weights_0i * vec4(values_4f.y) + weights_7i * vec4(values_8p.y);
+			vec4 sums_75 = sums_11 + weights_0i * vec4(values_4f.z) + weights_7i * vec4(values_8p.z);
+			vec4 sums_5j = sums_3o + weights_0i * vec4(values_4f.w) + weights_7i * vec4(values_8p.w);
+			vec4 weights_8k = rows[(t3jj >> 4u) + 204u];
+			vec4 values_0w = columns[(t9r8 >> 4u) + 108u];
+			vec4 weights_0w = rows[(t3jj >> 4u) + 221u];
+			vec4 values_6x = columns[(t9r8 >> 4u) + 117u];
+			vec4 sums_43 = sums_4w + weights_8k * vec4(values_0w.x) + weights_0w * vec4(values_6x.x);
+			vec4 sums_1s = sums_49 + weights_8k * vec4(values_0w.y) + weights_0w * vec4(values_6x.y);
+			vec4 sums_7i = sums_75 + weights_8k * vec4(values_0w.z) + weights_0w * vec4(values_6x.z);
+			vec4 sums_6u = sums_5j + weights_8k * vec4(values_0w.w) + weights_0w * vec4(values_6x.w);
+			vec4 weights_60 = rows[(t3jj >> 4u) + 238u];
+			vec4 values_2o = columns[(t9r8 >> 4u) + 126u];
+			vec4 weights_0r = rows[(t3jj >> 4u) + 255u];
+			vec4 values_9w = columns[(t9r8 >> 4u) + 135u];
+			barrier();
+			next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
+			next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
+			next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
+			sums = sums_43 + weights_60 * vec4(values_2o.x) + weights_0r * vec4(values_9w.x);
+			sums_7n = sums_1s + weights_60 * vec4(values_2o.y) + weights_0r * vec4(values_9w.y);
+			sums_0g = sums_7i + weights_60 * vec4(values_2o.z) + weights_0r * vec4(values_9w.z);
+			sums_9v = sums_6u + weights_60 * vec4(values_2o.w) + weights_0r * vec4(values_9w.w);
 		}
-		uint bits_77 = uint(matrix_u16[t3fh >> 1u]);
-		float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
-		uint t1t9 = t6n7 + 3u;
-		uint t1xd = matrix_base + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
-		uint t66f = t1xd + t9fa;
-		uint t9u0 = uint(matrix_u8[t66f + 2u]);
-		uint bits_4i = t9u0 >> shift;
-		uint bits_26 = bits_4i;
-		if (t81f) {
-			uint t15c = uint(matrix_u8[t66f + 2u + 1u]);
-			bits_26 = bits_4i | (t15c << (8u - shift));
+		uint t3np = y_base + (y_66 << 2u);
+		uint column = first_column + ((local_id << 2u) & 0x1cu);
+		uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		bool t45d = row < n_rows;
+		bool t0p4 = column < n_columns;
+		if (t45d && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
 		}
-		uint bits_0g = uint(matrix_u16[t1xd >> 1u]);
-		float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
-		uint t2tm = t6n7 + 32u;
-		uint t848 = matrix_base + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
-		uint t4l3 = t848 + t9fa;
-		uint t8r9 = uint(matrix_u8[t4l3 + 2u]);
-		uint bits_88 = t8r9 >> shift;
-		uint bits_21 = bits_88;
-		if (t81f) {
-			uint t7oz = uint(matrix_u8[t4l3 + 2u + 1u]);
-			bits_21 = bits_88 | (t7oz << (8u - shift));
+		bool t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
 		}
-		uint bits_7e = uint(matrix_u16[t848 >> 1u]);
-		float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
-		float next_rows_77 = t00b ? value_8y : 0.0;
-		uint t9es = t6n7 + 33u;
-		uint t5g5 = matrix_base + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
-		uint t6mj = t5g5 + t9fa;
-		uint t02j = uint(matrix_u8[t6mj + 2u]);
-		uint bits_90 = t02j >> shift;
-		uint bits_08 = bits_90;
-		if (t81f) {
-			uint t4fu = uint(matrix_u8[t6mj + 2u + 1u]);
-			bits_08 = bits_90 | (t4fu << (8u - shift));
+		bool t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
 		}
-		uint bits_43 = uint(matrix_u16[t5g5 >> 1u]);
-		float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
-		float next_rows_0u = t00b ? value_81 : 0.0;
-		uint t36f = t6n7 + 34u;
-		uint t57b = matrix_base + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
-		uint t7uh = t57b + t9fa;
-		uint t95q = uint(matrix_u8[t7uh + 2u]);
-		uint bits_4z = t95q >> shift;
-		uint bits_53 = bits_4z;
-		if (t81f) {
-			uint t7yr = uint(matrix_u8[t7uh + 2u + 1u]);
-			bits_53 = bits_4z | (t7yr << (8u - shift));
+		bool t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
 		}
-		uint bits_39 = uint(matrix_u16[t57b >> 1u]);
-		float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
-		uint t7kx = t6n7 + 35u;
-		uint t8hz = matrix_base + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
-		uint t72j = t8hz + t9fa;
-		uint t1gb = uint(matrix_u8[t72j + 2u]);
-		uint bits_3d = t1gb >> shift;
-		uint bits_1f = bits_3d;
-		if (t81f) {
-			uint t6hi = uint(matrix_u8[t72j + 2u + 1u]);
-			bits_1f = bits_3d | (t6hi << (8u - shift));
+		uint column_4b = column + 1u;
+		bool t2p8 = column_4b < n_columns;
+		if (t45d && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
 		}
-		uint bits_38 = uint(matrix_u16[t8hz >> 1u]);
-		float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
-		uint t7bw = first_column + t98l;
-		uint t6xn = n_columns - 1u;
-		float value_8n = x[(x_base + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_0b = t00b ? value_8n : 0.0;
-		uint t2pz = t7bw + 1u;
-		float value_9r = x[(x_base + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_9j = t00b ? value_9r : 0.0;
-		uint t505 = t7bw + 2u;
-		float value_9v = x[(x_base + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t7iw = t7bw + 3u;
-		float value_7a = x[(x_base + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t3jj = (local_id << 1u) & 0xfffffff0u;
-		vec4 weights = rows[t3jj >> 4u];
-		uint t9r8 = (local_id << 4u) & 0x70u;
-		vec4 values = columns[t9r8 >> 4u];
-		vec4 weights_30 = rows[(t3jj >> 4u) + 17u];
-		vec4 values_1o = columns[(t9r8 >> 4u) + 9u];
-		vec4 sums_9a = sums + weights * vec4(values.x) + weights_30 * vec4(values_1o.x);
-		vec4 sums_5k = sums_7n + weights * vec4(values.y) + weights_30 * vec4(values_1o.y);
-		vec4 sums_9t = sums_0g + weights * vec4(values.z) + weights_30 * vec4(values_1o.z);
-		vec4 sums_5v = sums_9v + weights * vec4(values.w) + weights_30 * vec4(values_1o.w);
-		vec4 weights_8h = rows[(t3jj >> 4u) + 34u];
-		vec4 values_7i = columns[(t9r8 >> 4u) + 18u];
-		vec4 weights_9f = rows[(t3jj >> 4u) + 51u];
-		vec4 values_95 = columns[(t9r8 >> 4u) + 27u];
-		vec4 sums_4c = sums_9a + weights_8h * vec4(values_7i.x) + weights_9f * vec4(values_95.x);
-		vec4 sums_6v = sums_5k + weights_8h * vec4(values_7i.y) + weights_9f * vec4(values_95.y);
-		vec4 sums_97 = sums_9t + weights_8h * vec4(values_7i.z) + weights_9f * vec4(values_95.z);
-		vec4 sums_18 = sums_5v + weights_8h * vec4(values_7i.w) + weights_9f * vec4(values_95.w);
-		vec4 weights_8y = rows[(t3jj >> 4u) + 68u];
-		vec4 values_0d = columns[(t9r8 >> 4u) + 36u];
-		vec4 weights_5s = rows[(t3jj >> 4u) + 85u];
-		vec4 values_1q = columns[(t9r8 >> 4u) + 45u];
-		vec4 sums_6q = sums_4c + weights_8y * vec4(values_0d.x) + weights_5s * vec4(values_1q.x);
-		vec4 sums_66 = sums_6v + weights_8y * vec4(values_0d.y) + weights_5s * vec4(values_1q.y);
-		vec4 sums_4s = sums_97 + weights_8y * vec4(values_0d.z) + weights_5s * vec4(values_1q.z);
-		vec4 sums_9x = sums_18 + weights_8y * vec4(values_0d.w) + weights_5s * vec4(values_1q.w);
-		vec4 weights_69 = rows[(t3jj >> 4u) + 102u];
-		vec4 values_00 = columns[(t9r8 >> 4u) + 54u];
-		vec4 weights_5a = rows[(t3jj >> 4u) + 119u];
-		vec4 values_7e = columns[(t9r8 >> 4u) + 63u];
-		vec4 sums_2o = sums_6q + weights_69 * vec4(values_00.x) + weights_5a * vec4(values_7e.x);
-		vec4 sums_8i = sums_66 + weights_69 * vec4(values_00.y) + weights_5a * vec4(values_7e.y);
-		vec4 sums_8e = sums_4s + weights_69 * vec4(values_00.z) + weights_5a * vec4(values_7e.z);
-		vec4 sums_06 = sums_9x + weights_69 * vec4(values_00.w) + weights_5a * vec4(values_7e.w);
-		vec4 weights_98 = rows[(t3jj >> 4u) + 136u];
-		vec4 values_6q = columns[(t9r8 >> 4u) + 72u];
-		vec4 weights_1z = rows[(t3jj >> 4u) + 153u];
-		vec4 values_17 = columns[(t9r8 >> 4u) + 81u];
-		vec4 sums_6w = sums_2o + weights_98 * vec4(values_6q.x) + weights_1z * vec4(values_17.x);
-		vec4 sums_5p = sums_8i + weights_98 * vec4(values_6q.y) + weights_1z * vec4(values_17.y);
-		vec4 sums_11 = sums_8e + weights_98 * vec4(values_6q.z) + weights_1z * vec4(values_17.z);
-		vec4 sums_3o = sums_06 + weights_98 * vec4(values_6q.w) + weights_1z * vec4(values_17.w);
-		vec4 weights_0i = rows[(t3jj >> 4u) + 170u];
-		vec4 values_4f = columns[(t9r8 >> 4u) + 90u];
-		vec4 weights_7i = rows[(t3jj >> 4u) + 187u];
-		vec4 values_8p = columns[(t9r8 >> 4u) + 99u];
-		vec4 sums_4w = sums_6w + weights_0i * vec4(values_4f.x) + weights_7i * vec4(values_8p.x);
-		vec4 sums_49 = sums_5p + weights_0i * vec4(values_4f.y) + weights_7i * vec4(values_8p.y);
-		vec4 sums_75 = sums_11 + weights_0i * vec4(values_4f.z) + weights_7i * vec4(values_8p.z);
-		vec4 sums_5j = sums_3o + weights_0i * vec4(values_4f.w) + weights_7i * vec4(values_8p.w);
-		vec4 weights_8k = rows[(t3jj >> 4u) + 204u];
-		vec4 values_0w = columns[(t9r8 >> 4u) + 108u];
-		vec4 weights_0w = rows[(t3jj >> 4u) + 221u];
-		vec4 values_6x = columns[(t9r8 >> 4u) + 117u];
-		vec4 sums_43 = sums_4w + weights_8k * vec4(values_0w.x) + weights_0w * vec4(values_6x.x);
-		vec4 sums_1s = sums_49 + weights_8k * vec4(values_0w.y) + weights_0w * vec4(values_6x.y);
-		vec4 sums_7i = sums_75 + weights_8k * vec4(values_0w.z) + weights_0w * vec4(values_6x.z);
-		vec4 sums_6u = sums_5j + weights_8k * vec4(values_0w.w) + weights_0w * vec4(values_6x.w);
-		vec4 weights_60 = rows[(t3jj >> 4u) + 238u];
-		vec4 values_2o = columns[(t9r8 >> 4u) + 126u];
-		vec4 weights_0r = rows[(t3jj >> 4u) + 255u];
-		vec4 values_9w = columns[(t9r8 >> 4u) + 135u];
-		barrier();
-		next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
-		next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
-		next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
-		sums = sums_43 + weights_60 * vec4(values_2o.x) + weights_0r * vec4(values_9w.x);
-		sums_7n = sums_1s + weights_60 * vec4(values_2o.y) + weights_0r * vec4(values_9w.y);
-		sums_0g = sums_7i + weights_60 * vec4(values_2o.z) + weights_0r * vec4(values_9w.z);
-		sums_9v = sums_6u + weights_60 * vec4(values_2o.w) + weights_0r * vec4(values_9w.w);
-	}
-	uint column = first_column + ((local_id << 2u) & 0x1cu);
-	uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	bool t2sj = row < n_rows;
-	bool t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
-	}
-	bool t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
-	}
-	bool t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
-	}
-	bool t5xf = row + 3u < n_rows;
-	if (t5xf && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
-	}
-	uint column_72 = column + 1u;
-	bool t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
-	}
-	if (t95l && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
-	}
-	if (t71g && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
-	}
-	if (t5xf && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
-	}
-	uint column_3f = column + 2u;
-	bool t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
-	}
-	if (t95l && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
-	}
-	if (t71g && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
-	}
-	if (t5xf && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
-	}
-	uint column_0j = column + 3u;
-	bool t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
-	}
-	if (t95l && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
-	}
-	if (t71g && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
-	}
-	if (t5xf && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		if (t3a0 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
+		}
+		if (t5ip && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
+		}
+		if (t89t && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
+		}
+		uint column_42 = column + 2u;
+		bool t3k5 = column_42 < n_columns;
+		if (t45d && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
+		}
+		if (t3a0 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
+		}
+		if (t5ip && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
+		}
+		if (t89t && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
+		}
+		uint column_4c = column + 3u;
+		bool t74n = column_4c < n_columns;
+		if (t45d && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
+		}
+		if (t3a0 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
+		}
+		if (t5ip && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
+		}
+		if (t89t && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		}
 	}
 }

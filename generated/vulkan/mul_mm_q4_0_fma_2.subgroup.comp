@@ -18,6 +18,7 @@ layout(push_constant) uniform ek_push {
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -25,930 +26,979 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u8 { uint8_t matrix_u8[]; };
 layout(std430, binding = 0) readonly buffer ek_binding0_u16 { uint16_t matrix_u16[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
 shared vec4 rows[528u];
 shared vec4 columns[272u];
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_LocalInvocationID.x;
 
-	uint length = row_blocks << 5u;
-	uint first_row = group_y << 7u;
-	uint first_column = group_x << 6u;
-	vec4 next_rows = vec4(0.0);
-	vec4 next_rows_9m = vec4(0.0);
-	vec4 next_rows_4o = vec4(0.0);
-	vec4 next_rows_4r = vec4(0.0);
-	vec4 next_columns = vec4(0.0);
-	vec4 next_columns_6q = vec4(0.0);
-	if (length > 0u) {
-		uint at = local_id & 0xfu;
-		uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		uint t8p1 = first_row + t3bc;
-		uint t9f2 = n_rows - 1u;
-		uint t3gf = matrix_base + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
-		uint bits = uint(matrix_u8[t3gf + at + 2u]);
-		uint bits_6d = uint(matrix_u16[t3gf >> 1u]);
-		float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
-		bool t0nf = at < length;
-		float next_rows_9x = t0nf ? value : 0.0;
-		uint t7jc = t8p1 + 1u;
-		uint t3st = matrix_base + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
-		uint bits_1k = uint(matrix_u8[t3st + at + 2u]);
-		uint bits_4d = uint(matrix_u16[t3st >> 1u]);
-		float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
-		float next_rows_8d = t0nf ? value_53 : 0.0;
-		uint t2g4 = t8p1 + 2u;
-		uint t88d = matrix_base + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
-		uint bits_2h = uint(matrix_u8[t88d + at + 2u]);
-		uint bits_8k = uint(matrix_u16[t88d >> 1u]);
-		float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
-		uint t9tn = t8p1 + 3u;
-		uint t2v3 = matrix_base + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
-		uint bits_7n = uint(matrix_u8[t2v3 + at + 2u]);
-		uint bits_8u = uint(matrix_u16[t2v3 >> 1u]);
-		float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
-		uint t03x = t8p1 + 32u;
-		uint t9t9 = matrix_base + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
-		uint bits_37 = uint(matrix_u8[t9t9 + at + 2u]);
-		uint bits_9x = uint(matrix_u16[t9t9 >> 1u]);
-		float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
-		float next_rows_5m = t0nf ? value_7z : 0.0;
-		uint t5e0 = t8p1 + 33u;
-		uint t53l = matrix_base + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
-		uint bits_4n = uint(matrix_u8[t53l + at + 2u]);
-		uint bits_84 = uint(matrix_u16[t53l >> 1u]);
-		float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
-		float next_rows_79 = t0nf ? value_32 : 0.0;
-		uint t7n8 = t8p1 + 34u;
-		uint t524 = matrix_base + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
-		uint bits_0d = uint(matrix_u8[t524 + at + 2u]);
-		uint bits_8m = uint(matrix_u16[t524 >> 1u]);
-		float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
-		uint t45s = t8p1 + 35u;
-		uint t4bn = matrix_base + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
-		uint bits_6b = uint(matrix_u8[t4bn + at + 2u]);
-		uint bits_4w = uint(matrix_u16[t4bn >> 1u]);
-		float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
-		uint t9k5 = t8p1 + 64u;
-		uint t1y2 = matrix_base + ((t9k5 < t9f2) ? t9k5 : t9f2) * row_stride;
-		uint bits_1i = uint(matrix_u8[t1y2 + at + 2u]);
-		uint bits_1v = uint(matrix_u16[t1y2 >> 1u]);
-		float value_5x = ek_widen_half(bits_1v) * float(int((bits_1i & 0xfu) - 8u));
-		float next_rows_2z = t0nf ? value_5x : 0.0;
-		uint t3ew = t8p1 + 65u;
-		uint t3vl = matrix_base + ((t3ew < t9f2) ? t3ew : t9f2) * row_stride;
-		uint bits_56 = uint(matrix_u8[t3vl + at + 2u]);
-		uint bits_9w = uint(matrix_u16[t3vl >> 1u]);
-		float value_96 = ek_widen_half(bits_9w) * float(int((bits_56 & 0xfu) - 8u));
-		float next_rows_6g = t0nf ? value_96 : 0.0;
-		uint t3bp = t8p1 + 66u;
-		uint t6bj = matrix_base + ((t3bp < t9f2) ? t3bp : t9f2) * row_stride;
-		uint bits_5v = uint(matrix_u8[t6bj + at + 2u]);
-		uint bits_5c = uint(matrix_u16[t6bj >> 1u]);
-		float value_9l = ek_widen_half(bits_5c) * float(int((bits_5v & 0xfu) - 8u));
-		uint t7l2 = t8p1 + 67u;
-		uint t050 = matrix_base + ((t7l2 < t9f2) ? t7l2 : t9f2) * row_stride;
-		uint bits_1o = uint(matrix_u8[t050 + at + 2u]);
-		uint bits_09 = uint(matrix_u16[t050 >> 1u]);
-		float value_05 = ek_widen_half(bits_09) * float(int((bits_1o & 0xfu) - 8u));
-		uint t8a8 = t8p1 + 96u;
-		uint t26i = matrix_base + ((t8a8 < t9f2) ? t8a8 : t9f2) * row_stride;
-		uint bits_7m = uint(matrix_u8[t26i + at + 2u]);
-		uint bits_5r = uint(matrix_u16[t26i >> 1u]);
-		float value_39 = ek_widen_half(bits_5r) * float(int((bits_7m & 0xfu) - 8u));
-		float next_rows_4e = t0nf ? value_39 : 0.0;
-		uint t1m8 = t8p1 + 97u;
-		uint t2bu = matrix_base + ((t1m8 < t9f2) ? t1m8 : t9f2) * row_stride;
-		uint bits_3i = uint(matrix_u8[t2bu + at + 2u]);
-		uint bits_4g = uint(matrix_u16[t2bu >> 1u]);
-		float value_0t = ek_widen_half(bits_4g) * float(int((bits_3i & 0xfu) - 8u));
-		float next_rows_9k = t0nf ? value_0t : 0.0;
-		uint t8hy = t8p1 + 98u;
-		uint t8ey = matrix_base + ((t8hy < t9f2) ? t8hy : t9f2) * row_stride;
-		uint bits_8j = uint(matrix_u8[t8ey + at + 2u]);
-		uint bits_1m = uint(matrix_u16[t8ey >> 1u]);
-		float value_0e = ek_widen_half(bits_1m) * float(int((bits_8j & 0xfu) - 8u));
-		uint t9el = t8p1 + 99u;
-		uint t0gw = matrix_base + ((t9el < t9f2) ? t9el : t9f2) * row_stride;
-		uint bits_2c = uint(matrix_u8[t0gw + at + 2u]);
-		uint bits_08v = uint(matrix_u16[t0gw >> 1u]);
-		float value_79 = ek_widen_half(bits_08v) * float(int((bits_2c & 0xfu) - 8u));
-		uint t9zc = first_column + t3bc;
-		uint t66u = n_columns - 1u;
-		float value_82 = x[(x_base + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_7b = t0nf ? value_82 : 0.0;
-		uint t5ns = t9zc + 1u;
-		float value_13 = x[(x_base + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_5m = t0nf ? value_13 : 0.0;
-		uint t4o2 = t9zc + 2u;
-		float value_8z = x[(x_base + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		uint t6j7 = t9zc + 3u;
-		float value_1p = x[(x_base + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		uint t8el = t9zc + 32u;
-		float value_1v = x[(x_base + ((((t8el < t66u) ? t8el : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_8l = t0nf ? value_1v : 0.0;
-		uint t8ve = t9zc + 33u;
-		float value_73 = x[(x_base + ((((t8ve < t66u) ? t8ve : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		float next_columns_3r = t0nf ? value_73 : 0.0;
-		uint t4iu = t9zc + 34u;
-		float value_16 = x[(x_base + ((((t4iu < t66u) ? t4iu : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		uint t0km = t9zc + 35u;
-		float value_3r = x[(x_base + ((((t0km < t66u) ? t0km : t66u) * x_column_stride + at) << 2u)) >> 2u];
-		next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
-		next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
-		next_rows_4o = vec4(next_rows_2z, next_rows_6g, t0nf ? value_9l : 0.0, t0nf ? value_05 : 0.0);
-		next_rows_4r = vec4(next_rows_4e, next_rows_9k, t0nf ? value_0e : 0.0, t0nf ? value_79 : 0.0);
-		next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
-		next_columns_6q = vec4(next_columns_8l, next_columns_3r, t0nf ? value_16 : 0.0, t0nf ? value_3r : 0.0);
-	}
-	vec4 next_rows_7n = next_rows;
-	vec4 next_rows_86 = next_rows_9m;
-	vec4 next_rows_30 = next_rows_4o;
-	vec4 next_rows_3v = next_rows_4r;
-	vec4 next_columns_8h = next_columns;
-	vec4 next_columns_29 = next_columns_6q;
-	vec4 sums = vec4(0.0);
-	vec4 sums_7n = vec4(0.0);
-	vec4 sums_0g = vec4(0.0);
-	vec4 sums_9v = vec4(0.0);
-	vec4 sums_8a = vec4(0.0);
-	vec4 sums_61 = vec4(0.0);
-	vec4 sums_5y = vec4(0.0);
-	vec4 sums_3j = vec4(0.0);
-	vec4 sums_9z = vec4(0.0);
-	vec4 sums_9e = vec4(0.0);
-	vec4 sums_2b = vec4(0.0);
-	vec4 sums_5g = vec4(0.0);
-	vec4 sums_1f = vec4(0.0);
-	vec4 sums_6c = vec4(0.0);
-	vec4 sums_9m = vec4(0.0);
-	vec4 sums_6x = vec4(0.0);
-	[[dont_unroll]]
-	for (uint done = 0u; done < length; done += 16u) {
-		uint t3di = local_id & 0xfu;
-		uint quad = local_id >> 4u;
-		uint t93a = t3di * 33u + quad;
-		rows[t93a] = next_rows_7n;
-		rows[t93a + 8u] = next_rows_86;
-		rows[t93a + 16u] = next_rows_30;
-		rows[t93a + 24u] = next_rows_3v;
-		uint t28v = t3di * 17u + quad;
-		columns[t28v] = next_columns_8h;
-		columns[t28v + 8u] = next_columns_29;
-		barrier();
-		uint at_1l = done + t3di + 16u;
-		uint t98l = (local_id >> 2u) & 0x3ffffffcu;
-		uint t0by = length - 1u;
-		uint t93g = (at_1l < t0by) ? at_1l : t0by;
-		uint t6n7 = first_row + t98l;
-		uint t9af = n_rows - 1u;
-		uint t9b7 = (t93g >> 5u) * 18u;
-		uint t28x = matrix_base + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
-		uint shift = (t93g >> 2u) & 4u;
-		uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		uint t67i = t28x + t9fa;
-		uint t4js = uint(matrix_u8[t67i + 2u]);
-		uint bits_5o = t4js >> shift;
-		bool t81f = shift + 4u > 8u;
-		uint bits_5f = bits_5o;
-		if (t81f) {
-			uint t7mw = uint(matrix_u8[t67i + 2u + 1u]);
-			bits_5f = bits_5o | (t7mw << (8u - shift));
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint bits_69 = uint(matrix_u16[t28x >> 1u]);
-		float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
-		bool t00b = at_1l < length;
-		float next_rows_5r = t00b ? value_88 : 0.0;
-		uint t8sy = t6n7 + 1u;
-		uint t7bg = matrix_base + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
-		uint t709 = t7bg + t9fa;
-		uint t69n = uint(matrix_u8[t709 + 2u]);
-		uint bits_5e = t69n >> shift;
-		uint bits_5l = bits_5e;
-		if (t81f) {
-			uint t036 = uint(matrix_u8[t709 + 2u + 1u]);
-			bits_5l = bits_5e | (t036 << (8u - shift));
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		uint matrix_5k = matrix_base + matrix_3y;
+		uint x_5q = x_base + (x_64 << 2u);
+		uint length = row_blocks << 5u;
+		uint first_row = group_y << 7u;
+		uint first_column = group_x << 6u;
+		vec4 next_rows = vec4(0.0);
+		vec4 next_rows_9m = vec4(0.0);
+		vec4 next_rows_4o = vec4(0.0);
+		vec4 next_rows_4r = vec4(0.0);
+		vec4 next_columns = vec4(0.0);
+		vec4 next_columns_6q = vec4(0.0);
+		if (length > 0u) {
+			uint at = local_id & 0xfu;
+			uint t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			uint t8p1 = first_row + t3bc;
+			uint t9f2 = n_rows - 1u;
+			uint t3gf = matrix_5k + ((t8p1 < t9f2) ? t8p1 : t9f2) * row_stride;
+			uint bits = uint(matrix_u8[t3gf + at + 2u]);
+			uint bits_6d = uint(matrix_u16[t3gf >> 1u]);
+			float value = ek_widen_half(bits_6d) * float(int((bits & 0xfu) - 8u));
+			bool t0nf = at < length;
+			float next_rows_9x = t0nf ? value : 0.0;
+			uint t7jc = t8p1 + 1u;
+			uint t3st = matrix_5k + ((t7jc < t9f2) ? t7jc : t9f2) * row_stride;
+			uint bits_1k = uint(matrix_u8[t3st + at + 2u]);
+			uint bits_4d = uint(matrix_u16[t3st >> 1u]);
+			float value_53 = ek_widen_half(bits_4d) * float(int((bits_1k & 0xfu) - 8u));
+			float next_rows_8d = t0nf ? value_53 : 0.0;
+			uint t2g4 = t8p1 + 2u;
+			uint t88d = matrix_5k + ((t2g4 < t9f2) ? t2g4 : t9f2) * row_stride;
+			uint bits_2h = uint(matrix_u8[t88d + at + 2u]);
+			uint bits_8k = uint(matrix_u16[t88d >> 1u]);
+			float value_8o = ek_widen_half(bits_8k) * float(int((bits_2h & 0xfu) - 8u));
+			uint t9tn = t8p1 + 3u;
+			uint t2v3 = matrix_5k + ((t9tn < t9f2) ? t9tn : t9f2) * row_stride;
+			uint bits_7n = uint(matrix_u8[t2v3 + at + 2u]);
+			uint bits_8u = uint(matrix_u16[t2v3 >> 1u]);
+			float value_6v = ek_widen_half(bits_8u) * float(int((bits_7n & 0xfu) - 8u));
+			uint t03x = t8p1 + 32u;
+			uint t9t9 = matrix_5k + ((t03x < t9f2) ? t03x : t9f2) * row_stride;
+			uint bits_37 = uint(matrix_u8[t9t9 + at + 2u]);
+			uint bits_9x = uint(matrix_u16[t9t9 >> 1u]);
+			float value_7z = ek_widen_half(bits_9x) * float(int((bits_37 & 0xfu) - 8u));
+			float next_rows_5m = t0nf ? value_7z : 0.0;
+			uint t5e0 = t8p1 + 33u;
+			uint t53l = matrix_5k + ((t5e0 < t9f2) ? t5e0 : t9f2) * row_stride;
+			uint bits_4n = uint(matrix_u8[t53l + at + 2u]);
+			uint bits_84 = uint(matrix_u16[t53l >> 1u]);
+			float value_32 = ek_widen_half(bits_84) * float(int((bits_4n & 0xfu) - 8u));
+			float next_rows_79 = t0nf ? value_32 : 0.0;
+			uint t7n8 = t8p1 + 34u;
+			uint t524 = matrix_5k + ((t7n8 < t9f2) ? t7n8 : t9f2) * row_stride;
+			uint bits_0d = uint(matrix_u8[t524 + at + 2u]);
+			uint bits_8m = uint(matrix_u16[t524 >> 1u]);
+			float value_8q = ek_widen_half(bits_8m) * float(int((bits_0d & 0xfu) - 8u));
+			uint t45s = t8p1 + 35u;
+			uint t4bn = matrix_5k + ((t45s < t9f2) ? t45s : t9f2) * row_stride;
+			uint bits_6b = uint(matrix_u8[t4bn + at + 2u]);
+			uint bits_4w = uint(matrix_u16[t4bn >> 1u]);
+			float value_4o = ek_widen_half(bits_4w) * float(int((bits_6b & 0xfu) - 8u));
+			uint t9k5 = t8p1 + 64u;
+			uint t1y2 = matrix_5k + ((t9k5 < t9f2) ? t9k5 : t9f2) * row_stride;
+			uint bits_1i = uint(matrix_u8[t1y2 + at + 2u]);
+			uint bits_1v = uint(matrix_u16[t1y2 >> 1u]);
+			float value_5x = ek_widen_half(bits_1v) * float(int((bits_1i & 0xfu) - 8u));
+			float next_rows_2z = t0nf ? value_5x : 0.0;
+			uint t3ew = t8p1 + 65u;
+			uint t3vl = matrix_5k + ((t3ew < t9f2) ? t3ew : t9f2) * row_stride;
+			uint bits_56 = uint(matrix_u8[t3vl + at + 2u]);
+			uint bits_9w = uint(matrix_u16[t3vl >> 1u]);
+			float value_96 = ek_widen_half(bits_9w) * float(int((bits_56 & 0xfu) - 8u));
+			float next_rows_6g = t0nf ? value_96 : 0.0;
+			uint t3bp = t8p1 + 66u;
+			uint t6bj = matrix_5k + ((t3bp < t9f2) ? t3bp : t9f2) * row_stride;
+			uint bits_5v = uint(matrix_u8[t6bj + at + 2u]);
+			uint bits_5c = uint(matrix_u16[t6bj >> 1u]);
+			float value_9l = ek_widen_half(bits_5c) * float(int((bits_5v & 0xfu) - 8u));
+			uint t7l2 = t8p1 + 67u;
+			uint t050 = matrix_5k + ((t7l2 < t9f2) ? t7l2 : t9f2) * row_stride;
+			uint bits_1o = uint(matrix_u8[t050 + at + 2u]);
+			uint bits_09 = uint(matrix_u16[t050 >> 1u]);
+			float value_05 = ek_widen_half(bits_09) * float(int((bits_1o & 0xfu) - 8u));
+			uint t8a8 = t8p1 + 96u;
+			uint t26i = matrix_5k + ((t8a8 < t9f2) ? t8a8 : t9f2) * row_stride;
+			uint bits_7m = uint(matrix_u8[t26i + at + 2u]);
+			uint bits_5r = uint(matrix_u16[t26i >> 1u]);
+			float value_39 = ek_widen_half(bits_5r) * float(int((bits_7m & 0xfu) - 8u));
+			float next_rows_4e = t0nf ? value_39 : 0.0;
+			uint t1m8 = t8p1 + 97u;
+			uint t2bu = matrix_5k + ((t1m8 < t9f2) ? t1m8 : t9f2) * row_stride;
+			uint bits_3i = uint(matrix_u8[t2bu + at + 2u]);
+			uint bits_4g = uint(matrix_u16[t2bu >> 1u]);
+			float value_0t = ek_widen_half(bits_4g) * float(int((bits_3i & 0xfu) - 8u));
+			float next_rows_9k = t0nf ? value_0t : 0.0;
+			uint t8hy = t8p1 + 98u;
+			uint t8ey = matrix_5k + ((t8hy < t9f2) ? t8hy : t9f2) * row_stride;
+			uint bits_8j = uint(matrix_u8[t8ey + at + 2u]);
+			uint bits_1m = uint(matrix_u16[t8ey >> 1u]);
+			float value_0e = ek_widen_half(bits_1m) * float(int((bits_8j & 0xfu) - 8u));
+			uint t9el = t8p1 + 99u;
+			uint t0gw = matrix_5k + ((t9el < t9f2) ? t9el : t9f2) * row_stride;
+			uint bits_2c = uint(matrix_u8[t0gw + at + 2u]);
+			uint bits_08v = uint(matrix_u16[t0gw >> 1u]);
+			float value_79 = ek_widen_half(bits_08v) * float(int((bits_2c & 0xfu) - 8u));
+			uint t9zc = first_column + t3bc;
+			uint t66u = n_columns - 1u;
+			float value_82 = x[(x_5q + ((((t9zc < t66u) ? t9zc : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_7b = t0nf ? value_82 : 0.0;
+			uint t5ns = t9zc + 1u;
+			float value_13 = x[(x_5q + ((((t5ns < t66u) ? t5ns : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_5m = t0nf ? value_13 : 0.0;
+			uint t4o2 = t9zc + 2u;
+			float value_8z = x[(x_5q + ((((t4o2 < t66u) ? t4o2 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			uint t6j7 = t9zc + 3u;
+			float value_1p = x[(x_5q + ((((t6j7 < t66u) ? t6j7 : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			uint t8el = t9zc + 32u;
+			float value_1v = x[(x_5q + ((((t8el < t66u) ? t8el : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_8l = t0nf ? value_1v : 0.0;
+			uint t8ve = t9zc + 33u;
+			float value_73 = x[(x_5q + ((((t8ve < t66u) ? t8ve : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			float next_columns_3r = t0nf ? value_73 : 0.0;
+			uint t4iu = t9zc + 34u;
+			float value_16 = x[(x_5q + ((((t4iu < t66u) ? t4iu : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			uint t0km = t9zc + 35u;
+			float value_3r = x[(x_5q + ((((t0km < t66u) ? t0km : t66u) * x_column_stride + at) << 2u)) >> 2u];
+			next_rows = vec4(next_rows_9x, next_rows_8d, t0nf ? value_8o : 0.0, t0nf ? value_6v : 0.0);
+			next_rows_9m = vec4(next_rows_5m, next_rows_79, t0nf ? value_8q : 0.0, t0nf ? value_4o : 0.0);
+			next_rows_4o = vec4(next_rows_2z, next_rows_6g, t0nf ? value_9l : 0.0, t0nf ? value_05 : 0.0);
+			next_rows_4r = vec4(next_rows_4e, next_rows_9k, t0nf ? value_0e : 0.0, t0nf ? value_79 : 0.0);
+			next_columns = vec4(next_columns_7b, next_columns_5m, t0nf ? value_8z : 0.0, t0nf ? value_1p : 0.0);
+			next_columns_6q = vec4(next_columns_8l, next_columns_3r, t0nf ? value_16 : 0.0, t0nf ? value_3r : 0.0);
 		}
-		uint bits_01 = uint(matrix_u16[t7bg >> 1u]);
-		float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
-		float next_rows_65 = t00b ? value_93 : 0.0;
-		uint t8wl = t6n7 + 2u;
-		uint t3fh = matrix_base + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
-		uint t207 = t3fh + t9fa;
-		uint t5q4 = uint(matrix_u8[t207 + 2u]);
-		uint bits_1x = t5q4 >> shift;
-		uint bits_5y = bits_1x;
-		if (t81f) {
-			uint t1w0 = uint(matrix_u8[t207 + 2u + 1u]);
-			bits_5y = bits_1x | (t1w0 << (8u - shift));
+		vec4 next_rows_7n = next_rows;
+		vec4 next_rows_86 = next_rows_9m;
+		vec4 next_rows_30 = next_rows_4o;
+		vec4 next_rows_3v = next_rows_4r;
+		vec4 next_columns_8h = next_columns;
+		vec4 next_columns_29 = next_columns_6q;
+		vec4 sums = vec4(0.0);
+		vec4 sums_7n = vec4(0.0);
+		vec4 sums_0g = vec4(0.0);
+		vec4 sums_9v = vec4(0.0);
+		vec4 sums_8a = vec4(0.0);
+		vec4 sums_61 = vec4(0.0);
+		vec4 sums_5y = vec4(0.0);
+		vec4 sums_3j = vec4(0.0);
+		vec4 sums_9z = vec4(0.0);
+		vec4 sums_9e = vec4(0.0);
+		vec4 sums_2b = vec4(0.0);
+		vec4 sums_5g = vec4(0.0);
+		vec4 sums_1f = vec4(0.0);
+		vec4 sums_6c = vec4(0.0);
+		vec4 sums_9m = vec4(0.0);
+		vec4 sums_6x = vec4(0.0);
+		[[dont_unroll]]
+		for (uint done = 0u; done < length; done += 16u) {
+			uint t3di = local_id & 0xfu;
+			uint quad = local_id >> 4u;
+			uint t93a = t3di * 33u + quad;
+			rows[t93a] = next_rows_7n;
+			rows[t93a + 8u] = next_rows_86;
+			rows[t93a + 16u] = next_rows_30;
+			rows[t93a + 24u] = next_rows_3v;
+			uint t28v = t3di * 17u + quad;
+			columns[t28v] = next_columns_8h;
+			columns[t28v + 8u] = next_columns_29;
+			barrier();
+			uint at_1l = done + t3di + 16u;
+			uint t98l = (local_id >> 2u) & 0x3ffffffcu;
+			uint t0by = length - 1u;
+			uint t93g = (at_1l < t0by) ? at_1l : t0by;
+			uint t6n7 = first_row + t98l;
+			uint t9af = n_rows - 1u;
+			uint t9b7 = (t93g >> 5u) * 18u;
+			uint t28x = matrix_5k + (((t6n7 < t9af) ? t6n7 : t9af) * row_stride + t9b7);
+			uint shift = (t93g >> 2u) & 4u;
+			uint t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			uint t67i = t28x + t9fa;
+			uint t4js = uint(matrix_u8[t67i + 2u]);
+			uint bits_5o = t4js >> shift;
+			bool t81f = shift + 4u > 8u;
+			uint bits_5f = bits_5o;
+			if (t81f) {
+				uint t7mw = uint(matrix_u8[t67i + 2u + 1u]);
+				bits_5f = bits_5o | (t7mw << (8u - shift));
+			}
+			uint bits_69 = uint(matrix_u16[t28x >> 1u]);
+			float value_88 = ek_widen_half(bits_69) * float(int((bits_5f & 0xfu) - 8u));
+			bool t00b = at_1l < length;
+			float next_rows_5r = t00b ? value_88 : 0.0;
+			uint t8sy = t6n7 + 1u;
+			uint t7bg = matrix_5k + (((t8sy < t9af) ? t8sy : t9af) * row_stride + t9b7);
+			uint t709 = t7bg + t9fa;
+			uint t69n = uint(matrix_u8[t709 + 2u]);
+			uint bits_5e = t69n >> shift;
+			uint bits_5l = bits_5e;
+			if (t81f) {
+				uint t036 = uint(matrix_u8[t709 + 2u + 1u]);
+				bits_5l = bits_5e | (t036 << (8u - shift));
+			}
+			uint bits_01 = uint(matrix_u16[t7bg >> 1u]);
+			float value_93 = ek_widen_half(bits_01) * float(int((bits_5l & 0xfu) - 8u));
+			float next_rows_65 = t00b ? value_93 : 0.0;
+			uint t8wl = t6n7 + 2u;
+			uint t3fh = matrix_5k + (((t8wl < t9af) ? t8wl : t9af) * row_stride + t9b7);
+			uint t207 = t3fh + t9fa;
+			uint t5q4 = uint(matrix_u8[t207 + 2u]);
+			uint bits_1x = t5q4 >> shift;
+			uint bits_5y = bits_1x;
+			if (t81f) {
+				uint t1w0 = uint(matrix_u8[t207 + 2u + 1u]);
+				bits_5y = bits_1x | (t1w0 << (8u - shift));
+			}
+			uint bits_77 = uint(matrix_u16[t3fh >> 1u]);
+			float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
+			uint t1t9 = t6n7 + 3u;
+			uint t1xd = matrix_5k + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
+			uint t66f = t1xd + t9fa;
+			uint t9u0 = uint(matrix_u8[t66f + 2u]);
+			uint bits_4i = t9u0 >> shift;
+			uint bits_26 = bits_4i;
+			if (t81f) {
+				uint t15c = uint(matrix_u8[t66f + 2u + 1u]);
+				bits_26 = bits_4i | (t15c << (8u - shift));
+			}
+			uint bits_0g = uint(matrix_u16[t1xd >> 1u]);
+			float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
+			uint t2tm = t6n7 + 32u;
+			uint t848 = matrix_5k + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
+			uint t4l3 = t848 + t9fa;
+			uint t8r9 = uint(matrix_u8[t4l3 + 2u]);
+			uint bits_88 = t8r9 >> shift;
+			uint bits_21 = bits_88;
+			if (t81f) {
+				uint t7oz = uint(matrix_u8[t4l3 + 2u + 1u]);
+				bits_21 = bits_88 | (t7oz << (8u - shift));
+			}
+			uint bits_7e = uint(matrix_u16[t848 >> 1u]);
+			float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
+			float next_rows_77 = t00b ? value_8y : 0.0;
+			uint t9es = t6n7 + 33u;
+			uint t5g5 = matrix_5k + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
+			uint t6mj = t5g5 + t9fa;
+			uint t02j = uint(matrix_u8[t6mj + 2u]);
+			uint bits_90 = t02j >> shift;
+			uint bits_08 = bits_90;
+			if (t81f) {
+				uint t4fu = uint(matrix_u8[t6mj + 2u + 1u]);
+				bits_08 = bits_90 | (t4fu << (8u - shift));
+			}
+			uint bits_43 = uint(matrix_u16[t5g5 >> 1u]);
+			float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
+			float next_rows_0u = t00b ? value_81 : 0.0;
+			uint t36f = t6n7 + 34u;
+			uint t57b = matrix_5k + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
+			uint t7uh = t57b + t9fa;
+			uint t95q = uint(matrix_u8[t7uh + 2u]);
+			uint bits_4z = t95q >> shift;
+			uint bits_53 = bits_4z;
+			if (t81f) {
+				uint t7yr = uint(matrix_u8[t7uh + 2u + 1u]);
+				bits_53 = bits_4z | (t7yr << (8u - shift));
+			}
+			uint bits_39 = uint(matrix_u16[t57b >> 1u]);
+			float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
+			uint t7kx = t6n7 + 35u;
+			uint t8hz = matrix_5k + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
+			uint t72j = t8hz + t9fa;
+			uint t1gb = uint(matrix_u8[t72j + 2u]);
+			uint bits_3d = t1gb >> shift;
+			uint bits_1f = bits_3d;
+			if (t81f) {
+				uint t6hi = uint(matrix_u8[t72j + 2u + 1u]);
+				bits_1f = bits_3d | (t6hi << (8u - shift));
+			}
+			uint bits_38 = uint(matrix_u16[t8hz >> 1u]);
+			float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
+			uint t14g = t6n7 + 64u;
+			uint t7d2 = matrix_5k + (((t14g < t9af) ? t14g : t9af) * row_stride + t9b7);
+			uint t23q = t7d2 + t9fa;
+			uint t5y8 = uint(matrix_u8[t23q + 2u]);
+			uint bits_2a = t5y8 >> shift;
+			uint bits_48 = bits_2a;
+			if (t81f) {
+				uint t1bp = uint(matrix_u8[t23q + 2u + 1u]);
+				bits_48 = bits_2a | (t1bp << (8u - shift));
+			}
+			uint bits_0m = uint(matrix_u16[t7d2 >> 1u]);
+			float value_69 = ek_widen_half(bits_0m) * float(int((bits_48 & 0xfu) - 8u));
+			float next_rows_03 = t00b ? value_69 : 0.0;
+			uint t0qv = t6n7 + 65u;
+			uint t2ui = matrix_5k + (((t0qv < t9af) ? t0qv : t9af) * row_stride + t9b7);
+			uint t49r = t2ui + t9fa;
+			uint t4n3 = uint(matrix_u8[t49r + 2u]);
+			uint bits_96 = t4n3 >> shift;
+			uint bits_54 = bits_96;
+			if (t81f) {
+				uint t5z3 = uint(matrix_u8[t49r + 2u + 1u]);
+				bits_54 = bits_96 | (t5z3 << (8u - shift));
+			}
+			uint bits_2d = uint(matrix_u16[t2ui >> 1u]);
+			float value_0r = ek_widen_half(bits_2d) * float(int((bits_54 & 0xfu) - 8u));
+			float next_rows_7u = t00b ? value_0r : 0.0;
+			uint t3xx = t6n7 + 66u;
+			uint t336 = matrix_5k + (((t3xx < t9af) ? t3xx : t9af) * row_stride + t9b7);
+			uint t90z = t336 + t9fa;
+			uint t7p0 = uint(matrix_u8[t90z + 2u]);
+			uint bits_5p = t7p0 >> shift;
+			uint bits_47 = bits_5p;
+			if (t81f) {
+				uint t1hv = uint(matrix_u8[t90z + 2u + 1u]);
+				bits_47 = bits_5p | (t1hv << (8u - shift));
+			}
+			uint bits_3t = uint(matrix_u16[t336 >> 1u]);
+			float value_19 = ek_widen_half(bits_3t) * float(int((bits_47 & 0xfu) - 8u));
+			uint t10w = t6n7 + 67u;
+			uint t2mx = matrix_5k + (((t10w < t9af) ? t10w : t9af) * row_stride + t9b7);
+			uint t5mx = t2mx + t9fa;
+			uint t2sq = uint(matrix_u8[t5mx + 2u]);
+			uint bits_9e = t2sq >> shift;
+			uint bits_75 = bits_9e;
+			if (t81f) {
+				uint t1nu = uint(matrix_u8[t5mx + 2u + 1u]);
+				bits_75 = bits_9e | (t1nu << (8u - shift));
+			}
+			uint bits_24 = uint(matrix_u16[t2mx >> 1u]);
+			float value_9x = ek_widen_half(bits_24) * float(int((bits_75 & 0xfu) - 8u));
+			uint t96x = t6n7 + 96u;
+			uint t4cl = matrix_5k + (((t96x < t9af) ? t96x : t9af) * row_stride + t9b7);
+			uint t8z1 = t4cl + t9fa;
+			uint t8aj = uint(matrix_u8[t8z1 + 2u]);
+			uint bits_7h = t8aj >> shift;
+			uint bits_0t = bits_7h;
+			if (t81f) {
+				uint t32e = uint(matrix_u8[t8z1 + 2u + 1u]);
+				bits_0t = bits_7h | (t32e << (8u - shift));
+			}
+			uint bits_5h = uint(matrix_u16[t4cl >> 1u]);
+			float value_3k = ek_widen_half(bits_5h) * float(int((bits_0t & 0xfu) - 8u));
+			float next_rows_1i = t00b ? value_3k : 0.0;
+			uint t6he = t6n7 + 97u;
+			uint t3ie = matrix_5k + (((t6he < t9af) ? t6he : t9af) * row_stride + t9b7);
+			uint t0pg = t3ie + t9fa;
+			uint t5e9 = uint(matrix_u8[t0pg + 2u]);
+			uint bits_1d = t5e9 >> shift;
+			uint bits_1j = bits_1d;
+			if (t81f) {
+				uint t9a0 = uint(matrix_u8[t0pg + 2u + 1u]);
+				bits_1j = bits_1d | (t9a0 << (8u - shift));
+			}
+			uint bits_4b = uint(matrix_u16[t3ie >> 1u]);
+			float value_7b = ek_widen_half(bits_4b) * float(int((bits_1j & 0xfu) - 8u));
+			float next_rows_13 = t00b ? value_7b : 0.0;
+			uint t5rw = t6n7 + 98u;
+			uint t2g3 = matrix_5k + (((t5rw < t9af) ? t5rw : t9af) * row_stride + t9b7);
+			uint t0jv = t2g3 + t9fa;
+			uint t2u1 = uint(matrix_u8[t0jv + 2u]);
+			uint bits_5n = t2u1 >> shift;
+			uint bits_8o = bits_5n;
+			if (t81f) {
+				uint t6iu = uint(matrix_u8[t0jv + 2u + 1u]);
+				bits_8o = bits_5n | (t6iu << (8u - shift));
+			}
+			uint bits_9g = uint(matrix_u16[t2g3 >> 1u]);
+			float value_2t = ek_widen_half(bits_9g) * float(int((bits_8o & 0xfu) - 8u));
+			uint t6yn = t6n7 + 99u;
+			uint t0i8 = matrix_5k + (((t6yn < t9af) ? t6yn : t9af) * row_stride + t9b7);
+			uint t681 = t0i8 + t9fa;
+			uint t2qg = uint(matrix_u8[t681 + 2u]);
+			uint bits_2m = t2qg >> shift;
+			uint bits_3a = bits_2m;
+			if (t81f) {
+				uint t6ce = uint(matrix_u8[t681 + 2u + 1u]);
+				bits_3a = bits_2m | (t6ce << (8u - shift));
+			}
+			uint bits_16 = uint(matrix_u16[t0i8 >> 1u]);
+			float value_7w = ek_widen_half(bits_16) * float(int((bits_3a & 0xfu) - 8u));
+			uint t7bw = first_column + t98l;
+			uint t6xn = n_columns - 1u;
+			float value_8n = x[(x_5q + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_0b = t00b ? value_8n : 0.0;
+			uint t2pz = t7bw + 1u;
+			float value_9r = x[(x_5q + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_9j = t00b ? value_9r : 0.0;
+			uint t505 = t7bw + 2u;
+			float value_9v = x[(x_5q + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t7iw = t7bw + 3u;
+			float value_7a = x[(x_5q + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t3sb = t7bw + 32u;
+			float value_3n = x[(x_5q + ((((t3sb < t6xn) ? t3sb : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_6s = t00b ? value_3n : 0.0;
+			uint t32t = t7bw + 33u;
+			float value_5r = x[(x_5q + ((((t32t < t6xn) ? t32t : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			float next_columns_0s = t00b ? value_5r : 0.0;
+			uint t06c = t7bw + 34u;
+			float value_0v = x[(x_5q + ((((t06c < t6xn) ? t06c : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t0mb = t7bw + 35u;
+			float value_5p = x[(x_5q + ((((t0mb < t6xn) ? t0mb : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			uint t3jj = (local_id << 1u) & 0xfffffff0u;
+			vec4 weights = rows[t3jj >> 4u];
+			uint t9r8 = (local_id << 4u) & 0x70u;
+			vec4 values = columns[t9r8 >> 4u];
+			vec4 t64j = vec4(values.x);
+			vec4 t45d = vec4(values.y);
+			vec4 t5lm = vec4(values.z);
+			vec4 t0vm = vec4(values.w);
+			vec4 weights_77 = rows[(t3jj >> 4u) + 16u];
+			vec4 values_0n = columns[(t9r8 >> 4u) + 8u];
+			vec4 t868 = vec4(values_0n.x);
+			vec4 t7g5 = vec4(values_0n.y);
+			vec4 t57h = vec4(values_0n.z);
+			vec4 t09k = vec4(values_0n.w);
+			vec4 weights_30 = rows[(t3jj >> 4u) + 33u];
+			vec4 values_1o = columns[(t9r8 >> 4u) + 17u];
+			vec4 t6y8 = vec4(values_1o.x);
+			vec4 t5ka = vec4(values_1o.y);
+			vec4 t4up = vec4(values_1o.z);
+			vec4 t5fk = vec4(values_1o.w);
+			vec4 weights_3x = rows[(t3jj >> 4u) + 49u];
+			vec4 values_52 = columns[(t9r8 >> 4u) + 25u];
+			vec4 t2qq = vec4(values_52.x);
+			vec4 t8dp = vec4(values_52.y);
+			vec4 t53h = vec4(values_52.z);
+			vec4 t5tl = vec4(values_52.w);
+			vec4 weights_8h = rows[(t3jj >> 4u) + 66u];
+			vec4 values_7i = columns[(t9r8 >> 4u) + 34u];
+			vec4 t0p9 = vec4(values_7i.x);
+			vec4 sums_2f = sums + weights * t64j + weights_30 * t6y8 + weights_8h * t0p9;
+			vec4 t700 = vec4(values_7i.y);
+			vec4 sums_4d = sums_0g + weights * t45d + weights_30 * t5ka + weights_8h * t700;
+			vec4 t8ib = vec4(values_7i.z);
+			vec4 sums_6p = sums_8a + weights * t5lm + weights_30 * t4up + weights_8h * t8ib;
+			vec4 t3e2 = vec4(values_7i.w);
+			vec4 sums_4q = sums_5y + weights * t0vm + weights_30 * t5fk + weights_8h * t3e2;
+			vec4 weights_9d = rows[(t3jj >> 4u) + 82u];
+			vec4 sums_95 = sums_7n + weights_77 * t64j + weights_3x * t6y8 + weights_9d * t0p9;
+			vec4 sums_5l = sums_9v + weights_77 * t45d + weights_3x * t5ka + weights_9d * t700;
+			vec4 sums_0i = sums_61 + weights_77 * t5lm + weights_3x * t4up + weights_9d * t8ib;
+			vec4 sums_2z = sums_3j + weights_77 * t0vm + weights_3x * t5fk + weights_9d * t3e2;
+			vec4 values_4m = columns[(t9r8 >> 4u) + 42u];
+			vec4 t0tf = vec4(values_4m.x);
+			vec4 sums_80 = sums_9z + weights * t868 + weights_30 * t2qq + weights_8h * t0tf;
+			vec4 t20x = vec4(values_4m.y);
+			vec4 sums_0m = sums_2b + weights * t7g5 + weights_30 * t8dp + weights_8h * t20x;
+			vec4 t871 = vec4(values_4m.z);
+			vec4 sums_10 = sums_1f + weights * t57h + weights_30 * t53h + weights_8h * t871;
+			vec4 t3wk = vec4(values_4m.w);
+			vec4 sums_9g = sums_9m + weights * t09k + weights_30 * t5tl + weights_8h * t3wk;
+			vec4 sums_0r = sums_9e + weights_77 * t868 + weights_3x * t2qq + weights_9d * t0tf;
+			vec4 sums_1y = sums_5g + weights_77 * t7g5 + weights_3x * t8dp + weights_9d * t20x;
+			vec4 sums_55 = sums_6c + weights_77 * t57h + weights_3x * t53h + weights_9d * t871;
+			vec4 sums_6d = sums_6x + weights_77 * t09k + weights_3x * t5tl + weights_9d * t3wk;
+			vec4 weights_9f = rows[(t3jj >> 4u) + 99u];
+			vec4 values_95 = columns[(t9r8 >> 4u) + 51u];
+			vec4 t9tm = vec4(values_95.x);
+			vec4 t7fj = vec4(values_95.y);
+			vec4 t059 = vec4(values_95.z);
+			vec4 t1t3 = vec4(values_95.w);
+			vec4 weights_6r = rows[(t3jj >> 4u) + 115u];
+			vec4 values_71 = columns[(t9r8 >> 4u) + 59u];
+			vec4 t23g = vec4(values_71.x);
+			vec4 t76c = vec4(values_71.y);
+			vec4 t0gd = vec4(values_71.z);
+			vec4 t2k1 = vec4(values_71.w);
+			vec4 weights_8y = rows[(t3jj >> 4u) + 132u];
+			vec4 values_0d = columns[(t9r8 >> 4u) + 68u];
+			vec4 t1u9 = vec4(values_0d.x);
+			vec4 t67a = vec4(values_0d.y);
+			vec4 t6az = vec4(values_0d.z);
+			vec4 t9i6 = vec4(values_0d.w);
+			vec4 weights_3k = rows[(t3jj >> 4u) + 148u];
+			vec4 values_7s = columns[(t9r8 >> 4u) + 76u];
+			vec4 t46h = vec4(values_7s.x);
+			vec4 t9nx = vec4(values_7s.y);
+			vec4 t26h = vec4(values_7s.z);
+			vec4 t8so = vec4(values_7s.w);
+			vec4 weights_5s = rows[(t3jj >> 4u) + 165u];
+			vec4 values_1q = columns[(t9r8 >> 4u) + 85u];
+			vec4 t2qk = vec4(values_1q.x);
+			vec4 sums_6q = sums_2f + weights_9f * t9tm + weights_8y * t1u9 + weights_5s * t2qk;
+			vec4 t3le = vec4(values_1q.y);
+			vec4 sums_66 = sums_4d + weights_9f * t7fj + weights_8y * t67a + weights_5s * t3le;
+			vec4 t22d = vec4(values_1q.z);
+			vec4 sums_4s = sums_6p + weights_9f * t059 + weights_8y * t6az + weights_5s * t22d;
+			vec4 t601 = vec4(values_1q.w);
+			vec4 sums_9x = sums_4q + weights_9f * t1t3 + weights_8y * t9i6 + weights_5s * t601;
+			vec4 weights_6u = rows[(t3jj >> 4u) + 181u];
+			vec4 sums_5i = sums_95 + weights_6r * t9tm + weights_3k * t1u9 + weights_6u * t2qk;
+			vec4 sums_0q = sums_5l + weights_6r * t7fj + weights_3k * t67a + weights_6u * t3le;
+			vec4 sums_4j = sums_0i + weights_6r * t059 + weights_3k * t6az + weights_6u * t22d;
+			vec4 sums_6i = sums_2z + weights_6r * t1t3 + weights_3k * t9i6 + weights_6u * t601;
+			vec4 values_3t = columns[(t9r8 >> 4u) + 93u];
+			vec4 t0mm = vec4(values_3t.x);
+			vec4 sums_97 = sums_80 + weights_9f * t23g + weights_8y * t46h + weights_5s * t0mm;
+			vec4 t4o4 = vec4(values_3t.y);
+			vec4 sums_7v = sums_0m + weights_9f * t76c + weights_8y * t9nx + weights_5s * t4o4;
+			vec4 t40n = vec4(values_3t.z);
+			vec4 sums_7x = sums_10 + weights_9f * t0gd + weights_8y * t26h + weights_5s * t40n;
+			vec4 t9eb = vec4(values_3t.w);
+			vec4 sums_03 = sums_9g + weights_9f * t2k1 + weights_8y * t8so + weights_5s * t9eb;
+			vec4 sums_5c = sums_0r + weights_6r * t23g + weights_3k * t46h + weights_6u * t0mm;
+			vec4 sums_2w = sums_1y + weights_6r * t76c + weights_3k * t9nx + weights_6u * t4o4;
+			vec4 sums_67 = sums_55 + weights_6r * t0gd + weights_3k * t26h + weights_6u * t40n;
+			vec4 sums_37 = sums_6d + weights_6r * t2k1 + weights_3k * t8so + weights_6u * t9eb;
+			vec4 weights_69 = rows[(t3jj >> 4u) + 198u];
+			vec4 values_00 = columns[(t9r8 >> 4u) + 102u];
+			vec4 t935 = vec4(values_00.x);
+			vec4 t6hj = vec4(values_00.y);
+			vec4 t5ty = vec4(values_00.z);
+			vec4 t28q = vec4(values_00.w);
+			vec4 weights_2n = rows[(t3jj >> 4u) + 214u];
+			vec4 values_7t = columns[(t9r8 >> 4u) + 110u];
+			vec4 t743 = vec4(values_7t.x);
+			vec4 t34f = vec4(values_7t.y);
+			vec4 t1ur = vec4(values_7t.z);
+			vec4 t0yc = vec4(values_7t.w);
+			vec4 weights_5a = rows[(t3jj >> 4u) + 231u];
+			vec4 values_7e = columns[(t9r8 >> 4u) + 119u];
+			vec4 t3i2 = vec4(values_7e.x);
+			vec4 t58e = vec4(values_7e.y);
+			vec4 t28e = vec4(values_7e.z);
+			vec4 t5uc = vec4(values_7e.w);
+			vec4 weights_6o = rows[(t3jj >> 4u) + 247u];
+			vec4 values_7v = columns[(t9r8 >> 4u) + 127u];
+			vec4 t4ka = vec4(values_7v.x);
+			vec4 t5tc = vec4(values_7v.y);
+			vec4 t4zv = vec4(values_7v.z);
+			vec4 t3vg = vec4(values_7v.w);
+			vec4 weights_98 = rows[(t3jj >> 4u) + 264u];
+			vec4 values_6q = columns[(t9r8 >> 4u) + 136u];
+			vec4 t74q = vec4(values_6q.x);
+			vec4 sums_90 = sums_6q + weights_69 * t935 + weights_5a * t3i2 + weights_98 * t74q;
+			vec4 t087 = vec4(values_6q.y);
+			vec4 sums_7m = sums_66 + weights_69 * t6hj + weights_5a * t58e + weights_98 * t087;
+			vec4 t1f4 = vec4(values_6q.z);
+			vec4 sums_0z = sums_4s + weights_69 * t5ty + weights_5a * t28e + weights_98 * t1f4;
+			vec4 t704 = vec4(values_6q.w);
+			vec4 sums_4r = sums_9x + weights_69 * t28q + weights_5a * t5uc + weights_98 * t704;
+			vec4 weights_3i = rows[(t3jj >> 4u) + 280u];
+			vec4 sums_3i = sums_5i + weights_2n * t935 + weights_6o * t3i2 + weights_3i * t74q;
+			vec4 sums_4y = sums_0q + weights_2n * t6hj + weights_6o * t58e + weights_3i * t087;
+			vec4 sums_1m = sums_4j + weights_2n * t5ty + weights_6o * t28e + weights_3i * t1f4;
+			vec4 sums_1a = sums_6i + weights_2n * t28q + weights_6o * t5uc + weights_3i * t704;
+			vec4 values_2r = columns[(t9r8 >> 4u) + 144u];
+			vec4 t5y1 = vec4(values_2r.x);
+			vec4 sums_63 = sums_97 + weights_69 * t743 + weights_5a * t4ka + weights_98 * t5y1;
+			vec4 t7pm = vec4(values_2r.y);
+			vec4 sums_14 = sums_7v + weights_69 * t34f + weights_5a * t5tc + weights_98 * t7pm;
+			vec4 t4n8 = vec4(values_2r.z);
+			vec4 sums_78 = sums_7x + weights_69 * t1ur + weights_5a * t4zv + weights_98 * t4n8;
+			vec4 t6hc = vec4(values_2r.w);
+			vec4 sums_91 = sums_03 + weights_69 * t0yc + weights_5a * t3vg + weights_98 * t6hc;
+			vec4 sums_0y = sums_5c + weights_2n * t743 + weights_6o * t4ka + weights_3i * t5y1;
+			vec4 sums_18 = sums_2w + weights_2n * t34f + weights_6o * t5tc + weights_3i * t7pm;
+			vec4 sums_1s = sums_67 + weights_2n * t1ur + weights_6o * t4zv + weights_3i * t4n8;
+			vec4 sums_0e = sums_37 + weights_2n * t0yc + weights_6o * t3vg + weights_3i * t6hc;
+			vec4 weights_1z = rows[(t3jj >> 4u) + 297u];
+			vec4 values_17 = columns[(t9r8 >> 4u) + 153u];
+			vec4 t5nf = vec4(values_17.x);
+			vec4 t2cj = vec4(values_17.y);
+			vec4 t21h = vec4(values_17.z);
+			vec4 t4wq = vec4(values_17.w);
+			vec4 weights_2h = rows[(t3jj >> 4u) + 313u];
+			vec4 values_37 = columns[(t9r8 >> 4u) + 161u];
+			vec4 t3v9 = vec4(values_37.x);
+			vec4 t6jp = vec4(values_37.y);
+			vec4 t0sf = vec4(values_37.z);
+			vec4 t8cm = vec4(values_37.w);
+			vec4 weights_0i = rows[(t3jj >> 4u) + 330u];
+			vec4 values_4f = columns[(t9r8 >> 4u) + 170u];
+			vec4 t97t = vec4(values_4f.x);
+			vec4 t9e0 = vec4(values_4f.y);
+			vec4 t3a2 = vec4(values_4f.z);
+			vec4 t18l = vec4(values_4f.w);
+			vec4 weights_04 = rows[(t3jj >> 4u) + 346u];
+			vec4 values_9j = columns[(t9r8 >> 4u) + 178u];
+			vec4 t27f = vec4(values_9j.x);
+			vec4 t33w = vec4(values_9j.y);
+			vec4 t9v3 = vec4(values_9j.z);
+			vec4 t769 = vec4(values_9j.w);
+			vec4 weights_7i = rows[(t3jj >> 4u) + 363u];
+			vec4 values_8p = columns[(t9r8 >> 4u) + 187u];
+			vec4 t072 = vec4(values_8p.x);
+			vec4 sums_4w = sums_90 + weights_1z * t5nf + weights_0i * t97t + weights_7i * t072;
+			vec4 t4p5 = vec4(values_8p.y);
+			vec4 sums_5p = sums_7m + weights_1z * t2cj + weights_0i * t9e0 + weights_7i * t4p5;
+			vec4 t05q = vec4(values_8p.z);
+			vec4 sums_75 = sums_0z + weights_1z * t21h + weights_0i * t3a2 + weights_7i * t05q;
+			vec4 t4nc = vec4(values_8p.w);
+			vec4 sums_5j = sums_4r + weights_1z * t4wq + weights_0i * t18l + weights_7i * t4nc;
+			vec4 weights_99 = rows[(t3jj >> 4u) + 379u];
+			vec4 sums_3n = sums_3i + weights_2h * t5nf + weights_04 * t97t + weights_99 * t072;
+			vec4 sums_1v = sums_4y + weights_2h * t2cj + weights_04 * t9e0 + weights_99 * t4p5;
+			vec4 sums_8w = sums_1m + weights_2h * t21h + weights_04 * t3a2 + weights_99 * t05q;
+			vec4 sums_5m = sums_1a + weights_2h * t4wq + weights_04 * t18l + weights_99 * t4nc;
+			vec4 values_8e = columns[(t9r8 >> 4u) + 195u];
+			vec4 t279 = vec4(values_8e.x);
+			vec4 sums_8k = sums_63 + weights_1z * t3v9 + weights_0i * t27f + weights_7i * t279;
+			vec4 t9tu = vec4(values_8e.y);
+			vec4 sums_29 = sums_14 + weights_1z * t6jp + weights_0i * t33w + weights_7i * t9tu;
+			vec4 t5qx = vec4(values_8e.z);
+			vec4 sums_01 = sums_78 + weights_1z * t0sf + weights_0i * t9v3 + weights_7i * t5qx;
+			vec4 t4u6 = vec4(values_8e.w);
+			vec4 sums_0j = sums_91 + weights_1z * t8cm + weights_0i * t769 + weights_7i * t4u6;
+			vec4 sums_8h = sums_0y + weights_2h * t3v9 + weights_04 * t27f + weights_99 * t279;
+			vec4 sums_3p = sums_18 + weights_2h * t6jp + weights_04 * t33w + weights_99 * t9tu;
+			vec4 sums_8f = sums_1s + weights_2h * t0sf + weights_04 * t9v3 + weights_99 * t5qx;
+			vec4 sums_81 = sums_0e + weights_2h * t8cm + weights_04 * t769 + weights_99 * t4u6;
+			vec4 weights_8k = rows[(t3jj >> 4u) + 396u];
+			vec4 values_0w = columns[(t9r8 >> 4u) + 204u];
+			vec4 t770 = vec4(values_0w.x);
+			vec4 t8ty = vec4(values_0w.y);
+			vec4 t4qv = vec4(values_0w.z);
+			vec4 t41m = vec4(values_0w.w);
+			vec4 weights_5u = rows[(t3jj >> 4u) + 412u];
+			vec4 values_77 = columns[(t9r8 >> 4u) + 212u];
+			vec4 t9fq = vec4(values_77.x);
+			vec4 t6s6 = vec4(values_77.y);
+			vec4 t3lu = vec4(values_77.z);
+			vec4 t74v = vec4(values_77.w);
+			vec4 weights_0w = rows[(t3jj >> 4u) + 429u];
+			vec4 values_6x = columns[(t9r8 >> 4u) + 221u];
+			vec4 t64b = vec4(values_6x.x);
+			vec4 t0n6 = vec4(values_6x.y);
+			vec4 t04s = vec4(values_6x.z);
+			vec4 t29t = vec4(values_6x.w);
+			vec4 weights_5o = rows[(t3jj >> 4u) + 445u];
+			vec4 values_0f = columns[(t9r8 >> 4u) + 229u];
+			vec4 t5eg = vec4(values_0f.x);
+			vec4 t1ze = vec4(values_0f.y);
+			vec4 t20a = vec4(values_0f.z);
+			vec4 t8n3 = vec4(values_0f.w);
+			vec4 weights_60 = rows[(t3jj >> 4u) + 462u];
+			vec4 values_2o = columns[(t9r8 >> 4u) + 238u];
+			vec4 t93r = vec4(values_2o.x);
+			vec4 sums_3q = sums_4w + weights_8k * t770 + weights_0w * t64b + weights_60 * t93r;
+			vec4 t29b = vec4(values_2o.y);
+			vec4 sums_9u = sums_5p + weights_8k * t8ty + weights_0w * t0n6 + weights_60 * t29b;
+			vec4 t0vi = vec4(values_2o.z);
+			vec4 sums_9f = sums_75 + weights_8k * t4qv + weights_0w * t04s + weights_60 * t0vi;
+			vec4 t28p = vec4(values_2o.w);
+			vec4 sums_00 = sums_5j + weights_8k * t41m + weights_0w * t29t + weights_60 * t28p;
+			vec4 weights_2a = rows[(t3jj >> 4u) + 478u];
+			vec4 sums_87 = sums_3n + weights_5u * t770 + weights_5o * t64b + weights_2a * t93r;
+			vec4 sums_4l = sums_1v + weights_5u * t8ty + weights_5o * t0n6 + weights_2a * t29b;
+			vec4 sums_48 = sums_8w + weights_5u * t4qv + weights_5o * t04s + weights_2a * t0vi;
+			vec4 sums_1g = sums_5m + weights_5u * t41m + weights_5o * t29t + weights_2a * t28p;
+			vec4 values_67 = columns[(t9r8 >> 4u) + 246u];
+			vec4 t3d5 = vec4(values_67.x);
+			vec4 sums_9k = sums_8k + weights_8k * t9fq + weights_0w * t5eg + weights_60 * t3d5;
+			vec4 t81e = vec4(values_67.y);
+			vec4 sums_03b = sums_29 + weights_8k * t6s6 + weights_0w * t1ze + weights_60 * t81e;
+			vec4 t4gi = vec4(values_67.z);
+			vec4 sums_8t = sums_01 + weights_8k * t3lu + weights_0w * t20a + weights_60 * t4gi;
+			vec4 t2db = vec4(values_67.w);
+			vec4 sums_11 = sums_0j + weights_8k * t74v + weights_0w * t8n3 + weights_60 * t2db;
+			vec4 sums_21 = sums_8h + weights_5u * t9fq + weights_5o * t5eg + weights_2a * t3d5;
+			vec4 sums_5bl = sums_3p + weights_5u * t6s6 + weights_5o * t1ze + weights_2a * t81e;
+			vec4 sums_0n = sums_8f + weights_5u * t3lu + weights_5o * t20a + weights_2a * t4gi;
+			vec4 sums_0w = sums_81 + weights_5u * t74v + weights_5o * t8n3 + weights_2a * t2db;
+			vec4 weights_0r = rows[(t3jj >> 4u) + 495u];
+			vec4 values_9w = columns[(t9r8 >> 4u) + 255u];
+			vec4 t2js = vec4(values_9w.x);
+			vec4 t4t8 = vec4(values_9w.y);
+			vec4 t9pu = vec4(values_9w.z);
+			vec4 t8xn = vec4(values_9w.w);
+			vec4 weights_8f = rows[(t3jj >> 4u) + 511u];
+			vec4 values_3g = columns[(t9r8 >> 4u) + 263u];
+			vec4 t6k9 = vec4(values_3g.x);
+			vec4 t5pz = vec4(values_3g.y);
+			vec4 t4mq = vec4(values_3g.z);
+			vec4 t4q6 = vec4(values_3g.w);
+			barrier();
+			next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
+			next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
+			next_rows_30 = vec4(next_rows_03, next_rows_7u, t00b ? value_19 : 0.0, t00b ? value_9x : 0.0);
+			next_rows_3v = vec4(next_rows_1i, next_rows_13, t00b ? value_2t : 0.0, t00b ? value_7w : 0.0);
+			next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
+			next_columns_29 = vec4(next_columns_6s, next_columns_0s, t00b ? value_0v : 0.0, t00b ? value_5p : 0.0);
+			sums = sums_3q + weights_0r * t2js;
+			sums_7n = sums_87 + weights_8f * t2js;
+			sums_0g = sums_9u + weights_0r * t4t8;
+			sums_9v = sums_4l + weights_8f * t4t8;
+			sums_8a = sums_9f + weights_0r * t9pu;
+			sums_61 = sums_48 + weights_8f * t9pu;
+			sums_5y = sums_00 + weights_0r * t8xn;
+			sums_3j = sums_1g + weights_8f * t8xn;
+			sums_9z = sums_9k + weights_0r * t6k9;
+			sums_9e = sums_21 + weights_8f * t6k9;
+			sums_2b = sums_03b + weights_0r * t5pz;
+			sums_5g = sums_5bl + weights_8f * t5pz;
+			sums_1f = sums_8t + weights_0r * t4mq;
+			sums_6c = sums_0n + weights_8f * t4mq;
+			sums_9m = sums_11 + weights_0r * t4q6;
+			sums_6x = sums_0w + weights_8f * t4q6;
 		}
-		uint bits_77 = uint(matrix_u16[t3fh >> 1u]);
-		float value_64 = ek_widen_half(bits_77) * float(int((bits_5y & 0xfu) - 8u));
-		uint t1t9 = t6n7 + 3u;
-		uint t1xd = matrix_base + (((t1t9 < t9af) ? t1t9 : t9af) * row_stride + t9b7);
-		uint t66f = t1xd + t9fa;
-		uint t9u0 = uint(matrix_u8[t66f + 2u]);
-		uint bits_4i = t9u0 >> shift;
-		uint bits_26 = bits_4i;
-		if (t81f) {
-			uint t15c = uint(matrix_u8[t66f + 2u + 1u]);
-			bits_26 = bits_4i | (t15c << (8u - shift));
+		uint t3np = y_base + (y_66 << 2u);
+		uint column = first_column + ((local_id << 2u) & 0x1cu);
+		uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		bool t975 = row < n_rows;
+		bool t0p4 = column < n_columns;
+		if (t975 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
 		}
-		uint bits_0g = uint(matrix_u16[t1xd >> 1u]);
-		float value_2d = ek_widen_half(bits_0g) * float(int((bits_26 & 0xfu) - 8u));
-		uint t2tm = t6n7 + 32u;
-		uint t848 = matrix_base + (((t2tm < t9af) ? t2tm : t9af) * row_stride + t9b7);
-		uint t4l3 = t848 + t9fa;
-		uint t8r9 = uint(matrix_u8[t4l3 + 2u]);
-		uint bits_88 = t8r9 >> shift;
-		uint bits_21 = bits_88;
-		if (t81f) {
-			uint t7oz = uint(matrix_u8[t4l3 + 2u + 1u]);
-			bits_21 = bits_88 | (t7oz << (8u - shift));
+		bool t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
 		}
-		uint bits_7e = uint(matrix_u16[t848 >> 1u]);
-		float value_8y = ek_widen_half(bits_7e) * float(int((bits_21 & 0xfu) - 8u));
-		float next_rows_77 = t00b ? value_8y : 0.0;
-		uint t9es = t6n7 + 33u;
-		uint t5g5 = matrix_base + (((t9es < t9af) ? t9es : t9af) * row_stride + t9b7);
-		uint t6mj = t5g5 + t9fa;
-		uint t02j = uint(matrix_u8[t6mj + 2u]);
-		uint bits_90 = t02j >> shift;
-		uint bits_08 = bits_90;
-		if (t81f) {
-			uint t4fu = uint(matrix_u8[t6mj + 2u + 1u]);
-			bits_08 = bits_90 | (t4fu << (8u - shift));
+		bool t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
 		}
-		uint bits_43 = uint(matrix_u16[t5g5 >> 1u]);
-		float value_81 = ek_widen_half(bits_43) * float(int((bits_08 & 0xfu) - 8u));
-		float next_rows_0u = t00b ? value_81 : 0.0;
-		uint t36f = t6n7 + 34u;
-		uint t57b = matrix_base + (((t36f < t9af) ? t36f : t9af) * row_stride + t9b7);
-		uint t7uh = t57b + t9fa;
-		uint t95q = uint(matrix_u8[t7uh + 2u]);
-		uint bits_4z = t95q >> shift;
-		uint bits_53 = bits_4z;
-		if (t81f) {
-			uint t7yr = uint(matrix_u8[t7uh + 2u + 1u]);
-			bits_53 = bits_4z | (t7yr << (8u - shift));
+		bool t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
 		}
-		uint bits_39 = uint(matrix_u16[t57b >> 1u]);
-		float value_2e = ek_widen_half(bits_39) * float(int((bits_53 & 0xfu) - 8u));
-		uint t7kx = t6n7 + 35u;
-		uint t8hz = matrix_base + (((t7kx < t9af) ? t7kx : t9af) * row_stride + t9b7);
-		uint t72j = t8hz + t9fa;
-		uint t1gb = uint(matrix_u8[t72j + 2u]);
-		uint bits_3d = t1gb >> shift;
-		uint bits_1f = bits_3d;
-		if (t81f) {
-			uint t6hi = uint(matrix_u8[t72j + 2u + 1u]);
-			bits_1f = bits_3d | (t6hi << (8u - shift));
+		bool t68h = row + 64u < n_rows;
+		if (t68h && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_7n.x;
 		}
-		uint bits_38 = uint(matrix_u16[t8hz >> 1u]);
-		float value_3q = ek_widen_half(bits_38) * float(int((bits_1f & 0xfu) - 8u));
-		uint t14g = t6n7 + 64u;
-		uint t7d2 = matrix_base + (((t14g < t9af) ? t14g : t9af) * row_stride + t9b7);
-		uint t23q = t7d2 + t9fa;
-		uint t5y8 = uint(matrix_u8[t23q + 2u]);
-		uint bits_2a = t5y8 >> shift;
-		uint bits_48 = bits_2a;
-		if (t81f) {
-			uint t1bp = uint(matrix_u8[t23q + 2u + 1u]);
-			bits_48 = bits_2a | (t1bp << (8u - shift));
+		bool t8sh = row + 65u < n_rows;
+		if (t8sh && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_7n.y;
 		}
-		uint bits_0m = uint(matrix_u16[t7d2 >> 1u]);
-		float value_69 = ek_widen_half(bits_0m) * float(int((bits_48 & 0xfu) - 8u));
-		float next_rows_03 = t00b ? value_69 : 0.0;
-		uint t0qv = t6n7 + 65u;
-		uint t2ui = matrix_base + (((t0qv < t9af) ? t0qv : t9af) * row_stride + t9b7);
-		uint t49r = t2ui + t9fa;
-		uint t4n3 = uint(matrix_u8[t49r + 2u]);
-		uint bits_96 = t4n3 >> shift;
-		uint bits_54 = bits_96;
-		if (t81f) {
-			uint t5z3 = uint(matrix_u8[t49r + 2u + 1u]);
-			bits_54 = bits_96 | (t5z3 << (8u - shift));
+		bool t7st = row + 66u < n_rows;
+		if (t7st && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_7n.z;
 		}
-		uint bits_2d = uint(matrix_u16[t2ui >> 1u]);
-		float value_0r = ek_widen_half(bits_2d) * float(int((bits_54 & 0xfu) - 8u));
-		float next_rows_7u = t00b ? value_0r : 0.0;
-		uint t3xx = t6n7 + 66u;
-		uint t336 = matrix_base + (((t3xx < t9af) ? t3xx : t9af) * row_stride + t9b7);
-		uint t90z = t336 + t9fa;
-		uint t7p0 = uint(matrix_u8[t90z + 2u]);
-		uint bits_5p = t7p0 >> shift;
-		uint bits_47 = bits_5p;
-		if (t81f) {
-			uint t1hv = uint(matrix_u8[t90z + 2u + 1u]);
-			bits_47 = bits_5p | (t1hv << (8u - shift));
+		bool t9pg = row + 67u < n_rows;
+		if (t9pg && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_7n.w;
 		}
-		uint bits_3t = uint(matrix_u16[t336 >> 1u]);
-		float value_19 = ek_widen_half(bits_3t) * float(int((bits_47 & 0xfu) - 8u));
-		uint t10w = t6n7 + 67u;
-		uint t2mx = matrix_base + (((t10w < t9af) ? t10w : t9af) * row_stride + t9b7);
-		uint t5mx = t2mx + t9fa;
-		uint t2sq = uint(matrix_u8[t5mx + 2u]);
-		uint bits_9e = t2sq >> shift;
-		uint bits_75 = bits_9e;
-		if (t81f) {
-			uint t1nu = uint(matrix_u8[t5mx + 2u + 1u]);
-			bits_75 = bits_9e | (t1nu << (8u - shift));
+		uint column_4b = column + 1u;
+		bool t2p8 = column_4b < n_columns;
+		if (t975 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
 		}
-		uint bits_24 = uint(matrix_u16[t2mx >> 1u]);
-		float value_9x = ek_widen_half(bits_24) * float(int((bits_75 & 0xfu) - 8u));
-		uint t96x = t6n7 + 96u;
-		uint t4cl = matrix_base + (((t96x < t9af) ? t96x : t9af) * row_stride + t9b7);
-		uint t8z1 = t4cl + t9fa;
-		uint t8aj = uint(matrix_u8[t8z1 + 2u]);
-		uint bits_7h = t8aj >> shift;
-		uint bits_0t = bits_7h;
-		if (t81f) {
-			uint t32e = uint(matrix_u8[t8z1 + 2u + 1u]);
-			bits_0t = bits_7h | (t32e << (8u - shift));
+		if (t3a0 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
 		}
-		uint bits_5h = uint(matrix_u16[t4cl >> 1u]);
-		float value_3k = ek_widen_half(bits_5h) * float(int((bits_0t & 0xfu) - 8u));
-		float next_rows_1i = t00b ? value_3k : 0.0;
-		uint t6he = t6n7 + 97u;
-		uint t3ie = matrix_base + (((t6he < t9af) ? t6he : t9af) * row_stride + t9b7);
-		uint t0pg = t3ie + t9fa;
-		uint t5e9 = uint(matrix_u8[t0pg + 2u]);
-		uint bits_1d = t5e9 >> shift;
-		uint bits_1j = bits_1d;
-		if (t81f) {
-			uint t9a0 = uint(matrix_u8[t0pg + 2u + 1u]);
-			bits_1j = bits_1d | (t9a0 << (8u - shift));
+		if (t5ip && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
 		}
-		uint bits_4b = uint(matrix_u16[t3ie >> 1u]);
-		float value_7b = ek_widen_half(bits_4b) * float(int((bits_1j & 0xfu) - 8u));
-		float next_rows_13 = t00b ? value_7b : 0.0;
-		uint t5rw = t6n7 + 98u;
-		uint t2g3 = matrix_base + (((t5rw < t9af) ? t5rw : t9af) * row_stride + t9b7);
-		uint t0jv = t2g3 + t9fa;
-		uint t2u1 = uint(matrix_u8[t0jv + 2u]);
-		uint bits_5n = t2u1 >> shift;
-		uint bits_8o = bits_5n;
-		if (t81f) {
-			uint t6iu = uint(matrix_u8[t0jv + 2u + 1u]);
-			bits_8o = bits_5n | (t6iu << (8u - shift));
+		if (t89t && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
 		}
-		uint bits_9g = uint(matrix_u16[t2g3 >> 1u]);
-		float value_2t = ek_widen_half(bits_9g) * float(int((bits_8o & 0xfu) - 8u));
-		uint t6yn = t6n7 + 99u;
-		uint t0i8 = matrix_base + (((t6yn < t9af) ? t6yn : t9af) * row_stride + t9b7);
-		uint t681 = t0i8 + t9fa;
-		uint t2qg = uint(matrix_u8[t681 + 2u]);
-		uint bits_2m = t2qg >> shift;
-		uint bits_3a = bits_2m;
-		if (t81f) {
-			uint t6ce = uint(matrix_u8[t681 + 2u + 1u]);
-			bits_3a = bits_2m | (t6ce << (8u - shift));
+		if (t68h && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9v.x;
 		}
-		uint bits_16 = uint(matrix_u16[t0i8 >> 1u]);
-		float value_7w = ek_widen_half(bits_16) * float(int((bits_3a & 0xfu) - 8u));
-		uint t7bw = first_column + t98l;
-		uint t6xn = n_columns - 1u;
-		float value_8n = x[(x_base + ((((t7bw < t6xn) ? t7bw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_0b = t00b ? value_8n : 0.0;
-		uint t2pz = t7bw + 1u;
-		float value_9r = x[(x_base + ((((t2pz < t6xn) ? t2pz : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_9j = t00b ? value_9r : 0.0;
-		uint t505 = t7bw + 2u;
-		float value_9v = x[(x_base + ((((t505 < t6xn) ? t505 : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t7iw = t7bw + 3u;
-		float value_7a = x[(x_base + ((((t7iw < t6xn) ? t7iw : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t0hu = t7bw + 32u;
-		float value_3n = x[(x_base + ((((t0hu < t6xn) ? t0hu : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_6s = t00b ? value_3n : 0.0;
-		uint t32t = t7bw + 33u;
-		float value_5r = x[(x_base + ((((t32t < t6xn) ? t32t : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		float next_columns_0s = t00b ? value_5r : 0.0;
-		uint t06c = t7bw + 34u;
-		float value_0v = x[(x_base + ((((t06c < t6xn) ? t06c : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t0mb = t7bw + 35u;
-		float value_5p = x[(x_base + ((((t0mb < t6xn) ? t0mb : t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		uint t3jj = (local_id << 1u) & 0xfffffff0u;
-		vec4 weights = rows[t3jj >> 4u];
-		uint t9r8 = (local_id << 4u) & 0x70u;
-		vec4 values = columns[t9r8 >> 4u];
-		vec4 t64j = vec4(values.x);
-		vec4 t45d = vec4(values.y);
-		vec4 t5lm = vec4(values.z);
-		vec4 t0vm = vec4(values.w);
-		vec4 weights_77 = rows[(t3jj >> 4u) + 16u];
-		vec4 values_0n = columns[(t9r8 >> 4u) + 8u];
-		vec4 t868 = vec4(values_0n.x);
-		vec4 t7g5 = vec4(values_0n.y);
-		vec4 t57h = vec4(values_0n.z);
-		vec4 t09k = vec4(values_0n.w);
-		vec4 weights_30 = rows[(t3jj >> 4u) + 33u];
-		vec4 values_1o = columns[(t9r8 >> 4u) + 17u];
-		vec4 t6y8 = vec4(values_1o.x);
-		vec4 t5ka = vec4(values_1o.y);
-		vec4 t4up = vec4(values_1o.z);
-		vec4 t5fk = vec4(values_1o.w);
-		vec4 weights_3x = rows[(t3jj >> 4u) + 49u];
-		vec4 values_52 = columns[(t9r8 >> 4u) + 25u];
-		vec4 t2qq = vec4(values_52.x);
-		vec4 t8dp = vec4(values_52.y);
-		vec4 t53h = vec4(values_52.z);
-		vec4 t5tl = vec4(values_52.w);
-		vec4 weights_8h = rows[(t3jj >> 4u) + 66u];
-		vec4 values_7i = columns[(t9r8 >> 4u) + 34u];
-		vec4 t0p9 = vec4(values_7i.x);
-		vec4 sums_2f = sums + weights * t64j + weights_30 * t6y8 + weights_8h * t0p9;
-		vec4 t700 = vec4(values_7i.y);
-		vec4 sums_4d = sums_0g + weights * t45d + weights_30 * t5ka + weights_8h * t700;
-		vec4 t8ib = vec4(values_7i.z);
-		vec4 sums_6p = sums_8a + weights * t5lm + weights_30 * t4up + weights_8h * t8ib;
-		vec4 t3e2 = vec4(values_7i.w);
-		vec4 sums_4q = sums_5y + weights * t0vm + weights_30 * t5fk + weights_8h * t3e2;
-		vec4 weights_9d = rows[(t3jj >> 4u) + 82u];
-		vec4 sums_95 = sums_7n + weights_77 * t64j + weights_3x * t6y8 + weights_9d * t0p9;
-		vec4 sums_5l = sums_9v + weights_77 * t45d + weights_3x * t5ka + weights_9d * t700;
-		vec4 sums_0i = sums_61 + weights_77 * t5lm + weights_3x * t4up + weights_9d * t8ib;
-		vec4 sums_2z = sums_3j + weights_77 * t0vm + weights_3x * t5fk + weights_9d * t3e2;
-		vec4 values_4m = columns[(t9r8 >> 4u) + 42u];
-		vec4 t0tf = vec4(values_4m.x);
-		vec4 sums_80 = sums_9z + weights * t868 + weights_30 * t2qq + weights_8h * t0tf;
-		vec4 t20x = vec4(values_4m.y);
-		vec4 sums_0m = sums_2b + weights * t7g5 + weights_30 * t8dp + weights_8h * t20x;
-		vec4 t871 = vec4(values_4m.z);
-		vec4 sums_10 = sums_1f + weights * t57h + weights_30 * t53h + weights_8h * t871;
-		vec4 t3wk = vec4(values_4m.w);
-		vec4 sums_9g = sums_9m + weights * t09k + weights_30 * t5tl + weights_8h * t3wk;
-		vec4 sums_0r = sums_9e + weights_77 * t868 + weights_3x * t2qq + weights_9d * t0tf;
-		vec4 sums_1y = sums_5g + weights_77 * t7g5 + weights_3x * t8dp + weights_9d * t20x;
-		vec4 sums_55 = sums_6c + weights_77 * t57h + weights_3x * t53h + weights_9d * t871;
-		vec4 sums_6d = sums_6x + weights_77 * t09k + weights_3x * t5tl + weights_9d * t3wk;
-		vec4 weights_9f = rows[(t3jj >> 4u) + 99u];
-		vec4 values_95 = columns[(t9r8 >> 4u) + 51u];
-		vec4 t9tm = vec4(values_95.x);
-		vec4 t7fj = vec4(values_95.y);
-		vec4 t059 = vec4(values_95.z);
-		vec4 t1t3 = vec4(values_95.w);
-		vec4 weights_6r = rows[(t3jj >> 4u) + 115u];
-		vec4 values_71 = columns[(t9r8 >> 4u) + 59u];
-		vec4 t23g = vec4(values_71.x);
-		vec4 t76c = vec4(values_71.y);
-		vec4 t0gd = vec4(values_71.z);
-		vec4 t2k1 = vec4(values_71.w);
-		vec4 weights_8y = rows[(t3jj >> 4u) + 132u];
-		vec4 values_0d = columns[(t9r8 >> 4u) + 68u];
-		vec4 t1u9 = vec4(values_0d.x);
-		vec4 t67a = vec4(values_0d.y);
-		vec4 t6az = vec4(values_0d.z);
-		vec4 t9i6 = vec4(values_0d.w);
-		vec4 weights_3k = rows[(t3jj >> 4u) + 148u];
-		vec4 values_7s = columns[(t9r8 >> 4u) + 76u];
-		vec4 t46h = vec4(values_7s.x);
-		vec4 t9nx = vec4(values_7s.y);
-		vec4 t26h = vec4(values_7s.z);
-		vec4 t8so = vec4(values_7s.w);
-		vec4 weights_5s = rows[(t3jj >> 4u) + 165u];
-		vec4 values_1q = columns[(t9r8 >> 4u) + 85u];
-		vec4 t9vw = vec4(values_1q.x);
-		vec4 sums_6q = sums_2f + weights_9f * t9tm + weights_8y * t1u9 + weights_5s * t9vw;
-		vec4 t3le = vec4(values_1q.y);
-		vec4 sums_66 = sums_4d + weights_9f * t7fj + weights_8y * t67a + weights_5s * t3le;
-		vec4 t22d = vec4(values_1q.z);
-		vec4 sums_4s = sums_6p + weights_9f * t059 + weights_8y * t6az + weights_5s * t22d;
-		vec4 t601 = vec4(values_1q.w);
-		vec4 sums_9x = sums_4q + weights_9f * t1t3 + weights_8y * t9i6 + weights_5s * t601;
-		vec4 weights_6u = rows[(t3jj >> 4u) + 181u];
-		vec4 sums_5i = sums_95 + weights_6r * t9tm + weights_3k * t1u9 + weights_6u * t9vw;
-		vec4 sums_0q = sums_5l + weights_6r * t7fj + weights_3k * t67a + weights_6u * t3le;
-		vec4 sums_4j = sums_0i + weights_6r * t059 + weights_3k * t6az + weights_6u * t22d;
-		vec4 sums_6i = sums_2z + weights_6r * t1t3 + weights_3k * t9i6 + weights_6u * t601;
-		vec4 values_3t = columns[(t9r8 >> 4u) + 93u];
-		vec4 t0mm = vec4(values_3t.x);
-		vec4 sums_97 = sums_80 + weights_9f * t23g + weights_8y * t46h + weights_5s * t0mm;
-		vec4 t4o4 = vec4(values_3t.y);
-		vec4 sums_7v = sums_0m + weights_9f * t76c + weights_8y * t9nx + weights_5s * t4o4;
-		vec4 t40n = vec4(values_3t.z);
-		vec4 sums_7x = sums_10 + weights_9f * t0gd + weights_8y * t26h + weights_5s * t40n;
-		vec4 t9eb = vec4(values_3t.w);
-		vec4 sums_03 = sums_9g + weights_9f * t2k1 + weights_8y * t8so + weights_5s * t9eb;
-		vec4 sums_5c = sums_0r + weights_6r * t23g + weights_3k * t46h + weights_6u * t0mm;
-		vec4 sums_2w = sums_1y + weights_6r * t76c + weights_3k * t9nx + weights_6u * t4o4;
-		vec4 sums_67 = sums_55 + weights_6r * t0gd + weights_3k * t26h + weights_6u * t40n;
-		vec4 sums_37 = sums_6d + weights_6r * t2k1 + weights_3k * t8so + weights_6u * t9eb;
-		vec4 weights_69 = rows[(t3jj >> 4u) + 198u];
-		vec4 values_00 = columns[(t9r8 >> 4u) + 102u];
-		vec4 t935 = vec4(values_00.x);
-		vec4 t6hj = vec4(values_00.y);
-		vec4 t5ty = vec4(values_00.z);
-		vec4 t28q = vec4(values_00.w);
-		vec4 weights_2n = rows[(t3jj >> 4u) + 214u];
-		vec4 values_7t = columns[(t9r8 >> 4u) + 110u];
-		vec4 t743 = vec4(values_7t.x);
-		vec4 t34f = vec4(values_7t.y);
-		vec4 t1ur = vec4(values_7t.z);
-		vec4 t0yc = vec4(values_7t.w);
-		vec4 weights_5a = rows[(t3jj >> 4u) + 231u];
-		vec4 values_7e = columns[(t9r8 >> 4u) + 119u];
-		vec4 t3i2 = vec4(values_7e.x);
-		vec4 t58e = vec4(values_7e.y);
-		vec4 t28e = vec4(values_7e.z);
-		vec4 t5uc = vec4(values_7e.w);
-		vec4 weights_6o = rows[(t3jj >> 4u) + 247u];
-		vec4 values_7v = columns[(t9r8 >> 4u) + 127u];
-		vec4 t4ka = vec4(values_7v.x);
-		vec4 t5tc = vec4(values_7v.y);
-		vec4 t4zv = vec4(values_7v.z);
-		vec4 t3vg = vec4(values_7v.w);
-		vec4 weights_98 = rows[(t3jj >> 4u) + 264u];
-		vec4 values_6q = columns[(t9r8 >> 4u) + 136u];
-		vec4 t74q = vec4(values_6q.x);
-		vec4 sums_90 = sums_6q + weights_69 * t935 + weights_5a * t3i2 + weights_98 * t74q;
-		vec4 t087 = vec4(values_6q.y);
-		vec4 sums_7m = sums_66 + weights_69 * t6hj + weights_5a * t58e + weights_98 * t087;
-		vec4 t1f4 = vec4(values_6q.z);
-		vec4 sums_0z = sums_4s + weights_69 * t5ty + weights_5a * t28e + weights_98 * t1f4;
-		vec4 t704 = vec4(values_6q.w);
-		vec4 sums_4r = sums_9x + weights_69 * t28q + weights_5a * t5uc + weights_98 * t704;
-		vec4 weights_3i = rows[(t3jj >> 4u) + 280u];
-		vec4 sums_3i = sums_5i + weights_2n * t935 + weights_6o * t3i2 + weights_3i * t74q;
-		vec4 sums_4y = sums_0q + weights_2n * t6hj + weights_6o * t58e + weights_3i * t087;
-		vec4 sums_1m = sums_4j + weights_2n * t5ty + weights_6o * t28e + weights_3i * t1f4;
-		vec4 sums_1a = sums_6i + weights_2n * t28q + weights_6o * t5uc + weights_3i * t704;
-		vec4 values_2r = columns[(t9r8 >> 4u) + 144u];
-		vec4 t5y1 = vec4(values_2r.x);
-		vec4 sums_63 = sums_97 + weights_69 * t743 + weights_5a * t4ka + weights_98 * t5y1;
-		vec4 t7pm = vec4(values_2r.y);
-		vec4 sums_14 = sums_7v + weights_69 * t34f + weights_5a * t5tc + weights_98 * t7pm;
-		vec4 t4n8 = vec4(values_2r.z);
-		vec4 sums_78 = sums_7x + weights_69 * t1ur + weights_5a * t4zv + weights_98 * t4n8;
-		vec4 t6hc = vec4(values_2r.w);
-		vec4 sums_91 = sums_03 + weights_69 * t0yc + weights_5a * t3vg + weights_98 * t6hc;
-		vec4 sums_0y = sums_5c + weights_2n * t743 + weights_6o * t4ka + weights_3i * t5y1;
-		vec4 sums_18 = sums_2w + weights_2n * t34f + weights_6o * t5tc + weights_3i * t7pm;
-		vec4 sums_1s = sums_67 + weights_2n * t1ur + weights_6o * t4zv + weights_3i * t4n8;
-		vec4 sums_0e = sums_37 + weights_2n * t0yc + weights_6o * t3vg + weights_3i * t6hc;
-		vec4 weights_1z = rows[(t3jj >> 4u) + 297u];
-		vec4 values_17 = columns[(t9r8 >> 4u) + 153u];
-		vec4 t5nf = vec4(values_17.x);
-		vec4 t2cj = vec4(values_17.y);
-		vec4 t21h = vec4(values_17.z);
-		vec4 t4wq = vec4(values_17.w);
-		vec4 weights_2h = rows[(t3jj >> 4u) + 313u];
-		vec4 values_37 = columns[(t9r8 >> 4u) + 161u];
-		vec4 t3v9 = vec4(values_37.x);
-		vec4 t6jp = vec4(values_37.y);
-		vec4 t0sf = vec4(values_37.z);
-		vec4 t8cm = vec4(values_37.w);
-		vec4 weights_0i = rows[(t3jj >> 4u) + 330u];
-		vec4 values_4f = columns[(t9r8 >> 4u) + 170u];
-		vec4 t97t = vec4(values_4f.x);
-		vec4 t9e0 = vec4(values_4f.y);
-		vec4 t3a2 = vec4(values_4f.z);
-		vec4 t18l = vec4(values_4f.w);
-		vec4 weights_04 = rows[(t3jj >> 4u) + 346u];
-		vec4 values_9j = columns[(t9r8 >> 4u) + 178u];
-		vec4 t27f = vec4(values_9j.x);
-		vec4 t33w = vec4(values_9j.y);
-		vec4 t9v3 = vec4(values_9j.z);
-		vec4 t769 = vec4(values_9j.w);
-		vec4 weights_7i = rows[(t3jj >> 4u) + 363u];
-		vec4 values_8p = columns[(t9r8 >> 4u) + 187u];
-		vec4 t072 = vec4(values_8p.x);
-		vec4 sums_4w = sums_90 + weights_1z * t5nf + weights_0i * t97t + weights_7i * t072;
-		vec4 t4p5 = vec4(values_8p.y);
-		vec4 sums_5p = sums_7m + weights_1z * t2cj + weights_0i * t9e0 + weights_7i * t4p5;
-		vec4 t05q = vec4(values_8p.z);
-		vec4 sums_75 = sums_0z + weights_1z * t21h + weights_0i * t3a2 + weights_7i * t05q;
-		vec4 t4nc = vec4(values_8p.w);
-		vec4 sums_5j = sums_4r + weights_1z * t4wq + weights_0i * t18l + weights_7i * t4nc;
-		vec4 weights_99 = rows[(t3jj >> 4u) + 379u];
-		vec4 sums_3n = sums_3i + weights_2h * t5nf + weights_04 * t97t + weights_99 * t072;
-		vec4 sums_1v = sums_4y + weights_2h * t2cj + weights_04 * t9e0 + weights_99 * t4p5;
-		vec4 sums_8w = sums_1m + weights_2h * t21h + weights_04 * t3a2 + weights_99 * t05q;
-		vec4 sums_5m = sums_1a + weights_2h * t4wq + weights_04 * t18l + weights_99 * t4nc;
-		vec4 values_8e = columns[(t9r8 >> 4u) + 195u];
-		vec4 t279 = vec4(values_8e.x);
-		vec4 sums_8k = sums_63 + weights_1z * t3v9 + weights_0i * t27f + weights_7i * t279;
-		vec4 t9tu = vec4(values_8e.y);
-		vec4 sums_29 = sums_14 + weights_1z * t6jp + weights_0i * t33w + weights_7i * t9tu;
-		vec4 t5qx = vec4(values_8e.z);
-		vec4 sums_01 = sums_78 + weights_1z * t0sf + weights_0i * t9v3 + weights_7i * t5qx;
-		vec4 t4u6 = vec4(values_8e.w);
-		vec4 sums_0j = sums_91 + weights_1z * t8cm + weights_0i * t769 + weights_7i * t4u6;
-		vec4 sums_8h = sums_0y + weights_2h * t3v9 + weights_04 * t27f + weights_99 * t279;
-		vec4 sums_3p = sums_18 + weights_2h * t6jp + weights_04 * t33w + weights_99 * t9tu;
-		vec4 sums_8f = sums_1s + weights_2h * t0sf + weights_04 * t9v3 + weights_99 * t5qx;
-		vec4 sums_81 = sums_0e + weights_2h * t8cm + weights_04 * t769 + weights_99 * t4u6;
-		vec4 weights_8k = rows[(t3jj >> 4u) + 396u];
-		vec4 values_0w = columns[(t9r8 >> 4u) + 204u];
-		vec4 t770 = vec4(values_0w.x);
-		vec4 t8ty = vec4(values_0w.y);
-		vec4 t4qv = vec4(values_0w.z);
-		vec4 t41m = vec4(values_0w.w);
-		vec4 weights_5u = rows[(t3jj >> 4u) + 412u];
-		vec4 values_77 = columns[(t9r8 >> 4u) + 212u];
-		vec4 t9fq = vec4(values_77.x);
-		vec4 t6s6 = vec4(values_77.y);
-		vec4 t3lu = vec4(values_77.z);
-		vec4 t74v = vec4(values_77.w);
-		vec4 weights_0w = rows[(t3jj >> 4u) + 429u];
-		vec4 values_6x = columns[(t9r8 >> 4u) + 221u];
-		vec4 t64b = vec4(values_6x.x);
-		vec4 t0n6 = vec4(values_6x.y);
-		vec4 t04s = vec4(values_6x.z);
-		vec4 t29t = vec4(values_6x.w);
-		vec4 weights_5o = rows[(t3jj >> 4u) + 445u];
-		vec4 values_0f = columns[(t9r8 >> 4u) + 229u];
-		vec4 t5eg = vec4(values_0f.x);
-		vec4 t1ze = vec4(values_0f.y);
-		vec4 t20a = vec4(values_0f.z);
-		vec4 t8n3 = vec4(values_0f.w);
-		vec4 weights_60 = rows[(t3jj >> 4u) + 462u];
-		vec4 values_2o = columns[(t9r8 >> 4u) + 238u];
-		vec4 t93r = vec4(values_2o.x);
-		vec4 sums_3q = sums_4w + weights_8k * t770 + weights_0w * t64b + weights_60 * t93r;
-		vec4 t29b = vec4(values_2o.y);
-		vec4 sums_9u = sums_5p + weights_8k * t8ty + weights_0w * t0n6 + weights_60 * t29b;
-		vec4 t0vi = vec4(values_2o.z);
-		vec4 sums_9f = sums_75 + weights_8k * t4qv + weights_0w * t04s + weights_60 * t0vi;
-		vec4 t28p = vec4(values_2o.w);
-		vec4 sums_00 = sums_5j + weights_8k * t41m + weights_0w * t29t + weights_60 * t28p;
-		vec4 weights_2a = rows[(t3jj >> 4u) + 478u];
-		vec4 sums_87 = sums_3n + weights_5u * t770 + weights_5o * t64b + weights_2a * t93r;
-		vec4 sums_4l = sums_1v + weights_5u * t8ty + weights_5o * t0n6 + weights_2a * t29b;
-		vec4 sums_48 = sums_8w + weights_5u * t4qv + weights_5o * t04s + weights_2a * t0vi;
-		vec4 sums_1g = sums_5m + weights_5u * t41m + weights_5o * t29t + weights_2a * t28p;
-		vec4 values_67 = columns[(t9r8 >> 4u) + 246u];
-		vec4 t3d5 = vec4(values_67.x);
-		vec4 sums_9k = sums_8k + weights_8k * t9fq + weights_0w * t5eg + weights_60 * t3d5;
-		vec4 t81e = vec4(values_67.y);
-		vec4 sums_03b = sums_29 + weights_8k * t6s6 + weights_0w * t1ze + weights_60 * t81e;
-		vec4 t4gi = vec4(values_67.z);
-		vec4 sums_8t = sums_01 + weights_8k * t3lu + weights_0w * t20a + weights_60 * t4gi;
-		vec4 t2db = vec4(values_67.w);
-		vec4 sums_11 = sums_0j + weights_8k * t74v + weights_0w * t8n3 + weights_60 * t2db;
-		vec4 sums_21 = sums_8h + weights_5u * t9fq + weights_5o * t5eg + weights_2a * t3d5;
-		vec4 sums_5bl = sums_3p + weights_5u * t6s6 + weights_5o * t1ze + weights_2a * t81e;
-		vec4 sums_0n = sums_8f + weights_5u * t3lu + weights_5o * t20a + weights_2a * t4gi;
-		vec4 sums_0w = sums_81 + weights_5u * t74v + weights_5o * t8n3 + weights_2a * t2db;
-		vec4 weights_0r = rows[(t3jj >> 4u) + 495u];
-		vec4 values_9w = columns[(t9r8 >> 4u) + 255u];
-		vec4 t2js = vec4(values_9w.x);
-		vec4 t4t8 = vec4(values_9w.y);
-		vec4 t9pu = vec4(values_9w.z);
-		vec4 t8xn = vec4(values_9w.w);
-		vec4 weights_8f = rows[(t3jj >> 4u) + 511u];
-		vec4 values_3g = columns[(t9r8 >> 4u) + 263u];
-		vec4 t6k9 = vec4(values_3g.x);
-		vec4 t5pz = vec4(values_3g.y);
-		vec4 t4mq = vec4(values_3g.z);
-		vec4 t4q6 = vec4(values_3g.w);
-		barrier();
-		next_rows_7n = vec4(next_rows_5r, next_rows_65, t00b ? value_64 : 0.0, t00b ? value_2d : 0.0);
-		next_rows_86 = vec4(next_rows_77, next_rows_0u, t00b ? value_2e : 0.0, t00b ? value_3q : 0.0);
-		next_rows_30 = vec4(next_rows_03, next_rows_7u, t00b ? value_19 : 0.0, t00b ? value_9x : 0.0);
-		next_rows_3v = vec4(next_rows_1i, next_rows_13, t00b ? value_2t : 0.0, t00b ? value_7w : 0.0);
-		next_columns_8h = vec4(next_columns_0b, next_columns_9j, t00b ? value_9v : 0.0, t00b ? value_7a : 0.0);
-		next_columns_29 = vec4(next_columns_6s, next_columns_0s, t00b ? value_0v : 0.0, t00b ? value_5p : 0.0);
-		sums = sums_3q + weights_0r * t2js;
-		sums_7n = sums_87 + weights_8f * t2js;
-		sums_0g = sums_9u + weights_0r * t4t8;
-		sums_9v = sums_4l + weights_8f * t4t8;
-		sums_8a = sums_9f + weights_0r * t9pu;
-		sums_61 = sums_48 + weights_8f * t9pu;
-		sums_5y = sums_00 + weights_0r * t8xn;
-		sums_3j = sums_1g + weights_8f * t8xn;
-		sums_9z = sums_9k + weights_0r * t6k9;
-		sums_9e = sums_21 + weights_8f * t6k9;
-		sums_2b = sums_03b + weights_0r * t5pz;
-		sums_5g = sums_5bl + weights_8f * t5pz;
-		sums_1f = sums_8t + weights_0r * t4mq;
-		sums_6c = sums_0n + weights_8f * t4mq;
-		sums_9m = sums_11 + weights_0r * t4q6;
-		sums_6x = sums_0w + weights_8f * t4q6;
-	}
-	uint column = first_column + ((local_id << 2u) & 0x1cu);
-	uint row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	bool t2sj = row < n_rows;
-	bool t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
-	}
-	bool t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
-	}
-	bool t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
-	}
-	bool t5xf = row + 3u < n_rows;
-	if (t5xf && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
-	}
-	bool t7c6 = row + 64u < n_rows;
-	if (t7c6 && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_7n.x;
-	}
-	bool t798 = row + 65u < n_rows;
-	if (t798 && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_7n.y;
-	}
-	bool t8dd = row + 66u < n_rows;
-	if (t8dd && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_7n.z;
-	}
-	bool t6qg = row + 67u < n_rows;
-	if (t6qg && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_7n.w;
-	}
-	uint column_72 = column + 1u;
-	bool t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
-	}
-	if (t95l && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
-	}
-	if (t71g && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
-	}
-	if (t5xf && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
-	}
-	if (t7c6 && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9v.x;
-	}
-	if (t798 && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9v.y;
-	}
-	if (t8dd && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9v.z;
-	}
-	if (t6qg && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9v.w;
-	}
-	uint column_3f = column + 2u;
-	bool t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u)) >> 2u] = sums_8a.x;
-	}
-	if (t95l && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_8a.y;
-	}
-	if (t71g && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_8a.z;
-	}
-	if (t5xf && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_8a.w;
-	}
-	if (t7c6 && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_61.x;
-	}
-	if (t798 && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_61.y;
-	}
-	if (t8dd && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_61.z;
-	}
-	if (t6qg && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_61.w;
-	}
-	uint column_0j = column + 3u;
-	bool t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u)) >> 2u] = sums_5y.x;
-	}
-	if (t95l && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_5y.y;
-	}
-	if (t71g && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_5y.z;
-	}
-	if (t5xf && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_5y.w;
-	}
-	if (t7c6 && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_3j.x;
-	}
-	if (t798 && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_3j.y;
-	}
-	if (t8dd && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_3j.z;
-	}
-	if (t6qg && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_3j.w;
-	}
-	uint column_7q = column + 32u;
-	bool t7is = column_7q < n_columns;
-	if (t2sj && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u)) >> 2u] = sums_9z.x;
-	}
-	if (t95l && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9z.y;
-	}
-	if (t71g && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9z.z;
-	}
-	if (t5xf && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9z.w;
-	}
-	if (t7c6 && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9e.x;
-	}
-	if (t798 && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9e.y;
-	}
-	if (t8dd && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9e.z;
-	}
-	if (t6qg && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9e.w;
-	}
-	uint column_1d = column + 33u;
-	bool t5ja = column_1d < n_columns;
-	if (t2sj && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u)) >> 2u] = sums_2b.x;
-	}
-	if (t95l && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_2b.y;
-	}
-	if (t71g && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_2b.z;
-	}
-	if (t5xf && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_2b.w;
-	}
-	if (t7c6 && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_5g.x;
-	}
-	if (t798 && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_5g.y;
-	}
-	if (t8dd && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_5g.z;
-	}
-	if (t6qg && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_5g.w;
-	}
-	uint column_9b = column + 34u;
-	bool t4qb = column_9b < n_columns;
-	if (t2sj && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u)) >> 2u] = sums_1f.x;
-	}
-	if (t95l && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_1f.y;
-	}
-	if (t71g && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_1f.z;
-	}
-	if (t5xf && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_1f.w;
-	}
-	if (t7c6 && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6c.x;
-	}
-	if (t798 && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6c.y;
-	}
-	if (t8dd && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6c.z;
-	}
-	if (t6qg && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6c.w;
-	}
-	uint column_0o = column + 35u;
-	bool t7xq = column_0o < n_columns;
-	if (t2sj && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u)) >> 2u] = sums_9m.x;
-	}
-	if (t95l && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9m.y;
-	}
-	if (t71g && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9m.z;
-	}
-	if (t5xf && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9m.w;
-	}
-	if (t7c6 && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6x.x;
-	}
-	if (t798 && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6x.y;
-	}
-	if (t8dd && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6x.z;
-	}
-	if (t6qg && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6x.w;
+		if (t8sh && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9v.y;
+		}
+		if (t7st && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9v.z;
+		}
+		if (t9pg && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9v.w;
+		}
+		uint column_42 = column + 2u;
+		bool t3k5 = column_42 < n_columns;
+		if (t975 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u)) >> 2u] = sums_8a.x;
+		}
+		if (t3a0 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_8a.y;
+		}
+		if (t5ip && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_8a.z;
+		}
+		if (t89t && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_8a.w;
+		}
+		if (t68h && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_61.x;
+		}
+		if (t8sh && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_61.y;
+		}
+		if (t7st && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_61.z;
+		}
+		if (t9pg && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_61.w;
+		}
+		uint column_4c = column + 3u;
+		bool t74n = column_4c < n_columns;
+		if (t975 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u)) >> 2u] = sums_5y.x;
+		}
+		if (t3a0 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_5y.y;
+		}
+		if (t5ip && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_5y.z;
+		}
+		if (t89t && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_5y.w;
+		}
+		if (t68h && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_3j.x;
+		}
+		if (t8sh && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_3j.y;
+		}
+		if (t7st && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_3j.z;
+		}
+		if (t9pg && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_3j.w;
+		}
+		uint column_7x = column + 32u;
+		bool t47t = column_7x < n_columns;
+		if (t975 && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u)) >> 2u] = sums_9z.x;
+		}
+		if (t3a0 && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9z.y;
+		}
+		if (t5ip && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9z.z;
+		}
+		if (t89t && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9z.w;
+		}
+		if (t68h && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9e.x;
+		}
+		if (t8sh && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9e.y;
+		}
+		if (t7st && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9e.z;
+		}
+		if (t9pg && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9e.w;
+		}
+		uint column_8u = column + 33u;
+		bool t30s = column_8u < n_columns;
+		if (t975 && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u)) >> 2u] = sums_2b.x;
+		}
+		if (t3a0 && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_2b.y;
+		}
+		if (t5ip && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_2b.z;
+		}
+		if (t89t && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_2b.w;
+		}
+		if (t68h && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_5g.x;
+		}
+		if (t8sh && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_5g.y;
+		}
+		if (t7st && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_5g.z;
+		}
+		if (t9pg && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_5g.w;
+		}
+		uint column_4f = column + 34u;
+		bool t3ad = column_4f < n_columns;
+		if (t975 && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u)) >> 2u] = sums_1f.x;
+		}
+		if (t3a0 && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_1f.y;
+		}
+		if (t5ip && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_1f.z;
+		}
+		if (t89t && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_1f.w;
+		}
+		if (t68h && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6c.x;
+		}
+		if (t8sh && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6c.y;
+		}
+		if (t7st && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6c.z;
+		}
+		if (t9pg && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6c.w;
+		}
+		uint column_43 = column + 35u;
+		bool t39i = column_43 < n_columns;
+		if (t975 && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u)) >> 2u] = sums_9m.x;
+		}
+		if (t3a0 && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9m.y;
+		}
+		if (t5ip && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9m.z;
+		}
+		if (t89t && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9m.w;
+		}
+		if (t68h && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6x.x;
+		}
+		if (t8sh && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6x.y;
+		}
+		if (t7st && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6x.z;
+		}
+		if (t9pg && t39i) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6x.w;
+		}
 	}
 }

@@ -12,15 +12,16 @@ layout(constant_id = 1) const uint stages = 1u;
 layout(constant_id = 2) const uint aligned_rows = 0u;
 layout(constant_id = 3) const uint one_pass = 0u;
 layout(local_size_x = 32, local_size_x_id = 4) in;
-const bool t7da = one_pass != 0u;
-const bool t9x0 = aligned_rows != 0u;
-const bool t2dt = one_pass == 0u;
+const bool t71o = one_pass != 0u;
+const bool t08e = aligned_rows != 0u;
+const bool t1j6 = one_pass == 0u;
 
 layout(push_constant) uniform ek_push {
 	uint matrix_base;
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -28,6 +29,18 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 	uint slices;
 	uint streams;
 	uint reciprocal;
@@ -39,330 +52,355 @@ layout(std430, binding = 0) readonly buffer ek_binding0_u32x4 { uvec4 matrix_u32
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x_f32[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32x4 { vec4 x_f32x4[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
-shared float table[512u];
-shared float levels[16u];
-shared float products[128u];
-shared uint staged[264u];
+shared uint shared_[920u];
 const float q4_polar_levels[16u] = {-2.7543547, -2.0935626, -1.6430415, -1.2797397, -0.962641, -0.67239213,
 	-0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
 	2.7543547};
 shared uint exchange[32u];
 
-void store_levels_f32x4(uint ek_index, vec4 ek_value) {
-	levels[4u * ek_index] = ek_value.x;
-	levels[4u * ek_index + 1u] = ek_value.y;
-	levels[4u * ek_index + 2u] = ek_value.z;
-	levels[4u * ek_index + 3u] = ek_value.w;
+void store_shared_f32x4(uint ek_index, vec4 ek_value) {
+	shared_[4u * ek_index] = floatBitsToUint(ek_value.x);
+	shared_[4u * ek_index + 1u] = floatBitsToUint(ek_value.y);
+	shared_[4u * ek_index + 2u] = floatBitsToUint(ek_value.z);
+	shared_[4u * ek_index + 3u] = floatBitsToUint(ek_value.w);
 }
 
-void store_table_f32x4(uint ek_index, vec4 ek_value) {
-	table[4u * ek_index] = ek_value.x;
-	table[4u * ek_index + 1u] = ek_value.y;
-	table[4u * ek_index + 2u] = ek_value.z;
-	table[4u * ek_index + 3u] = ek_value.w;
-}
-
-void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-	staged[4u * ek_index] = ek_value.x;
-	staged[4u * ek_index + 1u] = ek_value.y;
-	staged[4u * ek_index + 2u] = ek_value.z;
-	staged[4u * ek_index + 3u] = ek_value.w;
+void store_shared_u32x4(uint ek_index, uvec4 ek_value) {
+	shared_[4u * ek_index] = ek_value.x;
+	shared_[4u * ek_index + 1u] = ek_value.y;
+	shared_[4u * ek_index + 2u] = ek_value.z;
+	shared_[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
 	uint lane = gl_LocalInvocationID.x % 32u;
 	uint local_id = gl_LocalInvocationID.x;
 	uint group_y = gl_WorkGroupID.y;
 
-	uint first_tile = group_x * group_tiles;
-	uint t0cu = first_tile + group_tiles;
-	uint end_tile = (t0cu < n_rows) ? t0cu : n_rows;
-	uint copy_at = lane << 2u;
-	uint value = local_id << 2u;
-	uint t8ip = (local_id << 4u) & 0x3cu;
-	float levels_7c = q4_polar_levels[t8ip >> 2u];
-	float levels_7k = q4_polar_levels[(t8ip >> 2u) + 1u];
-	float levels_86 = q4_polar_levels[(t8ip >> 2u) + 2u];
-	float levels_2i = q4_polar_levels[(t8ip >> 2u) + 3u];
-	vec4 fetched = vec4(levels_7c, levels_7k, levels_86, levels_2i);
-	uint done = 0u;
-	[[dont_unroll]]
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		uint t47a = slices << 1u;
-		uint t2a4 = row_blocks - done;
-		uint blocks = (t47a < t2a4) ? t47a : t2a4;
-		bool works = (blocks > 0u) && (streams > 0u);
-		uint t7yw = (blocks > 2u) ? 2u : blocks;
-		uint blocks_3l = works ? t7yw : 0u;
-		uint first = done << 7u;
-		uint count = blocks << 7u;
-		uint count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		vec4 next_columns = vec4(0.0);
-		if (count_6m > 0u) {
-			uint t2bx = n_columns - 1u;
-			uint t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			uint t4pj = count_6m - 4u;
-			vec4 next_columns_4i = x_f32x4[(t8hk + (((value < t4pj) ? value : t4pj) << 2u)) >> 4u];
-			next_columns = next_columns_4i;
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint begin = matrix_base & 0xfu;
-		uint memory = matrix_base & 0xfffffff0u;
-		uint end = begin + extent;
-		uint first_49 = (matrix_base & 0xeu) + done * 82u;
-		uint stride = row_stride & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		uint row_bytes = blocks_3l * 82u;
-		uint tile = works ? first_tile : end_tile;
-		uvec4 prefetched = uvec4(0u);
-		if (tile < end_tile) {
-			uint start = first_49 + tile * stride;
-			uint t738 = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
-			uint t8ly = first_49 + (n_rows - 1u) * stride + row_bytes - start - 1u;
-			uint reach = (t738 < t8ly) ? t738 : t8ly;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uvec4 prefetched_0q = uvec4(0u);
-			if ((((begin + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				uint t7s2 = (lane % 12u) << 4u;
-				uint t88r = row_bytes - 1u;
-				uint in_rows = lane / 12u * stride + ((t7s2 < t88r) ? t7s2 : t88r);
-				uint t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uvec4 prefetched_3b = matrix_u32x4[t7ea >> 4u];
-				prefetched_0q = prefetched_3b;
-			}
-			prefetched = prefetched_0q;
-		}
-		if (value < count_6m) {
-			uint t0pu = value + (local_id >> 3u);
-			staged[t0pu] = floatBitsToUint(next_columns.x);
-			staged[t0pu + 1u] = floatBitsToUint(next_columns.y);
-			staged[t0pu + 2u] = floatBitsToUint(next_columns.z);
-			staged[t0pu + 3u] = floatBitsToUint(next_columns.w);
-		}
-		vec4 next_columns_62 = next_columns;
-		uint done_35 = 128u;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			vec4 next_columns_89 = next_columns_62;
-			if (t8kn) {
-				uint t7n7 = n_columns - 1u;
-				uint t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				uint t60l = done_35 + value;
-				uint t71t = count_6m - 4u;
-				vec4 next_columns_8k = x_f32x4[(t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)) >> 4u];
-				next_columns_89 = next_columns_8k;
-			}
-			uint value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				uint t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				staged[t0pc >> 2u] = floatBitsToUint(next_columns_89.x);
-				staged[(t0pc >> 2u) + 1u] = floatBitsToUint(next_columns_89.y);
-				staged[(t0pc >> 2u) + 2u] = floatBitsToUint(next_columns_89.z);
-				staged[(t0pc >> 2u) + 3u] = floatBitsToUint(next_columns_89.w);
-			}
-			next_columns_62 = next_columns_89;
-			done_35 += 128u;
-		}
-		[[dont_unroll]]
-		for (uint value_09 = count_6m + local_id; value_09 < count; value_09 += 32u) {
-			uint t6n4 = n_columns - 1u;
-			uint t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = x_f32[(t3ft + (value_09 << 2u)) >> 2u];
-			staged[((value_09 + (value_09 >> 5u)) << 2u) >> 2u] = floatBitsToUint(t7ri);
-		}
-		bool t3v4 = done == 0u;
-		if (t3v4) {
-			if (value < 16u) {
-				store_levels_f32x4(local_id, fetched);
-			}
-		}
-		barrier();
-		if (t3v4) {
-			for (uint done_2q = 0u; done_2q < 128u; done_2q += 32u) {
-				uint i = done_2q + local_id;
-				float first_90 = levels[((i >> 1u) & 0x7ffffffcu) >> 2u];
-				store_table_f32x4((i << 4u) >> 4u, vec4(first_90));
-			}
-		}
-		uint block = lane >> 4u;
-		uint t1hp = lane << 3u;
-		uint t1lc = (t1hp & 0xffffff80u) + (t1hp & 0x78u);
-		uint at = t1lc + (t1lc >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0;
-		if (t36u) {
-			float t3lo = uintBitsToFloat(staged[at]);
-			given = t3lo;
-		}
-		float given_9w = 0.0;
-		if (t36u) {
-			float t5u6 = uintBitsToFloat(staged[at + 1u]);
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0;
-		if (t36u) {
-			float t3d4 = uintBitsToFloat(staged[at + 2u]);
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0;
-		if (t36u) {
-			float t1g6 = uintBitsToFloat(staged[at + 3u]);
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0;
-		if (t36u) {
-			float t6o0 = uintBitsToFloat(staged[at + 4u]);
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0;
-		if (t36u) {
-			float t3x5 = uintBitsToFloat(staged[at + 5u]);
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0;
-		if (t36u) {
-			float t3fq = uintBitsToFloat(staged[at + 6u]);
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0;
-		if (t36u) {
-			float t0ft = uintBitsToFloat(staged[at + 7u]);
-			given_0t = t0ft;
-		}
-		barrier();
-		bool t76p = done > 0u;
-		uvec4 prefetched_7c = prefetched;
-		uint tile_8h = tile;
-		[[dont_unroll]]
-		while (tile_8h < end_tile) {
-			barrier();
-			uint start_82 = first_49 + tile_8h * stride;
-			uint t6as = first_49 + (n_rows - 1u) * stride + row_bytes;
-			uint t5f0 = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
-			uint t42l = t6as - start_82 - 1u;
-			uint reach_30 = (t5f0 < t42l) ? t5f0 : t42l;
-			uint t0ra = (begin + 15u) & 0xfffffff0u;
-			uint t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				if (lane < 12u) {
-					store_staged_u32x4(lane, prefetched_7c);
-				}
-			} else {
-				[[dont_unroll]]
-				for (uint i_6y = lane; i_6y < 48u; i_6y += 32u) {
-					uint t01p = i_6y << 2u;
-					uint t4mn = i_6y >> 2u;
-					uint t0g0 = (t4mn % 12u) << 4u;
-					uint t66s = row_bytes - 1u;
-					uint in_rows_0j = t4mn / 12u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					uint t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					uint t18d = (begin < t8m3) ? t8m3 : begin;
-					uint t9pm = end - 2u;
-					uint t9li = (t18d < t9pm) ? t18d : t9pm;
-					uint t58q = matrix_u32[((t9li & 0xfffffffcu) + memory) >> 2u];
-					uint t6nw = t8m3 + 2u;
-					uint t3in = (begin < t6nw) ? t6nw : begin;
-					uint t70n = (t3in < t9pm) ? t3in : t9pm;
-					uint t010 = matrix_u32[((t70n & 0xfffffffcu) + memory) >> 2u];
-					uint word = ((t58q >> ((t9li << 3u) & 0x18u)) & 0xffffu) | ((t010 >> ((t70n << 3u) & 0x18u)) << 16u);
-					staged[t01p >> 2u] = word;
-				}
-			}
-			barrier();
-			uint tile_9h = tile_8h + streams;
-			uvec4 prefetched_6a = prefetched_7c;
-			if (tile_9h < end_tile) {
-				uint start_4f = first_49 + tile_9h * stride;
-				uint t2ce = t6as - start_4f - 1u;
-				uint reach_8n = (t5f0 < t2ce) ? t5f0 : t2ce;
-				uvec4 prefetched_95 = prefetched_7c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					uint t5b2 = (lane % 12u) << 4u;
-					uint t9ng = row_bytes - 1u;
-					uint in_rows_67 = lane / 12u * stride + ((t5b2 < t9ng) ? t5b2 : t9ng);
-					uint t0r4 = memory + ((start_4f + ((in_rows_67 < reach_8n) ? in_rows_67 : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_2c = matrix_u32x4[t0r4 >> 4u];
-					prefetched_95 = prefetched_2c;
-				}
-				prefetched_6a = prefetched_95;
-			}
-			uint t56s = (start_82 & 0xfu) + block * 82u;
-			uint t17b = t56s + (copy_at & 0x3cu);
-			uint words = (t17b + 2u) & 0xfffffffcu;
-			uint t3y2 = staged[words >> 2u];
-			uint t9iz = staged[(words >> 2u) + 1u];
-			uint words_7b = ek_funnel(t3y2, t9iz, ((t17b << 3u) + 16u) & 0x18u);
-			float levels_3u = table[(((words_7b << 7u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_1w = table[(((words_7b << 3u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_58 = table[(((words_7b >> 1u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_8g = table[(((words_7b >> 5u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_4t = table[(((words_7b >> 9u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_9f = table[(((words_7b >> 13u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_7g = table[(((words_7b >> 17u) & 0x780u) ^ copy_at) >> 2u];
-			float levels_2e = table[(((words_7b >> 21u) & 0x780u) ^ copy_at) >> 2u];
-			uint t05b = staged[(t56s & 0xfffffffcu) >> 2u];
-			uint t86k = t05b >> ((t56s << 3u) & 0x18u);
-			uint magnitude = t86k & 0x7fffu;
-			uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
-			uint t0vr = ((t86k << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
-			float x_0a = uintBitsToFloat(((t86k << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t0vr));
-			float dot = given * levels_3u + given_9w * levels_1w + given_8g * levels_58;
-			float dot_9a = dot + given_1d * levels_8g + given_3f * levels_4t + given_2t * levels_9f;
-			float sum = (dot_9a + given_85 * levels_7g + given_0t * levels_2e) * (x_0a * 0.0078125);
-			float sums = t36u ? sum : uintBitsToFloat(0x80000000u);
-			exchange[local_id] = floatBitsToUint(sums);
-			barrier();
-			uint theirs = exchange[lane ^ 1u];
-			barrier();
-			float sums_2w = sums + uintBitsToFloat(theirs);
-			exchange[local_id] = floatBitsToUint(sums_2w);
-			barrier();
-			uint theirs_27 = exchange[lane ^ 2u];
-			barrier();
-			float sums_7w = sums_2w + uintBitsToFloat(theirs_27);
-			exchange[local_id] = floatBitsToUint(sums_7w);
-			barrier();
-			uint theirs_3o = exchange[lane ^ 4u];
-			barrier();
-			float sums_55 = sums_7w + uintBitsToFloat(theirs_3o);
-			exchange[local_id] = floatBitsToUint(sums_55);
-			barrier();
-			uint theirs_9d = exchange[lane ^ 8u];
-			barrier();
-			float sums_67 = sums_55 + uintBitsToFloat(theirs_9d);
-			exchange[local_id] = floatBitsToUint(sums_67);
-			barrier();
-			uint theirs_8h = exchange[lane ^ 0x10u];
-			barrier();
-			float sums_7a = sums_67 + uintBitsToFloat(theirs_8h);
-			uint product = (((tile_8h - first_tile) * slices) << 2u) + copy_at;
-			if (lane < 1u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = products[product >> 2u];
-					t07n = t2pd + sums_7a;
-				}
-				products[product >> 2u] = t07n;
-			}
-			prefetched_7c = prefetched_6a;
-			tile_8h = tile_9h;
-		}
-		barrier();
-		uint done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	uint n_slices = (row_blocks != 0u) ? slices : 0u;
-	[[dont_unroll]]
-	for (uint i_56 = local_id; i_56 < end_tile - first_tile; i_56 += 32u) {
-		uint tile_0s = first_tile + i_56;
-		if (!((n_rows <= tile_0s) || (n_columns <= group_y))) {
-			float sum_68 = 0.0;
-			for (uint slice = 0u; slice < n_slices; slice += 1u) {
-				float t4t8 = products[((i_56 * slices + slice) << 2u) >> 2u];
-				sum_68 += t4t8;
+	if (exists) {
+		uint extent_8k = extent + matrix_3y;
+		uint first_tile = group_x * group_tiles;
+		uint t3pt = first_tile + group_tiles;
+		uint end_tile = (t3pt < n_rows) ? t3pt : n_rows;
+		uint x_83 = x_base + (x_64 << 2u);
+		uint copy_at = lane << 2u;
+		uint value = local_id << 2u;
+		uint t5fo = (local_id << 4u) & 0x3cu;
+		float levels = q4_polar_levels[t5fo >> 2u];
+		float levels_0v = q4_polar_levels[(t5fo >> 2u) + 1u];
+		float levels_5f = q4_polar_levels[(t5fo >> 2u) + 2u];
+		float levels_1v = q4_polar_levels[(t5fo >> 2u) + 3u];
+		vec4 fetched = vec4(levels, levels_0v, levels_5f, levels_1v);
+		uint done = 0u;
+		[[dont_unroll]]
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			uint t717 = slices << 1u;
+			uint t6z0 = row_blocks - done;
+			uint blocks = (t717 < t6z0) ? t717 : t6z0;
+			bool works = (blocks > 0u) && (streams > 0u);
+			uint t7pl = (blocks > 2u) ? 2u : blocks;
+			uint own = works ? t7pl : 0u;
+			uint begin = matrix_base & 0xfu;
+			uint memory = matrix_base & 0xfffffff0u;
+			uint end = begin + extent_8k;
+			uint first = (matrix_base & 0xeu) + matrix_3y + done * 82u;
+			uint stride = row_stride & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			uint row_bytes = own * 82u;
+			uint tile = works ? first_tile : end_tile;
+			uint first_2r = done << 7u;
+			uint count = blocks << 7u;
+			uint count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
+			vec4 next = vec4(0.0);
+			if (count_7m > 0u) {
+				uint t23k = n_columns - 1u;
+				uint t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				uint t4pz = count_7m - 4u;
+				vec4 next_9n = x_f32x4[(t2y5 + (((value < t4pz) ? value : t4pz) << 2u)) >> 4u];
+				next = next_9n;
 			}
-			y[(y_base + ((group_y * y_column_stride + tile_0s) << 2u)) >> 2u] = sum_68;
+			uvec4 prefetched = uvec4(0u);
+			if (tile < end_tile) {
+				uint start = first + tile * stride;
+				uint t8uh = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
+				uint t9mg = first + (n_rows - 1u) * stride + row_bytes - start - 1u;
+				uint reach = (t8uh < t9mg) ? t8uh : t9mg;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uvec4 prefetched_0f = uvec4(0u);
+				if ((((begin + 15u) & 0xfffffff0u) <= start) && t56e) {
+					uint t6c8 = (lane % 12u) << 4u;
+					uint t3hs = row_bytes - 1u;
+					uint in_rows = lane / 12u * stride + ((t6c8 < t3hs) ? t6c8 : t3hs);
+					uint t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uvec4 prefetched_2z = matrix_u32x4[t8bf >> 4u];
+					prefetched_0f = prefetched_2z;
+				}
+				prefetched = prefetched_0f;
+			}
+			if (value < count_7m) {
+				uint t1ap = value + (local_id >> 3u);
+				shared_[t1ap + 656u] = floatBitsToUint(next.x);
+				shared_[t1ap + 657u] = floatBitsToUint(next.y);
+				shared_[t1ap + 658u] = floatBitsToUint(next.z);
+				shared_[t1ap + 659u] = floatBitsToUint(next.w);
+			}
+			vec4 next_6v = next;
+			uint done_2g = 128u;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				vec4 next_4j = next_6v;
+				if (t2li) {
+					uint t4f1 = n_columns - 1u;
+					uint t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					uint t03d = done_2g + value;
+					uint t8yh = count_7m - 4u;
+					vec4 next_60 = x_f32x4[(t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)) >> 4u];
+					next_4j = next_60;
+				}
+				uint value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					uint t50w = (value_0h + (value_0h >> 5u)) << 2u;
+					shared_[(t50w + 2624u) >> 2u] = floatBitsToUint(next_4j.x);
+					shared_[((t50w + 2624u) >> 2u) + 1u] = floatBitsToUint(next_4j.y);
+					shared_[((t50w + 2624u) >> 2u) + 2u] = floatBitsToUint(next_4j.z);
+					shared_[((t50w + 2624u) >> 2u) + 3u] = floatBitsToUint(next_4j.w);
+				}
+				next_6v = next_4j;
+				done_2g += 128u;
+			}
+			[[dont_unroll]]
+			for (uint value_94 = count_7m + local_id; value_94 < count; value_94 += 32u) {
+				uint t4ys = n_columns - 1u;
+				uint t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = x_f32[(t379 + (value_94 << 2u)) >> 2u];
+				shared_[(((value_94 + (value_94 >> 5u)) << 2u) + 2624u) >> 2u] = floatBitsToUint(x_8u);
+			}
+			bool t9g8 = done == 0u;
+			if (t9g8) {
+				if (value < 16u) {
+					store_shared_f32x4(local_id + 128u, fetched);
+				}
+			}
+			barrier();
+			if (t9g8) {
+				for (uint done_91 = 0u; done_91 < 128u; done_91 += 32u) {
+					uint i = done_91 + local_id;
+					float first_0d = uintBitsToFloat(shared_[(((i >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
+					store_shared_f32x4((i << 4u) >> 4u, vec4(first_0d));
+				}
+			}
+			uint block = lane >> 4u;
+			uint t81b = lane << 3u;
+			uint t8c5 = (t81b & 0xffffff80u) + (t81b & 0x78u);
+			uint at = t8c5 + (t8c5 >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0;
+			if (t7ji) {
+				float t34x = uintBitsToFloat(shared_[at + 656u]);
+				given = t34x;
+			}
+			float given_35 = 0.0;
+			if (t7ji) {
+				float t4gz = uintBitsToFloat(shared_[at + 657u]);
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0;
+			if (t7ji) {
+				float t1vf = uintBitsToFloat(shared_[at + 658u]);
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0;
+			if (t7ji) {
+				float t9xa = uintBitsToFloat(shared_[at + 659u]);
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0;
+			if (t7ji) {
+				float t9ud = uintBitsToFloat(shared_[at + 660u]);
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0;
+			if (t7ji) {
+				float t1vi = uintBitsToFloat(shared_[at + 661u]);
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0;
+			if (t7ji) {
+				float t0kb = uintBitsToFloat(shared_[at + 662u]);
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0;
+			if (t7ji) {
+				float t6fk = uintBitsToFloat(shared_[at + 663u]);
+				given_1e = t6fk;
+			}
+			barrier();
+			bool t0bn = done > 0u;
+			uvec4 prefetched_6o = prefetched;
+			uint tile_55 = tile;
+			[[dont_unroll]]
+			while (tile_55 < end_tile) {
+				barrier();
+				uint start_25 = first + tile_55 * stride;
+				uint t8v8 = first + (n_rows - 1u) * stride + row_bytes;
+				uint t3rw = (((n_rows > 1u) ? 1u : n_rows) - 1u) * stride + row_bytes - 1u;
+				uint t1ug = t8v8 - start_25 - 1u;
+				uint reach_6l = (t3rw < t1ug) ? t3rw : t1ug;
+				uint t488 = (begin + 15u) & 0xfffffff0u;
+				uint t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					if (lane < 12u) {
+						store_shared_u32x4(lane + 164u, prefetched_6o);
+					}
+				} else {
+					[[dont_unroll]]
+					for (uint i_8y = lane; i_8y < 48u; i_8y += 32u) {
+						uint t2qo = i_8y << 2u;
+						uint t6e1 = i_8y >> 2u;
+						uint t5kd = (t6e1 % 12u) << 4u;
+						uint t1o2 = row_bytes - 1u;
+						uint in_rows_1k = t6e1 / 12u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						uint t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						uint t0io = (begin < t5ex) ? t5ex : begin;
+						uint t2k0 = end - 2u;
+						uint t5a9 = (t0io < t2k0) ? t0io : t2k0;
+						uint t0sj = matrix_u32[((t5a9 & 0xfffffffcu) + memory) >> 2u];
+						uint t0h8 = t5ex + 2u;
+						uint t765 = (begin < t0h8) ? t0h8 : begin;
+						uint t5pu = (t765 < t2k0) ? t765 : t2k0;
+						uint t0tu = matrix_u32[((t5pu & 0xfffffffcu) + memory) >> 2u];
+						uint word = ((t0sj >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t0tu >> ((t5pu << 3u) & 0x18u)) << 16u);
+						shared_[(t2qo + 2624u) >> 2u] = word;
+					}
+				}
+				barrier();
+				uint tile_9g = tile_55 + streams;
+				uvec4 prefetched_64 = prefetched_6o;
+				if (tile_9g < end_tile) {
+					uint start_8b = first + tile_9g * stride;
+					uint t0z1 = t8v8 - start_8b - 1u;
+					uint reach_4q = (t3rw < t0z1) ? t3rw : t0z1;
+					uvec4 prefetched_6y = prefetched_6o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						uint t6rb = (lane % 12u) << 4u;
+						uint t7pb = row_bytes - 1u;
+						uint in_rows_1x = lane / 12u * stride + ((t6rb < t7pb) ? t6rb : t7pb);
+						uint t68n = memory + ((start_8b + ((in_rows_1x < reach_4q) ? in_rows_1x : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_7z = matrix_u32x4[t68n >> 4u];
+						prefetched_6y = prefetched_7z;
+					}
+					prefetched_64 = prefetched_6y;
+				}
+				uint t2ak = (start_25 & 0xfu) + block * 82u;
+				uint t4vt = t2ak + (copy_at & 0x3cu);
+				uint t6by = (t4vt + 2u) & 0xfffffffcu;
+				uint t39e = shared_[(t6by >> 2u) + 656u];
+				uint t1iq = shared_[(t6by >> 2u) + 657u];
+				uint words = ek_funnel(t39e, t1iq, ((t4vt << 3u) + 16u) & 0x18u);
+				float levels_1w = uintBitsToFloat(shared_[(((words << 7u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_2x = uintBitsToFloat(shared_[(((words << 3u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_5d = uintBitsToFloat(shared_[(((words >> 1u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_93 = uintBitsToFloat(shared_[(((words >> 5u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_9l = uintBitsToFloat(shared_[(((words >> 9u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_5q = uintBitsToFloat(shared_[(((words >> 13u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_10 = uintBitsToFloat(shared_[(((words >> 17u) & 0x780u) ^ copy_at) >> 2u]);
+				float levels_6o = uintBitsToFloat(shared_[(((words >> 21u) & 0x780u) ^ copy_at) >> 2u]);
+				uint t7xp = shared_[((t2ak & 0xfffffffcu) >> 2u) + 656u];
+				uint t7wg = t7xp >> ((t2ak << 3u) & 0x18u);
+				uint magnitude = t7wg & 0x7fffu;
+				uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
+				uint t40c = ((t7wg << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+				float x_20 = uintBitsToFloat(((t7wg << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t40c));
+				float dot = given * levels_1w + given_35 * levels_2x + given_61 * levels_5d;
+				float dot_6d = dot + given_2c * levels_93 + given_8u * levels_9l + given_8g * levels_5q;
+				float sum = (dot_6d + given_1p * levels_10 + given_1e * levels_6o) * (x_20 * 0.0078125);
+				float sums = t7ji ? sum : uintBitsToFloat(0x80000000u);
+				exchange[local_id] = floatBitsToUint(sums);
+				barrier();
+				uint theirs = exchange[lane ^ 1u];
+				barrier();
+				float sums_7c = sums + uintBitsToFloat(theirs);
+				exchange[local_id] = floatBitsToUint(sums_7c);
+				barrier();
+				uint theirs_8e = exchange[lane ^ 2u];
+				barrier();
+				float sums_21 = sums_7c + uintBitsToFloat(theirs_8e);
+				exchange[local_id] = floatBitsToUint(sums_21);
+				barrier();
+				uint theirs_3n = exchange[lane ^ 4u];
+				barrier();
+				float sums_0m = sums_21 + uintBitsToFloat(theirs_3n);
+				exchange[local_id] = floatBitsToUint(sums_0m);
+				barrier();
+				uint theirs_08 = exchange[lane ^ 8u];
+				barrier();
+				float sums_7h = sums_0m + uintBitsToFloat(theirs_08);
+				exchange[local_id] = floatBitsToUint(sums_7h);
+				barrier();
+				uint theirs_5m = exchange[lane ^ 0x10u];
+				barrier();
+				float sums_0d = sums_7h + uintBitsToFloat(theirs_5m);
+				uint t0ns = (((tile_55 - first_tile) * slices) << 2u) + copy_at;
+				if (lane < 1u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = uintBitsToFloat(shared_[(t0ns + 2112u) >> 2u]);
+						t59p = t1o5 + sums_0d;
+					}
+					shared_[(t0ns + 2112u) >> 2u] = floatBitsToUint(t59p);
+				}
+				prefetched_6o = prefetched_64;
+				tile_55 = tile_9g;
+			}
+			barrier();
+			uint done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
+		}
+		[[dont_unroll]]
+		for (uint i_83 = local_id; i_83 < end_tile - first_tile; i_83 += 32u) {
+			uint tile_3o = first_tile + i_83;
+			if ((tile_3o < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0;
+				for (uint slice = 0u; slice < ((row_blocks != 0u) ? slices : 0u); slice += 1u) {
+					float t7t0 = uintBitsToFloat(shared_[(((i_83 * slices + slice) << 2u) + 2112u) >> 2u]);
+					sum_4b += t7t0;
+				}
+				y[(y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
+			}
 		}
 	}
 }

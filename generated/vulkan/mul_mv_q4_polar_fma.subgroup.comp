@@ -27,22 +27,24 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
-const bool t7da = one_pass != 0u;
+const bool t71o = one_pass != 0u;
+const bool t08e = aligned_rows != 0u;
 const uint lanes = teams << 5u;
-const bool t9x0 = aligned_rows != 0u;
-const uint t0c6 = teams << 8u;
-const bool t2dt = one_pass == 0u;
-const uint t7c9 = teams * 2112u;
-const bool t4j0 = t7c9 < 4224u;
-const uint t93z = t4j0 ? 4224u : t7c9;
-const uint t8f9 = teams * 1360u;
-const bool t6j8 = t93z < t8f9;
+const uint t40i = teams << 9u;
+const uint t6ti = teams << 8u;
+const bool t1j6 = one_pass == 0u;
+const uint t5rj = teams * 2112u;
+const bool t1ce = t5rj < 4224u;
+const uint t2xy = t1ce ? 4224u : t5rj;
+const uint t7uz = teams * 1360u;
+const bool t1qx = t2xy < t7uz;
 
 layout(push_constant) uniform ek_push {
 	uint matrix_base;
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -50,6 +52,18 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 	uint slices;
 	uint streams;
 	uint reciprocal;
@@ -61,589 +75,625 @@ layout(std430, binding = 0) readonly buffer ek_binding0_u32x4 { uvec4 matrix_u32
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x_f32[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32x4 { vec4 x_f32x4[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
-shared float products[(teams << 9u) / 4u];
-shared uint staged[(t6j8 ? t8f9 : t93z) / 4u];
+shared uint shared_[(t40i + (t1qx ? t7uz : t2xy)) / 4u];
 const float q4_polar_levels[16u] = {-2.7543547, -2.0935626, -1.6430415, -1.2797397, -0.962641, -0.67239213,
 	-0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
 	2.7543547};
 
-void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-	staged[4u * ek_index] = ek_value.x;
-	staged[4u * ek_index + 1u] = ek_value.y;
-	staged[4u * ek_index + 2u] = ek_value.z;
-	staged[4u * ek_index + 3u] = ek_value.w;
+void store_shared_u32x4(uint ek_index, uvec4 ek_value) {
+	shared_[4u * ek_index] = ek_value.x;
+	shared_[4u * ek_index + 1u] = ek_value.y;
+	shared_[4u * ek_index + 2u] = ek_value.z;
+	shared_[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
 	uint team_id = gl_SubgroupID;
 	uint lane = gl_SubgroupInvocationID;
 	uint group_y = gl_WorkGroupID.y;
 	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
 
-	uint first_tile = group_x * group_tiles;
-	uint stream = (team_id * reciprocal) >> 16u;
-	uint t0cu = first_tile + group_tiles;
-	uint t3sa = (n_rows + 1u) >> 1u;
-	uint end_tile = (t0cu < t3sa) ? t0cu : t3sa;
-	uint slice = team_id - stream * slices;
-	uint t5nk = lane << 2u;
-	float t55a = q4_polar_levels[(t5nk & 0x3cu) >> 2u];
-	uint t9e9 = subgroupShuffle(floatBitsToUint(t55a), lane);
-	float x_7q = uintBitsToFloat(t9e9);
-	uint done = 0u;
-	[[dont_unroll]]
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		uint t47a = slices << 3u;
-		uint t2a4 = row_blocks - done;
-		uint blocks = (t47a < t2a4) ? t47a : t2a4;
-		uint before = slice << 3u;
-		bool works = (before < blocks) && (stream < streams);
-		uint t5qc = blocks - before;
-		uint t7yw = (t5qc > 8u) ? 8u : t5qc;
-		uint blocks_3l = works ? t7yw : 0u;
-		uint first = done << 7u;
-		uint count = blocks << 7u;
-		uint count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		vec4 next_columns = vec4(0.0);
-		vec4 next_columns_7d = vec4(0.0);
-		if (count_6m > 0u) {
-			uint t2bx = n_columns - 1u;
-			uint t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			uint t3j5 = local_id << 2u;
-			uint t4pj = count_6m - 4u;
-			vec4 next_columns_4i = x_f32x4[(t8hk + (((t3j5 < t4pj) ? t3j5 : t4pj) << 2u)) >> 4u];
-			uint t6fw = (lanes + local_id) << 2u;
-			vec4 next_columns_36 = x_f32x4[(t8hk + (((t6fw < t4pj) ? t6fw : t4pj) << 2u)) >> 4u];
-			next_columns = next_columns_4i;
-			next_columns_7d = next_columns_36;
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint begin = matrix_base & 0xfu;
-		uint memory = matrix_base & 0xfffffff0u;
-		uint t2hb = subgroupShuffle(begin, lane);
-		uint begin_10 = t2hb;
-		uint t6zc = subgroupShuffle(begin + extent, lane);
-		uint end = t6zc;
-		uint t1uz = subgroupShuffle(begin + (done + before) * 82u, lane);
-		uint t377 = t1uz;
-		uint first_49 = t377 & 0xfffffffeu;
-		uint t4n8 = subgroupShuffle(row_stride, lane);
-		uint t7hk = t4n8;
-		uint stride = t7hk & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		uint t83i = subgroupShuffle(n_rows, lane);
-		uint count_8w = t83i;
-		uint row_bytes = blocks_3l * 82u;
-		uint t0v2 = first_tile + stream;
-		uint tile = works ? t0v2 : end_tile;
-		uint at = team_id * 1360u;
-		uvec4 prefetched = uvec4(0u);
-		uvec4 prefetched_2y = uvec4(0u);
-		uvec4 prefetched_13 = uvec4(0u);
-		if (tile < end_tile) {
-			uint start = first_49 + tile * (stride << 1u);
-			uint t738 = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-			uint t8ly = t738 - 1u;
-			uint t428 = first_49 + (count_8w - 1u) * stride + row_bytes - start - 1u;
-			uint reach = (t8ly < t428) ? t8ly : t428;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uvec4 prefetched_0q = uvec4(0u);
-			uvec4 prefetched_1g = uvec4(0u);
-			uvec4 prefetched_9g = uvec4(0u);
-			if ((((begin_10 + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				uint t7s2 = lane << 4u;
-				uint t88r = row_bytes - 1u;
-				uint in_rows = (t7s2 < t88r) ? t7s2 : t88r;
-				uint t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uvec4 prefetched_3b = matrix_u32x4[t7ea >> 4u];
-				uint t8e7 = lane + 32u;
-				uint t9zx = (t8e7 % 42u) << 4u;
-				uint in_rows_5s = t8e7 / 42u * stride + ((t9zx < t88r) ? t9zx : t88r);
-				uint t47r = memory + ((start + ((in_rows_5s < reach) ? in_rows_5s : reach)) & 0xfffffff0u);
-				uvec4 prefetched_91 = matrix_u32x4[t47r >> 4u];
-				uint t7i0 = lane + 64u;
-				uint t769 = (t7i0 % 42u) << 4u;
-				uint in_rows_8c = t7i0 / 42u * stride + ((t769 < t88r) ? t769 : t88r);
-				uint t6nd = memory + ((start + ((in_rows_8c < reach) ? in_rows_8c : reach)) & 0xfffffff0u);
-				uvec4 prefetched_99 = matrix_u32x4[t6nd >> 4u];
-				prefetched_0q = prefetched_3b;
-				prefetched_1g = prefetched_91;
-				prefetched_9g = prefetched_99;
-			}
-			prefetched = prefetched_0q;
-			prefetched_2y = prefetched_1g;
-			prefetched_13 = prefetched_9g;
-		}
-		uint value = local_id << 2u;
-		if (value < count_6m) {
-			uint t0pu = value + (local_id >> 3u);
-			staged[t0pu] = floatBitsToUint(next_columns.x);
-			staged[t0pu + 1u] = floatBitsToUint(next_columns.y);
-			staged[t0pu + 2u] = floatBitsToUint(next_columns.z);
-			staged[t0pu + 3u] = floatBitsToUint(next_columns.w);
-		}
-		uint t0us = lanes + local_id;
-		uint value_85 = t0us << 2u;
-		if (value_85 < count_6m) {
-			uint t50z = (value_85 + ((t0us >> 3u) & 0x7ffffffu)) << 2u;
-			staged[t50z >> 2u] = floatBitsToUint(next_columns_7d.x);
-			staged[(t50z >> 2u) + 1u] = floatBitsToUint(next_columns_7d.y);
-			staged[(t50z >> 2u) + 2u] = floatBitsToUint(next_columns_7d.z);
-			staged[(t50z >> 2u) + 3u] = floatBitsToUint(next_columns_7d.w);
-		}
-		vec4 next_columns_62 = next_columns;
-		vec4 next_columns_73 = next_columns_7d;
-		uint done_35 = t0c6;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			vec4 next_columns_89 = next_columns_62;
-			vec4 next_columns_1j = next_columns_73;
-			if (t8kn) {
-				uint t7n7 = n_columns - 1u;
-				uint t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				uint t60l = done_35 + value;
-				uint t71t = count_6m - 4u;
-				vec4 next_columns_8k = x_f32x4[(t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)) >> 4u];
-				uint t685 = done_35 + value_85;
-				vec4 next_columns_8s = x_f32x4[(t4pe + (((t685 < t71t) ? t685 : t71t) << 2u)) >> 4u];
-				next_columns_89 = next_columns_8k;
-				next_columns_1j = next_columns_8s;
-			}
-			uint value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				uint t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				staged[t0pc >> 2u] = floatBitsToUint(next_columns_89.x);
-				staged[(t0pc >> 2u) + 1u] = floatBitsToUint(next_columns_89.y);
-				staged[(t0pc >> 2u) + 2u] = floatBitsToUint(next_columns_89.z);
-				staged[(t0pc >> 2u) + 3u] = floatBitsToUint(next_columns_89.w);
-			}
-			uint value_9y = done_35 + value_85;
-			if (value_9y < count_6m) {
-				uint t4jq = (value_9y + (value_9y >> 5u)) << 2u;
-				staged[t4jq >> 2u] = floatBitsToUint(next_columns_1j.x);
-				staged[(t4jq >> 2u) + 1u] = floatBitsToUint(next_columns_1j.y);
-				staged[(t4jq >> 2u) + 2u] = floatBitsToUint(next_columns_1j.z);
-				staged[(t4jq >> 2u) + 3u] = floatBitsToUint(next_columns_1j.w);
-			}
-			next_columns_62 = next_columns_89;
-			next_columns_73 = next_columns_1j;
-			done_35 += t0c6;
-		}
-		[[dont_unroll]]
-		for (uint value_09 = count_6m + local_id; value_09 < count; value_09 += lanes) {
-			uint t6n4 = n_columns - 1u;
-			uint t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = x_f32[(t3ft + (value_09 << 2u)) >> 2u];
-			staged[((value_09 + (value_09 >> 5u)) << 2u) >> 2u] = floatBitsToUint(t7ri);
-		}
-		barrier();
-		uint block = lane >> 2u;
-		uint t1hp = lane << 5u;
-		uint t1ts = (slice << 10u) + ((t1hp & 0xffffff80u) + (t1hp & 0x60u));
-		uint at_0n = t1ts + (t1ts >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0;
-		if (t36u) {
-			float t3lo = uintBitsToFloat(staged[(at_0n << 2u) >> 2u]);
-			given = t3lo;
-		}
-		float given_9w = 0.0;
-		if (t36u) {
-			float t5u6 = uintBitsToFloat(staged[((at_0n << 2u) + 4u) >> 2u]);
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0;
-		if (t36u) {
-			float t3d4 = uintBitsToFloat(staged[((at_0n << 2u) + 8u) >> 2u]);
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0;
-		if (t36u) {
-			float t1g6 = uintBitsToFloat(staged[((at_0n << 2u) + 12u) >> 2u]);
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0;
-		if (t36u) {
-			float t6o0 = uintBitsToFloat(staged[((at_0n << 2u) + 16u) >> 2u]);
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0;
-		if (t36u) {
-			float t3x5 = uintBitsToFloat(staged[((at_0n << 2u) + 20u) >> 2u]);
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0;
-		if (t36u) {
-			float t3fq = uintBitsToFloat(staged[((at_0n << 2u) + 24u) >> 2u]);
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0;
-		if (t36u) {
-			float t0ft = uintBitsToFloat(staged[((at_0n << 2u) + 28u) >> 2u]);
-			given_0t = t0ft;
-		}
-		float given_3x = 0.0;
-		if (t36u) {
-			float t1gi = uintBitsToFloat(staged[((at_0n << 2u) + 32u) >> 2u]);
-			given_3x = t1gi;
-		}
-		float given_9v = 0.0;
-		if (t36u) {
-			float t0a4 = uintBitsToFloat(staged[((at_0n << 2u) + 36u) >> 2u]);
-			given_9v = t0a4;
-		}
-		float given_9g = 0.0;
-		if (t36u) {
-			float t7sb = uintBitsToFloat(staged[((at_0n << 2u) + 40u) >> 2u]);
-			given_9g = t7sb;
-		}
-		float given_2a = 0.0;
-		if (t36u) {
-			float t8p5 = uintBitsToFloat(staged[((at_0n << 2u) + 44u) >> 2u]);
-			given_2a = t8p5;
-		}
-		float given_3q = 0.0;
-		if (t36u) {
-			float t96i = uintBitsToFloat(staged[((at_0n << 2u) + 48u) >> 2u]);
-			given_3q = t96i;
-		}
-		float given_7v = 0.0;
-		if (t36u) {
-			float t4bu = uintBitsToFloat(staged[((at_0n << 2u) + 52u) >> 2u]);
-			given_7v = t4bu;
-		}
-		float given_80 = 0.0;
-		if (t36u) {
-			float t81b = uintBitsToFloat(staged[((at_0n << 2u) + 56u) >> 2u]);
-			given_80 = t81b;
-		}
-		float given_2v = 0.0;
-		if (t36u) {
-			float t8f2 = uintBitsToFloat(staged[((at_0n << 2u) + 60u) >> 2u]);
-			given_2v = t8f2;
-		}
-		float given_3v = 0.0;
-		if (t36u) {
-			float t2bk = uintBitsToFloat(staged[((at_0n << 2u) + 64u) >> 2u]);
-			given_3v = t2bk;
-		}
-		float given_9a = 0.0;
-		if (t36u) {
-			float t6wa = uintBitsToFloat(staged[((at_0n << 2u) + 68u) >> 2u]);
-			given_9a = t6wa;
-		}
-		float given_0b = 0.0;
-		if (t36u) {
-			float t4uc = uintBitsToFloat(staged[((at_0n << 2u) + 72u) >> 2u]);
-			given_0b = t4uc;
-		}
-		float given_46 = 0.0;
-		if (t36u) {
-			float t7ik = uintBitsToFloat(staged[((at_0n << 2u) + 76u) >> 2u]);
-			given_46 = t7ik;
-		}
-		float given_3w = 0.0;
-		if (t36u) {
-			float t7wj = uintBitsToFloat(staged[((at_0n << 2u) + 80u) >> 2u]);
-			given_3w = t7wj;
-		}
-		float given_6b = 0.0;
-		if (t36u) {
-			float t1zl = uintBitsToFloat(staged[((at_0n << 2u) + 84u) >> 2u]);
-			given_6b = t1zl;
-		}
-		float given_0g = 0.0;
-		if (t36u) {
-			float t8fh = uintBitsToFloat(staged[((at_0n << 2u) + 88u) >> 2u]);
-			given_0g = t8fh;
-		}
-		float given_96 = 0.0;
-		if (t36u) {
-			float t5rb = uintBitsToFloat(staged[((at_0n << 2u) + 92u) >> 2u]);
-			given_96 = t5rb;
-		}
-		float given_0v = 0.0;
-		if (t36u) {
-			float t6yd = uintBitsToFloat(staged[((at_0n << 2u) + 96u) >> 2u]);
-			given_0v = t6yd;
-		}
-		float given_0w = 0.0;
-		if (t36u) {
-			float t3zr = uintBitsToFloat(staged[((at_0n << 2u) + 100u) >> 2u]);
-			given_0w = t3zr;
-		}
-		float given_89 = 0.0;
-		if (t36u) {
-			float t5ka = uintBitsToFloat(staged[((at_0n << 2u) + 104u) >> 2u]);
-			given_89 = t5ka;
-		}
-		float given_3k = 0.0;
-		if (t36u) {
-			float t8sy = uintBitsToFloat(staged[((at_0n << 2u) + 108u) >> 2u]);
-			given_3k = t8sy;
-		}
-		float given_8n = 0.0;
-		if (t36u) {
-			float t4mg = uintBitsToFloat(staged[((at_0n << 2u) + 112u) >> 2u]);
-			given_8n = t4mg;
-		}
-		float given_2n = 0.0;
-		if (t36u) {
-			float t79f = uintBitsToFloat(staged[((at_0n << 2u) + 116u) >> 2u]);
-			given_2n = t79f;
-		}
-		float given_1m = 0.0;
-		if (t36u) {
-			float t20e = uintBitsToFloat(staged[((at_0n << 2u) + 120u) >> 2u]);
-			given_1m = t20e;
-		}
-		float given_9s = 0.0;
-		if (t36u) {
-			float t5qp = uintBitsToFloat(staged[((at_0n << 2u) + 124u) >> 2u]);
-			given_9s = t5qp;
-		}
-		barrier();
-		bool t76p = done > 0u;
-		uvec4 prefetched_7c = prefetched;
-		uvec4 prefetched_8c = prefetched_2y;
-		uvec4 prefetched_3d = prefetched_13;
-		uint tile_8h = tile;
-		[[dont_unroll]]
-		while (tile_8h < end_tile) {
-			ek_team_barrier();
-			uint t1dz = stride << 1u;
-			uint start_82 = first_49 + tile_8h * t1dz;
-			uint t6as = first_49 + (count_8w - 1u) * stride + row_bytes;
-			uint t5f0 = (((count_8w > 2u) ? 2u : count_8w) - 1u) * stride + row_bytes;
-			uint t42l = t5f0 - 1u;
-			uint t7r4 = t6as - start_82 - 1u;
-			uint reach_30 = (t42l < t7r4) ? t42l : t7r4;
-			uint t0ra = (begin_10 + 15u) & 0xfffffff0u;
-			uint t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				uint t04f = at + (lane << 4u);
-				store_staged_u32x4(t04f >> 4u, prefetched_7c);
-				store_staged_u32x4((t04f >> 4u) + 32u, prefetched_8c);
-				if (lane + 64u < 84u) {
-					store_staged_u32x4((t04f >> 4u) + 64u, prefetched_3d);
-				}
-			} else {
-				[[dont_unroll]]
-				for (uint i = lane; i < 336u; i += 32u) {
-					uint t01p = i << 2u;
-					uint t4mn = i >> 2u;
-					uint t0g0 = (t4mn % 42u) << 4u;
-					uint t66s = row_bytes - 1u;
-					uint in_rows_0j = t4mn / 42u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					uint t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					uint t18d = (begin_10 < t8m3) ? t8m3 : begin_10;
-					uint t9pm = end - 2u;
-					uint word = uint(matrix_u16[(memory + ((t18d < t9pm) ? t18d : t9pm)) >> 1u]);
-					uint t6nw = t8m3 + 2u;
-					uint t3in = (begin_10 < t6nw) ? t6nw : begin_10;
-					uint t010 = uint(matrix_u16[(memory + ((t3in < t9pm) ? t3in : t9pm)) >> 1u]);
-					staged[(at + t01p) >> 2u] = word | (t010 << 16u);
-				}
-			}
-			ek_team_barrier();
-			uint tile_9h = tile_8h + streams;
-			uvec4 prefetched_6a = prefetched_7c;
-			uvec4 prefetched_80 = prefetched_8c;
-			uvec4 prefetched_5n = prefetched_3d;
-			if (tile_9h < end_tile) {
-				uint start_4f = first_49 + tile_9h * t1dz;
-				uint t2ce = t6as - start_4f - 1u;
-				uint reach_8n = (t42l < t2ce) ? t42l : t2ce;
-				uvec4 prefetched_95 = prefetched_7c;
-				uvec4 prefetched_4f = prefetched_8c;
-				uvec4 prefetched_4p = prefetched_3d;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					uint t5b2 = lane << 4u;
-					uint t9ng = row_bytes - 1u;
-					uint in_rows_2a = (t5b2 < t9ng) ? t5b2 : t9ng;
-					uint t0r4 = memory + ((start_4f + ((in_rows_2a < reach_8n) ? in_rows_2a : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_2c = matrix_u32x4[t0r4 >> 4u];
-					uint t3hz = lane + 32u;
-					uint t9xf = (t3hz % 42u) << 4u;
-					uint in_rows_8x = t3hz / 42u * stride + ((t9xf < t9ng) ? t9xf : t9ng);
-					uint t3fx = memory + ((start_4f + ((in_rows_8x < reach_8n) ? in_rows_8x : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_0k = matrix_u32x4[t3fx >> 4u];
-					uint t27a = lane + 64u;
-					uint t98o = (t27a % 42u) << 4u;
-					uint in_rows_1i = t27a / 42u * stride + ((t98o < t9ng) ? t98o : t9ng);
-					uint t4yh = memory + ((start_4f + ((in_rows_1i < reach_8n) ? in_rows_1i : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_6r = matrix_u32x4[t4yh >> 4u];
-					prefetched_95 = prefetched_2c;
-					prefetched_4f = prefetched_0k;
-					prefetched_4p = prefetched_6r;
-				}
-				prefetched_6a = prefetched_95;
-				prefetched_80 = prefetched_4f;
-				prefetched_5n = prefetched_4p;
-			}
-			uint start_3k = start_82 & 0xfu;
-			uint t56s = block * 82u;
-			uint t84o = at + start_3k + t56s;
-			uint t17b = (lane << 4u) & 0x30u;
-			uint t0xm = t84o + t17b;
-			uint words = (t0xm + 2u) & 0xfffffffcu;
-			uint shift = ((t0xm << 3u) + 16u) & 0x18u;
-			uint t3y2 = staged[words >> 2u];
-			uint t9iz = staged[(words >> 2u) + 1u];
-			uint words_7b = ek_funnel(t3y2, t9iz, shift);
-			uint t5eq = staged[(words >> 2u) + 2u];
-			uint words_1r = ek_funnel(t9iz, t5eq, shift);
-			uint t1pe = staged[(words >> 2u) + 3u];
-			uint words_3a = ek_funnel(t5eq, t1pe, shift);
-			uint t8q1 = staged[(words >> 2u) + 4u];
-			uint words_1x = ek_funnel(t1pe, t8q1, shift);
-			float levels = subgroupShuffle(x_7q, words_7b & 0x1fu);
-			float levels_0g = subgroupShuffle(x_7q, (words_7b >> 4u) & 0x1fu);
-			float levels_4q = subgroupShuffle(x_7q, (words_7b >> 8u) & 0x1fu);
-			float levels_7o = subgroupShuffle(x_7q, (words_7b >> 12u) & 0x1fu);
-			float levels_73 = subgroupShuffle(x_7q, (words_7b >> 16u) & 0x1fu);
-			float levels_79 = subgroupShuffle(x_7q, (words_7b >> 20u) & 0x1fu);
-			float levels_7n = subgroupShuffle(x_7q, (words_7b >> 24u) & 0x1fu);
-			float levels_1m = subgroupShuffle(x_7q, words_7b >> 28u);
-			float levels_4u = subgroupShuffle(x_7q, words_1r & 0x1fu);
-			float levels_7s = subgroupShuffle(x_7q, (words_1r >> 4u) & 0x1fu);
-			float levels_8p = subgroupShuffle(x_7q, (words_1r >> 8u) & 0x1fu);
-			float levels_70 = subgroupShuffle(x_7q, (words_1r >> 12u) & 0x1fu);
-			float levels_02 = subgroupShuffle(x_7q, (words_1r >> 16u) & 0x1fu);
-			float levels_43 = subgroupShuffle(x_7q, (words_1r >> 20u) & 0x1fu);
-			float levels_25 = subgroupShuffle(x_7q, (words_1r >> 24u) & 0x1fu);
-			float levels_0d = subgroupShuffle(x_7q, words_1r >> 28u);
-			float levels_1x = subgroupShuffle(x_7q, words_3a & 0x1fu);
-			float levels_1t = subgroupShuffle(x_7q, (words_3a >> 4u) & 0x1fu);
-			float levels_71 = subgroupShuffle(x_7q, (words_3a >> 8u) & 0x1fu);
-			float levels_5w = subgroupShuffle(x_7q, (words_3a >> 12u) & 0x1fu);
-			float levels_14 = subgroupShuffle(x_7q, (words_3a >> 16u) & 0x1fu);
-			float levels_9g = subgroupShuffle(x_7q, (words_3a >> 20u) & 0x1fu);
-			float levels_8d = subgroupShuffle(x_7q, (words_3a >> 24u) & 0x1fu);
-			float levels_7e = subgroupShuffle(x_7q, words_3a >> 28u);
-			float levels_76 = subgroupShuffle(x_7q, words_1x & 0x1fu);
-			float levels_3u = subgroupShuffle(x_7q, (words_1x >> 4u) & 0x1fu);
-			float levels_3y = subgroupShuffle(x_7q, (words_1x >> 8u) & 0x1fu);
-			float levels_58 = subgroupShuffle(x_7q, (words_1x >> 12u) & 0x1fu);
-			float levels_6w = subgroupShuffle(x_7q, (words_1x >> 16u) & 0x1fu);
-			float levels_5f = subgroupShuffle(x_7q, (words_1x >> 20u) & 0x1fu);
-			float levels_84 = subgroupShuffle(x_7q, (words_1x >> 24u) & 0x1fu);
-			float levels_2h = subgroupShuffle(x_7q, words_1x >> 28u);
-			uint t05b = staged[(t84o & 0xfffffffcu) >> 2u];
-			float scales = ek_widen_half(t05b >> ((t84o << 3u) & 0x18u)) * 0.0078125;
-			float dot = given * levels + given_9w * levels_0g + given_8g * levels_4q;
-			float dot_9a = dot + given_1d * levels_7o + given_3f * levels_73 + given_2t * levels_79;
-			float dot_1q = dot_9a + given_85 * levels_7n + given_0t * levels_1m + given_3x * levels_4u;
-			float dot_4g = dot_1q + given_9v * levels_7s + given_9g * levels_8p + given_2a * levels_70;
-			float dot_1a = dot_4g + given_3q * levels_02 + given_7v * levels_43 + given_80 * levels_25;
-			float dot_62 = dot_1a + given_2v * levels_0d + given_3v * levels_1x + given_9a * levels_1t;
-			float dot_63 = dot_62 + given_0b * levels_71 + given_46 * levels_5w + given_3w * levels_14;
-			float dot_19 = dot_63 + given_6b * levels_9g + given_0g * levels_8d + given_96 * levels_7e;
-			float dot_5i = dot_19 + given_0v * levels_76 + given_0w * levels_3u + given_89 * levels_3y;
-			float dot_8t = dot_5i + given_3k * levels_58 + given_8n * levels_6w + given_2n * levels_5f;
-			float sum = (dot_8t + given_1m * levels_84 + given_9s * levels_2h) * scales;
-			float sums = t36u ? sum : uintBitsToFloat(0x80000000u);
-			uint t22o = at + ((start_3k + stride) & 0xfu) + t56s;
-			uint t1it = t22o + t17b;
-			uint words_6n = (t1it + 674u) & 0xfffffffcu;
-			uint shift_32 = ((t1it << 3u) + 5392u) & 0x18u;
-			uint t2np = staged[words_6n >> 2u];
-			uint t9x9 = staged[(words_6n >> 2u) + 1u];
-			uint words_6i = ek_funnel(t2np, t9x9, shift_32);
-			uint t91o = staged[(words_6n >> 2u) + 2u];
-			uint words_1t = ek_funnel(t9x9, t91o, shift_32);
-			uint t39w = staged[(words_6n >> 2u) + 3u];
-			uint words_2y = ek_funnel(t91o, t39w, shift_32);
-			uint t29e = staged[(words_6n >> 2u) + 4u];
-			uint words_8u = ek_funnel(t39w, t29e, shift_32);
-			float levels_8s = subgroupShuffle(x_7q, words_6i & 0x1fu);
-			float levels_99 = subgroupShuffle(x_7q, (words_6i >> 4u) & 0x1fu);
-			float levels_5s = subgroupShuffle(x_7q, (words_6i >> 8u) & 0x1fu);
-			float levels_2p = subgroupShuffle(x_7q, (words_6i >> 12u) & 0x1fu);
-			float levels_1i = subgroupShuffle(x_7q, (words_6i >> 16u) & 0x1fu);
-			float levels_4w = subgroupShuffle(x_7q, (words_6i >> 20u) & 0x1fu);
-			float levels_41 = subgroupShuffle(x_7q, (words_6i >> 24u) & 0x1fu);
-			float levels_2g = subgroupShuffle(x_7q, words_6i >> 28u);
-			float levels_0r = subgroupShuffle(x_7q, words_1t & 0x1fu);
-			float levels_9v = subgroupShuffle(x_7q, (words_1t >> 4u) & 0x1fu);
-			float levels_27 = subgroupShuffle(x_7q, (words_1t >> 8u) & 0x1fu);
-			float levels_0h = subgroupShuffle(x_7q, (words_1t >> 12u) & 0x1fu);
-			float levels_8x = subgroupShuffle(x_7q, (words_1t >> 16u) & 0x1fu);
-			float levels_0j = subgroupShuffle(x_7q, (words_1t >> 20u) & 0x1fu);
-			float levels_03 = subgroupShuffle(x_7q, (words_1t >> 24u) & 0x1fu);
-			float levels_11 = subgroupShuffle(x_7q, words_1t >> 28u);
-			float levels_9k = subgroupShuffle(x_7q, words_2y & 0x1fu);
-			float levels_92 = subgroupShuffle(x_7q, (words_2y >> 4u) & 0x1fu);
-			float levels_1b = subgroupShuffle(x_7q, (words_2y >> 8u) & 0x1fu);
-			float levels_3o = subgroupShuffle(x_7q, (words_2y >> 12u) & 0x1fu);
-			float levels_7r = subgroupShuffle(x_7q, (words_2y >> 16u) & 0x1fu);
-			float levels_6s = subgroupShuffle(x_7q, (words_2y >> 20u) & 0x1fu);
-			float levels_7w = subgroupShuffle(x_7q, (words_2y >> 24u) & 0x1fu);
-			float levels_0m1 = subgroupShuffle(x_7q, words_2y >> 28u);
-			float levels_37 = subgroupShuffle(x_7q, words_8u & 0x1fu);
-			float levels_9r = subgroupShuffle(x_7q, (words_8u >> 4u) & 0x1fu);
-			float levels_6x = subgroupShuffle(x_7q, (words_8u >> 8u) & 0x1fu);
-			float levels_68 = subgroupShuffle(x_7q, (words_8u >> 12u) & 0x1fu);
-			float levels_3r = subgroupShuffle(x_7q, (words_8u >> 16u) & 0x1fu);
-			float levels_2f = subgroupShuffle(x_7q, (words_8u >> 20u) & 0x1fu);
-			float levels_5e = subgroupShuffle(x_7q, (words_8u >> 24u) & 0x1fu);
-			float levels_9z8 = subgroupShuffle(x_7q, words_8u >> 28u);
-			uint t82d = staged[((t22o & 0xfffffffcu) >> 2u) + 168u];
-			float scales_2i = ek_widen_half(t82d >> ((t22o << 3u) & 0x18u)) * 0.0078125;
-			float dot_7x = given * levels_8s + given_9w * levels_99 + given_8g * levels_5s;
-			float dot_3i = dot_7x + given_1d * levels_2p + given_3f * levels_1i + given_2t * levels_4w;
-			float dot_9r = dot_3i + given_85 * levels_41 + given_0t * levels_2g + given_3x * levels_0r;
-			float dot_5s = dot_9r + given_9v * levels_9v + given_9g * levels_27 + given_2a * levels_0h;
-			float dot_6i = dot_5s + given_3q * levels_8x + given_7v * levels_0j + given_80 * levels_03;
-			float dot_6m = dot_6i + given_2v * levels_11 + given_3v * levels_9k + given_9a * levels_92;
-			float dot_37 = dot_6m + given_0b * levels_1b + given_46 * levels_3o + given_3w * levels_7r;
-			float dot_4n = dot_37 + given_6b * levels_6s + given_0g * levels_7w + given_96 * levels_0m1;
-			float dot_6v = dot_4n + given_0v * levels_37 + given_0w * levels_9r + given_89 * levels_6x;
-			float dot_6p = dot_6v + given_3k * levels_68 + given_8n * levels_3r + given_2n * levels_2f;
-			float sum_2k = (dot_6p + given_1m * levels_5e + given_9s * levels_9z8) * scales_2i;
-			float sums_9f = t36u ? sum_2k : uintBitsToFloat(0x80000000u);
-			bool upper = (lane & 1u) != 0u;
-			float t8l8 = subgroupShuffleXor(upper ? sums : sums_9f, 1u);
-			float sums_02 = (upper ? sums_9f : sums) + t8l8;
-			float t3b2 = subgroupShuffleXor(sums_02, 2u);
-			float sums_7w = sums_02 + t3b2;
-			float t9eb = subgroupShuffleXor(sums_7w, 4u);
-			float sums_55 = sums_7w + t9eb;
-			float t139 = subgroupShuffleXor(sums_55, 8u);
-			float sums_67 = sums_55 + t139;
-			float t82x = subgroupShuffleXor(sums_67, 16u);
-			float sums_7a = sums_67 + t82x;
-			uint product = (((tile_8h - first_tile) * slices + slice) << 3u) + t5nk;
-			if (lane < 2u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = products[product >> 2u];
-					t07n = t2pd + sums_7a;
-				}
-				products[product >> 2u] = t07n;
-			}
-			prefetched_7c = prefetched_6a;
-			prefetched_8c = prefetched_80;
-			prefetched_3d = prefetched_5n;
-			tile_8h = tile_9h;
-		}
-		barrier();
-		uint done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	uint n_slices = (row_blocks != 0u) ? slices : 0u;
-	[[dont_unroll]]
-	for (uint i_56 = local_id; i_56 < ((end_tile - first_tile) << 1u); i_56 += lanes) {
-		uint t1f9 = i_56 >> 1u;
-		uint row = ((first_tile + t1f9) << 1u) + (i_56 & 1u);
-		if (!((n_rows <= row) || (n_columns <= group_y))) {
-			float sum_68 = 0.0;
-			for (uint slice_0z = 0u; slice_0z < n_slices; slice_0z += 1u) {
-				float t4t8 = products[(((t1f9 * slices + slice_0z) << 3u) + ((i_56 << 2u) & 4u)) >> 2u];
-				sum_68 += t4t8;
+	if (exists) {
+		uint extent_8k = extent + matrix_3y;
+		uint first_tile = group_x * group_tiles;
+		uint stream = (team_id * reciprocal) >> 16u;
+		uint t3pt = first_tile + group_tiles;
+		uint t3ah = (n_rows + 1u) >> 1u;
+		uint end_tile = (t3pt < t3ah) ? t3pt : t3ah;
+		uint slice = team_id - stream * slices;
+		uint x_83 = x_base + (x_64 << 2u);
+		uint t4fh = lane << 2u;
+		float t7kn = q4_polar_levels[(t4fh & 0x3cu) >> 2u];
+		uint t9jc = subgroupShuffle(floatBitsToUint(t7kn), lane);
+		float x_6i = uintBitsToFloat(t9jc);
+		uint done = 0u;
+		[[dont_unroll]]
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			uint t717 = slices << 3u;
+			uint t6z0 = row_blocks - done;
+			uint blocks = (t717 < t6z0) ? t717 : t6z0;
+			uint before = slice << 3u;
+			bool works = (before < blocks) && (stream < streams);
+			uint t5cg = blocks - before;
+			uint t7pl = (t5cg > 8u) ? 8u : t5cg;
+			uint own = works ? t7pl : 0u;
+			uint begin = matrix_base & 0xfu;
+			uint memory = matrix_base & 0xfffffff0u;
+			uint t9ac = subgroupShuffle(begin, lane);
+			uint begin_5c = t9ac;
+			uint t1fc = subgroupShuffle(begin + extent_8k, lane);
+			uint end = t1fc;
+			uint t25d = subgroupShuffle(begin + matrix_3y + (done + before) * 82u, lane);
+			uint t2co = t25d;
+			uint first = t2co & 0xfffffffeu;
+			uint t42g = subgroupShuffle(row_stride, lane);
+			uint t303 = t42g;
+			uint stride = t303 & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			uint t7q1 = subgroupShuffle(n_rows, lane);
+			uint count = t7q1;
+			uint row_bytes = own * 82u;
+			uint t0rj = first_tile + stream;
+			uint tile = works ? t0rj : end_tile;
+			uint at = team_id * 1360u;
+			uint first_2r = done << 7u;
+			uint count_4n = blocks << 7u;
+			uint count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count_4n : 0u;
+			vec4 next = vec4(0.0);
+			vec4 next_6u = vec4(0.0);
+			if (count_7m > 0u) {
+				uint t23k = n_columns - 1u;
+				uint t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				uint t0rx = local_id << 2u;
+				uint t4pz = count_7m - 4u;
+				vec4 next_9n = x_f32x4[(t2y5 + (((t0rx < t4pz) ? t0rx : t4pz) << 2u)) >> 4u];
+				uint t173 = (lanes + local_id) << 2u;
+				vec4 next_2u = x_f32x4[(t2y5 + (((t173 < t4pz) ? t173 : t4pz) << 2u)) >> 4u];
+				next = next_9n;
+				next_6u = next_2u;
 			}
-			y[(y_base + ((group_y * y_column_stride + row) << 2u)) >> 2u] = sum_68;
+			uvec4 prefetched = uvec4(0u);
+			uvec4 prefetched_6o = uvec4(0u);
+			uvec4 prefetched_3v = uvec4(0u);
+			if (tile < end_tile) {
+				uint start = first + tile * (stride << 1u);
+				uint t8uh = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+				uint t9mg = t8uh - 1u;
+				uint t17u = first + (count - 1u) * stride + row_bytes - start - 1u;
+				uint reach = (t9mg < t17u) ? t9mg : t17u;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uvec4 prefetched_0f = uvec4(0u);
+				uvec4 prefetched_5k = uvec4(0u);
+				uvec4 prefetched_6y = uvec4(0u);
+				if ((((begin_5c + 15u) & 0xfffffff0u) <= start) && t56e) {
+					uint t6c8 = lane << 4u;
+					uint t3hs = row_bytes - 1u;
+					uint in_rows = (t6c8 < t3hs) ? t6c8 : t3hs;
+					uint t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uvec4 prefetched_2z = matrix_u32x4[t8bf >> 4u];
+					uint t3br = lane + 32u;
+					uint t26c = (t3br % 42u) << 4u;
+					uint in_rows_2u = t3br / 42u * stride + ((t26c < t3hs) ? t26c : t3hs);
+					uint t3is = memory + ((start + ((in_rows_2u < reach) ? in_rows_2u : reach)) & 0xfffffff0u);
+					uvec4 prefetched_9d = matrix_u32x4[t3is >> 4u];
+					uint t1mw = lane + 64u;
+					uint t5a4 = (t1mw % 42u) << 4u;
+					uint in_rows_36 = t1mw / 42u * stride + ((t5a4 < t3hs) ? t5a4 : t3hs);
+					uint t3c9 = memory + ((start + ((in_rows_36 < reach) ? in_rows_36 : reach)) & 0xfffffff0u);
+					uvec4 prefetched_6p = matrix_u32x4[t3c9 >> 4u];
+					prefetched_0f = prefetched_2z;
+					prefetched_5k = prefetched_9d;
+					prefetched_6y = prefetched_6p;
+				}
+				prefetched = prefetched_0f;
+				prefetched_6o = prefetched_5k;
+				prefetched_3v = prefetched_6y;
+			}
+			uint value = local_id << 2u;
+			if (value < count_7m) {
+				uint t5co = t40i + ((value + (local_id >> 3u)) << 2u);
+				shared_[t5co >> 2u] = floatBitsToUint(next.x);
+				shared_[(t5co >> 2u) + 1u] = floatBitsToUint(next.y);
+				shared_[(t5co >> 2u) + 2u] = floatBitsToUint(next.z);
+				shared_[(t5co >> 2u) + 3u] = floatBitsToUint(next.w);
+			}
+			uint t2oq = lanes + local_id;
+			uint value_3t = t2oq << 2u;
+			if (value_3t < count_7m) {
+				uint t3ch = t40i + ((value_3t + ((t2oq >> 3u) & 0x7ffffffu)) << 2u);
+				shared_[t3ch >> 2u] = floatBitsToUint(next_6u.x);
+				shared_[(t3ch >> 2u) + 1u] = floatBitsToUint(next_6u.y);
+				shared_[(t3ch >> 2u) + 2u] = floatBitsToUint(next_6u.z);
+				shared_[(t3ch >> 2u) + 3u] = floatBitsToUint(next_6u.w);
+			}
+			vec4 next_6v = next;
+			vec4 next_8a = next_6u;
+			uint done_2g = t6ti;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				vec4 next_4j = next_6v;
+				vec4 next_5q = next_8a;
+				if (t2li) {
+					uint t4f1 = n_columns - 1u;
+					uint t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					uint t03d = done_2g + value;
+					uint t8yh = count_7m - 4u;
+					vec4 next_60 = x_f32x4[(t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)) >> 4u];
+					uint t7ky = done_2g + value_3t;
+					vec4 next_26 = x_f32x4[(t5o2 + (((t7ky < t8yh) ? t7ky : t8yh) << 2u)) >> 4u];
+					next_4j = next_60;
+					next_5q = next_26;
+				}
+				uint value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					uint t50w = t40i + ((value_0h + (value_0h >> 5u)) << 2u);
+					shared_[t50w >> 2u] = floatBitsToUint(next_4j.x);
+					shared_[(t50w >> 2u) + 1u] = floatBitsToUint(next_4j.y);
+					shared_[(t50w >> 2u) + 2u] = floatBitsToUint(next_4j.z);
+					shared_[(t50w >> 2u) + 3u] = floatBitsToUint(next_4j.w);
+				}
+				uint value_29 = done_2g + value_3t;
+				if (value_29 < count_7m) {
+					uint t1bc = t40i + ((value_29 + (value_29 >> 5u)) << 2u);
+					shared_[t1bc >> 2u] = floatBitsToUint(next_5q.x);
+					shared_[(t1bc >> 2u) + 1u] = floatBitsToUint(next_5q.y);
+					shared_[(t1bc >> 2u) + 2u] = floatBitsToUint(next_5q.z);
+					shared_[(t1bc >> 2u) + 3u] = floatBitsToUint(next_5q.w);
+				}
+				next_6v = next_4j;
+				next_8a = next_5q;
+				done_2g += t6ti;
+			}
+			[[dont_unroll]]
+			for (uint value_94 = count_7m + local_id; value_94 < count_4n; value_94 += lanes) {
+				uint t4ys = n_columns - 1u;
+				uint t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = x_f32[(t379 + (value_94 << 2u)) >> 2u];
+				shared_[(t40i + ((value_94 + (value_94 >> 5u)) << 2u)) >> 2u] = floatBitsToUint(x_8u);
+			}
+			barrier();
+			uint block = lane >> 2u;
+			uint t81b = lane << 5u;
+			uint t59r = (slice << 10u) + ((t81b & 0xffffff80u) + (t81b & 0x60u));
+			uint at_1y = t59r + (t59r >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0;
+			if (t7ji) {
+				float t34x = uintBitsToFloat(shared_[(t40i + (at_1y << 2u)) >> 2u]);
+				given = t34x;
+			}
+			float given_35 = 0.0;
+			if (t7ji) {
+				float t4gz = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 4u) >> 2u]);
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0;
+			if (t7ji) {
+				float t1vf = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 8u) >> 2u]);
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0;
+			if (t7ji) {
+				float t9xa = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 12u) >> 2u]);
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0;
+			if (t7ji) {
+				float t9ud = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 16u) >> 2u]);
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0;
+			if (t7ji) {
+				float t1vi = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 20u) >> 2u]);
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0;
+			if (t7ji) {
+				float t0kb = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 24u) >> 2u]);
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0;
+			if (t7ji) {
+				float t6fk = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 28u) >> 2u]);
+				given_1e = t6fk;
+			}
+			float given_73 = 0.0;
+			if (t7ji) {
+				float t5kz = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 32u) >> 2u]);
+				given_73 = t5kz;
+			}
+			float given_8d = 0.0;
+			if (t7ji) {
+				float t7ds = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 36u) >> 2u]);
+				given_8d = t7ds;
+			}
+			float given_41 = 0.0;
+			if (t7ji) {
+				float t20d = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 40u) >> 2u]);
+				given_41 = t20d;
+			}
+			float given_6g = 0.0;
+			if (t7ji) {
+				float t4e2 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 44u) >> 2u]);
+				given_6g = t4e2;
+			}
+			float given_3b = 0.0;
+			if (t7ji) {
+				float t7s1 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 48u) >> 2u]);
+				given_3b = t7s1;
+			}
+			float given_81 = 0.0;
+			if (t7ji) {
+				float t5aw = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 52u) >> 2u]);
+				given_81 = t5aw;
+			}
+			float given_3g = 0.0;
+			if (t7ji) {
+				float t3bu = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 56u) >> 2u]);
+				given_3g = t3bu;
+			}
+			float given_2v = 0.0;
+			if (t7ji) {
+				float t8dl = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 60u) >> 2u]);
+				given_2v = t8dl;
+			}
+			float given_6c = 0.0;
+			if (t7ji) {
+				float t4q9 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 64u) >> 2u]);
+				given_6c = t4q9;
+			}
+			float given_0s = 0.0;
+			if (t7ji) {
+				float t95i = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 68u) >> 2u]);
+				given_0s = t95i;
+			}
+			float given_2t = 0.0;
+			if (t7ji) {
+				float t2f5 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 72u) >> 2u]);
+				given_2t = t2f5;
+			}
+			float given_4j = 0.0;
+			if (t7ji) {
+				float t8zj = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 76u) >> 2u]);
+				given_4j = t8zj;
+			}
+			float given_56 = 0.0;
+			if (t7ji) {
+				float t0em = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 80u) >> 2u]);
+				given_56 = t0em;
+			}
+			float given_1z = 0.0;
+			if (t7ji) {
+				float t86y = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 84u) >> 2u]);
+				given_1z = t86y;
+			}
+			float given_23 = 0.0;
+			if (t7ji) {
+				float t7tv = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 88u) >> 2u]);
+				given_23 = t7tv;
+			}
+			float given_5i = 0.0;
+			if (t7ji) {
+				float t7os = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 92u) >> 2u]);
+				given_5i = t7os;
+			}
+			float given_7j = 0.0;
+			if (t7ji) {
+				float t0f2 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 96u) >> 2u]);
+				given_7j = t0f2;
+			}
+			float given_5c = 0.0;
+			if (t7ji) {
+				float t1n7 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 100u) >> 2u]);
+				given_5c = t1n7;
+			}
+			float given_26n = 0.0;
+			if (t7ji) {
+				float t5r6 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 104u) >> 2u]);
+				given_26n = t5r6;
+			}
+			float given_5e = 0.0;
+			if (t7ji) {
+				float t7zy = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 108u) >> 2u]);
+				given_5e = t7zy;
+			}
+			float given_5g = 0.0;
+			if (t7ji) {
+				float t0ds = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 112u) >> 2u]);
+				given_5g = t0ds;
+			}
+			float given_1n = 0.0;
+			if (t7ji) {
+				float t8uf = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 116u) >> 2u]);
+				given_1n = t8uf;
+			}
+			float given_4m = 0.0;
+			if (t7ji) {
+				float t4yt = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 120u) >> 2u]);
+				given_4m = t4yt;
+			}
+			float given_2k = 0.0;
+			if (t7ji) {
+				float t9b3 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 124u) >> 2u]);
+				given_2k = t9b3;
+			}
+			barrier();
+			bool t0bn = done > 0u;
+			uvec4 prefetched_9j = prefetched;
+			uvec4 prefetched_3o = prefetched_6o;
+			uvec4 prefetched_17 = prefetched_3v;
+			uint tile_55 = tile;
+			[[dont_unroll]]
+			while (tile_55 < end_tile) {
+				uint to = t40i + at;
+				uint chunk = subgroupShuffle((at >> 4u) + lane, lane);
+				ek_team_barrier();
+				uint t06c = stride << 1u;
+				uint start_25 = first + tile_55 * t06c;
+				uint t8v8 = first + (count - 1u) * stride + row_bytes;
+				uint t3rw = (((count > 2u) ? 2u : count) - 1u) * stride + row_bytes;
+				uint t1ug = t3rw - 1u;
+				uint t5vz = t8v8 - start_25 - 1u;
+				uint reach_6l = (t1ug < t5vz) ? t1ug : t5vz;
+				uint t488 = (begin_5c + 15u) & 0xfffffff0u;
+				uint t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					uint t335 = t40i + (chunk << 4u);
+					store_shared_u32x4(t335 >> 4u, prefetched_9j);
+					store_shared_u32x4((t335 >> 4u) + 32u, prefetched_3o);
+					if (lane + 64u < 84u) {
+						store_shared_u32x4((t335 >> 4u) + 64u, prefetched_17);
+					}
+				} else {
+					[[dont_unroll]]
+					for (uint i = lane; i < 336u; i += 32u) {
+						uint t2qo = i << 2u;
+						uint t6e1 = i >> 2u;
+						uint t5kd = (t6e1 % 42u) << 4u;
+						uint t1o2 = row_bytes - 1u;
+						uint in_rows_1k = t6e1 / 42u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						uint t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						uint t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
+						uint t2k0 = end - 2u;
+						uint word = uint(matrix_u16[(memory + ((t0io < t2k0) ? t0io : t2k0)) >> 1u]);
+						uint t0h8 = t5ex + 2u;
+						uint t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
+						uint t0tu = uint(matrix_u16[(memory + ((t765 < t2k0) ? t765 : t2k0)) >> 1u]);
+						shared_[(to + t2qo) >> 2u] = word | (t0tu << 16u);
+					}
+				}
+				ek_team_barrier();
+				uint tile_9g = tile_55 + streams;
+				uvec4 prefetched_64 = prefetched_9j;
+				uvec4 prefetched_50 = prefetched_3o;
+				uvec4 prefetched_4d = prefetched_17;
+				if (tile_9g < end_tile) {
+					uint start_8b = first + tile_9g * t06c;
+					uint t0z1 = t8v8 - start_8b - 1u;
+					uint reach_4q = (t1ug < t0z1) ? t1ug : t0z1;
+					uvec4 prefetched_3s = prefetched_9j;
+					uvec4 prefetched_7r = prefetched_3o;
+					uvec4 prefetched_70 = prefetched_17;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						uint t6rb = lane << 4u;
+						uint t7pb = row_bytes - 1u;
+						uint in_rows_1s = (t6rb < t7pb) ? t6rb : t7pb;
+						uint t68n = memory + ((start_8b + ((in_rows_1s < reach_4q) ? in_rows_1s : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_7z = matrix_u32x4[t68n >> 4u];
+						uint t9at = lane + 32u;
+						uint t07q = (t9at % 42u) << 4u;
+						uint in_rows_12 = t9at / 42u * stride + ((t07q < t7pb) ? t07q : t7pb);
+						uint t5dk = memory + ((start_8b + ((in_rows_12 < reach_4q) ? in_rows_12 : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_1r = matrix_u32x4[t5dk >> 4u];
+						uint t27q = lane + 64u;
+						uint t1rt = (t27q % 42u) << 4u;
+						uint in_rows_9e = t27q / 42u * stride + ((t1rt < t7pb) ? t1rt : t7pb);
+						uint t6w1 = memory + ((start_8b + ((in_rows_9e < reach_4q) ? in_rows_9e : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_9h = matrix_u32x4[t6w1 >> 4u];
+						prefetched_3s = prefetched_7z;
+						prefetched_7r = prefetched_1r;
+						prefetched_70 = prefetched_9h;
+					}
+					prefetched_64 = prefetched_3s;
+					prefetched_50 = prefetched_7r;
+					prefetched_4d = prefetched_70;
+				}
+				uint start_3v = start_25 & 0xfu;
+				uint t2ak = block * 82u;
+				uint t2g3 = at + start_3v + t2ak;
+				uint t4vt = (lane << 4u) & 0x30u;
+				uint t8om = t2g3 + t4vt;
+				uint words = t40i + ((t8om + 2u) & 0xfffffffcu);
+				uint shift = ((t8om << 3u) + 16u) & 0x18u;
+				uint t39e = shared_[words >> 2u];
+				uint t1iq = shared_[(words >> 2u) + 1u];
+				uint words_06 = ek_funnel(t39e, t1iq, shift);
+				uint t4lo = shared_[(words >> 2u) + 2u];
+				uint words_4y = ek_funnel(t1iq, t4lo, shift);
+				uint t5jx = shared_[(words >> 2u) + 3u];
+				uint words_5g = ek_funnel(t4lo, t5jx, shift);
+				uint t00l = shared_[(words >> 2u) + 4u];
+				uint words_8b = ek_funnel(t5jx, t00l, shift);
+				float levels = subgroupShuffle(x_6i, words_06 & 0x1fu);
+				float levels_57 = subgroupShuffle(x_6i, (words_06 >> 4u) & 0x1fu);
+				float levels_16 = subgroupShuffle(x_6i, (words_06 >> 8u) & 0x1fu);
+				float levels_5l = subgroupShuffle(x_6i, (words_06 >> 12u) & 0x1fu);
+				float levels_34 = subgroupShuffle(x_6i, (words_06 >> 16u) & 0x1fu);
+				float levels_3t = subgroupShuffle(x_6i, (words_06 >> 20u) & 0x1fu);
+				float levels_1g = subgroupShuffle(x_6i, (words_06 >> 24u) & 0x1fu);
+				float levels_9e = subgroupShuffle(x_6i, words_06 >> 28u);
+				float levels_2f = subgroupShuffle(x_6i, words_4y & 0x1fu);
+				float levels_3a = subgroupShuffle(x_6i, (words_4y >> 4u) & 0x1fu);
+				float levels_7o = subgroupShuffle(x_6i, (words_4y >> 8u) & 0x1fu);
+				float levels_3z = subgroupShuffle(x_6i, (words_4y >> 12u) & 0x1fu);
+				float levels_2m = subgroupShuffle(x_6i, (words_4y >> 16u) & 0x1fu);
+				float levels_6g = subgroupShuffle(x_6i, (words_4y >> 20u) & 0x1fu);
+				float levels_37 = subgroupShuffle(x_6i, (words_4y >> 24u) & 0x1fu);
+				float levels_9q = subgroupShuffle(x_6i, words_4y >> 28u);
+				float levels_1y = subgroupShuffle(x_6i, words_5g & 0x1fu);
+				float levels_4b = subgroupShuffle(x_6i, (words_5g >> 4u) & 0x1fu);
+				float levels_1p = subgroupShuffle(x_6i, (words_5g >> 8u) & 0x1fu);
+				float levels_8f = subgroupShuffle(x_6i, (words_5g >> 12u) & 0x1fu);
+				float levels_22 = subgroupShuffle(x_6i, (words_5g >> 16u) & 0x1fu);
+				float levels_7n = subgroupShuffle(x_6i, (words_5g >> 20u) & 0x1fu);
+				float levels_0k = subgroupShuffle(x_6i, (words_5g >> 24u) & 0x1fu);
+				float levels_91 = subgroupShuffle(x_6i, words_5g >> 28u);
+				float levels_0i = subgroupShuffle(x_6i, words_8b & 0x1fu);
+				float levels_8t = subgroupShuffle(x_6i, (words_8b >> 4u) & 0x1fu);
+				float levels_8e = subgroupShuffle(x_6i, (words_8b >> 8u) & 0x1fu);
+				float levels_6k = subgroupShuffle(x_6i, (words_8b >> 12u) & 0x1fu);
+				float levels_9g = subgroupShuffle(x_6i, (words_8b >> 16u) & 0x1fu);
+				float levels_5f = subgroupShuffle(x_6i, (words_8b >> 20u) & 0x1fu);
+				float levels_7e = subgroupShuffle(x_6i, (words_8b >> 24u) & 0x1fu);
+				float levels_4k = subgroupShuffle(x_6i, words_8b >> 28u);
+				uint t7xp = shared_[((t2g3 & 0xfffffffcu) + t40i) >> 2u];
+				float scales = ek_widen_half(t7xp >> ((t2g3 << 3u) & 0x18u)) * 0.0078125;
+				float dot = given * levels + given_35 * levels_57 + given_61 * levels_16;
+				float dot_6d = dot + given_2c * levels_5l + given_8u * levels_34 + given_8g * levels_3t;
+				float dot_9c = dot_6d + given_1p * levels_1g + given_1e * levels_9e + given_73 * levels_2f;
+				float dot_9w = dot_9c + given_8d * levels_3a + given_41 * levels_7o + given_6g * levels_3z;
+				float dot_3x = dot_9w + given_3b * levels_2m + given_81 * levels_6g + given_3g * levels_37;
+				float dot_4n = dot_3x + given_2v * levels_9q + given_6c * levels_1y + given_0s * levels_4b;
+				float dot_58 = dot_4n + given_2t * levels_1p + given_4j * levels_8f + given_56 * levels_22;
+				float dot_5h = dot_58 + given_1z * levels_7n + given_23 * levels_0k + given_5i * levels_91;
+				float dot_27 = dot_5h + given_7j * levels_0i + given_5c * levels_8t + given_26n * levels_8e;
+				float dot_0r = dot_27 + given_5e * levels_6k + given_5g * levels_9g + given_1n * levels_5f;
+				float sum = (dot_0r + given_4m * levels_7e + given_2k * levels_4k) * scales;
+				float sums = t7ji ? sum : uintBitsToFloat(0x80000000u);
+				uint t0ii = at + ((start_3v + stride) & 0xfu) + t2ak;
+				uint t1ek = t0ii + t4vt;
+				uint words_7x = t40i + ((t1ek + 674u) & 0xfffffffcu);
+				uint shift_60 = ((t1ek << 3u) + 5392u) & 0x18u;
+				uint t37r = shared_[words_7x >> 2u];
+				uint t133 = shared_[(words_7x >> 2u) + 1u];
+				uint words_4i = ek_funnel(t37r, t133, shift_60);
+				uint t4z4 = shared_[(words_7x >> 2u) + 2u];
+				uint words_62 = ek_funnel(t133, t4z4, shift_60);
+				uint t41h = shared_[(words_7x >> 2u) + 3u];
+				uint words_4k = ek_funnel(t4z4, t41h, shift_60);
+				uint t39i = shared_[(words_7x >> 2u) + 4u];
+				uint words_6u = ek_funnel(t41h, t39i, shift_60);
+				float levels_38 = subgroupShuffle(x_6i, words_4i & 0x1fu);
+				float levels_06 = subgroupShuffle(x_6i, (words_4i >> 4u) & 0x1fu);
+				float levels_18 = subgroupShuffle(x_6i, (words_4i >> 8u) & 0x1fu);
+				float levels_4f = subgroupShuffle(x_6i, (words_4i >> 12u) & 0x1fu);
+				float levels_6o = subgroupShuffle(x_6i, (words_4i >> 16u) & 0x1fu);
+				float levels_4y = subgroupShuffle(x_6i, (words_4i >> 20u) & 0x1fu);
+				float levels_5h = subgroupShuffle(x_6i, (words_4i >> 24u) & 0x1fu);
+				float levels_11 = subgroupShuffle(x_6i, words_4i >> 28u);
+				float levels_1r = subgroupShuffle(x_6i, words_62 & 0x1fu);
+				float levels_49 = subgroupShuffle(x_6i, (words_62 >> 4u) & 0x1fu);
+				float levels_6w = subgroupShuffle(x_6i, (words_62 >> 8u) & 0x1fu);
+				float levels_1f = subgroupShuffle(x_6i, (words_62 >> 12u) & 0x1fu);
+				float levels_6m = subgroupShuffle(x_6i, (words_62 >> 16u) & 0x1fu);
+				float levels_1o = subgroupShuffle(x_6i, (words_62 >> 20u) & 0x1fu);
+				float levels_6h = subgroupShuffle(x_6i, (words_62 >> 24u) & 0x1fu);
+				float levels_7c = subgroupShuffle(x_6i, words_62 >> 28u);
+				float levels_0y = subgroupShuffle(x_6i, words_4k & 0x1fu);
+				float levels_2z = subgroupShuffle(x_6i, (words_4k >> 4u) & 0x1fu);
+				float levels_4m = subgroupShuffle(x_6i, (words_4k >> 8u) & 0x1fu);
+				float levels_19 = subgroupShuffle(x_6i, (words_4k >> 12u) & 0x1fu);
+				float levels_6t = subgroupShuffle(x_6i, (words_4k >> 16u) & 0x1fu);
+				float levels_85 = subgroupShuffle(x_6i, (words_4k >> 20u) & 0x1fu);
+				float levels_26 = subgroupShuffle(x_6i, (words_4k >> 24u) & 0x1fu);
+				float levels_45 = subgroupShuffle(x_6i, words_4k >> 28u);
+				float levels_74 = subgroupShuffle(x_6i, words_6u & 0x1fu);
+				float levels_25 = subgroupShuffle(x_6i, (words_6u >> 4u) & 0x1fu);
+				float levels_6x = subgroupShuffle(x_6i, (words_6u >> 8u) & 0x1fu);
+				float levels_6b = subgroupShuffle(x_6i, (words_6u >> 12u) & 0x1fu);
+				float levels_4r = subgroupShuffle(x_6i, (words_6u >> 16u) & 0x1fu);
+				float levels_3q = subgroupShuffle(x_6i, (words_6u >> 20u) & 0x1fu);
+				float levels_8d = subgroupShuffle(x_6i, (words_6u >> 24u) & 0x1fu);
+				float levels_7f = subgroupShuffle(x_6i, words_6u >> 28u);
+				uint t6u8 = shared_[((t0ii & 0xfffffffcu) + t40i + 672u) >> 2u];
+				float scales_5z = ek_widen_half(t6u8 >> ((t0ii << 3u) & 0x18u)) * 0.0078125;
+				float dot_1j = given * levels_38 + given_35 * levels_06 + given_61 * levels_18;
+				float dot_84 = dot_1j + given_2c * levels_4f + given_8u * levels_6o + given_8g * levels_4y;
+				float dot_0e = dot_84 + given_1p * levels_5h + given_1e * levels_11 + given_73 * levels_1r;
+				float dot_3t = dot_0e + given_8d * levels_49 + given_41 * levels_6w + given_6g * levels_1f;
+				float dot_9g = dot_3t + given_3b * levels_6m + given_81 * levels_1o + given_3g * levels_6h;
+				float dot_45 = dot_9g + given_2v * levels_7c + given_6c * levels_0y + given_0s * levels_2z;
+				float dot_9f = dot_45 + given_2t * levels_4m + given_4j * levels_19 + given_56 * levels_6t;
+				float dot_9v = dot_9f + given_1z * levels_85 + given_23 * levels_26 + given_5i * levels_45;
+				float dot_42 = dot_9v + given_7j * levels_74 + given_5c * levels_25 + given_26n * levels_6x;
+				float dot_1k = dot_42 + given_5e * levels_6b + given_5g * levels_4r + given_1n * levels_3q;
+				float sum_05 = (dot_1k + given_4m * levels_8d + given_2k * levels_7f) * scales_5z;
+				float sums_8m = t7ji ? sum_05 : uintBitsToFloat(0x80000000u);
+				bool upper = (lane & 1u) != 0u;
+				float t2uy = subgroupShuffleXor(upper ? sums : sums_8m, 1u);
+				float sums_4i = (upper ? sums_8m : sums) + t2uy;
+				float t21d = subgroupShuffleXor(sums_4i, 2u);
+				float sums_21 = sums_4i + t21d;
+				float t7fl = subgroupShuffleXor(sums_21, 4u);
+				float sums_0m = sums_21 + t7fl;
+				float t0d9 = subgroupShuffleXor(sums_0m, 8u);
+				float sums_7h = sums_0m + t0d9;
+				float t1od = subgroupShuffleXor(sums_7h, 16u);
+				float sums_0d = sums_7h + t1od;
+				uint product = (((tile_55 - first_tile) * slices + slice) << 3u) + t4fh;
+				if (lane < 2u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = uintBitsToFloat(shared_[product >> 2u]);
+						t59p = t1o5 + sums_0d;
+					}
+					shared_[product >> 2u] = floatBitsToUint(t59p);
+				}
+				prefetched_9j = prefetched_64;
+				prefetched_3o = prefetched_50;
+				prefetched_17 = prefetched_4d;
+				tile_55 = tile_9g;
+			}
+			barrier();
+			uint done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
+		}
+		[[dont_unroll]]
+		for (uint i_83 = local_id; i_83 < ((end_tile - first_tile) << 1u); i_83 += lanes) {
+			uint t1fy = i_83 >> 1u;
+			uint row = ((first_tile + t1fy) << 1u) + (i_83 & 1u);
+			if ((row < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0;
+				for (uint slice_3m = 0u; slice_3m < ((row_blocks != 0u) ? slices : 0u); slice_3m += 1u) {
+					float t7t0 = uintBitsToFloat(shared_[(((t1fy * slices + slice_3m) << 3u) + ((i_83 << 2u) & 4u)) >> 2u]);
+					sum_4b += t7t0;
+				}
+				y[(y_base + ((y_66 + group_y * y_column_stride + row) << 2u)) >> 2u] = sum_4b;
+			}
 		}
 	}
 }

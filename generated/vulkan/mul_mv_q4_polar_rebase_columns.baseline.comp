@@ -11,6 +11,18 @@ layout(push_constant) uniform ek_push {
 	uint stored_base;
 	uint row_length;
 	uint column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint matrix_plane;
+	uint matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint y_plane;
+	uint y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 layout(std430, binding = 1) readonly buffer ek_binding1_f32 { float x[]; };
@@ -30,16 +42,22 @@ void store_values_f32x4(uint ek_index, vec4 ek_value) {
 }
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_LocalInvocationID.x;
 	uint group_y = gl_WorkGroupID.y;
+	uint groups_y = gl_NumWorkGroups.y;
 
+	bool t1hn = n_planes == 0u;
+	uint t25r = group_z / (t1hn ? 1u : n_planes);
+	uint batch = t1hn ? 0u : t25r;
+	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	[[dont_unroll]]
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = x[(x_base + ((group_y * column_stride + first + at) << 2u)) >> 2u];
+		float t59y = x[(x_04 + ((group_y * column_stride + first + at) << 2u)) >> 2u];
 		values[(at << 2u) >> 2u] = t59y;
 	}
 	barrier();
@@ -354,14 +372,14 @@ void main() {
 		float x_06 = x_53 - x_0d;
 		float x_8nx = x_3t1 + x_1q;
 		float x_7w = x_3t1 - x_1q;
-		float x_04 = x_8b6 + x_9y;
+		float x_4zg = x_8b6 + x_9y;
 		float x_3r = x_8b6 - x_9y;
 		float x_46r = x_10 + x_68;
 		float x_60 = x_10 - x_68;
 		float x_0p = x_8o + x_7n;
 		float x_0kj = x_8o - x_7n;
 		float x_9q = (x_4uf + x_8nx) * 0.088388346 * 11.313708;
-		float x_6h = (x_2rh + x_04) * 0.088388346 * 11.313708;
+		float x_6h = (x_2rh + x_4zg) * 0.088388346 * 11.313708;
 		float x_11 = (x_1la + x_46r) * 0.088388346 * 11.313708;
 		float x_29 = (x_7o + x_0p) * 0.088388346 * 11.313708;
 		float x_9p = (x_08 + x_7w) * 0.088388346 * 11.313708;
@@ -369,7 +387,7 @@ void main() {
 		float x_00 = (x_34d + x_60) * 0.088388346 * 11.313708;
 		float x_0na = (x_06 + x_0kj) * 0.088388346 * 11.313708;
 		float x_5w = (x_4uf - x_8nx) * 0.088388346 * 11.313708;
-		float x_0c = (x_2rh - x_04) * 0.088388346 * 11.313708;
+		float x_0c = (x_2rh - x_4zg) * 0.088388346 * 11.313708;
 		float x_86 = (x_1la - x_46r) * 0.088388346 * 11.313708;
 		float x_1y = (x_7o - x_0p) * 0.088388346 * 11.313708;
 		float x_6r = (x_08 - x_7w) * 0.088388346 * 11.313708;
@@ -386,7 +404,7 @@ void main() {
 		first_35 += 128u;
 	}
 	barrier();
-	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	uint to = stored_base + (((group_z * groups_y + group_y) * row_length + first) << 2u);
 	[[dont_unroll]]
 	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
 		uint t244 = at_2k << 2u;

@@ -13,6 +13,18 @@ layout(push_constant) uniform ek_push {
 	uint stored_base;
 	uint row_length;
 	uint column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint matrix_plane;
+	uint matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint y_plane;
+	uint y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 };
 
 layout(std430, binding = 1) readonly buffer ek_binding1_f32 { float x[]; };
@@ -32,18 +44,24 @@ void store_values_f32x4(uint ek_index, vec4 ek_value) {
 }
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
 	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
 	uint group_y = gl_WorkGroupID.y;
 	uint team_id = gl_SubgroupID;
 	uint lane = gl_SubgroupInvocationID;
+	uint groups_y = gl_NumWorkGroups.y;
 
+	bool t1hn = n_planes == 0u;
+	uint t25r = group_z / (t1hn ? 1u : n_planes);
+	uint batch = t1hn ? 0u : t25r;
+	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	[[dont_unroll]]
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = x[(x_base + ((group_y * column_stride + first + at) << 2u)) >> 2u];
+		float t59y = x[(x_04 + ((group_y * column_stride + first + at) << 2u)) >> 2u];
 		values[(at << 2u) >> 2u] = t59y;
 	}
 	barrier();
@@ -122,7 +140,7 @@ void main() {
 		}
 	}
 	barrier();
-	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	uint to = stored_base + (((group_z * groups_y + group_y) * row_length + first) << 2u);
 	[[dont_unroll]]
 	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
 		uint t244 = at_2k << 2u;

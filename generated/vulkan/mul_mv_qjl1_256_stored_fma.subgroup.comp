@@ -20,22 +20,24 @@ layout(constant_id = 1) const uint stages = 1u;
 layout(constant_id = 2) const uint aligned_rows = 0u;
 layout(constant_id = 3) const uint one_pass = 0u;
 layout(local_size_x_id = 4) in;
-const bool t7da = one_pass != 0u;
+const bool t71o = one_pass != 0u;
+const bool t08e = aligned_rows != 0u;
 const uint lanes = teams << 5u;
-const bool t9x0 = aligned_rows != 0u;
-const uint t0c6 = teams << 8u;
-const bool t2dt = one_pass == 0u;
-const uint t7c9 = teams * 2112u;
-const bool t4j0 = t7c9 < 4224u;
-const uint t93z = t4j0 ? 4224u : t7c9;
-const uint t8f9 = teams * 656u;
-const bool t6j8 = t93z < t8f9;
+const uint t40i = teams << 9u;
+const uint t3dd = teams << 8u;
+const bool t1j6 = one_pass == 0u;
+const uint t5rj = teams * 2112u;
+const bool t1ce = t5rj < 4224u;
+const uint t2xy = t1ce ? 4224u : t5rj;
+const uint t7uz = teams * 656u;
+const bool t1qx = t2xy < t7uz;
 
 layout(push_constant) uniform ek_push {
 	uint matrix_base;
 	uint params_base;
 	uint x_base;
 	uint y_base;
+	uint indices_base;
 	uint n_rows;
 	uint row_blocks;
 	uint n_columns;
@@ -43,6 +45,18 @@ layout(push_constant) uniform ek_push {
 	uint extent;
 	uint x_column_stride;
 	uint y_column_stride;
+	uint n_planes;
+	uint group_plane;
+	uint group_batch;
+	uint batch_matrix_plane;
+	uint batch_matrix_batch;
+	uint batch_x_plane;
+	uint batch_x_batch;
+	uint batch_y_plane;
+	uint batch_y_batch;
+	uint index_stride;
+	uint first_matrix;
+	uint n_matrices;
 	uint slices;
 	uint streams;
 	uint reciprocal;
@@ -54,635 +68,671 @@ layout(std430, binding = 0) readonly buffer ek_binding0_u32x4 { uvec4 matrix_u32
 layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float x_f32[]; };
 layout(std430, binding = 2) readonly buffer ek_binding2_f32x4 { vec4 x_f32x4[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float y[]; };
+layout(std430, binding = 4) readonly buffer ek_binding4_u32 { uint indices[]; };
 
-shared float products[(teams << 9u) / 4u];
-shared uint staged[(t6j8 ? t8f9 : t93z) / 4u];
+shared uint shared_[(t40i + (t1qx ? t7uz : t2xy)) / 4u];
 
-void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-	staged[4u * ek_index] = ek_value.x;
-	staged[4u * ek_index + 1u] = ek_value.y;
-	staged[4u * ek_index + 2u] = ek_value.z;
-	staged[4u * ek_index + 3u] = ek_value.w;
+void store_shared_u32x4(uint ek_index, uvec4 ek_value) {
+	shared_[4u * ek_index] = ek_value.x;
+	shared_[4u * ek_index + 1u] = ek_value.y;
+	shared_[4u * ek_index + 2u] = ek_value.z;
+	shared_[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
+	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
 	uint team_id = gl_SubgroupID;
 	uint lane = gl_SubgroupInvocationID;
 	uint group_y = gl_WorkGroupID.y;
 	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
 
-	uint first_tile = group_x * group_tiles;
-	uint stream = (team_id * reciprocal) >> 16u;
-	uint t0cu = first_tile + group_tiles;
-	uint t3sa = (n_rows + 3u) >> 2u;
-	uint end_tile = (t0cu < t3sa) ? t0cu : t3sa;
-	uint slice = team_id - stream * slices;
-	uint splices = subgroupShuffle(lane ^ 0x40000000u, 0u);
-	uint splices_10 = subgroupShuffle(lane ^ 0x4a800000u, 0u);
-	uint splices_01 = subgroupShuffle(lane ^ 0x4a000000u, 0u);
-	uint splices_28 = subgroupShuffle(lane ^ 0x49800000u, 0u);
-	uint splices_89 = subgroupShuffle(lane ^ 0x49000000u, 0u);
-	uint splices_51 = subgroupShuffle(lane ^ 0x48800000u, 0u);
-	uint splices_9p = subgroupShuffle(lane ^ 0x48000000u, 0u);
-	uint splices_6z = subgroupShuffle(lane ^ 0x47800000u, 0u);
-	uint splices_2m = subgroupShuffle(lane ^ 0x47000000u, 0u);
-	uint splices_2y = subgroupShuffle(lane ^ 0x46800000u, 0u);
-	uint splices_11 = subgroupShuffle(lane ^ 0x46000000u, 0u);
-	uint splices_4n = subgroupShuffle(lane ^ 0x45800000u, 0u);
-	uint splices_5c = subgroupShuffle(lane ^ 0x45000000u, 0u);
-	uint splices_6h = subgroupShuffle(lane ^ 0x44800000u, 0u);
-	uint splices_59 = subgroupShuffle(lane ^ 0x44000000u, 0u);
-	uint splices_5u = subgroupShuffle(lane ^ 0x43800000u, 0u);
-	uint done = 0u;
-	[[dont_unroll]]
-	for (bool done_2o = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		uint t47a = slices << 2u;
-		uint t2a4 = row_blocks - done;
-		uint blocks = (t47a < t2a4) ? t47a : t2a4;
-		uint before = slice << 2u;
-		bool works = (before < blocks) && (stream < streams);
-		uint t5qc = blocks - before;
-		uint t7yw = (t5qc > 4u) ? 4u : t5qc;
-		uint blocks_3l = works ? t7yw : 0u;
-		uint first = done << 8u;
-		uint count = blocks << 8u;
-		uint count_6m = (((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count : 0u;
-		vec4 next_columns = vec4(0.0);
-		vec4 next_columns_7d = vec4(0.0);
-		if (count_6m > 0u) {
-			uint t2bx = n_columns - 1u;
-			uint t8hk = x_base + ((((group_y < t2bx) ? group_y : t2bx) * x_column_stride + first) << 2u);
-			uint t3j5 = local_id << 2u;
-			uint t4pj = count_6m - 4u;
-			vec4 next_columns_4i = x_f32x4[(t8hk + (((t3j5 < t4pj) ? t3j5 : t4pj) << 2u)) >> 4u];
-			uint t6fw = (lanes + local_id) << 2u;
-			vec4 next_columns_36 = x_f32x4[(t8hk + (((t6fw < t4pj) ? t6fw : t4pj) << 2u)) >> 4u];
-			next_columns = next_columns_4i;
-			next_columns_7d = next_columns_36;
+	bool exists = true;
+	uint matrix_3y = 0u;
+	uint x_64 = 0u;
+	uint y_66 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		bool t7b3 = n_planes == 0u;
+		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
+		uint batch = t7b3 ? 0u : t3jx;
+		uint plane = group_z - batch * n_planes;
+		bool t6j4 = group_plane == 0u;
+		uint t668 = plane / (t6j4 ? 1u : group_plane);
+		uint plane_5u = t6j4 ? 0u : t668;
+		bool t9vw = group_batch == 0u;
+		uint t55b = batch / (t9vw ? 1u : group_batch);
+		uint batch_4j = t9vw ? 0u : t55b;
+		bool t2qy = n_matrices != 0u;
+		bool exists_4i = true;
+		uint plane_6r = plane_5u;
+		if (t2qy) {
+			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		uint begin = matrix_base & 0xfu;
-		uint memory = matrix_base & 0xfffffff0u;
-		uint t2hb = subgroupShuffle(begin, lane);
-		uint begin_10 = t2hb;
-		uint t6zc = subgroupShuffle(begin + extent, lane);
-		uint end = t6zc;
-		uint t1uz = subgroupShuffle(begin + (done + before) * 34u, lane);
-		uint t377 = t1uz;
-		uint first_49 = t377 & 0xfffffffeu;
-		uint t4n8 = subgroupShuffle(row_stride, lane);
-		uint t7hk = t4n8;
-		uint stride = t7hk & (t9x0 ? 0xfffffff0u : 0xfffffffeu);
-		uint t83i = subgroupShuffle(n_rows, lane);
-		uint count_8w = t83i;
-		uint row_bytes = blocks_3l * 34u;
-		uint t0v2 = first_tile + stream;
-		uint tile = works ? t0v2 : end_tile;
-		uint at = team_id * 656u;
-		uvec4 prefetched = uvec4(0u);
-		uvec4 prefetched_2y = uvec4(0u);
-		if (tile < end_tile) {
-			uint start = first_49 + tile * (stride << 2u);
-			uint t738 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			uint t8ly = t738 - 1u;
-			uint t428 = first_49 + (count_8w - 1u) * stride + row_bytes - start - 1u;
-			uint reach = (t8ly < t428) ? t8ly : t428;
-			bool t5uo = start + reach < (end & 0xfffffff0u);
-			uvec4 prefetched_0q = uvec4(0u);
-			uvec4 prefetched_1g = uvec4(0u);
-			if ((((begin_10 + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				uint t7s2 = (lane % 10u) << 4u;
-				uint t88r = row_bytes - 1u;
-				uint in_rows = lane / 10u * stride + ((t7s2 < t88r) ? t7s2 : t88r);
-				uint t7ea = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
-				uvec4 prefetched_3b = matrix_u32x4[t7ea >> 4u];
-				uint t8e7 = lane + 32u;
-				uint t9zx = (t8e7 % 10u) << 4u;
-				uint in_rows_5s = t8e7 / 10u * stride + ((t9zx < t88r) ? t9zx : t88r);
-				uint t47r = memory + ((start + ((in_rows_5s < reach) ? in_rows_5s : reach)) & 0xfffffff0u);
-				uvec4 prefetched_91 = matrix_u32x4[t47r >> 4u];
-				prefetched_0q = prefetched_3b;
-				prefetched_1g = prefetched_91;
-			}
-			prefetched = prefetched_0q;
-			prefetched_2y = prefetched_1g;
-		}
-		uint value = local_id << 2u;
-		if (value < count_6m) {
-			uint t0pu = value + (local_id >> 3u);
-			staged[t0pu] = floatBitsToUint(next_columns.x);
-			staged[t0pu + 1u] = floatBitsToUint(next_columns.y);
-			staged[t0pu + 2u] = floatBitsToUint(next_columns.z);
-			staged[t0pu + 3u] = floatBitsToUint(next_columns.w);
-		}
-		uint t0us = lanes + local_id;
-		uint value_85 = t0us << 2u;
-		if (value_85 < count_6m) {
-			uint t50z = (value_85 + ((t0us >> 3u) & 0x7ffffffu)) << 2u;
-			staged[t50z >> 2u] = floatBitsToUint(next_columns_7d.x);
-			staged[(t50z >> 2u) + 1u] = floatBitsToUint(next_columns_7d.y);
-			staged[(t50z >> 2u) + 2u] = floatBitsToUint(next_columns_7d.z);
-			staged[(t50z >> 2u) + 3u] = floatBitsToUint(next_columns_7d.w);
-		}
-		vec4 next_columns_62 = next_columns;
-		vec4 next_columns_73 = next_columns_7d;
-		uint done_35 = t0c6;
-		while (true) {
-			bool t8kn = done_35 < count_6m;
-			if (!t8kn) break;
-			vec4 next_columns_89 = next_columns_62;
-			vec4 next_columns_1j = next_columns_73;
-			if (t8kn) {
-				uint t7n7 = n_columns - 1u;
-				uint t4pe = x_base + ((((group_y < t7n7) ? group_y : t7n7) * x_column_stride + first) << 2u);
-				uint t60l = done_35 + value;
-				uint t71t = count_6m - 4u;
-				vec4 next_columns_8k = x_f32x4[(t4pe + (((t60l < t71t) ? t60l : t71t) << 2u)) >> 4u];
-				uint t685 = done_35 + value_85;
-				vec4 next_columns_8s = x_f32x4[(t4pe + (((t685 < t71t) ? t685 : t71t) << 2u)) >> 4u];
-				next_columns_89 = next_columns_8k;
-				next_columns_1j = next_columns_8s;
-			}
-			uint value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				uint t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				staged[t0pc >> 2u] = floatBitsToUint(next_columns_89.x);
-				staged[(t0pc >> 2u) + 1u] = floatBitsToUint(next_columns_89.y);
-				staged[(t0pc >> 2u) + 2u] = floatBitsToUint(next_columns_89.z);
-				staged[(t0pc >> 2u) + 3u] = floatBitsToUint(next_columns_89.w);
-			}
-			uint value_9y = done_35 + value_85;
-			if (value_9y < count_6m) {
-				uint t4jq = (value_9y + (value_9y >> 5u)) << 2u;
-				staged[t4jq >> 2u] = floatBitsToUint(next_columns_1j.x);
-				staged[(t4jq >> 2u) + 1u] = floatBitsToUint(next_columns_1j.y);
-				staged[(t4jq >> 2u) + 2u] = floatBitsToUint(next_columns_1j.z);
-				staged[(t4jq >> 2u) + 3u] = floatBitsToUint(next_columns_1j.w);
-			}
-			next_columns_62 = next_columns_89;
-			next_columns_73 = next_columns_1j;
-			done_35 += t0c6;
-		}
-		[[dont_unroll]]
-		for (uint value_09 = count_6m + local_id; value_09 < count; value_09 += lanes) {
-			uint t6n4 = n_columns - 1u;
-			uint t3ft = x_base + ((((group_y < t6n4) ? group_y : t6n4) * x_column_stride + first) << 2u);
-			float t7ri = x_f32[(t3ft + (value_09 << 2u)) >> 2u];
-			staged[((value_09 + (value_09 >> 5u)) << 2u) >> 2u] = floatBitsToUint(t7ri);
-		}
-		barrier();
-		uint block = lane >> 3u;
-		uint t1hp = lane << 5u;
-		uint t1ts = (slice << 10u) + ((t1hp & 0xffffff00u) + (t1hp & 0xe0u));
-		uint at_0n = t1ts + (t1ts >> 5u);
-		bool t36u = block < blocks_3l;
-		float given = 0.0;
-		if (t36u) {
-			float t3lo = uintBitsToFloat(staged[(at_0n << 2u) >> 2u]);
-			given = t3lo;
-		}
-		float given_9w = 0.0;
-		if (t36u) {
-			float t5u6 = uintBitsToFloat(staged[((at_0n << 2u) + 4u) >> 2u]);
-			given_9w = t5u6;
-		}
-		float given_8g = 0.0;
-		if (t36u) {
-			float t3d4 = uintBitsToFloat(staged[((at_0n << 2u) + 8u) >> 2u]);
-			given_8g = t3d4;
-		}
-		float given_1d = 0.0;
-		if (t36u) {
-			float t1g6 = uintBitsToFloat(staged[((at_0n << 2u) + 12u) >> 2u]);
-			given_1d = t1g6;
-		}
-		float given_3f = 0.0;
-		if (t36u) {
-			float t6o0 = uintBitsToFloat(staged[((at_0n << 2u) + 16u) >> 2u]);
-			given_3f = t6o0;
-		}
-		float given_2t = 0.0;
-		if (t36u) {
-			float t3x5 = uintBitsToFloat(staged[((at_0n << 2u) + 20u) >> 2u]);
-			given_2t = t3x5;
-		}
-		float given_85 = 0.0;
-		if (t36u) {
-			float t3fq = uintBitsToFloat(staged[((at_0n << 2u) + 24u) >> 2u]);
-			given_85 = t3fq;
-		}
-		float given_0t = 0.0;
-		if (t36u) {
-			float t0ft = uintBitsToFloat(staged[((at_0n << 2u) + 28u) >> 2u]);
-			given_0t = t0ft;
-		}
-		float given_3x = 0.0;
-		if (t36u) {
-			float t1gi = uintBitsToFloat(staged[((at_0n << 2u) + 32u) >> 2u]);
-			given_3x = t1gi;
-		}
-		float given_9v = 0.0;
-		if (t36u) {
-			float t0a4 = uintBitsToFloat(staged[((at_0n << 2u) + 36u) >> 2u]);
-			given_9v = t0a4;
-		}
-		float given_9g = 0.0;
-		if (t36u) {
-			float t7sb = uintBitsToFloat(staged[((at_0n << 2u) + 40u) >> 2u]);
-			given_9g = t7sb;
-		}
-		float given_2a = 0.0;
-		if (t36u) {
-			float t8p5 = uintBitsToFloat(staged[((at_0n << 2u) + 44u) >> 2u]);
-			given_2a = t8p5;
-		}
-		float given_3q = 0.0;
-		if (t36u) {
-			float t96i = uintBitsToFloat(staged[((at_0n << 2u) + 48u) >> 2u]);
-			given_3q = t96i;
-		}
-		float given_7v = 0.0;
-		if (t36u) {
-			float t4bu = uintBitsToFloat(staged[((at_0n << 2u) + 52u) >> 2u]);
-			given_7v = t4bu;
-		}
-		float given_80 = 0.0;
-		if (t36u) {
-			float t81b = uintBitsToFloat(staged[((at_0n << 2u) + 56u) >> 2u]);
-			given_80 = t81b;
-		}
-		float given_2v = 0.0;
-		if (t36u) {
-			float t8f2 = uintBitsToFloat(staged[((at_0n << 2u) + 60u) >> 2u]);
-			given_2v = t8f2;
-		}
-		float given_3v = 0.0;
-		if (t36u) {
-			float t2bk = uintBitsToFloat(staged[((at_0n << 2u) + 64u) >> 2u]);
-			given_3v = t2bk;
-		}
-		float given_9a = 0.0;
-		if (t36u) {
-			float t6wa = uintBitsToFloat(staged[((at_0n << 2u) + 68u) >> 2u]);
-			given_9a = t6wa;
-		}
-		float given_0b = 0.0;
-		if (t36u) {
-			float t4uc = uintBitsToFloat(staged[((at_0n << 2u) + 72u) >> 2u]);
-			given_0b = t4uc;
-		}
-		float given_46 = 0.0;
-		if (t36u) {
-			float t7ik = uintBitsToFloat(staged[((at_0n << 2u) + 76u) >> 2u]);
-			given_46 = t7ik;
-		}
-		float given_3w = 0.0;
-		if (t36u) {
-			float t7wj = uintBitsToFloat(staged[((at_0n << 2u) + 80u) >> 2u]);
-			given_3w = t7wj;
-		}
-		float given_6b = 0.0;
-		if (t36u) {
-			float t1zl = uintBitsToFloat(staged[((at_0n << 2u) + 84u) >> 2u]);
-			given_6b = t1zl;
-		}
-		float given_0g = 0.0;
-		if (t36u) {
-			float t8fh = uintBitsToFloat(staged[((at_0n << 2u) + 88u) >> 2u]);
-			given_0g = t8fh;
-		}
-		float given_96 = 0.0;
-		if (t36u) {
-			float t5rb = uintBitsToFloat(staged[((at_0n << 2u) + 92u) >> 2u]);
-			given_96 = t5rb;
-		}
-		float given_0v = 0.0;
-		if (t36u) {
-			float t6yd = uintBitsToFloat(staged[((at_0n << 2u) + 96u) >> 2u]);
-			given_0v = t6yd;
-		}
-		float given_0w = 0.0;
-		if (t36u) {
-			float t3zr = uintBitsToFloat(staged[((at_0n << 2u) + 100u) >> 2u]);
-			given_0w = t3zr;
-		}
-		float given_89 = 0.0;
-		if (t36u) {
-			float t5ka = uintBitsToFloat(staged[((at_0n << 2u) + 104u) >> 2u]);
-			given_89 = t5ka;
-		}
-		float given_3k = 0.0;
-		if (t36u) {
-			float t8sy = uintBitsToFloat(staged[((at_0n << 2u) + 108u) >> 2u]);
-			given_3k = t8sy;
-		}
-		float given_8n = 0.0;
-		if (t36u) {
-			float t4mg = uintBitsToFloat(staged[((at_0n << 2u) + 112u) >> 2u]);
-			given_8n = t4mg;
-		}
-		float given_2n = 0.0;
-		if (t36u) {
-			float t79f = uintBitsToFloat(staged[((at_0n << 2u) + 116u) >> 2u]);
-			given_2n = t79f;
-		}
-		float given_1m = 0.0;
-		if (t36u) {
-			float t20e = uintBitsToFloat(staged[((at_0n << 2u) + 120u) >> 2u]);
-			given_1m = t20e;
-		}
-		float given_9s = 0.0;
-		if (t36u) {
-			float t5qp = uintBitsToFloat(staged[((at_0n << 2u) + 124u) >> 2u]);
-			given_9s = t5qp;
-		}
-		barrier();
-		bool t76p = done > 0u;
-		uvec4 prefetched_7c = prefetched;
-		uvec4 prefetched_8c = prefetched_2y;
-		uint tile_8h = tile;
-		[[dont_unroll]]
-		while (tile_8h < end_tile) {
-			ek_team_barrier();
-			uint t1dz = stride << 2u;
-			uint start_82 = first_49 + tile_8h * t1dz;
-			uint t6as = first_49 + (count_8w - 1u) * stride + row_bytes;
-			uint t5f0 = (((count_8w > 4u) ? 4u : count_8w) - 1u) * stride + row_bytes;
-			uint t42l = t5f0 - 1u;
-			uint t7r4 = t6as - start_82 - 1u;
-			uint reach_30 = (t42l < t7r4) ? t42l : t7r4;
-			uint t0ra = (begin_10 + 15u) & 0xfffffff0u;
-			uint t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				uint t04f = at + (lane << 4u);
-				store_staged_u32x4(t04f >> 4u, prefetched_7c);
-				if (lane + 32u < 40u) {
-					store_staged_u32x4((t04f >> 4u) + 32u, prefetched_8c);
-				}
-			} else {
-				[[dont_unroll]]
-				for (uint i = lane; i < 160u; i += 32u) {
-					uint t01p = i << 2u;
-					uint t4mn = i >> 2u;
-					uint t0g0 = (t4mn % 10u) << 4u;
-					uint t66s = row_bytes - 1u;
-					uint in_rows_0j = t4mn / 10u * stride + ((t0g0 < t66s) ? t0g0 : t66s);
-					uint t8m3 = ((start_82 + ((in_rows_0j < reach_30) ? in_rows_0j : reach_30)) & 0xfffffff0u) + (t01p & 0xcu);
-					uint t18d = (begin_10 < t8m3) ? t8m3 : begin_10;
-					uint t9pm = end - 2u;
-					uint word = uint(matrix_u16[(memory + ((t18d < t9pm) ? t18d : t9pm)) >> 1u]);
-					uint t6nw = t8m3 + 2u;
-					uint t3in = (begin_10 < t6nw) ? t6nw : begin_10;
-					uint t010 = uint(matrix_u16[(memory + ((t3in < t9pm) ? t3in : t9pm)) >> 1u]);
-					staged[(at + t01p) >> 2u] = word | (t010 << 16u);
-				}
-			}
-			ek_team_barrier();
-			uint tile_9h = tile_8h + streams;
-			uvec4 prefetched_6a = prefetched_7c;
-			uvec4 prefetched_80 = prefetched_8c;
-			if (tile_9h < end_tile) {
-				uint start_4f = first_49 + tile_9h * t1dz;
-				uint t2ce = t6as - start_4f - 1u;
-				uint reach_8n = (t42l < t2ce) ? t42l : t2ce;
-				uvec4 prefetched_95 = prefetched_7c;
-				uvec4 prefetched_4f = prefetched_8c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					uint t5b2 = (lane % 10u) << 4u;
-					uint t9ng = row_bytes - 1u;
-					uint in_rows_67 = lane / 10u * stride + ((t5b2 < t9ng) ? t5b2 : t9ng);
-					uint t0r4 = memory + ((start_4f + ((in_rows_67 < reach_8n) ? in_rows_67 : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_2c = matrix_u32x4[t0r4 >> 4u];
-					uint t3hz = lane + 32u;
-					uint t9xf = (t3hz % 10u) << 4u;
-					uint in_rows_8x = t3hz / 10u * stride + ((t9xf < t9ng) ? t9xf : t9ng);
-					uint t3fx = memory + ((start_4f + ((in_rows_8x < reach_8n) ? in_rows_8x : reach_8n)) & 0xfffffff0u);
-					uvec4 prefetched_0k = matrix_u32x4[t3fx >> 4u];
-					prefetched_95 = prefetched_2c;
-					prefetched_4f = prefetched_0k;
-				}
-				prefetched_6a = prefetched_95;
-				prefetched_80 = prefetched_4f;
-			}
-			uint start_3k = start_82 & 0xfu;
-			uint t56s = block * 34u;
-			uint t84o = at + start_3k + t56s;
-			uint t17b = lane << 2u;
-			uint t0xm = t17b & 0x1cu;
-			uint t2js = t84o & 0xfffffffcu;
-			uint words = t2js + t0xm;
-			uint shift = (t84o << 3u) & 0x18u;
-			uint t3y2 = staged[words >> 2u];
-			uint t9iz = staged[(words >> 2u) + 1u];
-			uint words_7b = ek_funnel(t3y2, t9iz, shift);
-			uint t286 = words_7b >> 16u;
-			uint t05b = staged[(t2js >> 2u) + 8u];
-			float dot = given * (uintBitsToFloat(((words_7b << 22u) & 0x400000u) ^ splices) - 2.5);
-			float dot_14 = dot + given_9w * (uintBitsToFloat((words_7b & 2u) ^ splices_10) - 4194304.5);
-			float dot_70 = dot_14 + given_8g * (uintBitsToFloat((words_7b & 4u) ^ splices_01) - 2097152.5);
-			float dot_4p = dot_70 + given_1d * (uintBitsToFloat((words_7b & 8u) ^ splices_28) - 1048576.5);
-			float dot_6y = dot_4p + given_3f * (uintBitsToFloat((words_7b & 0x10u) ^ splices_89) - 524288.5);
-			float dot_9a = dot_6y + given_2t * (uintBitsToFloat((words_7b & 0x20u) ^ splices_51) - 262144.5);
-			float dot_9o = dot_9a + given_85 * (uintBitsToFloat((words_7b & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_16 = dot_9o + given_0t * (uintBitsToFloat((words_7b & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_1q = dot_16 + given_3x * (uintBitsToFloat((words_7b & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_6f = dot_1q + given_9v * (uintBitsToFloat((words_7b & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_0r = dot_6f + given_9g * (uintBitsToFloat((words_7b & 0x400u) ^ splices_11) - 8192.5);
-			float dot_4g = dot_0r + given_2a * (uintBitsToFloat((words_7b & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_7g = dot_4g + given_3q * (uintBitsToFloat((words_7b & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_5n = dot_7g + given_7v * (uintBitsToFloat((words_7b & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_1a = dot_5n + given_80 * (uintBitsToFloat((words_7b & 0x4000u) ^ splices_59) - 512.5);
-			float dot_25 = dot_1a + given_2v * (uintBitsToFloat((words_7b & 0x8000u) ^ splices_5u) - 256.5);
-			float t6rh = given_3v * (uintBitsToFloat(((words_7b << 6u) & 0x400000u) ^ splices) - 2.5);
-			float dot_62 = dot_25 + t6rh + given_9a * (uintBitsToFloat((t286 & 2u) ^ splices_10) - 4194304.5);
-			float dot_58 = dot_62 + given_0b * (uintBitsToFloat((t286 & 4u) ^ splices_01) - 2097152.5);
-			float dot_7p = dot_58 + given_46 * (uintBitsToFloat((t286 & 8u) ^ splices_28) - 1048576.5);
-			float dot_63 = dot_7p + given_3w * (uintBitsToFloat((t286 & 0x10u) ^ splices_89) - 524288.5);
-			float dot_4c = dot_63 + given_6b * (uintBitsToFloat((t286 & 0x20u) ^ splices_51) - 262144.5);
-			float dot_00 = dot_4c + given_0g * (uintBitsToFloat((t286 & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_19 = dot_00 + given_96 * (uintBitsToFloat((t286 & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_7v = dot_19 + given_0v * (uintBitsToFloat((t286 & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_36 = dot_7v + given_0w * (uintBitsToFloat((t286 & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_5i = dot_36 + given_89 * (uintBitsToFloat((t286 & 0x400u) ^ splices_11) - 8192.5);
-			float dot_8y = dot_5i + given_3k * (uintBitsToFloat((t286 & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_50 = dot_8y + given_8n * (uintBitsToFloat((t286 & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_8t = dot_50 + given_2n * (uintBitsToFloat((t286 & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_37 = dot_8t + given_1m * (uintBitsToFloat((t286 & 0x4000u) ^ splices_59) - 512.5);
-			float dot_4d = dot_37 + given_9s * (uintBitsToFloat((t286 & 0x8000u) ^ splices_5u) - 256.5);
-			float sum = dot_4d * (uintBitsToFloat((t05b >> shift) << 16u) * 0.0048957583 * 2.0);
-			float sums = t36u ? sum : uintBitsToFloat(0x80000000u);
-			uint t22o = at + ((start_3k + stride) & 0xfu) + t56s;
-			uint t8xo = t22o & 0xfffffffcu;
-			uint t30f = t8xo + t0xm;
-			uint shift_32 = (t22o << 3u) & 0x18u;
-			uint t2np = staged[(t30f >> 2u) + 40u];
-			uint t9x9 = staged[(t30f >> 2u) + 41u];
-			uint words_6i = ek_funnel(t2np, t9x9, shift_32);
-			uint t4sn = words_6i >> 16u;
-			uint t82d = staged[(t8xo >> 2u) + 48u];
-			float dot_55 = given * (uintBitsToFloat(((words_6i << 22u) & 0x400000u) ^ splices) - 2.5);
-			float dot_33 = dot_55 + given_9w * (uintBitsToFloat((words_6i & 2u) ^ splices_10) - 4194304.5);
-			float dot_7x = dot_33 + given_8g * (uintBitsToFloat((words_6i & 4u) ^ splices_01) - 2097152.5);
-			float dot_0s = dot_7x + given_1d * (uintBitsToFloat((words_6i & 8u) ^ splices_28) - 1048576.5);
-			float dot_30 = dot_0s + given_3f * (uintBitsToFloat((words_6i & 0x10u) ^ splices_89) - 524288.5);
-			float dot_3i = dot_30 + given_2t * (uintBitsToFloat((words_6i & 0x20u) ^ splices_51) - 262144.5);
-			float dot_7d = dot_3i + given_85 * (uintBitsToFloat((words_6i & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_4l = dot_7d + given_0t * (uintBitsToFloat((words_6i & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_9r = dot_4l + given_3x * (uintBitsToFloat((words_6i & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_9c = dot_9r + given_9v * (uintBitsToFloat((words_6i & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_6t = dot_9c + given_9g * (uintBitsToFloat((words_6i & 0x400u) ^ splices_11) - 8192.5);
-			float dot_5s = dot_6t + given_2a * (uintBitsToFloat((words_6i & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_7u2 = dot_5s + given_3q * (uintBitsToFloat((words_6i & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_6v = dot_7u2 + given_7v * (uintBitsToFloat((words_6i & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_6i = dot_6v + given_80 * (uintBitsToFloat((words_6i & 0x4000u) ^ splices_59) - 512.5);
-			float dot_0t = dot_6i + given_2v * (uintBitsToFloat((words_6i & 0x8000u) ^ splices_5u) - 256.5);
-			float t8la = given_3v * (uintBitsToFloat(((words_6i << 6u) & 0x400000u) ^ splices) - 2.5);
-			float dot_6m = dot_0t + t8la + given_9a * (uintBitsToFloat((t4sn & 2u) ^ splices_10) - 4194304.5);
-			float dot_3m = dot_6m + given_0b * (uintBitsToFloat((t4sn & 4u) ^ splices_01) - 2097152.5);
-			float dot_2v = dot_3m + given_46 * (uintBitsToFloat((t4sn & 8u) ^ splices_28) - 1048576.5);
-			float dot_34 = dot_2v + given_3w * (uintBitsToFloat((t4sn & 0x10u) ^ splices_89) - 524288.5);
-			float dot_8e = dot_34 + given_6b * (uintBitsToFloat((t4sn & 0x20u) ^ splices_51) - 262144.5);
-			float dot_5e = dot_8e + given_0g * (uintBitsToFloat((t4sn & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_4n = dot_5e + given_96 * (uintBitsToFloat((t4sn & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_03 = dot_4n + given_0v * (uintBitsToFloat((t4sn & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_3a = dot_03 + given_0w * (uintBitsToFloat((t4sn & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_82 = dot_3a + given_89 * (uintBitsToFloat((t4sn & 0x400u) ^ splices_11) - 8192.5);
-			float dot_73 = dot_82 + given_3k * (uintBitsToFloat((t4sn & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_7pf = dot_73 + given_8n * (uintBitsToFloat((t4sn & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_6p = dot_7pf + given_2n * (uintBitsToFloat((t4sn & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_2u = dot_6p + given_1m * (uintBitsToFloat((t4sn & 0x4000u) ^ splices_59) - 512.5);
-			float dot_9w = dot_2u + given_9s * (uintBitsToFloat((t4sn & 0x8000u) ^ splices_5u) - 256.5);
-			float sum_2k = dot_9w * (uintBitsToFloat((t82d >> shift_32) << 16u) * 0.0048957583 * 2.0);
-			float sums_9f = t36u ? sum_2k : uintBitsToFloat(0x80000000u);
-			uint t9k8 = at + ((start_3k + (stride << 1u)) & 0xfu) + t56s;
-			uint t2td = t9k8 & 0xfffffffcu;
-			uint t1le = t2td + t0xm;
-			uint shift_6p = (t9k8 << 3u) & 0x18u;
-			uint t6nz = staged[(t1le >> 2u) + 80u];
-			uint t5gj = staged[(t1le >> 2u) + 81u];
-			uint words_3z = ek_funnel(t6nz, t5gj, shift_6p);
-			uint t5jp = words_3z >> 16u;
-			uint t8ru = staged[(t2td >> 2u) + 88u];
-			float dot_26 = given * (uintBitsToFloat(((words_3z << 22u) & 0x400000u) ^ splices) - 2.5);
-			float dot_89 = dot_26 + given_9w * (uintBitsToFloat((words_3z & 2u) ^ splices_10) - 4194304.5);
-			float dot_7l = dot_89 + given_8g * (uintBitsToFloat((words_3z & 4u) ^ splices_01) - 2097152.5);
-			float dot_9z = dot_7l + given_1d * (uintBitsToFloat((words_3z & 8u) ^ splices_28) - 1048576.5);
-			float dot_9q = dot_9z + given_3f * (uintBitsToFloat((words_3z & 0x10u) ^ splices_89) - 524288.5);
-			float dot_4k = dot_9q + given_2t * (uintBitsToFloat((words_3z & 0x20u) ^ splices_51) - 262144.5);
-			float dot_9s = dot_4k + given_85 * (uintBitsToFloat((words_3z & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_7o = dot_9s + given_0t * (uintBitsToFloat((words_3z & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_67 = dot_7o + given_3x * (uintBitsToFloat((words_3z & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_2l = dot_67 + given_9v * (uintBitsToFloat((words_3z & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_48 = dot_2l + given_9g * (uintBitsToFloat((words_3z & 0x400u) ^ splices_11) - 8192.5);
-			float dot_6w = dot_48 + given_2a * (uintBitsToFloat((words_3z & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_9m = dot_6w + given_3q * (uintBitsToFloat((words_3z & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_8c = dot_9m + given_7v * (uintBitsToFloat((words_3z & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_0w = dot_8c + given_80 * (uintBitsToFloat((words_3z & 0x4000u) ^ splices_59) - 512.5);
-			float dot_3n = dot_0w + given_2v * (uintBitsToFloat((words_3z & 0x8000u) ^ splices_5u) - 256.5);
-			float t201 = given_3v * (uintBitsToFloat(((words_3z << 6u) & 0x400000u) ^ splices) - 2.5);
-			float dot_3u = dot_3n + t201 + given_9a * (uintBitsToFloat((t5jp & 2u) ^ splices_10) - 4194304.5);
-			float dot_9g = dot_3u + given_0b * (uintBitsToFloat((t5jp & 4u) ^ splices_01) - 2097152.5);
-			float dot_18 = dot_9g + given_46 * (uintBitsToFloat((t5jp & 8u) ^ splices_28) - 1048576.5);
-			float dot_8s = dot_18 + given_3w * (uintBitsToFloat((t5jp & 0x10u) ^ splices_89) - 524288.5);
-			float dot_3o = dot_8s + given_6b * (uintBitsToFloat((t5jp & 0x20u) ^ splices_51) - 262144.5);
-			float dot_1g = dot_3o + given_0g * (uintBitsToFloat((t5jp & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_7u = dot_1g + given_96 * (uintBitsToFloat((t5jp & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_29 = dot_7u + given_0v * (uintBitsToFloat((t5jp & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_3j = dot_29 + given_0w * (uintBitsToFloat((t5jp & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_7b = dot_3j + given_89 * (uintBitsToFloat((t5jp & 0x400u) ^ splices_11) - 8192.5);
-			float dot_8q = dot_7b + given_3k * (uintBitsToFloat((t5jp & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_78 = dot_8q + given_8n * (uintBitsToFloat((t5jp & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_6e = dot_78 + given_2n * (uintBitsToFloat((t5jp & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_2c = dot_6e + given_1m * (uintBitsToFloat((t5jp & 0x4000u) ^ splices_59) - 512.5);
-			float dot_0c = dot_2c + given_9s * (uintBitsToFloat((t5jp & 0x8000u) ^ splices_5u) - 256.5);
-			float sum_5b = dot_0c * (uintBitsToFloat((t8ru >> shift_6p) << 16u) * 0.0048957583 * 2.0);
-			float sums_98 = t36u ? sum_5b : uintBitsToFloat(0x80000000u);
-			uint t6if = at + ((start_3k + stride * 3u) & 0xfu) + t56s;
-			uint t46a = t6if & 0xfffffffcu;
-			uint t2tw = t46a + t0xm;
-			uint shift_6r = (t6if << 3u) & 0x18u;
-			uint t8wn = staged[(t2tw >> 2u) + 120u];
-			uint t2g9 = staged[(t2tw >> 2u) + 121u];
-			uint words_9k = ek_funnel(t8wn, t2g9, shift_6r);
-			uint t3vn = words_9k >> 16u;
-			uint t7ty = staged[(t46a >> 2u) + 128u];
-			float dot_27 = given * (uintBitsToFloat(((words_9k << 22u) & 0x400000u) ^ splices) - 2.5);
-			float dot_43 = dot_27 + given_9w * (uintBitsToFloat((words_9k & 2u) ^ splices_10) - 4194304.5);
-			float dot_3q = dot_43 + given_8g * (uintBitsToFloat((words_9k & 4u) ^ splices_01) - 2097152.5);
-			float dot_69 = dot_3q + given_1d * (uintBitsToFloat((words_9k & 8u) ^ splices_28) - 1048576.5);
-			float dot_1t = dot_69 + given_3f * (uintBitsToFloat((words_9k & 0x10u) ^ splices_89) - 524288.5);
-			float dot_0v = dot_1t + given_2t * (uintBitsToFloat((words_9k & 0x20u) ^ splices_51) - 262144.5);
-			float dot_9j = dot_0v + given_85 * (uintBitsToFloat((words_9k & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_8u = dot_9j + given_0t * (uintBitsToFloat((words_9k & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_7j = dot_8u + given_3x * (uintBitsToFloat((words_9k & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_2o = dot_7j + given_9v * (uintBitsToFloat((words_9k & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_81 = dot_2o + given_9g * (uintBitsToFloat((words_9k & 0x400u) ^ splices_11) - 8192.5);
-			float dot_3z = dot_81 + given_2a * (uintBitsToFloat((words_9k & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_3l = dot_3z + given_3q * (uintBitsToFloat((words_9k & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_2f = dot_3l + given_7v * (uintBitsToFloat((words_9k & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_2q = dot_2f + given_80 * (uintBitsToFloat((words_9k & 0x4000u) ^ splices_59) - 512.5);
-			float dot_0p = dot_2q + given_2v * (uintBitsToFloat((words_9k & 0x8000u) ^ splices_5u) - 256.5);
-			float t3ey = given_3v * (uintBitsToFloat(((words_9k << 6u) & 0x400000u) ^ splices) - 2.5);
-			float dot_5w = dot_0p + t3ey + given_9a * (uintBitsToFloat((t3vn & 2u) ^ splices_10) - 4194304.5);
-			float dot_6q = dot_5w + given_0b * (uintBitsToFloat((t3vn & 4u) ^ splices_01) - 2097152.5);
-			float dot_7k = dot_6q + given_46 * (uintBitsToFloat((t3vn & 8u) ^ splices_28) - 1048576.5);
-			float dot_3w = dot_7k + given_3w * (uintBitsToFloat((t3vn & 0x10u) ^ splices_89) - 524288.5);
-			float dot_6u = dot_3w + given_6b * (uintBitsToFloat((t3vn & 0x20u) ^ splices_51) - 262144.5);
-			float dot_7y = dot_6u + given_0g * (uintBitsToFloat((t3vn & 0x40u) ^ splices_9p) - 131072.5);
-			float dot_5sg = dot_7y + given_96 * (uintBitsToFloat((t3vn & 0x80u) ^ splices_6z) - 65536.5);
-			float dot_3c = dot_5sg + given_0v * (uintBitsToFloat((t3vn & 0x100u) ^ splices_2m) - 32768.5);
-			float dot_9n = dot_3c + given_0w * (uintBitsToFloat((t3vn & 0x200u) ^ splices_2y) - 16384.5);
-			float dot_17 = dot_9n + given_89 * (uintBitsToFloat((t3vn & 0x400u) ^ splices_11) - 8192.5);
-			float dot_2e = dot_17 + given_3k * (uintBitsToFloat((t3vn & 0x800u) ^ splices_4n) - 4096.5);
-			float dot_5l = dot_2e + given_8n * (uintBitsToFloat((t3vn & 0x1000u) ^ splices_5c) - 2048.5);
-			float dot_167 = dot_5l + given_2n * (uintBitsToFloat((t3vn & 0x2000u) ^ splices_6h) - 1024.5);
-			float dot_1j = dot_167 + given_1m * (uintBitsToFloat((t3vn & 0x4000u) ^ splices_59) - 512.5);
-			float dot_4h = dot_1j + given_9s * (uintBitsToFloat((t3vn & 0x8000u) ^ splices_5u) - 256.5);
-			float sum_6u = dot_4h * (uintBitsToFloat((t7ty >> shift_6r) << 16u) * 0.0048957583 * 2.0);
-			float sums_0x = t36u ? sum_6u : uintBitsToFloat(0x80000000u);
-			bool upper = (lane & 1u) != 0u;
-			float t8l8 = subgroupShuffleXor(upper ? sums : sums_9f, 1u);
-			float sums_02 = (upper ? sums_9f : sums) + t8l8;
-			float t39k = subgroupShuffleXor(upper ? sums_98 : sums_0x, 1u);
-			float sums_5k = (upper ? sums_0x : sums_98) + t39k;
-			bool upper_8f = (lane & 2u) != 0u;
-			float t3s7 = subgroupShuffleXor(upper_8f ? sums_02 : sums_5k, 2u);
-			float sums_8w = (upper_8f ? sums_5k : sums_02) + t3s7;
-			float t9eb = subgroupShuffleXor(sums_8w, 4u);
-			float sums_55 = sums_8w + t9eb;
-			float t139 = subgroupShuffleXor(sums_55, 8u);
-			float sums_67 = sums_55 + t139;
-			float t82x = subgroupShuffleXor(sums_67, 16u);
-			float sums_7a = sums_67 + t82x;
-			uint product = (((tile_8h - first_tile) * slices + slice) << 4u) + t17b;
-			if (lane < 4u) {
-				float t07n = sums_7a;
-				if (t76p) {
-					float t2pd = products[product >> 2u];
-					t07n = t2pd + sums_7a;
-				}
-				products[product >> 2u] = t07n;
-			}
-			prefetched_7c = prefetched_6a;
-			prefetched_8c = prefetched_80;
-			tile_8h = tile_9h;
-		}
-		barrier();
-		uint done_8n = done + t47a;
-		done = t2dt ? done_8n : done;
+		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = exists_4i ? t3pn : 0u;
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	uint n_slices = (row_blocks != 0u) ? slices : 0u;
-	[[dont_unroll]]
-	for (uint i_56 = local_id; i_56 < ((end_tile - first_tile) << 2u); i_56 += lanes) {
-		uint t1f9 = i_56 >> 2u;
-		uint row = ((first_tile + t1f9) << 2u) + (i_56 & 3u);
-		if (!((n_rows <= row) || (n_columns <= group_y))) {
-			float sum_68 = 0.0;
-			for (uint slice_0z = 0u; slice_0z < n_slices; slice_0z += 1u) {
-				float t4t8 = products[(((t1f9 * slices + slice_0z) << 4u) + ((i_56 << 2u) & 0xcu)) >> 2u];
-				sum_68 += t4t8;
+	if (exists) {
+		uint extent_8k = extent + matrix_3y;
+		uint first_tile = group_x * group_tiles;
+		uint stream = (team_id * reciprocal) >> 16u;
+		uint t3pt = first_tile + group_tiles;
+		uint t3ah = (n_rows + 3u) >> 2u;
+		uint end_tile = (t3pt < t3ah) ? t3pt : t3ah;
+		uint slice = team_id - stream * slices;
+		uint x_83 = x_base + (x_64 << 2u);
+		uint splices = subgroupShuffle(lane ^ 0x40000000u, 0u);
+		uint splices_7q = subgroupShuffle(lane ^ 0x4a800000u, 0u);
+		uint splices_7x = subgroupShuffle(lane ^ 0x4a000000u, 0u);
+		uint splices_54 = subgroupShuffle(lane ^ 0x49800000u, 0u);
+		uint splices_80 = subgroupShuffle(lane ^ 0x49000000u, 0u);
+		uint splices_6p = subgroupShuffle(lane ^ 0x48800000u, 0u);
+		uint splices_9t = subgroupShuffle(lane ^ 0x48000000u, 0u);
+		uint splices_2i = subgroupShuffle(lane ^ 0x47800000u, 0u);
+		uint splices_6y = subgroupShuffle(lane ^ 0x47000000u, 0u);
+		uint splices_7n = subgroupShuffle(lane ^ 0x46800000u, 0u);
+		uint splices_0y = subgroupShuffle(lane ^ 0x46000000u, 0u);
+		uint splices_1p = subgroupShuffle(lane ^ 0x45800000u, 0u);
+		uint splices_7r = subgroupShuffle(lane ^ 0x45000000u, 0u);
+		uint splices_7u = subgroupShuffle(lane ^ 0x44800000u, 0u);
+		uint splices_0i = subgroupShuffle(lane ^ 0x44000000u, 0u);
+		uint splices_26 = subgroupShuffle(lane ^ 0x43800000u, 0u);
+		uint done = 0u;
+		[[dont_unroll]]
+		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			uint t717 = slices << 2u;
+			uint t6z0 = row_blocks - done;
+			uint blocks = (t717 < t6z0) ? t717 : t6z0;
+			uint before = slice << 2u;
+			bool works = (before < blocks) && (stream < streams);
+			uint t5cg = blocks - before;
+			uint t7pl = (t5cg > 4u) ? 4u : t5cg;
+			uint own = works ? t7pl : 0u;
+			uint begin = matrix_base & 0xfu;
+			uint memory = matrix_base & 0xfffffff0u;
+			uint t9ac = subgroupShuffle(begin, lane);
+			uint begin_5c = t9ac;
+			uint t1fc = subgroupShuffle(begin + extent_8k, lane);
+			uint end = t1fc;
+			uint t25d = subgroupShuffle(begin + matrix_3y + (done + before) * 34u, lane);
+			uint t2co = t25d;
+			uint first = t2co & 0xfffffffeu;
+			uint t42g = subgroupShuffle(row_stride, lane);
+			uint t303 = t42g;
+			uint stride = t303 & (t08e ? 0xfffffff0u : 0xfffffffeu);
+			uint t7q1 = subgroupShuffle(n_rows, lane);
+			uint count = t7q1;
+			uint row_bytes = own * 34u;
+			uint t0rj = first_tile + stream;
+			uint tile = works ? t0rj : end_tile;
+			uint at = team_id * 656u;
+			uint first_2r = done << 8u;
+			uint count_4n = blocks << 8u;
+			uint count_7m = (((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u) ? count_4n : 0u;
+			vec4 next = vec4(0.0);
+			vec4 next_6u = vec4(0.0);
+			if (count_7m > 0u) {
+				uint t23k = n_columns - 1u;
+				uint t2y5 = x_83 + ((((group_y < t23k) ? group_y : t23k) * x_column_stride + first_2r) << 2u);
+				uint t0rx = local_id << 2u;
+				uint t4pz = count_7m - 4u;
+				vec4 next_9n = x_f32x4[(t2y5 + (((t0rx < t4pz) ? t0rx : t4pz) << 2u)) >> 4u];
+				uint t173 = (lanes + local_id) << 2u;
+				vec4 next_2u = x_f32x4[(t2y5 + (((t173 < t4pz) ? t173 : t4pz) << 2u)) >> 4u];
+				next = next_9n;
+				next_6u = next_2u;
 			}
-			y[(y_base + ((group_y * y_column_stride + row) << 2u)) >> 2u] = sum_68;
+			uvec4 prefetched = uvec4(0u);
+			uvec4 prefetched_6o = uvec4(0u);
+			if (tile < end_tile) {
+				uint start = first + tile * (stride << 2u);
+				uint t8uh = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				uint t9mg = t8uh - 1u;
+				uint t17u = first + (count - 1u) * stride + row_bytes - start - 1u;
+				uint reach = (t9mg < t17u) ? t9mg : t17u;
+				bool t56e = start + reach < (end & 0xfffffff0u);
+				uvec4 prefetched_0f = uvec4(0u);
+				uvec4 prefetched_5k = uvec4(0u);
+				if ((((begin_5c + 15u) & 0xfffffff0u) <= start) && t56e) {
+					uint t6c8 = (lane % 10u) << 4u;
+					uint t3hs = row_bytes - 1u;
+					uint in_rows = lane / 10u * stride + ((t6c8 < t3hs) ? t6c8 : t3hs);
+					uint t8bf = memory + ((start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u);
+					uvec4 prefetched_2z = matrix_u32x4[t8bf >> 4u];
+					uint t3br = lane + 32u;
+					uint t26c = (t3br % 10u) << 4u;
+					uint in_rows_2u = t3br / 10u * stride + ((t26c < t3hs) ? t26c : t3hs);
+					uint t3is = memory + ((start + ((in_rows_2u < reach) ? in_rows_2u : reach)) & 0xfffffff0u);
+					uvec4 prefetched_9d = matrix_u32x4[t3is >> 4u];
+					prefetched_0f = prefetched_2z;
+					prefetched_5k = prefetched_9d;
+				}
+				prefetched = prefetched_0f;
+				prefetched_6o = prefetched_5k;
+			}
+			uint value = local_id << 2u;
+			if (value < count_7m) {
+				uint t5co = t40i + ((value + (local_id >> 3u)) << 2u);
+				shared_[t5co >> 2u] = floatBitsToUint(next.x);
+				shared_[(t5co >> 2u) + 1u] = floatBitsToUint(next.y);
+				shared_[(t5co >> 2u) + 2u] = floatBitsToUint(next.z);
+				shared_[(t5co >> 2u) + 3u] = floatBitsToUint(next.w);
+			}
+			uint t2oq = lanes + local_id;
+			uint value_3t = t2oq << 2u;
+			if (value_3t < count_7m) {
+				uint t3ch = t40i + ((value_3t + ((t2oq >> 3u) & 0x7ffffffu)) << 2u);
+				shared_[t3ch >> 2u] = floatBitsToUint(next_6u.x);
+				shared_[(t3ch >> 2u) + 1u] = floatBitsToUint(next_6u.y);
+				shared_[(t3ch >> 2u) + 2u] = floatBitsToUint(next_6u.z);
+				shared_[(t3ch >> 2u) + 3u] = floatBitsToUint(next_6u.w);
+			}
+			vec4 next_6v = next;
+			vec4 next_8a = next_6u;
+			uint done_2g = t3dd;
+			while (true) {
+				bool t2li = done_2g < count_7m;
+				if (!t2li) break;
+				vec4 next_4j = next_6v;
+				vec4 next_5q = next_8a;
+				if (t2li) {
+					uint t4f1 = n_columns - 1u;
+					uint t5o2 = x_83 + ((((group_y < t4f1) ? group_y : t4f1) * x_column_stride + first_2r) << 2u);
+					uint t03d = done_2g + value;
+					uint t8yh = count_7m - 4u;
+					vec4 next_60 = x_f32x4[(t5o2 + (((t03d < t8yh) ? t03d : t8yh) << 2u)) >> 4u];
+					uint t7ky = done_2g + value_3t;
+					vec4 next_26 = x_f32x4[(t5o2 + (((t7ky < t8yh) ? t7ky : t8yh) << 2u)) >> 4u];
+					next_4j = next_60;
+					next_5q = next_26;
+				}
+				uint value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					uint t50w = t40i + ((value_0h + (value_0h >> 5u)) << 2u);
+					shared_[t50w >> 2u] = floatBitsToUint(next_4j.x);
+					shared_[(t50w >> 2u) + 1u] = floatBitsToUint(next_4j.y);
+					shared_[(t50w >> 2u) + 2u] = floatBitsToUint(next_4j.z);
+					shared_[(t50w >> 2u) + 3u] = floatBitsToUint(next_4j.w);
+				}
+				uint value_29 = done_2g + value_3t;
+				if (value_29 < count_7m) {
+					uint t1bc = t40i + ((value_29 + (value_29 >> 5u)) << 2u);
+					shared_[t1bc >> 2u] = floatBitsToUint(next_5q.x);
+					shared_[(t1bc >> 2u) + 1u] = floatBitsToUint(next_5q.y);
+					shared_[(t1bc >> 2u) + 2u] = floatBitsToUint(next_5q.z);
+					shared_[(t1bc >> 2u) + 3u] = floatBitsToUint(next_5q.w);
+				}
+				next_6v = next_4j;
+				next_8a = next_5q;
+				done_2g += t3dd;
+			}
+			[[dont_unroll]]
+			for (uint value_94 = count_7m + local_id; value_94 < count_4n; value_94 += lanes) {
+				uint t4ys = n_columns - 1u;
+				uint t379 = x_83 + ((((group_y < t4ys) ? group_y : t4ys) * x_column_stride + first_2r) << 2u);
+				float x_8u = x_f32[(t379 + (value_94 << 2u)) >> 2u];
+				shared_[(t40i + ((value_94 + (value_94 >> 5u)) << 2u)) >> 2u] = floatBitsToUint(x_8u);
+			}
+			barrier();
+			uint block = lane >> 3u;
+			uint t81b = lane << 5u;
+			uint t59r = (slice << 10u) + ((t81b & 0xffffff00u) + (t81b & 0xe0u));
+			uint at_1y = t59r + (t59r >> 5u);
+			bool t7ji = block < own;
+			float given = 0.0;
+			if (t7ji) {
+				float t34x = uintBitsToFloat(shared_[(t40i + (at_1y << 2u)) >> 2u]);
+				given = t34x;
+			}
+			float given_35 = 0.0;
+			if (t7ji) {
+				float t4gz = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 4u) >> 2u]);
+				given_35 = t4gz;
+			}
+			float given_61 = 0.0;
+			if (t7ji) {
+				float t1vf = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 8u) >> 2u]);
+				given_61 = t1vf;
+			}
+			float given_2c = 0.0;
+			if (t7ji) {
+				float t9xa = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 12u) >> 2u]);
+				given_2c = t9xa;
+			}
+			float given_8u = 0.0;
+			if (t7ji) {
+				float t9ud = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 16u) >> 2u]);
+				given_8u = t9ud;
+			}
+			float given_8g = 0.0;
+			if (t7ji) {
+				float t1vi = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 20u) >> 2u]);
+				given_8g = t1vi;
+			}
+			float given_1p = 0.0;
+			if (t7ji) {
+				float t0kb = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 24u) >> 2u]);
+				given_1p = t0kb;
+			}
+			float given_1e = 0.0;
+			if (t7ji) {
+				float t6fk = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 28u) >> 2u]);
+				given_1e = t6fk;
+			}
+			float given_73 = 0.0;
+			if (t7ji) {
+				float t5kz = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 32u) >> 2u]);
+				given_73 = t5kz;
+			}
+			float given_8d = 0.0;
+			if (t7ji) {
+				float t7ds = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 36u) >> 2u]);
+				given_8d = t7ds;
+			}
+			float given_41 = 0.0;
+			if (t7ji) {
+				float t20d = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 40u) >> 2u]);
+				given_41 = t20d;
+			}
+			float given_6g = 0.0;
+			if (t7ji) {
+				float t4e2 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 44u) >> 2u]);
+				given_6g = t4e2;
+			}
+			float given_3b = 0.0;
+			if (t7ji) {
+				float t7s1 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 48u) >> 2u]);
+				given_3b = t7s1;
+			}
+			float given_81 = 0.0;
+			if (t7ji) {
+				float t5aw = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 52u) >> 2u]);
+				given_81 = t5aw;
+			}
+			float given_3g = 0.0;
+			if (t7ji) {
+				float t3bu = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 56u) >> 2u]);
+				given_3g = t3bu;
+			}
+			float given_2v = 0.0;
+			if (t7ji) {
+				float t8dl = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 60u) >> 2u]);
+				given_2v = t8dl;
+			}
+			float given_6c = 0.0;
+			if (t7ji) {
+				float t4q9 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 64u) >> 2u]);
+				given_6c = t4q9;
+			}
+			float given_0s = 0.0;
+			if (t7ji) {
+				float t95i = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 68u) >> 2u]);
+				given_0s = t95i;
+			}
+			float given_2t = 0.0;
+			if (t7ji) {
+				float t2f5 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 72u) >> 2u]);
+				given_2t = t2f5;
+			}
+			float given_4j = 0.0;
+			if (t7ji) {
+				float t8zj = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 76u) >> 2u]);
+				given_4j = t8zj;
+			}
+			float given_56 = 0.0;
+			if (t7ji) {
+				float t0em = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 80u) >> 2u]);
+				given_56 = t0em;
+			}
+			float given_1z = 0.0;
+			if (t7ji) {
+				float t86y = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 84u) >> 2u]);
+				given_1z = t86y;
+			}
+			float given_23 = 0.0;
+			if (t7ji) {
+				float t7tv = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 88u) >> 2u]);
+				given_23 = t7tv;
+			}
+			float given_5i = 0.0;
+			if (t7ji) {
+				float t7os = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 92u) >> 2u]);
+				given_5i = t7os;
+			}
+			float given_7j = 0.0;
+			if (t7ji) {
+				float t0f2 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 96u) >> 2u]);
+				given_7j = t0f2;
+			}
+			float given_5c = 0.0;
+			if (t7ji) {
+				float t1n7 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 100u) >> 2u]);
+				given_5c = t1n7;
+			}
+			float given_26n = 0.0;
+			if (t7ji) {
+				float t5r6 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 104u) >> 2u]);
+				given_26n = t5r6;
+			}
+			float given_5e = 0.0;
+			if (t7ji) {
+				float t7zy = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 108u) >> 2u]);
+				given_5e = t7zy;
+			}
+			float given_5g = 0.0;
+			if (t7ji) {
+				float t0ds = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 112u) >> 2u]);
+				given_5g = t0ds;
+			}
+			float given_1n = 0.0;
+			if (t7ji) {
+				float t8uf = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 116u) >> 2u]);
+				given_1n = t8uf;
+			}
+			float given_4m = 0.0;
+			if (t7ji) {
+				float t4yt = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 120u) >> 2u]);
+				given_4m = t4yt;
+			}
+			float given_2k = 0.0;
+			if (t7ji) {
+				float t9b3 = uintBitsToFloat(shared_[(t40i + (at_1y << 2u) + 124u) >> 2u]);
+				given_2k = t9b3;
+			}
+			barrier();
+			bool t0bn = done > 0u;
+			uvec4 prefetched_9j = prefetched;
+			uvec4 prefetched_3o = prefetched_6o;
+			uint tile_55 = tile;
+			[[dont_unroll]]
+			while (tile_55 < end_tile) {
+				uint to = t40i + at;
+				uint chunk = subgroupShuffle((at >> 4u) + lane, lane);
+				ek_team_barrier();
+				uint t06c = stride << 2u;
+				uint start_25 = first + tile_55 * t06c;
+				uint t8v8 = first + (count - 1u) * stride + row_bytes;
+				uint t3rw = (((count > 4u) ? 4u : count) - 1u) * stride + row_bytes;
+				uint t1ug = t3rw - 1u;
+				uint t5vz = t8v8 - start_25 - 1u;
+				uint reach_6l = (t1ug < t5vz) ? t1ug : t5vz;
+				uint t488 = (begin_5c + 15u) & 0xfffffff0u;
+				uint t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					uint t335 = t40i + (chunk << 4u);
+					store_shared_u32x4(t335 >> 4u, prefetched_9j);
+					if (lane + 32u < 40u) {
+						store_shared_u32x4((t335 >> 4u) + 32u, prefetched_3o);
+					}
+				} else {
+					[[dont_unroll]]
+					for (uint i = lane; i < 160u; i += 32u) {
+						uint t2qo = i << 2u;
+						uint t6e1 = i >> 2u;
+						uint t5kd = (t6e1 % 10u) << 4u;
+						uint t1o2 = row_bytes - 1u;
+						uint in_rows_1k = t6e1 / 10u * stride + ((t5kd < t1o2) ? t5kd : t1o2);
+						uint t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
+						uint t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
+						uint t2k0 = end - 2u;
+						uint word = uint(matrix_u16[(memory + ((t0io < t2k0) ? t0io : t2k0)) >> 1u]);
+						uint t0h8 = t5ex + 2u;
+						uint t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
+						uint t0tu = uint(matrix_u16[(memory + ((t765 < t2k0) ? t765 : t2k0)) >> 1u]);
+						shared_[(to + t2qo) >> 2u] = word | (t0tu << 16u);
+					}
+				}
+				ek_team_barrier();
+				uint tile_9g = tile_55 + streams;
+				uvec4 prefetched_64 = prefetched_9j;
+				uvec4 prefetched_50 = prefetched_3o;
+				if (tile_9g < end_tile) {
+					uint start_8b = first + tile_9g * t06c;
+					uint t0z1 = t8v8 - start_8b - 1u;
+					uint reach_4q = (t1ug < t0z1) ? t1ug : t0z1;
+					uvec4 prefetched_6y = prefetched_9j;
+					uvec4 prefetched_7r = prefetched_3o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						uint t6rb = (lane % 10u) << 4u;
+						uint t7pb = row_bytes - 1u;
+						uint in_rows_1x = lane / 10u * stride + ((t6rb < t7pb) ? t6rb : t7pb);
+						uint t68n = memory + ((start_8b + ((in_rows_1x < reach_4q) ? in_rows_1x : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_7z = matrix_u32x4[t68n >> 4u];
+						uint t9at = lane + 32u;
+						uint t07q = (t9at % 10u) << 4u;
+						uint in_rows_12 = t9at / 10u * stride + ((t07q < t7pb) ? t07q : t7pb);
+						uint t5dk = memory + ((start_8b + ((in_rows_12 < reach_4q) ? in_rows_12 : reach_4q)) & 0xfffffff0u);
+						uvec4 prefetched_1r = matrix_u32x4[t5dk >> 4u];
+						prefetched_6y = prefetched_7z;
+						prefetched_7r = prefetched_1r;
+					}
+					prefetched_64 = prefetched_6y;
+					prefetched_50 = prefetched_7r;
+				}
+				uint start_3v = start_25 & 0xfu;
+				uint t2ak = block * 34u;
+				uint t2g3 = at + start_3v + t2ak;
+				uint t4vt = lane << 2u;
+				uint t8om = t4vt & 0x1cu;
+				uint t6by = t2g3 & 0xfffffffcu;
+				uint words = t40i + (t6by + t8om);
+				uint shift = (t2g3 << 3u) & 0x18u;
+				uint t39e = shared_[words >> 2u];
+				uint t1iq = shared_[(words >> 2u) + 1u];
+				uint words_06 = ek_funnel(t39e, t1iq, shift);
+				uint t6nr = words_06 >> 16u;
+				uint t7xp = shared_[(t6by + t40i + 32u) >> 2u];
+				float dot = given * (uintBitsToFloat(((words_06 << 22u) & 0x400000u) ^ splices) - 2.5);
+				float dot_8s = dot + given_35 * (uintBitsToFloat((words_06 & 2u) ^ splices_7q) - 4194304.5);
+				float dot_2u = dot_8s + given_61 * (uintBitsToFloat((words_06 & 4u) ^ splices_7x) - 2097152.5);
+				float dot_12 = dot_2u + given_2c * (uintBitsToFloat((words_06 & 8u) ^ splices_54) - 1048576.5);
+				float dot_5v = dot_12 + given_8u * (uintBitsToFloat((words_06 & 0x10u) ^ splices_80) - 524288.5);
+				float dot_6d = dot_5v + given_8g * (uintBitsToFloat((words_06 & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_1b = dot_6d + given_1p * (uintBitsToFloat((words_06 & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_77 = dot_1b + given_1e * (uintBitsToFloat((words_06 & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_9c = dot_77 + given_73 * (uintBitsToFloat((words_06 & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_5f = dot_9c + given_8d * (uintBitsToFloat((words_06 & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_0t = dot_5f + given_41 * (uintBitsToFloat((words_06 & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_9w = dot_0t + given_6g * (uintBitsToFloat((words_06 & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_2x = dot_9w + given_3b * (uintBitsToFloat((words_06 & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_9m = dot_2x + given_81 * (uintBitsToFloat((words_06 & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_3x = dot_9m + given_3g * (uintBitsToFloat((words_06 & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_1f = dot_3x + given_2v * (uintBitsToFloat((words_06 & 0x8000u) ^ splices_26) - 256.5);
+				float t6em = given_6c * (uintBitsToFloat(((words_06 << 6u) & 0x400000u) ^ splices) - 2.5);
+				float dot_4n = dot_1f + t6em + given_0s * (uintBitsToFloat((t6nr & 2u) ^ splices_7q) - 4194304.5);
+				float dot_2v = dot_4n + given_2t * (uintBitsToFloat((t6nr & 4u) ^ splices_7x) - 2097152.5);
+				float dot_02 = dot_2v + given_4j * (uintBitsToFloat((t6nr & 8u) ^ splices_54) - 1048576.5);
+				float dot_58 = dot_02 + given_56 * (uintBitsToFloat((t6nr & 0x10u) ^ splices_80) - 524288.5);
+				float dot_4i = dot_58 + given_1z * (uintBitsToFloat((t6nr & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_3h = dot_4i + given_23 * (uintBitsToFloat((t6nr & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_5h = dot_3h + given_5i * (uintBitsToFloat((t6nr & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_3b = dot_5h + given_7j * (uintBitsToFloat((t6nr & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_0u = dot_3b + given_5c * (uintBitsToFloat((t6nr & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_27 = dot_0u + given_26n * (uintBitsToFloat((t6nr & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_9q = dot_27 + given_5e * (uintBitsToFloat((t6nr & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_97 = dot_9q + given_5g * (uintBitsToFloat((t6nr & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_0r = dot_97 + given_1n * (uintBitsToFloat((t6nr & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_29 = dot_0r + given_4m * (uintBitsToFloat((t6nr & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_04 = dot_29 + given_2k * (uintBitsToFloat((t6nr & 0x8000u) ^ splices_26) - 256.5);
+				float sum = dot_04 * (uintBitsToFloat((t7xp >> shift) << 16u) * 0.0048957583 * 2.0);
+				float sums = t7ji ? sum : uintBitsToFloat(0x80000000u);
+				uint t0ii = at + ((start_3v + stride) & 0xfu) + t2ak;
+				uint t37y = t0ii & 0xfffffffcu;
+				uint t6hz = t40i + (t37y + t8om);
+				uint shift_60 = (t0ii << 3u) & 0x18u;
+				uint t37r = shared_[(t6hz + 160u) >> 2u];
+				uint t133 = shared_[((t6hz + 160u) >> 2u) + 1u];
+				uint words_4i = ek_funnel(t37r, t133, shift_60);
+				uint t68c = words_4i >> 16u;
+				uint t6u8 = shared_[(t37y + t40i + 192u) >> 2u];
+				float dot_4p = given * (uintBitsToFloat(((words_4i << 22u) & 0x400000u) ^ splices) - 2.5);
+				float dot_43 = dot_4p + given_35 * (uintBitsToFloat((words_4i & 2u) ^ splices_7q) - 4194304.5);
+				float dot_1j = dot_43 + given_61 * (uintBitsToFloat((words_4i & 4u) ^ splices_7x) - 2097152.5);
+				float dot_1v = dot_1j + given_2c * (uintBitsToFloat((words_4i & 8u) ^ splices_54) - 1048576.5);
+				float dot_2c = dot_1v + given_8u * (uintBitsToFloat((words_4i & 0x10u) ^ splices_80) - 524288.5);
+				float dot_84 = dot_2c + given_8g * (uintBitsToFloat((words_4i & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_5u = dot_84 + given_1p * (uintBitsToFloat((words_4i & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_2b = dot_5u + given_1e * (uintBitsToFloat((words_4i & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_0e = dot_2b + given_73 * (uintBitsToFloat((words_4i & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_3q = dot_0e + given_8d * (uintBitsToFloat((words_4i & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_7y = dot_3q + given_41 * (uintBitsToFloat((words_4i & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_3t = dot_7y + given_6g * (uintBitsToFloat((words_4i & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_0i = dot_3t + given_3b * (uintBitsToFloat((words_4i & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_5r = dot_0i + given_81 * (uintBitsToFloat((words_4i & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_9g = dot_5r + given_3g * (uintBitsToFloat((words_4i & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_06 = dot_9g + given_2v * (uintBitsToFloat((words_4i & 0x8000u) ^ splices_26) - 256.5);
+				float t8n5 = given_6c * (uintBitsToFloat(((words_4i << 6u) & 0x400000u) ^ splices) - 2.5);
+				float dot_45 = dot_06 + t8n5 + given_0s * (uintBitsToFloat((t68c & 2u) ^ splices_7q) - 4194304.5);
+				float dot_85 = dot_45 + given_2t * (uintBitsToFloat((t68c & 4u) ^ splices_7x) - 2097152.5);
+				float dot_16 = dot_85 + given_4j * (uintBitsToFloat((t68c & 8u) ^ splices_54) - 1048576.5);
+				float dot_9f = dot_16 + given_56 * (uintBitsToFloat((t68c & 0x10u) ^ splices_80) - 524288.5);
+				float dot_6n = dot_9f + given_1z * (uintBitsToFloat((t68c & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_9x = dot_6n + given_23 * (uintBitsToFloat((t68c & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_9v = dot_9x + given_5i * (uintBitsToFloat((t68c & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_54 = dot_9v + given_7j * (uintBitsToFloat((t68c & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_7p = dot_54 + given_5c * (uintBitsToFloat((t68c & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_42 = dot_7p + given_26n * (uintBitsToFloat((t68c & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_0b = dot_42 + given_5e * (uintBitsToFloat((t68c & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_13 = dot_0b + given_5g * (uintBitsToFloat((t68c & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_1k = dot_13 + given_1n * (uintBitsToFloat((t68c & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_66 = dot_1k + given_4m * (uintBitsToFloat((t68c & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_2m = dot_66 + given_2k * (uintBitsToFloat((t68c & 0x8000u) ^ splices_26) - 256.5);
+				float sum_05 = dot_2m * (uintBitsToFloat((t6u8 >> shift_60) << 16u) * 0.0048957583 * 2.0);
+				float sums_8m = t7ji ? sum_05 : uintBitsToFloat(0x80000000u);
+				uint t5ns = at + ((start_3v + (stride << 1u)) & 0xfu) + t2ak;
+				uint t2fb = t5ns & 0xfffffffcu;
+				uint t881 = t40i + (t2fb + t8om);
+				uint shift_3g = (t5ns << 3u) & 0x18u;
+				uint t1qh = shared_[(t881 + 320u) >> 2u];
+				uint t8dq = shared_[((t881 + 320u) >> 2u) + 1u];
+				uint words_6i = ek_funnel(t1qh, t8dq, shift_3g);
+				uint t5bw = words_6i >> 16u;
+				uint t1az = shared_[(t2fb + t40i + 352u) >> 2u];
+				float dot_8e = given * (uintBitsToFloat(((words_6i << 22u) & 0x400000u) ^ splices) - 2.5);
+				float dot_3e = dot_8e + given_35 * (uintBitsToFloat((words_6i & 2u) ^ splices_7q) - 4194304.5);
+				float dot_5n = dot_3e + given_61 * (uintBitsToFloat((words_6i & 4u) ^ splices_7x) - 2097152.5);
+				float dot_6p = dot_5n + given_2c * (uintBitsToFloat((words_6i & 8u) ^ splices_54) - 1048576.5);
+				float dot_8i = dot_6p + given_8u * (uintBitsToFloat((words_6i & 0x10u) ^ splices_80) - 524288.5);
+				float dot_9h = dot_8i + given_8g * (uintBitsToFloat((words_6i & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_57 = dot_9h + given_1p * (uintBitsToFloat((words_6i & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_0m = dot_57 + given_1e * (uintBitsToFloat((words_6i & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_2n = dot_0m + given_73 * (uintBitsToFloat((words_6i & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_1n = dot_2n + given_8d * (uintBitsToFloat((words_6i & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_7h = dot_1n + given_41 * (uintBitsToFloat((words_6i & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_8u = dot_7h + given_6g * (uintBitsToFloat((words_6i & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_33 = dot_8u + given_3b * (uintBitsToFloat((words_6i & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_51 = dot_33 + given_81 * (uintBitsToFloat((words_6i & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_5a = dot_51 + given_3g * (uintBitsToFloat((words_6i & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_1y = dot_5a + given_2v * (uintBitsToFloat((words_6i & 0x8000u) ^ splices_26) - 256.5);
+				float t5j7 = given_6c * (uintBitsToFloat(((words_6i << 6u) & 0x400000u) ^ splices) - 2.5);
+				float dot_7n = dot_1y + t5j7 + given_0s * (uintBitsToFloat((t5bw & 2u) ^ splices_7q) - 4194304.5);
+				float dot_9r = dot_7n + given_2t * (uintBitsToFloat((t5bw & 4u) ^ splices_7x) - 2097152.5);
+				float dot_8m = dot_9r + given_4j * (uintBitsToFloat((t5bw & 8u) ^ splices_54) - 1048576.5);
+				float dot_6b = dot_8m + given_56 * (uintBitsToFloat((t5bw & 0x10u) ^ splices_80) - 524288.5);
+				float dot_5d = dot_6b + given_1z * (uintBitsToFloat((t5bw & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_19 = dot_5d + given_23 * (uintBitsToFloat((t5bw & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_50 = dot_19 + given_5i * (uintBitsToFloat((t5bw & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_8n = dot_50 + given_7j * (uintBitsToFloat((t5bw & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_07 = dot_8n + given_5c * (uintBitsToFloat((t5bw & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_1z = dot_07 + given_26n * (uintBitsToFloat((t5bw & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_74 = dot_1z + given_5e * (uintBitsToFloat((t5bw & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_3i = dot_74 + given_5g * (uintBitsToFloat((t5bw & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_28 = dot_3i + given_1n * (uintBitsToFloat((t5bw & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_6s = dot_28 + given_4m * (uintBitsToFloat((t5bw & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_4g = dot_6s + given_2k * (uintBitsToFloat((t5bw & 0x8000u) ^ splices_26) - 256.5);
+				float sum_7l = dot_4g * (uintBitsToFloat((t1az >> shift_3g) << 16u) * 0.0048957583 * 2.0);
+				float sums_7h = t7ji ? sum_7l : uintBitsToFloat(0x80000000u);
+				uint t91b = at + ((start_3v + stride * 3u) & 0xfu) + t2ak;
+				uint t41g = t91b & 0xfffffffcu;
+				uint t5o6 = t40i + (t41g + t8om);
+				uint shift_7g = (t91b << 3u) & 0x18u;
+				uint t4t7 = shared_[(t5o6 + 480u) >> 2u];
+				uint t0ck = shared_[((t5o6 + 480u) >> 2u) + 1u];
+				uint words_9n = ek_funnel(t4t7, t0ck, shift_7g);
+				uint t02l = words_9n >> 16u;
+				uint t20u = shared_[(t41g + t40i + 512u) >> 2u];
+				float dot_6h = given * (uintBitsToFloat(((words_9n << 22u) & 0x400000u) ^ splices) - 2.5);
+				float dot_6c = dot_6h + given_35 * (uintBitsToFloat((words_9n & 2u) ^ splices_7q) - 4194304.5);
+				float dot_2z = dot_6c + given_61 * (uintBitsToFloat((words_9n & 4u) ^ splices_7x) - 2097152.5);
+				float dot_3l = dot_2z + given_2c * (uintBitsToFloat((words_9n & 8u) ^ splices_54) - 1048576.5);
+				float dot_4z = dot_3l + given_8u * (uintBitsToFloat((words_9n & 0x10u) ^ splices_80) - 524288.5);
+				float dot_2y = dot_4z + given_8g * (uintBitsToFloat((words_9n & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_3n = dot_2y + given_1p * (uintBitsToFloat((words_9n & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_6l = dot_3n + given_1e * (uintBitsToFloat((words_9n & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_2s = dot_6l + given_73 * (uintBitsToFloat((words_9n & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_5i = dot_2s + given_8d * (uintBitsToFloat((words_9n & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_5z = dot_5i + given_41 * (uintBitsToFloat((words_9n & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_30 = dot_5z + given_6g * (uintBitsToFloat((words_9n & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_5k = dot_30 + given_3b * (uintBitsToFloat((words_9n & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_7k = dot_5k + given_81 * (uintBitsToFloat((words_9n & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_4ir = dot_7k + given_3g * (uintBitsToFloat((words_9n & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_3g = dot_4ir + given_2v * (uintBitsToFloat((words_9n & 0x8000u) ^ splices_26) - 256.5);
+				float t17n = given_6c * (uintBitsToFloat(((words_9n << 6u) & 0x400000u) ^ splices) - 2.5);
+				float dot_6k = dot_3g + t17n + given_0s * (uintBitsToFloat((t02l & 2u) ^ splices_7q) - 4194304.5);
+				float dot_4r = dot_6k + given_2t * (uintBitsToFloat((t02l & 4u) ^ splices_7x) - 2097152.5);
+				float dot_15 = dot_4r + given_4j * (uintBitsToFloat((t02l & 8u) ^ splices_54) - 1048576.5);
+				float dot_46 = dot_15 + given_56 * (uintBitsToFloat((t02l & 0x10u) ^ splices_80) - 524288.5);
+				float dot_9k = dot_46 + given_1z * (uintBitsToFloat((t02l & 0x20u) ^ splices_6p) - 262144.5);
+				float dot_56 = dot_9k + given_23 * (uintBitsToFloat((t02l & 0x40u) ^ splices_9t) - 131072.5);
+				float dot_93 = dot_56 + given_5i * (uintBitsToFloat((t02l & 0x80u) ^ splices_2i) - 65536.5);
+				float dot_8k = dot_93 + given_7j * (uintBitsToFloat((t02l & 0x100u) ^ splices_6y) - 32768.5);
+				float dot_3u = dot_8k + given_5c * (uintBitsToFloat((t02l & 0x200u) ^ splices_7n) - 16384.5);
+				float dot_1t = dot_3u + given_26n * (uintBitsToFloat((t02l & 0x400u) ^ splices_0y) - 8192.5);
+				float dot_32 = dot_1t + given_5e * (uintBitsToFloat((t02l & 0x800u) ^ splices_1p) - 4096.5);
+				float dot_4t = dot_32 + given_5g * (uintBitsToFloat((t02l & 0x1000u) ^ splices_7r) - 2048.5);
+				float dot_9o = dot_4t + given_1n * (uintBitsToFloat((t02l & 0x2000u) ^ splices_7u) - 1024.5);
+				float dot_49 = dot_9o + given_4m * (uintBitsToFloat((t02l & 0x4000u) ^ splices_0i) - 512.5);
+				float dot_2k = dot_49 + given_2k * (uintBitsToFloat((t02l & 0x8000u) ^ splices_26) - 256.5);
+				float sum_03 = dot_2k * (uintBitsToFloat((t20u >> shift_7g) << 16u) * 0.0048957583 * 2.0);
+				float sums_3l = t7ji ? sum_03 : uintBitsToFloat(0x80000000u);
+				bool upper = (lane & 1u) != 0u;
+				float t2uy = subgroupShuffleXor(upper ? sums : sums_8m, 1u);
+				float sums_4i = (upper ? sums_8m : sums) + t2uy;
+				float t5hi = subgroupShuffleXor(upper ? sums_7h : sums_3l, 1u);
+				float sums_53 = (upper ? sums_3l : sums_7h) + t5hi;
+				bool upper_0g = (lane & 2u) != 0u;
+				float t928 = subgroupShuffleXor(upper_0g ? sums_4i : sums_53, 2u);
+				float sums_5e = (upper_0g ? sums_53 : sums_4i) + t928;
+				float t7fl = subgroupShuffleXor(sums_5e, 4u);
+				float sums_0m = sums_5e + t7fl;
+				float t0d9 = subgroupShuffleXor(sums_0m, 8u);
+				float sums_5r = sums_0m + t0d9;
+				float t1od = subgroupShuffleXor(sums_5r, 16u);
+				float sums_0d = sums_5r + t1od;
+				uint product = (((tile_55 - first_tile) * slices + slice) << 4u) + t4vt;
+				if (lane < 4u) {
+					float t59p = sums_0d;
+					if (t0bn) {
+						float t1o5 = uintBitsToFloat(shared_[product >> 2u]);
+						t59p = t1o5 + sums_0d;
+					}
+					shared_[product >> 2u] = floatBitsToUint(t59p);
+				}
+				prefetched_9j = prefetched_64;
+				prefetched_3o = prefetched_50;
+				tile_55 = tile_9g;
+			}
+			barrier();
+			uint done_9c = done + t717;
+			done = t1j6 ? done_9c : done;
+		}
+		[[dont_unroll]]
+		for (uint i_83 = local_id; i_83 < ((end_tile - first_tile) << 2u); i_83 += lanes) {
+			uint t1fy = i_83 >> 2u;
+			uint row = ((first_tile + t1fy) << 2u) + (i_83 & 3u);
+			if ((row < n_rows) && (group_y < n_columns)) {
+				float sum_4b = 0.0;
+				for (uint slice_3m = 0u; slice_3m < ((row_blocks != 0u) ? slices : 0u); slice_3m += 1u) {
+					float t7t0 = uintBitsToFloat(shared_[(((t1fy * slices + slice_3m) << 4u) + ((i_83 << 2u) & 0xcu)) >> 2u]);
+					sum_4b += t7t0;
+				}
+				y[(y_base + ((y_66 + group_y * y_column_stride + row) << 2u)) >> 2u] = sum_4b;
+			}
 		}
 	}
 }

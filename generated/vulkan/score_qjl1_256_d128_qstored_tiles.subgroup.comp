@@ -305,43 +305,44 @@ void main() {
 	uvec4 prefetched_4q = prefetched_0j;
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
+		uint chunk = subgroupShuffle((team_at >> 4u) + lane, lane);
 		ek_team_barrier();
-		uint t23y = stride_5r << 5u;
-		uint t2vp = tile_3m * t23y;
-		uint start_5l = first + t2vp;
-		uint t1hi = first + (n_tokens - 1u) * stride_5r;
-		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
-		uint t7du = t1hi - start_5l + 33u;
-		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		uint t0mv = (begin + 15u) & 0xfffffff0u;
-		uint t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
-			uint t163 = team_at + t0oz;
-			store_staged_u32x4(t163 >> 4u, prefetched_7p);
-			store_staged_u32x4((t163 >> 4u) + 32u, prefetched_2s);
+		uint t1gf = stride_5r << 5u;
+		uint t2w7 = tile_3m * t1gf;
+		uint start_74 = first + t2w7;
+		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
+		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t0kv = t9j3 - start_74 + 33u;
+		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		uint t0v3 = (begin + 15u) & 0xfffffff0u;
+		uint t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
+			uint t9fu = chunk << 4u;
+			store_staged_u32x4(t9fu >> 4u, prefetched_7p);
+			store_staged_u32x4((t9fu >> 4u) + 32u, prefetched_2s);
 			if (lane + 64u < t6dd) {
-				store_staged_u32x4((t163 >> 4u) + 64u, prefetched_4q);
+				store_staged_u32x4((t9fu >> 4u) + 64u, prefetched_4q);
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				uint t2id = i_4j << 2u;
-				uint t8yv = i_4j >> 2u;
-				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				uint t53p = (t8yv % 3u) << 4u;
-				uint in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
-				uint t63w = t2id & 0xfffffff0u;
-				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				uint t915 = (begin < t4uk) ? t4uk : begin;
-				uint t1xl = end - 2u;
-				uint word = uint(k_u16[(memory + ((t915 < t1xl) ? t915 : t1xl)) >> 1u]);
-				uint t1os = t4uk + 2u;
-				uint t486 = (begin < t1os) ? t1os : begin;
-				uint t8h1 = uint(k_u16[(memory + ((t486 < t1xl) ? t486 : t1xl)) >> 1u]);
-				staged[(team_at + t2id) >> 2u] = word | (t8h1 << 16u);
+			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				uint t0g6 = i_7x << 2u;
+				uint t0ma = i_7x >> 2u;
+				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint t5id = (t0ma % 3u) << 4u;
+				uint in_rows_42 = t0ma / 3u * stride_5r + ((t5id < 33u) ? t5id : 33u);
+				uint t8po = t0g6 & 0xfffffff0u;
+				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				uint t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				uint t8lb = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				uint t7r5 = (begin < t8lb) ? t8lb : begin;
+				uint t3k0 = end - 2u;
+				uint word = uint(k_u16[(memory + ((t7r5 < t3k0) ? t7r5 : t3k0)) >> 1u]);
+				uint t0pc = t8lb + 2u;
+				uint t7ra = (begin < t0pc) ? t0pc : begin;
+				uint t2yk = uint(k_u16[(memory + ((t7ra < t3k0) ? t7ra : t3k0)) >> 1u]);
+				staged[(team_at + t0g6) >> 2u] = word | (t2yk << 16u);
 			}
 		}
 		ek_team_barrier();
@@ -350,14 +351,14 @@ void main() {
 		uvec4 prefetched_97 = prefetched_2s;
 		uvec4 prefetched_1p = prefetched_4q;
 		if (tile_0s < n_tiles) {
-			uint t2si = tile_0s * t23y;
+			uint t2si = tile_0s * t1gf;
 			uint start_06 = first + t2si;
-			uint t024 = t1hi - start_06 + 33u;
-			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint t024 = t9j3 - start_06 + 33u;
+			uint reach_2w = (t00a < t024) ? t00a : t024;
 			uvec4 prefetched_24 = prefetched_7p;
 			uvec4 prefetched_13 = prefetched_2s;
 			uvec4 prefetched_3k = prefetched_4q;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 3u) << 4u;
 				uint in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
@@ -429,13 +430,13 @@ void main() {
 		uint words_8n = ek_funnel(t63c, t8hx, shift_89);
 		uint t3ax = staged[((t71i + t2bw) >> 2u) + 8u];
 		vec4 dot_0x = table[(((words_8n << 7u) & 0x780u) ^ copy_at) >> 4u];
-		vec4 t4wz = table[((((words_8n << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t486 = table[((((words_8n << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
 		vec4 t8ks = table[((((words_8n >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
 		vec4 t4hz = table[((((words_8n >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
 		vec4 t5f8 = table[((((words_8n >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
 		vec4 t6zn = table[((((words_8n >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
 		vec4 t0mh = table[((((words_8n >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-		vec4 dot_19 = dot_0x + t4wz + t8ks + t4hz + t5f8 + t6zn + t0mh;
+		vec4 dot_19 = dot_0x + t486 + t8ks + t4hz + t5f8 + t6zn + t0mh;
 		vec4 sums_3j = dot_19 * vec4(uintBitsToFloat((t3ax >> shift_89) << 16u) * 0.0048957583);
 		float t9sm = subgroupShuffleXor(sums_3j.y, 1u);
 		float t0yf = subgroupShuffleXor(sums_3j.w, 1u);
@@ -532,9 +533,9 @@ void main() {
 		float t24t = subgroupShuffleXor(sums_7b.z + t634, 2u);
 		float partial_49 = sums_7b.x + t2iv + t24t;
 		uint words_0s = t6tv + t9g4;
-		uint t1yl = staged[words_0s >> 2u];
+		uint t63w = staged[words_0s >> 2u];
 		uint t775 = staged[(words_0s >> 2u) + 1u];
-		uint words_8l = ek_funnel(t1yl, t775, shift_89);
+		uint words_8l = ek_funnel(t63w, t775, shift_89);
 		uint t460 = staged[((t71i + t9g4) >> 2u) + 8u];
 		vec4 dot_2i = table[(((words_8l << 7u) & 0x780u) ^ copy_at) >> 4u];
 		vec4 t685 = table[((((words_8l << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];

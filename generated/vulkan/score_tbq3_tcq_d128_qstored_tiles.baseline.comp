@@ -199,16 +199,16 @@ void main() {
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
 		barrier();
-		uint t23y = stride_5r << 3u;
-		uint t2vp = tile_3m * t23y;
-		uint start_5l = first + t2vp;
-		uint t1hi = first + (n_tokens - 1u) * stride_5r;
-		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
-		uint t7du = t1hi - start_5l + 51u;
-		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		uint t0mv = (begin + 15u) & 0xfffffff0u;
-		uint t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+		uint t1gf = stride_5r << 3u;
+		uint t2w7 = tile_3m * t1gf;
+		uint start_74 = first + t2w7;
+		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
+		uint t00a = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t0kv = t9j3 - start_74 + 51u;
+		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		uint t0v3 = (begin + 15u) & 0xfffffff0u;
+		uint t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
 			if (lane < t6dd) {
 				store_staged_u32x4(lane, prefetched_7p);
 			}
@@ -217,27 +217,27 @@ void main() {
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				uint t2id = i_4j << 2u;
-				uint t8yv = i_4j >> 2u;
-				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				uint t53p = (t8yv % 5u) << 4u;
-				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
-				uint t63w = t2id & 0xfffffff0u;
-				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				uint t915 = (begin < t4uk) ? t4uk : begin;
-				uint t1xl = end - 2u;
-				uint t61n = (t915 < t1xl) ? t915 : t1xl;
-				uint t60m = k_u32[((t61n & 0xfffffffcu) + memory) >> 2u];
-				uint t1os = t4uk + 2u;
-				uint t486 = (begin < t1os) ? t1os : begin;
-				uint t3ji = (t486 < t1xl) ? t486 : t1xl;
-				uint t8h1 = k_u32[((t3ji & 0xfffffffcu) + memory) >> 2u];
-				uint word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
-				staged[t2id >> 2u] = word;
+			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				uint t0g6 = i_7x << 2u;
+				uint t0ma = i_7x >> 2u;
+				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint t5id = (t0ma % 5u) << 4u;
+				uint in_rows_42 = t0ma / 5u * stride_5r + ((t5id < 51u) ? t5id : 51u);
+				uint t8po = t0g6 & 0xfffffff0u;
+				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				uint t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				uint t8lb = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				uint t7r5 = (begin < t8lb) ? t8lb : begin;
+				uint t3k0 = end - 2u;
+				uint t4o7 = (t7r5 < t3k0) ? t7r5 : t3k0;
+				uint t4o3 = k_u32[((t4o7 & 0xfffffffcu) + memory) >> 2u];
+				uint t0pc = t8lb + 2u;
+				uint t7ra = (begin < t0pc) ? t0pc : begin;
+				uint t628 = (t7ra < t3k0) ? t7ra : t3k0;
+				uint t2yk = k_u32[((t628 & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t4o3 >> ((t4o7 << 3u) & 0x18u)) & 0xffffu) | ((t2yk >> ((t628 << 3u) & 0x18u)) << 16u);
+				staged[t0g6 >> 2u] = word;
 			}
 		}
 		barrier();
@@ -245,13 +245,13 @@ void main() {
 		uvec4 prefetched_23 = prefetched_7p;
 		uvec4 prefetched_97 = prefetched_2s;
 		if (tile_0s < n_tiles) {
-			uint t2si = tile_0s * t23y;
+			uint t2si = tile_0s * t1gf;
 			uint start_06 = first + t2si;
-			uint t024 = t1hi - start_06 + 51u;
-			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint t024 = t9j3 - start_06 + 51u;
+			uint reach_2w = (t00a < t024) ? t00a : t024;
 			uvec4 prefetched_24 = prefetched_7p;
 			uvec4 prefetched_13 = prefetched_2s;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 5u) << 4u;
 				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);

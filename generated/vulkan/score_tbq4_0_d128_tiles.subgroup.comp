@@ -68,7 +68,7 @@ layout(std430, binding = 1) readonly buffer ek_binding1_u32x4 { uvec4 k_u32x4[];
 layout(std430, binding = 3) buffer ek_binding3_f32 { float scores[]; };
 
 shared uint staged[(t57g ? 4096u : t52a) / 4u];
-const float tbq4_0_levels[16u] = {-2.7321365, -2.0685055, -1.6175243, -1.2557391, -0.9419147, -0.6564307,
+const float tbq4_levels[16u] = {-2.7321365, -2.0685055, -1.6175243, -1.2557391, -0.9419147, -0.6564307,
 	-0.3878412, -0.1283243, 0.1283243, 0.3878412, 0.6564307, 0.9419147, 1.2557391, 1.6175243, 2.0685055,
 	2.7321365};
 
@@ -99,7 +99,7 @@ void main() {
 	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
 	uint groups_y = gl_NumWorkGroups.y;
 
-	float t7ap = tbq4_0_levels[((lane << 2u) & 0x3cu) >> 2u];
+	float t7ap = tbq4_levels[((lane << 2u) & 0x3cu) >> 2u];
 	uint t9h3 = subgroupShuffle(floatBitsToUint(t7ap), lane);
 	float x = uintBitsToFloat(t9h3);
 	uint begin = k_base & 0xfu;
@@ -352,48 +352,49 @@ void main() {
 	uvec4 prefetched_0n = prefetched_1f;
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
+		uint chunk = subgroupShuffle((team_at >> 4u) + lane, lane);
 		ek_team_barrier();
-		uint t23y = stride_5r << 5u;
-		uint t2vp = tile_3m * t23y;
-		uint start_5l = first + t2vp;
-		uint t1hi = first + (n_tokens - 1u) * stride_5r;
-		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 71u;
-		uint t7du = t1hi - start_5l + 71u;
-		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
-		uint t0mv = (begin + 15u) & 0xfffffff0u;
-		uint t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
-			uint t163 = team_at + t6i9;
-			store_staged_u32x4(t163 >> 4u, prefetched_7p);
-			store_staged_u32x4((t163 >> 4u) + 32u, prefetched_2s);
-			store_staged_u32x4((t163 >> 4u) + 64u, prefetched_4q);
-			store_staged_u32x4((t163 >> 4u) + 96u, prefetched_3c);
+		uint t1gf = stride_5r << 5u;
+		uint t2w7 = tile_3m * t1gf;
+		uint start_74 = first + t2w7;
+		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
+		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 71u;
+		uint t0kv = t9j3 - start_74 + 71u;
+		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
+		uint t0v3 = (begin + 15u) & 0xfffffff0u;
+		uint t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
+			uint t9fu = chunk << 4u;
+			store_staged_u32x4(t9fu >> 4u, prefetched_7p);
+			store_staged_u32x4((t9fu >> 4u) + 32u, prefetched_2s);
+			store_staged_u32x4((t9fu >> 4u) + 64u, prefetched_4q);
+			store_staged_u32x4((t9fu >> 4u) + 96u, prefetched_3c);
 			if (lane + 128u < t6dd) {
-				store_staged_u32x4((t163 >> 4u) + 128u, prefetched_8i);
+				store_staged_u32x4((t9fu >> 4u) + 128u, prefetched_8i);
 			}
 			if (lane + 160u < t6dd) {
-				store_staged_u32x4((t163 >> 4u) + 160u, prefetched_0n);
+				store_staged_u32x4((t9fu >> 4u) + 160u, prefetched_0n);
 			}
 		} else {
 			[[dont_unroll]]
-			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				uint t2id = i_4j << 2u;
-				uint t8yv = i_4j >> 2u;
-				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				uint t53p = (t8yv % 6u) << 4u;
-				uint in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 71u) ? t53p : 71u);
-				uint t63w = t2id & 0xfffffff0u;
-				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
-				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
-				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
-				uint t915 = (begin < t4uk) ? t4uk : begin;
-				uint t1xl = end - 2u;
-				uint word = uint(k_u16[(memory + ((t915 < t1xl) ? t915 : t1xl)) >> 1u]);
-				uint t1os = t4uk + 2u;
-				uint t486 = (begin < t1os) ? t1os : begin;
-				uint t8h1 = uint(k_u16[(memory + ((t486 < t1xl) ? t486 : t1xl)) >> 1u]);
-				staged[(team_at + t2id) >> 2u] = word | (t8h1 << 16u);
+			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				uint t0g6 = i_7x << 2u;
+				uint t0ma = i_7x >> 2u;
+				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint t5id = (t0ma % 6u) << 4u;
+				uint in_rows_42 = t0ma / 6u * stride_5r + ((t5id < 71u) ? t5id : 71u);
+				uint t8po = t0g6 & 0xfffffff0u;
+				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
+				uint t1vr = (start_74 + ((in_rows_42 < reach_0w) ? in_rows_42 : reach_0w)) & 0xfffffff0u;
+				uint t8lb = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
+				uint t7r5 = (begin < t8lb) ? t8lb : begin;
+				uint t3k0 = end - 2u;
+				uint word = uint(k_u16[(memory + ((t7r5 < t3k0) ? t7r5 : t3k0)) >> 1u]);
+				uint t0pc = t8lb + 2u;
+				uint t7ra = (begin < t0pc) ? t0pc : begin;
+				uint t2yk = uint(k_u16[(memory + ((t7ra < t3k0) ? t7ra : t3k0)) >> 1u]);
+				staged[(team_at + t0g6) >> 2u] = word | (t2yk << 16u);
 			}
 		}
 		ek_team_barrier();
@@ -405,17 +406,17 @@ void main() {
 		uvec4 prefetched_15f = prefetched_8i;
 		uvec4 prefetched_5d = prefetched_0n;
 		if (tile_0s < n_tiles) {
-			uint t2si = tile_0s * t23y;
+			uint t2si = tile_0s * t1gf;
 			uint start_06 = first + t2si;
-			uint t024 = t1hi - start_06 + 71u;
-			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint t024 = t9j3 - start_06 + 71u;
+			uint reach_2w = (t00a < t024) ? t00a : t024;
 			uvec4 prefetched_24 = prefetched_7p;
 			uvec4 prefetched_13 = prefetched_2s;
 			uvec4 prefetched_3k = prefetched_4q;
 			uvec4 prefetched_6o = prefetched_3c;
 			uvec4 prefetched_1g = prefetched_8i;
 			uvec4 prefetched_59 = prefetched_0n;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 6u) << 4u;
 				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 71u) ? t69c : 71u);
@@ -446,9 +447,9 @@ void main() {
 				uvec4 prefetched_1n = k_u32x4[(memory + (t1hs ? t5yr : t3sd)) >> 4u];
 				uvec4 prefetched_0s = prefetched_8i;
 				if (t21m) {
-					uint t5id = lane + 128u;
-					uint t7b1 = (t5id % 6u) << 4u;
-					uint in_rows_3x = t5id / 6u * stride_5r + ((t7b1 < 71u) ? t7b1 : 71u);
+					uint t428 = lane + 128u;
+					uint t7b1 = (t428 % 6u) << 4u;
+					uint in_rows_3x = t428 / 6u * stride_5r + ((t7b1 < 71u) ? t7b1 : 71u);
 					uint t2wr = t6i9 + 2048u;
 					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
 					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;

@@ -23,6 +23,8 @@ layout(push_constant) uniform ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 layout(std430, binding = 0) buffer ek_binding0_u16 { uint16_t rows[]; };
@@ -60,50 +62,51 @@ void main() {
 	[[dont_unroll]]
 	for (uint unit = local_id; unit < spans; unit += 128u) {
 		blocks[0u] = 0u;
-		precise float t9gc = staged[(unit << 2u) >> 2u];
-		uint bits = floatBitsToUint(t9gc);
+		precise float t6g3 = staged[(unit << 2u) >> 2u];
+		uint bits = floatBitsToUint(t6g3);
 		uint magnitude = bits & 0x7fffffffu;
 		uint exponent = (bits >> 23u) & 0xffu;
-		uint t532 = 113u - exponent;
-		uint deficit = (exponent < 113u) ? t532 : 0u;
-		uint t09p = (bits & 0x7fffffu) | 0x800000u;
-		uint t41c = magnitude - 0x38000000u;
-		uint value = (deficit != 0u) ? t09p : t41c;
+		uint t84y = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t84y : 0u;
+		uint t0ho = (bits & 0x7fffffu) | 0x800000u;
+		uint t4fl = magnitude - 0x38000000u;
+		uint value = (deficit != 0u) ? t0ho : t4fl;
 		uint dropped = deficit + 13u;
 		uint shift = (dropped < 25u) ? dropped : 25u;
-		uint t22w = shift & 0x1fu;
-		uint t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
-		uint rounded = (t2rq - 1u) >> t22w;
+		uint t7vc = shift & 0x1fu;
+		uint t27h = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7vc) & 1u);
+		uint rounded = (t27h - 1u) >> t7vc;
 		uint limited = (rounded < 31744u) ? rounded : 31744u;
-		uint bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-		uint t1u6 = blocks[0u];
-		blocks[0u] = (t1u6 & 0xffff0000u) | bits_2g;
-		uint span_0x = first + unit;
-		bool t916 = row_spans == 0u;
-		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
-		uint entry = t916 ? 0u : t6u1;
+		uint bits_01 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		uint t1ci = blocks[0u];
+		blocks[0u] = (t1ci & 0xffff0000u) | bits_01;
+		uint span_9x = first + unit;
+		bool t23m = row_spans == 0u;
+		uint t1hd = span_9x / (t23m ? 1u : row_spans);
+		uint entry = t23m ? 0u : t1hd;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_9y = indices[index >> 2u];
-			uint upper_0t;
+			uint row_33 = indices[index >> 2u];
+			uint upper_68;
 			if (index_bytes == 8u) {
-				uint t5oc = indices[(index >> 2u) + 1u];
-				upper_0t = t5oc;
+				uint t69j = indices[(index >> 2u) + 1u];
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		uint offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_9l = row - first_row;
+		uint offset = batch * batch_stride + row_9l * row_stride + ((span_9x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			uint target_ = rows_base + offset;
 			for (uint i = 0u; i < 1u; i += 1u) {
-				uint t4vm = i << 1u;
-				uint t9y7 = blocks[(t4vm & 0xfffffffcu) >> 2u];
-				rows[(target_ + t4vm) >> 1u] = uint16_t((t9y7 >> ((i << 4u) & 0x18u)) & 0xffffu);
+				uint t13y = i << 1u;
+				uint t2h6 = blocks[(t13y & 0xfffffffcu) >> 2u];
+				rows[(target_ + t13y) >> 1u] = uint16_t((t2h6 >> ((i << 4u) & 0x18u)) & 0xffffu);
 			}
 		}
 	}

@@ -22,6 +22,8 @@ layout(push_constant) uniform ek_push {
 	uint batch_spans;
 	uint batch_tiles;
 	uint n_batch;
+	uint first_row;
+	uint is_part;
 };
 
 layout(std430, binding = 0) coherent buffer ek_binding0_u32 { uint rows[]; };
@@ -66,15 +68,15 @@ void main() {
 			blocks[(i << 2u) >> 2u] = 0u;
 		}
 		groupMemoryBarrier(), barrier();
-		uint t4l1 = unit << 9u;
+		uint t16a = unit << 9u;
 		[[dont_unroll]]
 		for (uint j = local_id; j < 256u; j += 64u) {
 			precise float sum = 0.0;
-			for (uint i_96 = 0u; i_96 < 128u; i_96 += 1u) {
-				precise float t7tr = staged[(t4l1 + (i_96 << 2u)) >> 2u];
-				precise float t2xg = all_params[(params + (((i_96 << 8u) + j) << 2u)) >> 2u];
-				precise float sum_2g = sum + t7tr * t2xg;
-				sum = sum_2g;
+			for (uint i_8h = 0u; i_8h < 128u; i_8h += 1u) {
+				precise float t77p = staged[(t16a + (i_8h << 2u)) >> 2u];
+				precise float t52g = all_params[(params + (((i_8h << 8u) + j) << 2u)) >> 2u];
+				precise float sum_07 = sum + t77p * t52g;
+				sum = sum_07;
 			}
 			signs[(j << 2u) >> 2u] = (sum > 0.0) ? 1u : 0u;
 		}
@@ -83,99 +85,100 @@ void main() {
 		for (uint byte = local_id; byte < 32u; byte += 64u) {
 			uint packed_ = 0u;
 			for (uint bit = 0u; bit < 8u; bit += 1u) {
-				uint t2je = signs[(((byte << 3u) + bit) << 2u) >> 2u];
-				packed_ = packed_ | (t2je << (bit & 0x1fu));
+				uint t903 = signs[(((byte << 3u) + bit) << 2u) >> 2u];
+				packed_ = packed_ | (t903 << (bit & 0x1fu));
 			}
-			uint t8qg = byte & 0xfffffffcu;
-			uint t41x = (byte << 3u) & 0x18u;
-			atomicAnd(blocks[t8qg >> 2u], (255u << t41x) ^ 0xffffffffu);
-			atomicOr(blocks[t8qg >> 2u], (packed_ & 0xffu) << t41x);
+			uint t4p4 = byte & 0xfffffffcu;
+			uint t2wl = (byte << 3u) & 0x18u;
+			atomicAnd(blocks[t4p4 >> 2u], (255u << t2wl) ^ 0xffffffffu);
+			atomicOr(blocks[t4p4 >> 2u], (packed_ & 0xffu) << t2wl);
 		}
 		if (local_id == 0u) {
-			precise float sum_3v = 0.0;
-			for (uint i_8y = 0u; i_8y < 128u; i_8y += 1u) {
-				precise float t7px = staged[(t4l1 + (i_8y << 2u)) >> 2u];
-				precise float sum_7e = sum_3v + t7px * t7px;
-				sum_3v = sum_7e;
+			precise float sum_6p = 0.0;
+			for (uint i_5z = 0u; i_5z < 128u; i_5z += 1u) {
+				precise float t2do = staged[(t16a + (i_5z << 2u)) >> 2u];
+				precise float sum_9e = sum_6p + t2do * t2do;
+				sum_6p = sum_9e;
 			}
-			uint bits = floatBitsToUint(sum_3v);
+			uint bits = floatBitsToUint(sum_6p);
 			uint magnitude = bits & 0x7fffffffu;
 			uint biased = (bits >> 23u) & 0xffu;
-			bool t2d5 = biased != 0u;
-			uint t079 = uint(31 - findMSB(magnitude)) - 8u;
-			uint shift = t2d5 ? 0u : t079;
-			uint t7a1 = 1u - shift;
-			uint exponent = (t2d5 ? biased : t7a1) - 127u;
+			bool t87g = biased != 0u;
+			uint t3jv = uint(31 - findMSB(magnitude)) - 8u;
+			uint shift = t87g ? 0u : t3jv;
+			uint t3ff = 1u - shift;
+			uint exponent = (t87g ? biased : t3ff) - 127u;
 			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 			precise float value = float(square) * 1.1920929e-07;
 			precise float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
-			precise float t5ne = value * 0.5;
-			precise float inverse = x * (1.5 - t5ne * x * x);
-			precise float inverse_57 = inverse * (1.5 - t5ne * inverse * inverse);
-			precise float inverse_2t = inverse_57 * (1.5 - t5ne * inverse_57 * inverse_57);
-			precise float t5x9 = value * inverse_2t * 16777216.0;
-			precise float t5ct = ((floatBitsToUint(t5x9) & 0x7fffffffu) <= 0x7f800000u) ? t5x9 : 0.0;
-			precise float t6h8 = min(max(t5ct, 0.0), 4.294967e+09);
-			uint t69n = uint(t6h8);
-			uint root = (t5ct < 4.2949673e+09) ? t69n : 0xffffffffu;
-			uint t4ls = square << 25u;
-			precise float t78h = roundEven(float(int(t4ls - root * root)) * inverse_2t * 2.9802322e-08);
-			precise float t9zc = ((floatBitsToUint(t78h) & 0x7fffffffu) <= 0x7f800000u) ? t78h : 0.0;
-			precise float t02z = min(max(t9zc, -2.1474836e+09), 2.1474835e+09);
-			uint t5qr = uint(int(t02z));
-			uint root_3u = root + ((t9zc < 2.1474836e+09) ? t5qr : 0x7fffffffu);
-			uint residue = t4ls - root_3u * root_3u;
-			uint t74k = (root_3u << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
-			uint t9wb = uint(int(exponent) >> 1u);
-			bool is_normal = int(t9wb) >= -126;
-			uint t8oi = (0xffffff89u - t9wb) & 0x1fu;
-			uint shift_4p = is_normal ? 7u : t8oi;
-			uint t9iu = t74k + ((1u << shift_4p) >> 1u) + ((t74k >> shift_4p) & 1u) - 1u;
-			uint t9ez = (t9wb << 23u) + 0x3f000000u;
-			uint bits_2q = (t9iu >> shift_4p) + (is_normal ? t9ez : 0u);
-			uint t5w1 = (int(t9wb) < -150) ? 0u : bits_2q;
-			uint rounded = (int(t9wb) > 127) ? 0x7f800000u : t5w1;
-			uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-			bool t4om = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
-			uint bits_8u = t4om ? 0x7fc00000u : bits_83;
-			uint t2qk = bits_8u >> 16u;
-			uint rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
-			uint t8ta = t2qk | 0x40u;
+			precise float t4bh = value * 0.5;
+			precise float inverse = x * (1.5 - t4bh * x * x);
+			precise float inverse_3m = inverse * (1.5 - t4bh * inverse * inverse);
+			precise float inverse_6m = inverse_3m * (1.5 - t4bh * inverse_3m * inverse_3m);
+			precise float t5jm = value * inverse_6m * 16777216.0;
+			precise float t5mm = ((floatBitsToUint(t5jm) & 0x7fffffffu) <= 0x7f800000u) ? t5jm : 0.0;
+			precise float t1kw = min(max(t5mm, 0.0), 4.294967e+09);
+			uint t87p = uint(t1kw);
+			uint root = (t5mm < 4.2949673e+09) ? t87p : 0xffffffffu;
+			uint t5nr = square << 25u;
+			precise float t49p = roundEven(float(int(t5nr - root * root)) * inverse_6m * 2.9802322e-08);
+			precise float t79p = ((floatBitsToUint(t49p) & 0x7fffffffu) <= 0x7f800000u) ? t49p : 0.0;
+			precise float t0zs = min(max(t79p, -2.1474836e+09), 2.1474835e+09);
+			uint t1zf = uint(int(t0zs));
+			uint root_03 = root + ((t79p < 2.1474836e+09) ? t1zf : 0x7fffffffu);
+			uint residue = t5nr - root_03 * root_03;
+			uint t0dn = (root_03 << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t9n1 = uint(int(exponent) >> 1u);
+			bool is_normal = int(t9n1) >= -126;
+			uint t3oh = (0xffffff89u - t9n1) & 0x1fu;
+			uint shift_1u = is_normal ? 7u : t3oh;
+			uint t6ol = t0dn + ((1u << shift_1u) >> 1u) + ((t0dn >> shift_1u) & 1u) - 1u;
+			uint t4s8 = (t9n1 << 23u) + 0x3f000000u;
+			uint bits_4p = (t6ol >> shift_1u) + (is_normal ? t4s8 : 0u);
+			uint t7ak = (int(t9n1) < -150) ? 0u : bits_4p;
+			uint rounded = (int(t9n1) > 127) ? 0x7f800000u : t7ak;
+			uint bits_35 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t61x = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_3u = t61x ? 0x7fc00000u : bits_35;
+			uint t5ur = bits_3u >> 16u;
+			uint rounded_2l = (bits_3u + (t5ur & 1u) + 32767u) >> 16u;
+			uint t7zr = t5ur | 0x40u;
 			atomicAnd(blocks[8u], 0xffff0000u);
-			atomicOr(blocks[8u], ((bits_8u & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded_8a);
+			atomicOr(blocks[8u], ((bits_3u & 0x7fffffffu) > 0x7f800000u) ? t7zr : rounded_2l);
 		}
 		groupMemoryBarrier(), barrier();
-		uint span_2e = first + unit;
-		bool t8ae = row_spans == 0u;
-		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
-		uint entry = t8ae ? 0u : t2s4;
+		uint span_87 = first + unit;
+		bool t069 = row_spans == 0u;
+		uint t2tm = span_87 / (t069 ? 1u : row_spans);
+		uint entry = t069 ? 0u : t2tm;
 		uint row = entry;
 		uint upper = 0u;
 		if (index_bytes != 0u) {
 			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			uint row_8e = indices[index >> 2u];
-			uint upper_0v;
+			uint row_9d = indices[index >> 2u];
+			uint upper_9y;
 			if (index_bytes == 8u) {
-				uint t083 = indices[(index >> 2u) + 1u];
-				upper_0v = t083;
+				uint t7hg = indices[(index >> 2u) + 1u];
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		uint row_57 = row - first_row;
+		uint offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			uint target_ = rows_base + offset;
 			[[dont_unroll]]
-			for (uint i_0v = local_id; i_0v < 17u; i_0v += 64u) {
-				uint t5fb = i_0v << 1u;
-				uint t617 = target_ + t5fb;
-				uint t10m = blocks[(t5fb & 0xfffffffcu) >> 2u];
-				uint t5st = t617 & 0xfffffffcu;
-				uint t771 = (t617 << 3u) & 0x18u;
-				atomicAnd(rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
-				atomicOr(rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			for (uint i_5i = local_id; i_5i < 17u; i_5i += 64u) {
+				uint t1q0 = i_5i << 1u;
+				uint t41x = target_ + t1q0;
+				uint t3vi = blocks[(t1q0 & 0xfffffffcu) >> 2u];
+				uint t81t = t41x & 0xfffffffcu;
+				uint t4bx = (t41x << 3u) & 0x18u;
+				atomicAnd(rows[t81t >> 2u], (65535u << t4bx) ^ 0xffffffffu);
+				atomicOr(rows[t81t >> 2u], ((t3vi >> ((i_5i << 4u) & 0x18u)) & 0xffffu) << t4bx);
 			}
 		}
 		groupMemoryBarrier(), barrier();

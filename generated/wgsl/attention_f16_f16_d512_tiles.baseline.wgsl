@@ -625,9 +625,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
 	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
 	let n = 1u << ((31u - countLeadingZeros(t4o8)) & 0x1fu);
-	let t3ha = f32(head_4b + 1u);
-	let t5li = f32(head_4b - n) + 0.5f;
-	let slope = exp2(-max_bias * select(t5li, t3ha, head_4b < n) / f32(n)) * 1.442695f;
+	let t3f5 = f32(head_4b + 1u);
+	let t0f1 = f32(head_4b - n) + 0.5f;
+	let slope = exp2(-max_bias * select(t0f1, t3f5, head_4b < n) / f32(n)) * 1.442695f;
 	var sums: vec4f = vec4f(0.0f);
 	var sums_1s: vec4f = vec4f(0.0f);
 	var sums_7b: vec4f = vec4f(0.0f);
@@ -657,48 +657,48 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	var total: f32 = 0.0f;
 	while (ek_uniform(index_28 < end_7y, ek_local)) {
 		storageBarrier(); workgroupBarrier();
-		let start_3h = first_0b + index_28 * stride_85;
-		let t8qn = end_7y - 1u;
-		let t4pp = first_0b + t8qn * stride_85;
-		let t34l = select(end_7y, 1u, end_7y > 1u) - 1u;
-		let t0r8 = t34l * stride_85 + 1023u;
-		let t71z = t4pp - start_3h + 1023u;
-		let reach_35 = select(t71z, t0r8, t0r8 < t71z);
-		let t5gp = (begin + 15u) & 0xfffffff0u;
-		let t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+		let start_1j = first_0b + index_28 * stride_85;
+		let t3xg = end_7y - 1u;
+		let t45w = first_0b + t3xg * stride_85;
+		let t8m4 = select(end_7y, 1u, end_7y > 1u) - 1u;
+		let t3g8 = t8m4 * stride_85 + 1023u;
+		let t3ss = t45w - start_1j + 1023u;
+		let reach_1m = select(t3ss, t3g8, t3g8 < t3ss);
+		let t5wr = (begin + 15u) & 0xfffffff0u;
+		let t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
 			store_staged_u32x4(lane, prefetched_8m);
 			store_staged_u32x4(lane + 32u, prefetched_52);
 			if (lane + 64u < 65u) {
 				store_staged_u32x4(lane + 64u, prefetched_7l);
 			}
 		} else {
-			for (var i_4m: u32 = lane; i_4m < 260u; i_4m += 32u) {
-				let t2c7 = i_4m << 2u;
-				let t8r2 = i_4m >> 2u;
-				let t7se = (t8r2 % 65u) << 4u;
-				let in_rows_5y = t8r2 / 65u * stride_85 + select(1023u, t7se, t7se < 1023u);
-				let t7co = t2c7 & 0xfffffff0u;
-				let t1oy = ((start_3h & 0xfu) + reach_35) & 0xfffffff0u;
-				let t0pl = (start_3h & 0xfffffff0u) + select(t1oy, t7co, t7co < t1oy);
-				let t18c = (start_3h + select(reach_35, in_rows_5y, in_rows_5y < reach_35)) & 0xfffffff0u;
-				let t43h = select(t0pl, t18c, t5k7) + (t2c7 & 0xcu);
-				let t7y8 = select(begin, t43h, begin < t43h);
-				let t4cl = end_2c - 2u;
-				let t620 = select(t4cl, t7y8, t7y8 < t4cl);
-				let t28l = k[((t620 & 0xfffffffcu) + memory) >> 2u];
-				let t9v4 = t43h + 2u;
-				let t21u = select(begin, t9v4, begin < t9v4);
-				let t29q = select(t4cl, t21u, t21u < t4cl);
-				let t054 = k[((t29q & 0xfffffffcu) + memory) >> 2u];
-				let word = ((t28l >> ((t620 << 3u) & 0x18u)) & 0xffffu) | ((t054 >> ((t29q << 3u) & 0x18u)) << 16u);
-				staged[t2c7 >> 2u] = word;
+			for (var i_2t: u32 = lane; i_2t < 260u; i_2t += 32u) {
+				let t348 = i_2t << 2u;
+				let t5jp = i_2t >> 2u;
+				let t58l = (t5jp % 65u) << 4u;
+				let in_rows_44 = t5jp / 65u * stride_85 + select(1023u, t58l, t58l < 1023u);
+				let t8vd = t348 & 0xfffffff0u;
+				let t3ge = ((start_1j & 0xfu) + reach_1m) & 0xfffffff0u;
+				let t72u = (start_1j & 0xfffffff0u) + select(t3ge, t8vd, t8vd < t3ge);
+				let t1j8 = (start_1j + select(reach_1m, in_rows_44, in_rows_44 < reach_1m)) & 0xfffffff0u;
+				let t8i7 = select(t72u, t1j8, t5k7) + (t348 & 0xcu);
+				let t662 = select(begin, t8i7, begin < t8i7);
+				let t18v = end_2c - 2u;
+				let t2yn = select(t18v, t662, t662 < t18v);
+				let t2wc = k[((t2yn & 0xfffffffcu) + memory) >> 2u];
+				let t9jw = t8i7 + 2u;
+				let t2cr = select(begin, t9jw, begin < t9jw);
+				let t6s5 = select(t18v, t2cr, t2cr < t18v);
+				let t3k8 = k[((t6s5 & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t2wc >> ((t2yn << 3u) & 0x18u)) & 0xffffu) | ((t3k8 >> ((t6s5 << 3u) & 0x18u)) << 16u);
+				staged[t348 >> 2u] = word;
 			}
 		}
 		storageBarrier(); workgroupBarrier();
 		let start_2b = first_16 + index_28 * stride_63;
-		let t1p7 = t34l * stride_63 + 1023u;
-		let t8uc = first_16 + t8qn * stride_63 - start_2b + 1023u;
+		let t1p7 = t8m4 * stride_63 + 1023u;
+		let t8uc = first_16 + t3xg * stride_63 - start_2b + 1023u;
 		let reach_9a = select(t8uc, t1p7, t1p7 < t8uc);
 		let t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		let t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -737,7 +737,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t1pk = first_5b < end_7y;
 			var summary: u32 = 0xfc00fc00u;
 			if (t1pk) {
-				let t5ej = row_8z + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+				let t5ej = row_8z + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 				let t98y = mask[(t5ej & 0xfffffffcu) >> 2u];
 				let t14d = t98y >> ((t5ej << 3u) & 0x18u);
 				summary = (t14d & 0xffffu) | (t14d << 16u);
@@ -760,7 +760,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					let row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
 					var summary_8x: u32 = 0xfc00fc00u;
 					if (t1pk) {
-						let t0lp = row_8b + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+						let t0lp = row_8b + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 						let t5g4 = mask[(t0lp & 0xfffffffcu) >> 2u];
 						let t08u = t5g4 >> ((t0lp << 3u) & 0x18u);
 						summary_8x = (t08u & 0xffffu) | (t08u << 16u);
@@ -866,15 +866,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		if (t1ql) {
 			var bits_5l: u32 = 0u;
 			if (t9bq) {
-				let t3dd = mask_7h + (select(t8qn, index_28, index_28 < t8qn) << 1u);
+				let t3dd = mask_7h + (select(t3xg, index_28, index_28 < t3xg) << 1u);
 				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}
 			bits = bits_5l;
 		}
 		let in_rows_5h = lane << 4u;
-		let words = (start_3h & 0xcu) + in_rows_5h;
-		let shift = (start_3h << 3u) & 0x18u;
+		let words = (start_1j & 0xcu) + in_rows_5h;
+		let shift = (start_1j << 3u) & 0x18u;
 		let t3vi = staged[words >> 2u];
 		let t093 = staged[(words >> 2u) + 1u];
 		let words_2c = ek_funnel(t3vi, t093, shift);
@@ -1160,26 +1160,26 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				store_staged_u32x4(lane + 64u, prefetched_02);
 			}
 		} else {
-			for (var i_41: u32 = lane; i_41 < 260u; i_41 += 32u) {
-				let t53h = i_41 << 2u;
-				let t5fa = i_41 >> 2u;
-				let t7il = (t5fa % 65u) << 4u;
-				let in_rows_60 = t5fa / 65u * stride_63 + select(1023u, t7il, t7il < 1023u);
-				let t9w9 = t53h & 0xfffffff0u;
-				let t7p2 = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
-				let t46y = (start_2b & 0xfffffff0u) + select(t7p2, t9w9, t9w9 < t7p2);
-				let t6a9 = (start_2b + select(reach_9a, in_rows_60, in_rows_60 < reach_9a)) & 0xfffffff0u;
-				let t19q = select(t46y, t6a9, t5k7) + (t53h & 0xcu);
-				let t5wi = select(begin_06, t19q, begin_06 < t19q);
-				let t85d = end_81 - 2u;
-				let t7jx = select(t85d, t5wi, t5wi < t85d);
-				let t7tr = v[((t7jx & 0xfffffffcu) + memory_2e) >> 2u];
-				let t9bi = t19q + 2u;
-				let t7re = select(begin_06, t9bi, begin_06 < t9bi);
-				let t693 = select(t85d, t7re, t7re < t85d);
-				let t1g9 = v[((t693 & 0xfffffffcu) + memory_2e) >> 2u];
-				let word_49 = ((t7tr >> ((t7jx << 3u) & 0x18u)) & 0xffffu) | ((t1g9 >> ((t693 << 3u) & 0x18u)) << 16u);
-				staged[t53h >> 2u] = word_49;
+			for (var i_4r: u32 = lane; i_4r < 260u; i_4r += 32u) {
+				let t16f = i_4r << 2u;
+				let t0ii = i_4r >> 2u;
+				let t2dt = (t0ii % 65u) << 4u;
+				let in_rows_6p = t0ii / 65u * stride_63 + select(1023u, t2dt, t2dt < 1023u);
+				let t9ia = t16f & 0xfffffff0u;
+				let t68a = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+				let t1ao = (start_2b & 0xfffffff0u) + select(t68a, t9ia, t9ia < t68a);
+				let t6xn = (start_2b + select(reach_9a, in_rows_6p, in_rows_6p < reach_9a)) & 0xfffffff0u;
+				let t8yh = select(t1ao, t6xn, t5k7) + (t16f & 0xcu);
+				let t77t = select(begin_06, t8yh, begin_06 < t8yh);
+				let t0zr = end_81 - 2u;
+				let t4wj = select(t0zr, t77t, t77t < t0zr);
+				let t0o7 = v[((t4wj & 0xfffffffcu) + memory_2e) >> 2u];
+				let t413 = t8yh + 2u;
+				let t6ie = select(begin_06, t413, begin_06 < t413);
+				let t9lz = select(t0zr, t6ie, t6ie < t0zr);
+				let t5ne = v[((t9lz & 0xfffffffcu) + memory_2e) >> 2u];
+				let word_6n = ((t0o7 >> ((t4wj << 3u) & 0x18u)) & 0xffffu) | ((t5ne >> ((t9lz << 3u) & 0x18u)) << 16u);
+				staged[t16f >> 2u] = word_6n;
 			}
 		}
 		storageBarrier(); workgroupBarrier();
@@ -1201,12 +1201,12 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var prefetched_32: vec4u = prefetched_02;
 		if (index_04 < end_7y) {
 			let start_6t = first_0b + index_04 * stride_85;
-			let t0i5 = t4pp - start_6t + 1023u;
-			let reach_56 = select(t0i5, t0r8, t0r8 < t0i5);
+			let t0i5 = t45w - start_6t + 1023u;
+			let reach_56 = select(t0i5, t3g8, t3g8 < t0i5);
 			var prefetched_10: vec4u = prefetched_86;
 			var prefetched_70: vec4u = prefetched_98;
 			var prefetched_78: vec4u = prefetched_02;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				let low_1b = start_6t & 0xfffffff0u;
 				let t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
 				let t0tn = low_1b + select(t7yj, in_rows_5h, in_rows_5h < t7yj);
@@ -1354,7 +1354,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let added_3c = select(t4v2, t7io, t1zq);
 				let t6k4 = added_72.y;
 				let t52w = added_72.z;
-				let t0ii = added_72.w;
+				let t0ms = added_72.w;
 				let t6e7 = sums_1f.y;
 				let t218 = sums_1f.z;
 				let t6lc = sums_1f.w;
@@ -1524,7 +1524,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				sums_6n = vec4f(added_7e, select(t1y1, t1z3, t914), select(t787, t564, t2bd), select(t8rs, t2kl, t0fw));
 				sums_9g = vec4f(added_3v, select(t6fz, t1hj, t914), select(t1gb, t96d, t2bd), select(t51s, t4l8, t0fw));
 				sums_8o = vec4f(added_2n, select(t9nk, t390, t914), select(t2s7, t9ra, t2bd), select(t54t, t3pd, t0fw));
-				sums_1f = vec4f(added_3c, select(t6k4, t6e7, t914), select(t52w, t218, t2bd), select(t0ii, t6lc, t0fw));
+				sums_1f = vec4f(added_3c, select(t6k4, t6e7, t914), select(t52w, t218, t2bd), select(t0ms, t6lc, t0fw));
 				sums_79 = vec4f(added_4c, select(t8up, t8hm, t914), select(t15v, t7j5, t2bd), select(t8vv, t1lj, t0fw));
 				sums_88 = vec4f(added_9u, select(t84g, t4tf, t914), select(t556, t7c2, t2bd), select(t64i, t6t0, t0fw));
 				sums_3n = vec4f(added_1n, select(t8wt, t5l8, t914), select(t3h7, t81w, t2bd), select(t7ac, t4pq, t0fw));

@@ -174,7 +174,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t10q = select(40u, 29u, t896);
 	let t22k = t10q > 32u;
 	let t8iz = masked == 0u;
-	let t5hh = t10q << 2u;
+	let t8yb = t10q << 2u;
 	let t9bq = masked != 0u;
 	let t3rb = select(224u, 0u, t5k7);
 	let t3az = several_positions != 0u;
@@ -621,9 +621,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
 	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
 	let n = 1u << ((31u - countLeadingZeros(t4o8)) & 0x1fu);
-	let t3ha = f32(head + 1u);
-	let t5li = f32(head - n) + 0.5f;
-	let slope = exp2(-max_bias * select(t5li, t3ha, head < n) / f32(n)) * 1.442695f;
+	let t3f5 = f32(head + 1u);
+	let t0f1 = f32(head - n) + 0.5f;
+	let slope = exp2(-max_bias * select(t0f1, t3f5, head < n) / f32(n)) * 1.442695f;
 	var sums: vec4f = vec4f(0.0f);
 	var sums_1s: vec4f = vec4f(0.0f);
 	var sums_7b: vec4f = vec4f(0.0f);
@@ -652,18 +652,18 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	var total: f32 = 0.0f;
 	while (ek_uniform(index < n_tiles, ek_local)) {
 		workgroupBarrier();
-		let t9y5 = stride_85 << 3u;
-		let t3jj = index * t9y5;
-		let start_3h = first_0b + t3jj;
-		let t8qn = end_7y - 1u;
-		let t4pp = first_0b + t8qn * stride_85;
-		let t34l = select(end_7y, 8u, end_7y > 8u) - 1u;
-		let t0r8 = t34l * stride_85 + 55u;
-		let t71z = t4pp - start_3h + 55u;
-		let reach_35 = select(t71z, t0r8, t0r8 < t71z);
-		let t5gp = (begin + 15u) & 0xfffffff0u;
-		let t09a = end_2c & 0xfffffff0u;
-		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+		let t033 = stride_85 << 3u;
+		let t6rq = index * t033;
+		let start_1j = first_0b + t6rq;
+		let t3xg = end_7y - 1u;
+		let t45w = first_0b + t3xg * stride_85;
+		let t8m4 = select(end_7y, 8u, end_7y > 8u) - 1u;
+		let t3g8 = t8m4 * stride_85 + 55u;
+		let t3ss = t45w - start_1j + 55u;
+		let reach_1m = select(t3ss, t3g8, t3g8 < t3ss);
+		let t5wr = (begin + 15u) & 0xfffffff0u;
+		let t1dm = end_2c & 0xfffffff0u;
+		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
 			if (lane < t10q) {
 				store_staged_u32x4(lane, prefetched_8m);
 			}
@@ -671,34 +671,34 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				store_staged_u32x4(lane + 32u, prefetched_52);
 			}
 		} else {
-			for (var i_4m: u32 = lane; i_4m < t5hh; i_4m += 32u) {
-				let t2c7 = i_4m << 2u;
-				let t8r2 = i_4m >> 2u;
-				let low_8l = (t352 & 0xfffffff0u) + t3jj;
-				let t7se = (t8r2 % 5u) << 4u;
-				let in_rows_5y = t8r2 / 5u * stride_85 + select(55u, t7se, t7se < 55u);
-				let t7co = t2c7 & 0xfffffff0u;
-				let t1oy = (start_3h - low_8l + reach_35) & 0xfffffff0u;
-				let t0pl = low_8l + select(t1oy, t7co, t7co < t1oy);
-				let t18c = (start_3h + select(reach_35, in_rows_5y, in_rows_5y < reach_35)) & 0xfffffff0u;
-				let t43h = select(t0pl, t18c, t5k7) + (t2c7 & 0xcu);
-				let t7y8 = select(begin, t43h, begin < t43h);
-				let t4cl = end_2c - 2u;
-				let t620 = select(t4cl, t7y8, t7y8 < t4cl);
-				let t28l = k[((t620 & 0xfffffffcu) + memory) >> 2u];
-				let t9v4 = t43h + 2u;
-				let t21u = select(begin, t9v4, begin < t9v4);
-				let t29q = select(t4cl, t21u, t21u < t4cl);
-				let t054 = k[((t29q & 0xfffffffcu) + memory) >> 2u];
-				let word = ((t28l >> ((t620 << 3u) & 0x18u)) & 0xffffu) | ((t054 >> ((t29q << 3u) & 0x18u)) << 16u);
-				staged[t2c7 >> 2u] = word;
+			for (var i_2t: u32 = lane; i_2t < t8yb; i_2t += 32u) {
+				let t348 = i_2t << 2u;
+				let t5jp = i_2t >> 2u;
+				let low_4c = (t352 & 0xfffffff0u) + t6rq;
+				let t58l = (t5jp % 5u) << 4u;
+				let in_rows_44 = t5jp / 5u * stride_85 + select(55u, t58l, t58l < 55u);
+				let t8vd = t348 & 0xfffffff0u;
+				let t3ge = (start_1j - low_4c + reach_1m) & 0xfffffff0u;
+				let t72u = low_4c + select(t3ge, t8vd, t8vd < t3ge);
+				let t1j8 = (start_1j + select(reach_1m, in_rows_44, in_rows_44 < reach_1m)) & 0xfffffff0u;
+				let t8i7 = select(t72u, t1j8, t5k7) + (t348 & 0xcu);
+				let t662 = select(begin, t8i7, begin < t8i7);
+				let t18v = end_2c - 2u;
+				let t2yn = select(t18v, t662, t662 < t18v);
+				let t2wc = k[((t2yn & 0xfffffffcu) + memory) >> 2u];
+				let t9jw = t8i7 + 2u;
+				let t2cr = select(begin, t9jw, begin < t9jw);
+				let t6s5 = select(t18v, t2cr, t2cr < t18v);
+				let t3k8 = k[((t6s5 & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t2wc >> ((t2yn << 3u) & 0x18u)) & 0xffffu) | ((t3k8 >> ((t6s5 << 3u) & 0x18u)) << 16u);
+				staged[t348 >> 2u] = word;
 			}
 		}
 		workgroupBarrier();
 		let t7es = index * (stride_63 << 3u);
 		let start_2b = first_16 + t7es;
-		let t1p7 = t34l * stride_63 + 55u;
-		let t8uc = first_16 + t8qn * stride_63 - start_2b + 55u;
+		let t1p7 = t8m4 * stride_63 + 55u;
+		let t8uc = first_16 + t3xg * stride_63 - start_2b + 55u;
 		let reach_9a = select(t8uc, t1p7, t1p7 < t8uc);
 		let t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
 		let t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
@@ -745,37 +745,37 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			if (!t18b) {
 				var summary: u32 = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					let t5ej = row_8z + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+					let t5ej = row_8z + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 					let t98y = mask[(t5ej & 0xfffffffcu) >> 2u];
 					let entry = (t98y >> ((t5ej << 3u) & 0x18u)) & 0xffffu;
 					let t7jn = first_5b + 1u;
-					let t3ob = row_8z + (select(t8qn, t7jn, t7jn < t8qn) << 1u);
+					let t3ob = row_8z + (select(t3xg, t7jn, t7jn < t3xg) << 1u);
 					let t2v3 = mask[(t3ob & 0xfffffffcu) >> 2u];
 					let entry_24 = (t2v3 >> ((t3ob << 3u) & 0x18u)) & 0xffffu;
 					let t2x2 = first_5b + 2u;
-					let t8ku = row_8z + (select(t8qn, t2x2, t2x2 < t8qn) << 1u);
+					let t8ku = row_8z + (select(t3xg, t2x2, t2x2 < t3xg) << 1u);
 					let t1zp = mask[(t8ku & 0xfffffffcu) >> 2u];
 					let entry_1t = (t1zp >> ((t8ku << 3u) & 0x18u)) & 0xffffu;
 					let t7dq = first_5b + 3u;
-					let t74z = row_8z + (select(t8qn, t7dq, t7dq < t8qn) << 1u);
+					let t74z = row_8z + (select(t3xg, t7dq, t7dq < t3xg) << 1u);
 					let t4wj = mask[(t74z & 0xfffffffcu) >> 2u];
 					let entry_3z = (t4wj >> ((t74z << 3u) & 0x18u)) & 0xffffu;
 					let t6oq = first_5b + 4u;
-					let t736 = row_8z + (select(t8qn, t6oq, t6oq < t8qn) << 1u);
+					let t736 = row_8z + (select(t3xg, t6oq, t6oq < t3xg) << 1u);
 					let t6ws = mask[(t736 & 0xfffffffcu) >> 2u];
 					let entry_8u = (t6ws >> ((t736 << 3u) & 0x18u)) & 0xffffu;
 					let t007 = first_5b + 5u;
-					let t6k8 = row_8z + (select(t8qn, t007, t007 < t8qn) << 1u);
+					let t6k8 = row_8z + (select(t3xg, t007, t007 < t3xg) << 1u);
 					let t1f3 = mask[(t6k8 & 0xfffffffcu) >> 2u];
 					let entry_0j = (t1f3 >> ((t6k8 << 3u) & 0x18u)) & 0xffffu;
 					let t2ga = first_5b + 6u;
-					let t6hg = row_8z + (select(t8qn, t2ga, t2ga < t8qn) << 1u);
+					let t6hg = row_8z + (select(t3xg, t2ga, t2ga < t3xg) << 1u);
 					let t0pc = mask[(t6hg & 0xfffffffcu) >> 2u];
 					let entry_8x = (t0pc >> ((t6hg << 3u) & 0x18u)) & 0xffffu;
 					let any = entry | entry_24 | entry_1t | entry_3z | entry_8u | entry_0j | entry_8x;
 					let all = entry & entry_24 & entry_1t & entry_3z & entry_8u & entry_0j & entry_8x;
 					let t3bs = first_5b + 7u;
-					let t30c = row_8z + (select(t8qn, t3bs, t3bs < t8qn) << 1u);
+					let t30c = row_8z + (select(t3xg, t3bs, t3bs < t3xg) << 1u);
 					let t0qx = mask[(t30c & 0xfffffffcu) >> 2u];
 					let entry_1q = (t0qx >> ((t30c << 3u) & 0x18u)) & 0xffffu;
 					summary = any | entry_1q | ((all & entry_1q) << 16u);
@@ -808,37 +808,37 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					if (!t4pv) {
 						var summary_8x: u32 = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							let t0lp = row_8b + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+							let t0lp = row_8b + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 							let t5g4 = mask[(t0lp & 0xfffffffcu) >> 2u];
 							let entry_37 = (t5g4 >> ((t0lp << 3u) & 0x18u)) & 0xffffu;
 							let t783 = first_5b + 1u;
-							let t6x7 = row_8b + (select(t8qn, t783, t783 < t8qn) << 1u);
+							let t6x7 = row_8b + (select(t3xg, t783, t783 < t3xg) << 1u);
 							let t8l0 = mask[(t6x7 & 0xfffffffcu) >> 2u];
 							let entry_7w = (t8l0 >> ((t6x7 << 3u) & 0x18u)) & 0xffffu;
 							let t1aa = first_5b + 2u;
-							let t67h = row_8b + (select(t8qn, t1aa, t1aa < t8qn) << 1u);
+							let t67h = row_8b + (select(t3xg, t1aa, t1aa < t3xg) << 1u);
 							let t5td = mask[(t67h & 0xfffffffcu) >> 2u];
 							let entry_4n = (t5td >> ((t67h << 3u) & 0x18u)) & 0xffffu;
 							let t45b = first_5b + 3u;
-							let t1v3 = row_8b + (select(t8qn, t45b, t45b < t8qn) << 1u);
+							let t1v3 = row_8b + (select(t3xg, t45b, t45b < t3xg) << 1u);
 							let t4kp = mask[(t1v3 & 0xfffffffcu) >> 2u];
 							let entry_5n = (t4kp >> ((t1v3 << 3u) & 0x18u)) & 0xffffu;
 							let t4qz = first_5b + 4u;
-							let t0fj = row_8b + (select(t8qn, t4qz, t4qz < t8qn) << 1u);
+							let t0fj = row_8b + (select(t3xg, t4qz, t4qz < t3xg) << 1u);
 							let t39w = mask[(t0fj & 0xfffffffcu) >> 2u];
 							let entry_2r = (t39w >> ((t0fj << 3u) & 0x18u)) & 0xffffu;
 							let t500 = first_5b + 5u;
-							let t0p5 = row_8b + (select(t8qn, t500, t500 < t8qn) << 1u);
+							let t0p5 = row_8b + (select(t3xg, t500, t500 < t3xg) << 1u);
 							let t7rk = mask[(t0p5 & 0xfffffffcu) >> 2u];
 							let entry_7q = (t7rk >> ((t0p5 << 3u) & 0x18u)) & 0xffffu;
 							let t5j8 = first_5b + 6u;
-							let t70e = row_8b + (select(t8qn, t5j8, t5j8 < t8qn) << 1u);
+							let t70e = row_8b + (select(t3xg, t5j8, t5j8 < t3xg) << 1u);
 							let t6t9 = mask[(t70e & 0xfffffffcu) >> 2u];
 							let entry_3x = (t6t9 >> ((t70e << 3u) & 0x18u)) & 0xffffu;
 							let any_5c = entry_37 | entry_7w | entry_4n | entry_5n | entry_2r | entry_7q | entry_3x;
 							let all_83 = entry_37 & entry_7w & entry_4n & entry_5n & entry_2r & entry_7q & entry_3x;
 							let t7yn = first_5b + 7u;
-							let t7ha = row_8b + (select(t8qn, t7yn, t7yn < t8qn) << 1u);
+							let t7ha = row_8b + (select(t3xg, t7yn, t7yn < t3xg) << 1u);
 							let t659 = mask[(t7ha & 0xfffffffcu) >> 2u];
 							let entry_0c = (t659 >> ((t7ha << 3u) & 0x18u)) & 0xffffu;
 							summary_8x = any_5c | entry_0c | ((all_83 & entry_0c) << 16u);
@@ -947,7 +947,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t0o8 = (index << 3u) + ((lane >> 3u) + (lane & 4u));
 			var bits_5l: u32 = 0u;
 			if (t9bq) {
-				let t3dd = mask_7h + (select(t8qn, t0o8, t0o8 < t8qn) << 1u);
+				let t3dd = mask_7h + (select(t3xg, t0o8, t0o8 < t3xg) << 1u);
 				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}
@@ -1237,27 +1237,27 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				store_staged_u32x4(lane + 32u, prefetched_98);
 			}
 		} else {
-			for (var i_41: u32 = lane; i_41 < t5hh; i_41 += 32u) {
-				let t53h = i_41 << 2u;
-				let t5fa = i_41 >> 2u;
-				let low_28 = (t7ea & 0xfffffff0u) + t7es;
-				let t7il = (t5fa % 5u) << 4u;
-				let in_rows_60 = t5fa / 5u * stride_63 + select(55u, t7il, t7il < 55u);
-				let t9w9 = t53h & 0xfffffff0u;
-				let t7p2 = (start_2b - low_28 + reach_9a) & 0xfffffff0u;
-				let t46y = low_28 + select(t7p2, t9w9, t9w9 < t7p2);
-				let t6a9 = (start_2b + select(reach_9a, in_rows_60, in_rows_60 < reach_9a)) & 0xfffffff0u;
-				let t19q = select(t46y, t6a9, t5k7) + (t53h & 0xcu);
-				let t5wi = select(begin_06, t19q, begin_06 < t19q);
-				let t85d = end_81 - 2u;
-				let t7jx = select(t85d, t5wi, t5wi < t85d);
-				let t7tr = v[((t7jx & 0xfffffffcu) + memory_2e) >> 2u];
-				let t9bi = t19q + 2u;
-				let t7re = select(begin_06, t9bi, begin_06 < t9bi);
-				let t693 = select(t85d, t7re, t7re < t85d);
-				let t1g9 = v[((t693 & 0xfffffffcu) + memory_2e) >> 2u];
-				let word_49 = ((t7tr >> ((t7jx << 3u) & 0x18u)) & 0xffffu) | ((t1g9 >> ((t693 << 3u) & 0x18u)) << 16u);
-				staged[t53h >> 2u] = word_49;
+			for (var i_4r: u32 = lane; i_4r < t8yb; i_4r += 32u) {
+				let t16f = i_4r << 2u;
+				let t0ii = i_4r >> 2u;
+				let low_2f = (t7ea & 0xfffffff0u) + t7es;
+				let t2dt = (t0ii % 5u) << 4u;
+				let in_rows_6p = t0ii / 5u * stride_63 + select(55u, t2dt, t2dt < 55u);
+				let t9ia = t16f & 0xfffffff0u;
+				let t68a = (start_2b - low_2f + reach_9a) & 0xfffffff0u;
+				let t1ao = low_2f + select(t68a, t9ia, t9ia < t68a);
+				let t6xn = (start_2b + select(reach_9a, in_rows_6p, in_rows_6p < reach_9a)) & 0xfffffff0u;
+				let t8yh = select(t1ao, t6xn, t5k7) + (t16f & 0xcu);
+				let t77t = select(begin_06, t8yh, begin_06 < t8yh);
+				let t0zr = end_81 - 2u;
+				let t1et = select(t0zr, t77t, t77t < t0zr);
+				let t0o7 = v[((t1et & 0xfffffffcu) + memory_2e) >> 2u];
+				let t413 = t8yh + 2u;
+				let t6ie = select(begin_06, t413, begin_06 < t413);
+				let t9lz = select(t0zr, t6ie, t6ie < t0zr);
+				let t5ne = v[((t9lz & 0xfffffffcu) + memory_2e) >> 2u];
+				let word_6n = ((t0o7 >> ((t1et << 3u) & 0x18u)) & 0xffffu) | ((t5ne >> ((t9lz << 3u) & 0x18u)) << 16u);
+				staged[t16f >> 2u] = word_6n;
 			}
 		}
 		workgroupBarrier();
@@ -1277,13 +1277,13 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var prefetched_03: vec4u = prefetched_86;
 		var prefetched_6q: vec4u = prefetched_98;
 		if (index_04 < n_tiles) {
-			let t2kz = index_04 * t9y5;
+			let t2kz = index_04 * t033;
 			let start_6t = first_0b + t2kz;
-			let t0i5 = t4pp - start_6t + 55u;
-			let reach_56 = select(t0i5, t0r8, t0r8 < t0i5);
+			let t0i5 = t45w - start_6t + 55u;
+			let reach_56 = select(t0i5, t3g8, t3g8 < t0i5);
 			var prefetched_10: vec4u = prefetched_86;
 			var prefetched_70: vec4u = prefetched_98;
-			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				let low_1b = (t352 & 0xfffffff0u) + t2kz;
 				let t6ak = (lane % 5u) << 4u;
 				let in_rows_23 = lane / 5u * stride_85 + select(55u, t6ak, t6ak < 55u);
@@ -1425,7 +1425,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let added_3c = select(t4v2, t7io, t1zq);
 				let t6k4 = added_72.y;
 				let t52w = added_72.z;
-				let t0ii = added_72.w;
+				let t0ms = added_72.w;
 				let t6e7 = sums_1f.y;
 				let t218 = sums_1f.z;
 				let t6lc = sums_1f.w;
@@ -1552,7 +1552,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				sums_6n = vec4f(added_7e, select(t1y1, t1z3, t914), select(t787, t564, t2bd), select(t8rs, t2kl, t0fw));
 				sums_9g = vec4f(added_3v, select(t6fz, t1hj, t914), select(t1gb, t96d, t2bd), select(t51s, t4l8, t0fw));
 				sums_8o = vec4f(added_2n, select(t9nk, t390, t914), select(t2s7, t9ra, t2bd), select(t54t, t3pd, t0fw));
-				sums_1f = vec4f(added_3c, select(t6k4, t6e7, t914), select(t52w, t218, t2bd), select(t0ii, t6lc, t0fw));
+				sums_1f = vec4f(added_3c, select(t6k4, t6e7, t914), select(t52w, t218, t2bd), select(t0ms, t6lc, t0fw));
 				sums_79 = vec4f(added_4c, select(t8up, t8hm, t914), select(t15v, t7j5, t2bd), select(t8vv, t5ow, t0fw));
 				sums_88 = vec4f(added_9u, select(t84g, t4tf, t914), select(t556, t7c2, t2bd), select(t64i, t6t0, t0fw));
 				sums_3n = vec4f(added_1n, select(t8wt, t5l8, t914), select(t3h7, t81w, t2bd), select(t7ac, t4pq, t0fw));
@@ -1931,13 +1931,13 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let theirs_3s = exchange[t19n];
 	workgroupBarrier();
 	let x_89 = select(t1h6, t4pc, upper_21) + bitcast<f32>(theirs_3s);
-	let t3xg = sums_9i.z;
+	let t2l2 = sums_9i.z;
 	let t3lx = sums_9i.w;
-	exchange[local_id] = bitcast<u32>(select(t3lx, t3xg, upper_21));
+	exchange[local_id] = bitcast<u32>(select(t3lx, t2l2, upper_21));
 	workgroupBarrier();
 	let theirs_2o = exchange[t19n];
 	workgroupBarrier();
-	let x_7u = select(t3xg, t3lx, upper_21) + bitcast<f32>(theirs_2o);
+	let x_7u = select(t2l2, t3lx, upper_21) + bitcast<f32>(theirs_2o);
 	exchange[local_id] = bitcast<u32>(select(x_7u, x_89, upper_6n));
 	workgroupBarrier();
 	let theirs_1s = exchange[t0lj];

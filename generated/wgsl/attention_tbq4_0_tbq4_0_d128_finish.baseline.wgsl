@@ -5,7 +5,12 @@ fn ek_float(bits: u32) -> f32 {
 	return bitcast<f32>(bits);
 }
 
+fn ek_run_time(constant: u32) -> u32 {
+	return constant;
+}
+
 @id(0) override ek_spec_wider: u32 = 1u;
+@id(1) override ek_spec_hadamard: u32 = 1u;
 
 struct ek_words {
 	partials_base: u32,
@@ -67,6 +72,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let partials_base = ek_push.partials_base;
 	let splits = ek_push.splits;
 	let lse_base = ek_push.lse_base;
+	let hadamard = ek_run_time(ek_spec_hadamard);
 	let out_base = ek_push.out_base;
 	let group_y = ek_group.y;
 	let groups_x = ek_groups.x;
@@ -458,6 +464,36 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			first_4f += 128u;
 		}
 		workgroupBarrier();
+		for (var distance: u32 = 1u; distance < hadamard; distance = distance << 2u) {
+			let t1pp = distance << 1u;
+			let twice = t1pp < hadamard;
+			for (var k: u32 = local_id; k < select(64u, 32u, twice); k += 128u) {
+				let within = k & (distance - 1u);
+				let x_4t = ((k - within) * select(2u, 4u, twice) + within) << 2u;
+				let t3hr = values[x_4t >> 2u];
+				let t55k = x_4t + (distance << 2u);
+				let t0fp = values[t55k >> 2u];
+				let sum_29 = t3hr + t0fp;
+				let difference = t3hr - t0fp;
+				if (hadamard <= t1pp) {
+					values[x_4t >> 2u] = sum_29 * 0.70710677f;
+					values[t55k >> 2u] = difference * 0.70710677f;
+				}
+				if (twice) {
+					let t4c0 = x_4t + (distance << 3u);
+					let t183 = values[t4c0 >> 2u];
+					let t0ol = x_4t + distance * 12u;
+					let t1z3 = values[t0ol >> 2u];
+					let next_sum = t183 + t1z3;
+					let next_difference = t183 - t1z3;
+					values[x_4t >> 2u] = (sum_29 + next_sum) * 0.5f;
+					values[t55k >> 2u] = (difference + next_difference) * 0.5f;
+					values[t4c0 >> 2u] = (sum_29 - next_sum) * 0.5f;
+					values[t0ol >> 2u] = (difference - next_difference) * 0.5f;
+				}
+			}
+			workgroupBarrier();
+		}
 		for (var i: u32 = local_id; i < 128u; i += 128u) {
 			let t7ud = values[(i << 2u) >> 2u];
 			out_[(out_base + (((row << 7u) + i) << 2u)) >> 2u] = t7ud;

@@ -18,6 +18,8 @@ struct ek_words {
 	batch_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
+	first_row: u32,
+	is_part: u32,
 	ek_zero: u32,
 }
 
@@ -45,6 +47,7 @@ fn store_staged_f32x4(ek_index: u32, ek_value: vec4f) {
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
 		@builtin(num_workgroups) ek_groups: vec3u) {
+	let is_part = ek_push.is_part;
 	let batch_tiles = ek_push.batch_tiles;
 	let batch_spans = ek_push.batch_spans;
 	let n_batch = ek_push.n_batch;
@@ -52,6 +55,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let index_bytes = ek_push.index_bytes;
 	let indices_base = ek_push.indices_base;
 	let index_batch_stride = ek_push.index_batch_stride;
+	let first_row = ek_push.first_row;
 	let batch_stride = ek_push.batch_stride;
 	let row_stride = ek_push.row_stride;
 	let n_rows = ek_push.n_rows;
@@ -64,6 +68,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let group_x = ek_group.x;
 	let local_id = ek_local;
 
+	let is_part_55 = is_part != 0u;
 	let group = group_y * groups_x + group_x;
 	let t5ld = batch_tiles == 0u;
 	let t9bb = group / select(batch_tiles, 1u, t5ld);
@@ -93,9 +98,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			row = row_0w;
 			upper = upper_71;
 		}
-		let offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		let row_78 = row - first_row;
+		let offset = batch * batch_stride + row_78 * row_stride + (span - entry * row_spans) * 82u;
 		var value: f32 = 0.0f;
-		if ((upper == 0u) && (row < n_rows)) {
+		if ((upper == 0u) && (row_78 < n_rows)) {
 			let t6ga = rows_base + offset;
 			let t19a = rows[(t6ga & 0xfffffffcu) >> 2u];
 			let t6mx = t19a >> ((t6ga << 3u) & 0x18u);
@@ -497,12 +503,36 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	}
 	workgroupBarrier();
 	for (var at_72: u32 = local_id; at_72 < length; at_72 += 128u) {
-		let span_3m = first + (at_72 >> 7u);
-		let t73t = row_spans == 0u;
-		let t2uy = span_3m / select(row_spans, 1u, t73t);
-		let t93e = select(t2uy, 0u, t73t);
-		let t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
-		let t4vm = staged[(at_72 << 2u) >> 2u];
-		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+		var t489: bool = true;
+		if (is_part_55) {
+			let t51d = row_spans == 0u;
+			let t0f3 = (first + (at_72 >> 7u)) / select(row_spans, 1u, t51d);
+			let entry_2q = select(t0f3, 0u, t51d);
+			var row_68: u32 = entry_2q;
+			var upper_1v: u32 = 0u;
+			if (index_bytes != 0u) {
+				let index_7i = indices_base + batch * index_batch_stride + entry_2q * index_bytes;
+				let row_96 = indices[index_7i >> 2u];
+				var upper_4z: u32;
+				if (index_bytes == 8u) {
+					let t3jh = indices[(index_7i >> 2u) + 1u];
+					upper_4z = t3jh;
+				} else {
+					upper_4z = row_96 >> 31u;
+				}
+				row_68 = row_96;
+				upper_1v = upper_4z;
+			}
+			t489 = (upper_1v == 0u) && (row_68 - first_row < n_rows);
+		}
+		if (t489) {
+			let span_3m = first + (at_72 >> 7u);
+			let t73t = row_spans == 0u;
+			let t2uy = span_3m / select(row_spans, 1u, t73t);
+			let t93e = select(t2uy, 0u, t73t);
+			let t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			let t4vm = staged[(at_72 << 2u) >> 2u];
+			values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+		}
 	}
 }

@@ -6,6 +6,7 @@ struct ek_words {
 	params_base: u32,
 	x_base: u32,
 	y_base: u32,
+	indices_base: u32,
 	n_rows: u32,
 	row_blocks: u32,
 	n_columns: u32,
@@ -13,13 +14,26 @@ struct ek_words {
 	extent: u32,
 	x_column_stride: u32,
 	y_column_stride: u32,
+	n_planes: u32,
+	group_plane: u32,
+	group_batch: u32,
+	batch_matrix_plane: u32,
+	batch_matrix_batch: u32,
+	batch_x_plane: u32,
+	batch_x_batch: u32,
+	batch_y_plane: u32,
+	batch_y_batch: u32,
+	index_stride: u32,
+	first_matrix: u32,
+	n_matrices: u32,
 	ek_zero: u32,
 }
 
-@group(0) @binding(4) var<uniform> ek_push: ek_words;
+@group(0) @binding(5) var<uniform> ek_push: ek_words;
 @group(0) @binding(0) var<storage, read> matrix_: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<f32>;
 @group(0) @binding(3) var<storage, read_write> y: array<f32>;
+@group(0) @binding(4) var<storage, read> indices: array<u32>;
 
 var<workgroup> rows: array<vec4f, 272u>;
 var<workgroup> columns: array<vec4f, 144u>;
@@ -27,411 +41,460 @@ var<workgroup> columns: array<vec4f, 144u>;
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
 		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_matrices = ek_push.n_matrices;
+	let n_planes = ek_push.n_planes;
+	let group_plane = ek_push.group_plane;
+	let group_batch = ek_push.group_batch;
+	let indices_base = ek_push.indices_base;
+	let index_stride = ek_push.index_stride;
+	let first_matrix = ek_push.first_matrix;
+	let batch_matrix_plane = ek_push.batch_matrix_plane;
+	let batch_matrix_batch = ek_push.batch_matrix_batch;
+	let batch_x_plane = ek_push.batch_x_plane;
+	let batch_x_batch = ek_push.batch_x_batch;
+	let batch_y_plane = ek_push.batch_y_plane;
+	let batch_y_batch = ek_push.batch_y_batch;
+	let matrix_base = ek_push.matrix_base;
+	let x_base = ek_push.x_base;
 	let row_blocks = ek_push.row_blocks;
 	let n_rows = ek_push.n_rows;
-	let matrix_base = ek_push.matrix_base;
 	let row_stride = ek_push.row_stride;
 	let n_columns = ek_push.n_columns;
-	let x_base = ek_push.x_base;
 	let x_column_stride = ek_push.x_column_stride;
 	let y_base = ek_push.y_base;
 	let y_column_stride = ek_push.y_column_stride;
+	let group_z = ek_group.z;
 	let group_y = ek_group.y;
 	let group_x = ek_group.x;
 	let local_id = ek_local;
 
-	let length = row_blocks << 5u;
-	let first_row = group_y << 6u;
-	let first_column = group_x << 5u;
-	var next_rows: vec4f = vec4f(0.0f);
-	var next_rows_9m: vec4f = vec4f(0.0f);
-	var next_columns: vec4f = vec4f(0.0f);
-	if (length > 0u) {
-		let at = local_id & 0xfu;
-		let t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		let t8p1 = first_row + t3bc;
-		let t9f2 = n_rows - 1u;
-		let t3gf = matrix_base + select(t9f2, t8p1, t8p1 < t9f2) * row_stride;
-		let t62v = t3gf + at;
-		let t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
-		let t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
-		let t9au = t78g >> ((t3gf << 3u) & 0x18u);
-		let magnitude = t9au & 0x7fffu;
-		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-		let t3bh = ((t9au << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-		let x_04 = bitcast<f32>(((t9au << 16u) & 0x80000000u) | select(t3bh, bits, magnitude < 1024u));
-		let t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value = x_04 * f32(i32(t6cn));
-		let t0nf = at < length;
-		let next_rows_9x = select(0.0f, value, t0nf);
-		let t7jc = t8p1 + 1u;
-		let t3st = matrix_base + select(t9f2, t7jc, t7jc < t9f2) * row_stride;
-		let t8jp = t3st + at;
-		let t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
-		let t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
-		let t7x5 = t96o >> ((t3st << 3u) & 0x18u);
-		let magnitude_4v = t7x5 & 0x7fffu;
-		let bits_41 = bitcast<u32>(f32(magnitude_4v) * 5.9604645e-08f);
-		let t9d3 = ((t7x5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4v >= 31744u);
-		let x_06 = bitcast<f32>(((t7x5 << 16u) & 0x80000000u) | select(t9d3, bits_41, magnitude_4v < 1024u));
-		let t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_53 = x_06 * f32(i32(t6p0));
-		let next_rows_8d = select(0.0f, value_53, t0nf);
-		let t2g4 = t8p1 + 2u;
-		let t88d = matrix_base + select(t9f2, t2g4, t2g4 < t9f2) * row_stride;
-		let t1l3 = t88d + at;
-		let t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
-		let t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
-		let t9ui = t5ow >> ((t88d << 3u) & 0x18u);
-		let magnitude_21 = t9ui & 0x7fffu;
-		let bits_54 = bitcast<u32>(f32(magnitude_21) * 5.9604645e-08f);
-		let t7qm = ((t9ui << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_21 >= 31744u);
-		let x_6l = bitcast<f32>(((t9ui << 16u) & 0x80000000u) | select(t7qm, bits_54, magnitude_21 < 1024u));
-		let t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_8o = x_6l * f32(i32(t9ng));
-		let t9tn = t8p1 + 3u;
-		let t2v3 = matrix_base + select(t9f2, t9tn, t9tn < t9f2) * row_stride;
-		let t7ay = t2v3 + at;
-		let t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
-		let t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
-		let t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
-		let magnitude_5i = t2kq & 0x7fffu;
-		let bits_9x = bitcast<u32>(f32(magnitude_5i) * 5.9604645e-08f);
-		let t5xf = ((t2kq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5i >= 31744u);
-		let x_5c = bitcast<f32>(((t2kq << 16u) & 0x80000000u) | select(t5xf, bits_9x, magnitude_5i < 1024u));
-		let t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_6v = x_5c * f32(i32(t3yn));
-		let t03x = t8p1 + 32u;
-		let t9t9 = matrix_base + select(t9f2, t03x, t03x < t9f2) * row_stride;
-		let t6oa = t9t9 + at;
-		let t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
-		let t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
-		let t3in = t820 >> ((t9t9 << 3u) & 0x18u);
-		let magnitude_6b = t3in & 0x7fffu;
-		let bits_7a = bitcast<u32>(f32(magnitude_6b) * 5.9604645e-08f);
-		let t3lp = ((t3in << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6b >= 31744u);
-		let x_5v = bitcast<f32>(((t3in << 16u) & 0x80000000u) | select(t3lp, bits_7a, magnitude_6b < 1024u));
-		let t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_7z = x_5v * f32(i32(t80d));
-		let next_rows_5m = select(0.0f, value_7z, t0nf);
-		let t5e0 = t8p1 + 33u;
-		let t53l = matrix_base + select(t9f2, t5e0, t5e0 < t9f2) * row_stride;
-		let t0m6 = t53l + at;
-		let t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
-		let t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
-		let t1um = t3hv >> ((t53l << 3u) & 0x18u);
-		let magnitude_0b = t1um & 0x7fffu;
-		let bits_6b = bitcast<u32>(f32(magnitude_0b) * 5.9604645e-08f);
-		let t6of = ((t1um << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0b >= 31744u);
-		let x_4q = bitcast<f32>(((t1um << 16u) & 0x80000000u) | select(t6of, bits_6b, magnitude_0b < 1024u));
-		let t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_32 = x_4q * f32(i32(t2pz));
-		let next_rows_79 = select(0.0f, value_32, t0nf);
-		let t7n8 = t8p1 + 34u;
-		let t524 = matrix_base + select(t9f2, t7n8, t7n8 < t9f2) * row_stride;
-		let t16c = t524 + at;
-		let t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
-		let t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
-		let t8gt = t5lc >> ((t524 << 3u) & 0x18u);
-		let magnitude_94 = t8gt & 0x7fffu;
-		let bits_6w = bitcast<u32>(f32(magnitude_94) * 5.9604645e-08f);
-		let t4gp = ((t8gt << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_94 >= 31744u);
-		let x_6t = bitcast<f32>(((t8gt << 16u) & 0x80000000u) | select(t4gp, bits_6w, magnitude_94 < 1024u));
-		let t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_8q = x_6t * f32(i32(t607));
-		let t45s = t8p1 + 35u;
-		let t4bn = matrix_base + select(t9f2, t45s, t45s < t9f2) * row_stride;
-		let t879 = t4bn + at;
-		let t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
-		let t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
-		let t8ci = t99r >> ((t4bn << 3u) & 0x18u);
-		let magnitude_00 = t8ci & 0x7fffu;
-		let bits_7f = bitcast<u32>(f32(magnitude_00) * 5.9604645e-08f);
-		let t9a6 = ((t8ci << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_00 >= 31744u);
-		let x_4k = bitcast<f32>(((t8ci << 16u) & 0x80000000u) | select(t9a6, bits_7f, magnitude_00 < 1024u));
-		let t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_4o = x_4k * f32(i32(t6bj));
-		let t9zc = first_column + t3bc;
-		let t66u = n_columns - 1u;
-		let value_82 = x[(x_base + ((select(t66u, t9zc, t9zc < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_7b = select(0.0f, value_82, t0nf);
-		let t5ns = t9zc + 1u;
-		let value_13 = x[(x_base + ((select(t66u, t5ns, t5ns < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_5m = select(0.0f, value_13, t0nf);
-		let t4o2 = t9zc + 2u;
-		let value_8z = x[(x_base + ((select(t66u, t4o2, t4o2 < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_5b = select(0.0f, value_8z, t0nf);
-		let t6j7 = t9zc + 3u;
-		let value_1p = x[(x_base + ((select(t66u, t6j7, t6j7 < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		next_rows = vec4f(next_rows_9x, next_rows_8d, select(0.0f, value_8o, t0nf), select(0.0f, value_6v, t0nf));
-		next_rows_9m = vec4f(next_rows_5m, next_rows_79, select(0.0f, value_8q, t0nf), select(0.0f, value_4o, t0nf));
-		next_columns = vec4f(next_columns_7b, next_columns_5m, next_columns_5b, select(0.0f, value_1p, t0nf));
-	}
-	var next_rows_7n: vec4f = next_rows;
-	var next_rows_86: vec4f = next_rows_9m;
-	var next_columns_8h: vec4f = next_columns;
-	var sums: vec4f = vec4f(0.0f);
-	var sums_7n: vec4f = vec4f(0.0f);
-	var sums_0g: vec4f = vec4f(0.0f);
-	var sums_9v: vec4f = vec4f(0.0f);
-	for (var done: u32 = 0u; done < length; done += 16u) {
-		let t3di = local_id & 0xfu;
-		let quad = local_id >> 4u;
-		let t93a = t3di * 17u + quad;
-		rows[t93a] = next_rows_7n;
-		rows[t93a + 8u] = next_rows_86;
-		columns[t3di * 9u + quad] = next_columns_8h;
-		workgroupBarrier();
-		let at_1l = done + t3di + 16u;
-		let t98l = (local_id >> 2u) & 0x3ffffffcu;
-		let t0by = length - 1u;
-		let t93g = select(t0by, at_1l, at_1l < t0by);
-		let t6n7 = first_row + t98l;
-		let t9af = n_rows - 1u;
-		let t9b7 = (t93g >> 5u) * 18u;
-		let t28x = matrix_base + (select(t9af, t6n7, t6n7 < t9af) * row_stride + t9b7);
-		let shift = (t93g >> 2u) & 4u;
-		let t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		let t67i = t28x + t9fa;
-		let t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
-		let t947 = t67i << 3u;
-		let bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
-		let t81f = shift + 4u > 8u;
-		var bits_5f: u32 = bits_5o;
-		if (t81f) {
-			let t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
-			bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+	var exists: bool = true;
+	var matrix_3y: u32 = 0u;
+	var x_64: u32 = 0u;
+	var y_66: u32 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		let t7b3 = n_planes == 0u;
+		let t3jx = group_z / select(n_planes, 1u, t7b3);
+		let batch = select(t3jx, 0u, t7b3);
+		let plane = group_z - batch * n_planes;
+		let t6j4 = group_plane == 0u;
+		let t668 = plane / select(group_plane, 1u, t6j4);
+		let plane_5u = select(t668, 0u, t6j4);
+		let t9vw = group_batch == 0u;
+		let t55b = batch / select(group_batch, 1u, t9vw);
+		let batch_4j = select(t55b, 0u, t9vw);
+		let t2qy = n_matrices != 0u;
+		var exists_4i: bool = true;
+		var plane_6r: u32 = plane_5u;
+		if (t2qy) {
+			let t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			let plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		let t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
-		let t6l5 = t307 >> ((t28x << 3u) & 0x18u);
-		let magnitude_9t = t6l5 & 0x7fffu;
-		let bits_0g = bitcast<u32>(f32(magnitude_9t) * 5.9604645e-08f);
-		let t2zy = ((t6l5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9t >= 31744u);
-		let x_95 = bitcast<f32>(((t6l5 << 16u) & 0x80000000u) | select(t2zy, bits_0g, magnitude_9t < 1024u));
-		let value_88 = x_95 * f32(i32((bits_5f & 0xfu) - 8u));
-		let t00b = at_1l < length;
-		let next_rows_5r = select(0.0f, value_88, t00b);
-		let t8sy = t6n7 + 1u;
-		let t7bg = matrix_base + (select(t9af, t8sy, t8sy < t9af) * row_stride + t9b7);
-		let t709 = t7bg + t9fa;
-		let t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
-		let t4ly = t709 << 3u;
-		let bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_5l: u32 = bits_84;
-		if (t81f) {
-			let t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3pn = (plane_6r * batch_matrix_plane + select(batch_4j, 0u, t2qy) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = select(0u, t3pn, exists_4i);
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		let matrix_5k = matrix_base + matrix_3y;
+		let x_5q = x_base + (x_64 << 2u);
+		let length = row_blocks << 5u;
+		let first_row = group_y << 6u;
+		let first_column = group_x << 5u;
+		var next_rows: vec4f = vec4f(0.0f);
+		var next_rows_9m: vec4f = vec4f(0.0f);
+		var next_columns: vec4f = vec4f(0.0f);
+		if (length > 0u) {
+			let at = local_id & 0xfu;
+			let t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			let t8p1 = first_row + t3bc;
+			let t9f2 = n_rows - 1u;
+			let t3gf = matrix_5k + select(t9f2, t8p1, t8p1 < t9f2) * row_stride;
+			let t62v = t3gf + at;
+			let t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
+			let t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
+			let t9au = t78g >> ((t3gf << 3u) & 0x18u);
+			let magnitude = t9au & 0x7fffu;
+			let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+			let t3bh = ((t9au << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+			let x_04 = bitcast<f32>(((t9au << 16u) & 0x80000000u) | select(t3bh, bits, magnitude < 1024u));
+			let t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value = x_04 * f32(i32(t6cn));
+			let t0nf = at < length;
+			let next_rows_9x = select(0.0f, value, t0nf);
+			let t7jc = t8p1 + 1u;
+			let t3st = matrix_5k + select(t9f2, t7jc, t7jc < t9f2) * row_stride;
+			let t8jp = t3st + at;
+			let t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
+			let t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
+			let t7x5 = t96o >> ((t3st << 3u) & 0x18u);
+			let magnitude_4v = t7x5 & 0x7fffu;
+			let bits_41 = bitcast<u32>(f32(magnitude_4v) * 5.9604645e-08f);
+			let t9d3 = ((t7x5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4v >= 31744u);
+			let x_06 = bitcast<f32>(((t7x5 << 16u) & 0x80000000u) | select(t9d3, bits_41, magnitude_4v < 1024u));
+			let t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_53 = x_06 * f32(i32(t6p0));
+			let next_rows_8d = select(0.0f, value_53, t0nf);
+			let t2g4 = t8p1 + 2u;
+			let t88d = matrix_5k + select(t9f2, t2g4, t2g4 < t9f2) * row_stride;
+			let t1l3 = t88d + at;
+			let t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
+			let t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
+			let t9ui = t5ow >> ((t88d << 3u) & 0x18u);
+			let magnitude_21 = t9ui & 0x7fffu;
+			let bits_54 = bitcast<u32>(f32(magnitude_21) * 5.9604645e-08f);
+			let t7qm = ((t9ui << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_21 >= 31744u);
+			let x_6l = bitcast<f32>(((t9ui << 16u) & 0x80000000u) | select(t7qm, bits_54, magnitude_21 < 1024u));
+			let t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_8o = x_6l * f32(i32(t9ng));
+			let t9tn = t8p1 + 3u;
+			let t2v3 = matrix_5k + select(t9f2, t9tn, t9tn < t9f2) * row_stride;
+			let t7ay = t2v3 + at;
+			let t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
+			let t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
+			let t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
+			let magnitude_5i = t2kq & 0x7fffu;
+			let bits_9x = bitcast<u32>(f32(magnitude_5i) * 5.9604645e-08f);
+			let t5xf = ((t2kq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5i >= 31744u);
+			let x_5c = bitcast<f32>(((t2kq << 16u) & 0x80000000u) | select(t5xf, bits_9x, magnitude_5i < 1024u));
+			let t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_6v = x_5c * f32(i32(t3yn));
+			let t03x = t8p1 + 32u;
+			let t9t9 = matrix_5k + select(t9f2, t03x, t03x < t9f2) * row_stride;
+			let t6oa = t9t9 + at;
+			let t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
+			let t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
+			let t3in = t820 >> ((t9t9 << 3u) & 0x18u);
+			let magnitude_6b = t3in & 0x7fffu;
+			let bits_7a = bitcast<u32>(f32(magnitude_6b) * 5.9604645e-08f);
+			let t3lp = ((t3in << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6b >= 31744u);
+			let x_5v = bitcast<f32>(((t3in << 16u) & 0x80000000u) | select(t3lp, bits_7a, magnitude_6b < 1024u));
+			let t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_7z = x_5v * f32(i32(t80d));
+			let next_rows_5m = select(0.0f, value_7z, t0nf);
+			let t5e0 = t8p1 + 33u;
+			let t53l = matrix_5k + select(t9f2, t5e0, t5e0 < t9f2) * row_stride;
+			let t0m6 = t53l + at;
+			let t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
+			let t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
+			let t1um = t3hv >> ((t53l << 3u) & 0x18u);
+			let magnitude_0b = t1um & 0x7fffu;
+			let bits_6b = bitcast<u32>(f32(magnitude_0b) * 5.9604645e-08f);
+			let t6of = ((t1um << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0b >= 31744u);
+			let x_4q = bitcast<f32>(((t1um << 16u) & 0x80000000u) | select(t6of, bits_6b, magnitude_0b < 1024u));
+			let t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_32 = x_4q * f32(i32(t2pz));
+			let next_rows_79 = select(0.0f, value_32, t0nf);
+			let t7n8 = t8p1 + 34u;
+			let t524 = matrix_5k + select(t9f2, t7n8, t7n8 < t9f2) * row_stride;
+			let t16c = t524 + at;
+			let t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
+			let t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
+			let t8gt = t5lc >> ((t524 << 3u) & 0x18u);
+			let magnitude_94 = t8gt & 0x7fffu;
+			let bits_6w = bitcast<u32>(f32(magnitude_94) * 5.9604645e-08f);
+			let t4gp = ((t8gt << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_94 >= 31744u);
+			let x_6t = bitcast<f32>(((t8gt << 16u) & 0x80000000u) | select(t4gp, bits_6w, magnitude_94 < 1024u));
+			let t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_8q = x_6t * f32(i32(t607));
+			let t45s = t8p1 + 35u;
+			let t4bn = matrix_5k + select(t9f2, t45s, t45s < t9f2) * row_stride;
+			let t879 = t4bn + at;
+			let t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
+			let t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
+			let t8ci = t99r >> ((t4bn << 3u) & 0x18u);
+			let magnitude_00 = t8ci & 0x7fffu;
+			let bits_7f = bitcast<u32>(f32(magnitude_00) * 5.9604645e-08f);
+			let t9a6 = ((t8ci << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_00 >= 31744u);
+			let x_4k = bitcast<f32>(((t8ci << 16u) & 0x80000000u) | select(t9a6, bits_7f, magnitude_00 < 1024u));
+			let t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_4o = x_4k * f32(i32(t6bj));
+			let t9zc = first_column + t3bc;
+			let t66u = n_columns - 1u;
+			let value_82 = x[(x_5q + ((select(t66u, t9zc, t9zc < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_7b = select(0.0f, value_82, t0nf);
+			let t5ns = t9zc + 1u;
+			let value_13 = x[(x_5q + ((select(t66u, t5ns, t5ns < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_5m = select(0.0f, value_13, t0nf);
+			let t4o2 = t9zc + 2u;
+			let value_8z = x[(x_5q + ((select(t66u, t4o2, t4o2 < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_5b = select(0.0f, value_8z, t0nf);
+			let t6j7 = t9zc + 3u;
+			let value_1p = x[(x_5q + ((select(t66u, t6j7, t6j7 < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			next_rows = vec4f(next_rows_9x, next_rows_8d, select(0.0f, value_8o, t0nf), select(0.0f, value_6v, t0nf));
+			next_rows_9m = vec4f(next_rows_5m, next_rows_79, select(0.0f, value_8q, t0nf), select(0.0f, value_4o, t0nf));
+			next_columns = vec4f(next_columns_7b, next_columns_5m, next_columns_5b, select(0.0f, value_1p, t0nf));
 		}
-		let t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
-		let t3ph = t00j >> ((t7bg << 3u) & 0x18u);
-		let magnitude_7t = t3ph & 0x7fffu;
-		let bits_3y = bitcast<u32>(f32(magnitude_7t) * 5.9604645e-08f);
-		let t94c = ((t3ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7t >= 31744u);
-		let x_55 = bitcast<f32>(((t3ph << 16u) & 0x80000000u) | select(t94c, bits_3y, magnitude_7t < 1024u));
-		let value_93 = x_55 * f32(i32((bits_5l & 0xfu) - 8u));
-		let next_rows_65 = select(0.0f, value_93, t00b);
-		let t8wl = t6n7 + 2u;
-		let t3fh = matrix_base + (select(t9af, t8wl, t8wl < t9af) * row_stride + t9b7);
-		let t207 = t3fh + t9fa;
-		let t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
-		let t1wr = t207 << 3u;
-		let bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_5y: u32 = bits_1x;
-		if (t81f) {
-			let t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		var next_rows_7n: vec4f = next_rows;
+		var next_rows_86: vec4f = next_rows_9m;
+		var next_columns_8h: vec4f = next_columns;
+		var sums: vec4f = vec4f(0.0f);
+		var sums_7n: vec4f = vec4f(0.0f);
+		var sums_0g: vec4f = vec4f(0.0f);
+		var sums_9v: vec4f = vec4f(0.0f);
+		for (var done: u32 = 0u; done < length; done += 16u) {
+			let t3di = local_id & 0xfu;
+			let quad = local_id >> 4u;
+			let t93a = t3di * 17u + quad;
+			rows[t93a] = next_rows_7n;
+			rows[t93a + 8u] = next_rows_86;
+			columns[t3di * 9u + quad] = next_columns_8h;
+			workgroupBarrier();
+			let at_1l = done + t3di + 16u;
+			let t98l = (local_id >> 2u) & 0x3ffffffcu;
+			let t0by = length - 1u;
+			let t93g = select(t0by, at_1l, at_1l < t0by);
+			let t6n7 = first_row + t98l;
+			let t9af = n_rows - 1u;
+			let t9b7 = (t93g >> 5u) * 18u;
+			let t28x = matrix_5k + (select(t9af, t6n7, t6n7 < t9af) * row_stride + t9b7);
+			let shift = (t93g >> 2u) & 4u;
+			let t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			let t67i = t28x + t9fa;
+			let t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
+			let t947 = t67i << 3u;
+			let bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
+			let t81f = shift + 4u > 8u;
+			var bits_5f: u32 = bits_5o;
+			if (t81f) {
+				let t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
+				bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
+			let t6l5 = t307 >> ((t28x << 3u) & 0x18u);
+			let magnitude_9t = t6l5 & 0x7fffu;
+			let bits_0g = bitcast<u32>(f32(magnitude_9t) * 5.9604645e-08f);
+			let t2zy = ((t6l5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9t >= 31744u);
+			let x_95 = bitcast<f32>(((t6l5 << 16u) & 0x80000000u) | select(t2zy, bits_0g, magnitude_9t < 1024u));
+			let value_88 = x_95 * f32(i32((bits_5f & 0xfu) - 8u));
+			let t00b = at_1l < length;
+			let next_rows_5r = select(0.0f, value_88, t00b);
+			let t8sy = t6n7 + 1u;
+			let t7bg = matrix_5k + (select(t9af, t8sy, t8sy < t9af) * row_stride + t9b7);
+			let t709 = t7bg + t9fa;
+			let t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
+			let t4ly = t709 << 3u;
+			let bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_5l: u32 = bits_84;
+			if (t81f) {
+				let t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
+			let t3ph = t00j >> ((t7bg << 3u) & 0x18u);
+			let magnitude_7t = t3ph & 0x7fffu;
+			let bits_3y = bitcast<u32>(f32(magnitude_7t) * 5.9604645e-08f);
+			let t94c = ((t3ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7t >= 31744u);
+			let x_55 = bitcast<f32>(((t3ph << 16u) & 0x80000000u) | select(t94c, bits_3y, magnitude_7t < 1024u));
+			let value_93 = x_55 * f32(i32((bits_5l & 0xfu) - 8u));
+			let next_rows_65 = select(0.0f, value_93, t00b);
+			let t8wl = t6n7 + 2u;
+			let t3fh = matrix_5k + (select(t9af, t8wl, t8wl < t9af) * row_stride + t9b7);
+			let t207 = t3fh + t9fa;
+			let t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
+			let t1wr = t207 << 3u;
+			let bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_5y: u32 = bits_1x;
+			if (t81f) {
+				let t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
+			let t43k = t9bw >> ((t3fh << 3u) & 0x18u);
+			let magnitude_3k = t43k & 0x7fffu;
+			let bits_1b = bitcast<u32>(f32(magnitude_3k) * 5.9604645e-08f);
+			let t5u5 = ((t43k << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_3k >= 31744u);
+			let x_83 = bitcast<f32>(((t43k << 16u) & 0x80000000u) | select(t5u5, bits_1b, magnitude_3k < 1024u));
+			let value_64 = x_83 * f32(i32((bits_5y & 0xfu) - 8u));
+			let t1t9 = t6n7 + 3u;
+			let t1xd = matrix_5k + (select(t9af, t1t9, t1t9 < t9af) * row_stride + t9b7);
+			let t66f = t1xd + t9fa;
+			let t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
+			let t38w = t66f << 3u;
+			let bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_26: u32 = bits_4i;
+			if (t81f) {
+				let t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
+				bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
+			let t5be = t750 >> ((t1xd << 3u) & 0x18u);
+			let magnitude_9a = t5be & 0x7fffu;
+			let bits_1d = bitcast<u32>(f32(magnitude_9a) * 5.9604645e-08f);
+			let t96v = ((t5be << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9a >= 31744u);
+			let x_0c = bitcast<f32>(((t5be << 16u) & 0x80000000u) | select(t96v, bits_1d, magnitude_9a < 1024u));
+			let value_2d = x_0c * f32(i32((bits_26 & 0xfu) - 8u));
+			let t2tm = t6n7 + 32u;
+			let t848 = matrix_5k + (select(t9af, t2tm, t2tm < t9af) * row_stride + t9b7);
+			let t4l3 = t848 + t9fa;
+			let t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
+			let t1pl = t4l3 << 3u;
+			let bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_21: u32 = bits_88;
+			if (t81f) {
+				let t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
+				bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
+			let t0rq = t9hx >> ((t848 << 3u) & 0x18u);
+			let magnitude_1u = t0rq & 0x7fffu;
+			let bits_29 = bitcast<u32>(f32(magnitude_1u) * 5.9604645e-08f);
+			let t80m = ((t0rq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_1u >= 31744u);
+			let x_5x = bitcast<f32>(((t0rq << 16u) & 0x80000000u) | select(t80m, bits_29, magnitude_1u < 1024u));
+			let value_8y = x_5x * f32(i32((bits_21 & 0xfu) - 8u));
+			let next_rows_77 = select(0.0f, value_8y, t00b);
+			let t9es = t6n7 + 33u;
+			let t5g5 = matrix_5k + (select(t9af, t9es, t9es < t9af) * row_stride + t9b7);
+			let t6mj = t5g5 + t9fa;
+			let t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
+			let t645 = t6mj << 3u;
+			let bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_08: u32 = bits_90;
+			if (t81f) {
+				let t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
+				bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
+			let t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
+			let magnitude_6j = t62n & 0x7fffu;
+			let bits_6c = bitcast<u32>(f32(magnitude_6j) * 5.9604645e-08f);
+			let t6yn = ((t62n << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6j >= 31744u);
+			let x_1d = bitcast<f32>(((t62n << 16u) & 0x80000000u) | select(t6yn, bits_6c, magnitude_6j < 1024u));
+			let value_81 = x_1d * f32(i32((bits_08 & 0xfu) - 8u));
+			let next_rows_0u = select(0.0f, value_81, t00b);
+			let t36f = t6n7 + 34u;
+			let t57b = matrix_5k + (select(t9af, t36f, t36f < t9af) * row_stride + t9b7);
+			let t7uh = t57b + t9fa;
+			let t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
+			let t1ms = t7uh << 3u;
+			let bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_53: u32 = bits_0d;
+			if (t81f) {
+				let t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
+				bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
+			let t655 = t84f >> ((t57b << 3u) & 0x18u);
+			let magnitude_2q = t655 & 0x7fffu;
+			let bits_9z = bitcast<u32>(f32(magnitude_2q) * 5.9604645e-08f);
+			let t2aw = ((t655 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2q >= 31744u);
+			let x_85 = bitcast<f32>(((t655 << 16u) & 0x80000000u) | select(t2aw, bits_9z, magnitude_2q < 1024u));
+			let value_2e = x_85 * f32(i32((bits_53 & 0xfu) - 8u));
+			let t7kx = t6n7 + 35u;
+			let t8hz = matrix_5k + (select(t9af, t7kx, t7kx < t9af) * row_stride + t9b7);
+			let t72j = t8hz + t9fa;
+			let t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
+			let t6qq = t72j << 3u;
+			let bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_1f: u32 = bits_3d;
+			if (t81f) {
+				let t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
+				bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
+			let t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
+			let magnitude_0i = t5ph & 0x7fffu;
+			let bits_64 = bitcast<u32>(f32(magnitude_0i) * 5.9604645e-08f);
+			let t425 = ((t5ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0i >= 31744u);
+			let x_4n = bitcast<f32>(((t5ph << 16u) & 0x80000000u) | select(t425, bits_64, magnitude_0i < 1024u));
+			let value_3q = x_4n * f32(i32((bits_1f & 0xfu) - 8u));
+			let t7bw = first_column + t98l;
+			let t6xn = n_columns - 1u;
+			let value_8n = x[(x_5q + ((select(t6xn, t7bw, t7bw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_0b = select(0.0f, value_8n, t00b);
+			let t7j1 = t7bw + 1u;
+			let value_9r = x[(x_5q + ((select(t6xn, t7j1, t7j1 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_9j = select(0.0f, value_9r, t00b);
+			let t505 = t7bw + 2u;
+			let value_9v = x[(x_5q + ((select(t6xn, t505, t505 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_6i = select(0.0f, value_9v, t00b);
+			let t7iw = t7bw + 3u;
+			let value_7a = x[(x_5q + ((select(t6xn, t7iw, t7iw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			var sums_3q: vec4f = sums;
+			var sums_0h: vec4f = sums_7n;
+			var sums_0p: vec4f = sums_0g;
+			var sums_52: vec4f = sums_9v;
+			for (var depth: u32 = 0u; depth < 16u; depth += 1u) {
+				let weights = rows[((depth * 17u + (local_id >> 3u)) << 4u) >> 4u];
+				let values = columns[((depth * 9u + (local_id & 7u)) << 4u) >> 4u];
+				sums_3q = sums_3q + weights * vec4f(values.x);
+				sums_0h = sums_0h + weights * vec4f(values.y);
+				sums_0p = sums_0p + weights * vec4f(values.z);
+				sums_52 = sums_52 + weights * vec4f(values.w);
+			}
+			workgroupBarrier();
+			next_rows_7n = vec4f(next_rows_5r, next_rows_65, select(0.0f, value_64, t00b), select(0.0f, value_2d, t00b));
+			next_rows_86 = vec4f(next_rows_77, next_rows_0u, select(0.0f, value_2e, t00b), select(0.0f, value_3q, t00b));
+			next_columns_8h = vec4f(next_columns_0b, next_columns_9j, next_columns_6i, select(0.0f, value_7a, t00b));
+			sums = sums_3q;
+			sums_7n = sums_0h;
+			sums_0g = sums_0p;
+			sums_9v = sums_52;
 		}
-		let t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
-		let t43k = t9bw >> ((t3fh << 3u) & 0x18u);
-		let magnitude_3k = t43k & 0x7fffu;
-		let bits_1b = bitcast<u32>(f32(magnitude_3k) * 5.9604645e-08f);
-		let t5u5 = ((t43k << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_3k >= 31744u);
-		let x_83 = bitcast<f32>(((t43k << 16u) & 0x80000000u) | select(t5u5, bits_1b, magnitude_3k < 1024u));
-		let value_64 = x_83 * f32(i32((bits_5y & 0xfu) - 8u));
-		let t1t9 = t6n7 + 3u;
-		let t1xd = matrix_base + (select(t9af, t1t9, t1t9 < t9af) * row_stride + t9b7);
-		let t66f = t1xd + t9fa;
-		let t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
-		let t38w = t66f << 3u;
-		let bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_26: u32 = bits_4i;
-		if (t81f) {
-			let t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
-			bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3np = y_base + (y_66 << 2u);
+		let column = first_column + ((local_id << 2u) & 0x1cu);
+		let row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		let t45d = row < n_rows;
+		let t0p4 = column < n_columns;
+		if (t45d && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
 		}
-		let t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
-		let t5be = t750 >> ((t1xd << 3u) & 0x18u);
-		let magnitude_9a = t5be & 0x7fffu;
-		let bits_1d = bitcast<u32>(f32(magnitude_9a) * 5.9604645e-08f);
-		let t96v = ((t5be << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9a >= 31744u);
-		let x_0c = bitcast<f32>(((t5be << 16u) & 0x80000000u) | select(t96v, bits_1d, magnitude_9a < 1024u));
-		let value_2d = x_0c * f32(i32((bits_26 & 0xfu) - 8u));
-		let t2tm = t6n7 + 32u;
-		let t848 = matrix_base + (select(t9af, t2tm, t2tm < t9af) * row_stride + t9b7);
-		let t4l3 = t848 + t9fa;
-		let t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
-		let t1pl = t4l3 << 3u;
-		let bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_21: u32 = bits_88;
-		if (t81f) {
-			let t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
-			bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
 		}
-		let t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
-		let t0rq = t9hx >> ((t848 << 3u) & 0x18u);
-		let magnitude_1u = t0rq & 0x7fffu;
-		let bits_29 = bitcast<u32>(f32(magnitude_1u) * 5.9604645e-08f);
-		let t80m = ((t0rq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_1u >= 31744u);
-		let x_5x = bitcast<f32>(((t0rq << 16u) & 0x80000000u) | select(t80m, bits_29, magnitude_1u < 1024u));
-		let value_8y = x_5x * f32(i32((bits_21 & 0xfu) - 8u));
-		let next_rows_77 = select(0.0f, value_8y, t00b);
-		let t9es = t6n7 + 33u;
-		let t5g5 = matrix_base + (select(t9af, t9es, t9es < t9af) * row_stride + t9b7);
-		let t6mj = t5g5 + t9fa;
-		let t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
-		let t645 = t6mj << 3u;
-		let bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_08: u32 = bits_90;
-		if (t81f) {
-			let t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
-			bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
 		}
-		let t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
-		let t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
-		let magnitude_6j = t62n & 0x7fffu;
-		let bits_6c = bitcast<u32>(f32(magnitude_6j) * 5.9604645e-08f);
-		let t6yn = ((t62n << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6j >= 31744u);
-		let x_1d = bitcast<f32>(((t62n << 16u) & 0x80000000u) | select(t6yn, bits_6c, magnitude_6j < 1024u));
-		let value_81 = x_1d * f32(i32((bits_08 & 0xfu) - 8u));
-		let next_rows_0u = select(0.0f, value_81, t00b);
-		let t36f = t6n7 + 34u;
-		let t57b = matrix_base + (select(t9af, t36f, t36f < t9af) * row_stride + t9b7);
-		let t7uh = t57b + t9fa;
-		let t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
-		let t1ms = t7uh << 3u;
-		let bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_53: u32 = bits_0d;
-		if (t81f) {
-			let t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
-			bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
 		}
-		let t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
-		let t655 = t84f >> ((t57b << 3u) & 0x18u);
-		let magnitude_2q = t655 & 0x7fffu;
-		let bits_9z = bitcast<u32>(f32(magnitude_2q) * 5.9604645e-08f);
-		let t2aw = ((t655 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2q >= 31744u);
-		let x_85 = bitcast<f32>(((t655 << 16u) & 0x80000000u) | select(t2aw, bits_9z, magnitude_2q < 1024u));
-		let value_2e = x_85 * f32(i32((bits_53 & 0xfu) - 8u));
-		let t7kx = t6n7 + 35u;
-		let t8hz = matrix_base + (select(t9af, t7kx, t7kx < t9af) * row_stride + t9b7);
-		let t72j = t8hz + t9fa;
-		let t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
-		let t6qq = t72j << 3u;
-		let bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_1f: u32 = bits_3d;
-		if (t81f) {
-			let t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
-			bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let column_4b = column + 1u;
+		let t2p8 = column_4b < n_columns;
+		if (t45d && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
 		}
-		let t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
-		let t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
-		let magnitude_0i = t5ph & 0x7fffu;
-		let bits_64 = bitcast<u32>(f32(magnitude_0i) * 5.9604645e-08f);
-		let t425 = ((t5ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0i >= 31744u);
-		let x_4n = bitcast<f32>(((t5ph << 16u) & 0x80000000u) | select(t425, bits_64, magnitude_0i < 1024u));
-		let value_3q = x_4n * f32(i32((bits_1f & 0xfu) - 8u));
-		let t7bw = first_column + t98l;
-		let t6xn = n_columns - 1u;
-		let value_8n = x[(x_base + ((select(t6xn, t7bw, t7bw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_0b = select(0.0f, value_8n, t00b);
-		let t7j1 = t7bw + 1u;
-		let value_9r = x[(x_base + ((select(t6xn, t7j1, t7j1 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_9j = select(0.0f, value_9r, t00b);
-		let t505 = t7bw + 2u;
-		let value_9v = x[(x_base + ((select(t6xn, t505, t505 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_6i = select(0.0f, value_9v, t00b);
-		let t7iw = t7bw + 3u;
-		let value_7a = x[(x_base + ((select(t6xn, t7iw, t7iw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		var sums_3q: vec4f = sums;
-		var sums_0h: vec4f = sums_7n;
-		var sums_0p: vec4f = sums_0g;
-		var sums_52: vec4f = sums_9v;
-		for (var depth: u32 = 0u; depth < 16u; depth += 1u) {
-			let weights = rows[((depth * 17u + (local_id >> 3u)) << 4u) >> 4u];
-			let values = columns[((depth * 9u + (local_id & 7u)) << 4u) >> 4u];
-			sums_3q = sums_3q + weights * vec4f(values.x);
-			sums_0h = sums_0h + weights * vec4f(values.y);
-			sums_0p = sums_0p + weights * vec4f(values.z);
-			sums_52 = sums_52 + weights * vec4f(values.w);
+		if (t3a0 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
 		}
-		workgroupBarrier();
-		next_rows_7n = vec4f(next_rows_5r, next_rows_65, select(0.0f, value_64, t00b), select(0.0f, value_2d, t00b));
-		next_rows_86 = vec4f(next_rows_77, next_rows_0u, select(0.0f, value_2e, t00b), select(0.0f, value_3q, t00b));
-		next_columns_8h = vec4f(next_columns_0b, next_columns_9j, next_columns_6i, select(0.0f, value_7a, t00b));
-		sums = sums_3q;
-		sums_7n = sums_0h;
-		sums_0g = sums_0p;
-		sums_9v = sums_52;
-	}
-	let column = first_column + ((local_id << 2u) & 0x1cu);
-	let row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	let t2sj = row < n_rows;
-	let t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
-	}
-	let t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
-	}
-	let t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
-	}
-	let t6km = row + 3u < n_rows;
-	if (t6km && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
-	}
-	let column_72 = column + 1u;
-	let t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u)) >> 2u] = sums_7n.x;
-	}
-	if (t95l && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_7n.y;
-	}
-	if (t71g && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
-	}
-	if (t6km && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
-	}
-	let column_3f = column + 2u;
-	let t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
-	}
-	if (t95l && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
-	}
-	if (t71g && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
-	}
-	if (t6km && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
-	}
-	let column_0j = column + 3u;
-	let t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
-	}
-	if (t95l && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
-	}
-	if (t71g && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
-	}
-	if (t6km && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		if (t5ip && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_7n.z;
+		}
+		if (t89t && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_7n.w;
+		}
+		let column_42 = column + 2u;
+		let t3k5 = column_42 < n_columns;
+		if (t45d && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
+		}
+		if (t3a0 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
+		}
+		if (t5ip && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
+		}
+		if (t89t && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
+		}
+		let column_4c = column + 3u;
+		let t74n = column_4c < n_columns;
+		if (t45d && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u)) >> 2u] = sums_9v.x;
+		}
+		if (t3a0 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9v.y;
+		}
+		if (t5ip && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9v.z;
+		}
+		if (t89t && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9v.w;
+		}
 	}
 }

@@ -6,6 +6,7 @@ struct ek_words {
 	params_base: u32,
 	x_base: u32,
 	y_base: u32,
+	indices_base: u32,
 	n_rows: u32,
 	row_blocks: u32,
 	n_columns: u32,
@@ -13,13 +14,26 @@ struct ek_words {
 	extent: u32,
 	x_column_stride: u32,
 	y_column_stride: u32,
+	n_planes: u32,
+	group_plane: u32,
+	group_batch: u32,
+	batch_matrix_plane: u32,
+	batch_matrix_batch: u32,
+	batch_x_plane: u32,
+	batch_x_batch: u32,
+	batch_y_plane: u32,
+	batch_y_batch: u32,
+	index_stride: u32,
+	first_matrix: u32,
+	n_matrices: u32,
 	ek_zero: u32,
 }
 
-@group(0) @binding(4) var<uniform> ek_push: ek_words;
+@group(0) @binding(5) var<uniform> ek_push: ek_words;
 @group(0) @binding(0) var<storage, read> matrix_: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<f32>;
 @group(0) @binding(3) var<storage, read_write> y: array<f32>;
+@group(0) @binding(4) var<storage, read> indices: array<u32>;
 
 var<workgroup> rows: array<vec4f, 528u>;
 var<workgroup> columns: array<vec4f, 272u>;
@@ -27,913 +41,962 @@ var<workgroup> columns: array<vec4f, 272u>;
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
 		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_matrices = ek_push.n_matrices;
+	let n_planes = ek_push.n_planes;
+	let group_plane = ek_push.group_plane;
+	let group_batch = ek_push.group_batch;
+	let indices_base = ek_push.indices_base;
+	let index_stride = ek_push.index_stride;
+	let first_matrix = ek_push.first_matrix;
+	let batch_matrix_plane = ek_push.batch_matrix_plane;
+	let batch_matrix_batch = ek_push.batch_matrix_batch;
+	let batch_x_plane = ek_push.batch_x_plane;
+	let batch_x_batch = ek_push.batch_x_batch;
+	let batch_y_plane = ek_push.batch_y_plane;
+	let batch_y_batch = ek_push.batch_y_batch;
+	let matrix_base = ek_push.matrix_base;
+	let x_base = ek_push.x_base;
 	let row_blocks = ek_push.row_blocks;
 	let n_rows = ek_push.n_rows;
-	let matrix_base = ek_push.matrix_base;
 	let row_stride = ek_push.row_stride;
 	let n_columns = ek_push.n_columns;
-	let x_base = ek_push.x_base;
 	let x_column_stride = ek_push.x_column_stride;
 	let y_base = ek_push.y_base;
 	let y_column_stride = ek_push.y_column_stride;
+	let group_z = ek_group.z;
 	let group_y = ek_group.y;
 	let group_x = ek_group.x;
 	let local_id = ek_local;
 
-	let length = row_blocks << 5u;
-	let first_row = group_y << 7u;
-	let first_column = group_x << 6u;
-	var next_rows: vec4f = vec4f(0.0f);
-	var next_rows_9m: vec4f = vec4f(0.0f);
-	var next_rows_4o: vec4f = vec4f(0.0f);
-	var next_rows_4r: vec4f = vec4f(0.0f);
-	var next_columns: vec4f = vec4f(0.0f);
-	var next_columns_6q: vec4f = vec4f(0.0f);
-	if (length > 0u) {
-		let at = local_id & 0xfu;
-		let t3bc = (local_id >> 2u) & 0x3ffffffcu;
-		let t8p1 = first_row + t3bc;
-		let t9f2 = n_rows - 1u;
-		let t3gf = matrix_base + select(t9f2, t8p1, t8p1 < t9f2) * row_stride;
-		let t62v = t3gf + at;
-		let t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
-		let t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
-		let t9au = t78g >> ((t3gf << 3u) & 0x18u);
-		let magnitude = t9au & 0x7fffu;
-		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-		let t3bh = ((t9au << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-		let x_04 = bitcast<f32>(((t9au << 16u) & 0x80000000u) | select(t3bh, bits, magnitude < 1024u));
-		let t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value = x_04 * f32(i32(t6cn));
-		let t0nf = at < length;
-		let next_rows_9x = select(0.0f, value, t0nf);
-		let t7jc = t8p1 + 1u;
-		let t3st = matrix_base + select(t9f2, t7jc, t7jc < t9f2) * row_stride;
-		let t8jp = t3st + at;
-		let t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
-		let t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
-		let t7x5 = t96o >> ((t3st << 3u) & 0x18u);
-		let magnitude_4v = t7x5 & 0x7fffu;
-		let bits_41 = bitcast<u32>(f32(magnitude_4v) * 5.9604645e-08f);
-		let t9d3 = ((t7x5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4v >= 31744u);
-		let x_06 = bitcast<f32>(((t7x5 << 16u) & 0x80000000u) | select(t9d3, bits_41, magnitude_4v < 1024u));
-		let t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_53 = x_06 * f32(i32(t6p0));
-		let next_rows_8d = select(0.0f, value_53, t0nf);
-		let t2g4 = t8p1 + 2u;
-		let t88d = matrix_base + select(t9f2, t2g4, t2g4 < t9f2) * row_stride;
-		let t1l3 = t88d + at;
-		let t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
-		let t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
-		let t9ui = t5ow >> ((t88d << 3u) & 0x18u);
-		let magnitude_21 = t9ui & 0x7fffu;
-		let bits_54 = bitcast<u32>(f32(magnitude_21) * 5.9604645e-08f);
-		let t7qm = ((t9ui << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_21 >= 31744u);
-		let x_6l = bitcast<f32>(((t9ui << 16u) & 0x80000000u) | select(t7qm, bits_54, magnitude_21 < 1024u));
-		let t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_8o = x_6l * f32(i32(t9ng));
-		let t9tn = t8p1 + 3u;
-		let t2v3 = matrix_base + select(t9f2, t9tn, t9tn < t9f2) * row_stride;
-		let t7ay = t2v3 + at;
-		let t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
-		let t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
-		let t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
-		let magnitude_5i = t2kq & 0x7fffu;
-		let bits_9x = bitcast<u32>(f32(magnitude_5i) * 5.9604645e-08f);
-		let t5xf = ((t2kq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5i >= 31744u);
-		let x_5c = bitcast<f32>(((t2kq << 16u) & 0x80000000u) | select(t5xf, bits_9x, magnitude_5i < 1024u));
-		let t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_6v = x_5c * f32(i32(t3yn));
-		let t03x = t8p1 + 32u;
-		let t9t9 = matrix_base + select(t9f2, t03x, t03x < t9f2) * row_stride;
-		let t6oa = t9t9 + at;
-		let t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
-		let t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
-		let t3in = t820 >> ((t9t9 << 3u) & 0x18u);
-		let magnitude_6b = t3in & 0x7fffu;
-		let bits_7a = bitcast<u32>(f32(magnitude_6b) * 5.9604645e-08f);
-		let t3lp = ((t3in << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6b >= 31744u);
-		let x_5v = bitcast<f32>(((t3in << 16u) & 0x80000000u) | select(t3lp, bits_7a, magnitude_6b < 1024u));
-		let t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_7z = x_5v * f32(i32(t80d));
-		let next_rows_5m = select(0.0f, value_7z, t0nf);
-		let t5e0 = t8p1 + 33u;
-		let t53l = matrix_base + select(t9f2, t5e0, t5e0 < t9f2) * row_stride;
-		let t0m6 = t53l + at;
-		let t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
-		let t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
-		let t1um = t3hv >> ((t53l << 3u) & 0x18u);
-		let magnitude_0b = t1um & 0x7fffu;
-		let bits_6b = bitcast<u32>(f32(magnitude_0b) * 5.9604645e-08f);
-		let t6of = ((t1um << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0b >= 31744u);
-		let x_4q = bitcast<f32>(((t1um << 16u) & 0x80000000u) | select(t6of, bits_6b, magnitude_0b < 1024u));
-		let t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_32 = x_4q * f32(i32(t2pz));
-		let next_rows_79 = select(0.0f, value_32, t0nf);
-		let t7n8 = t8p1 + 34u;
-		let t524 = matrix_base + select(t9f2, t7n8, t7n8 < t9f2) * row_stride;
-		let t16c = t524 + at;
-		let t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
-		let t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
-		let t8gt = t5lc >> ((t524 << 3u) & 0x18u);
-		let magnitude_94 = t8gt & 0x7fffu;
-		let bits_6w = bitcast<u32>(f32(magnitude_94) * 5.9604645e-08f);
-		let t4gp = ((t8gt << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_94 >= 31744u);
-		let x_6t = bitcast<f32>(((t8gt << 16u) & 0x80000000u) | select(t4gp, bits_6w, magnitude_94 < 1024u));
-		let t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_8q = x_6t * f32(i32(t607));
-		let t45s = t8p1 + 35u;
-		let t4bn = matrix_base + select(t9f2, t45s, t45s < t9f2) * row_stride;
-		let t879 = t4bn + at;
-		let t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
-		let t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
-		let t8ci = t99r >> ((t4bn << 3u) & 0x18u);
-		let magnitude_00 = t8ci & 0x7fffu;
-		let bits_7f = bitcast<u32>(f32(magnitude_00) * 5.9604645e-08f);
-		let t9a6 = ((t8ci << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_00 >= 31744u);
-		let x_4k = bitcast<f32>(((t8ci << 16u) & 0x80000000u) | select(t9a6, bits_7f, magnitude_00 < 1024u));
-		let t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_4o = x_4k * f32(i32(t6bj));
-		let t9k5 = t8p1 + 64u;
-		let t1y2 = matrix_base + select(t9f2, t9k5, t9k5 < t9f2) * row_stride;
-		let t1pa = t1y2 + at;
-		let t1y9 = matrix_[((t1pa + 2u) & 0xfffffffcu) >> 2u];
-		let t5ik = matrix_[(t1y2 & 0xfffffffcu) >> 2u];
-		let t4xl = t5ik >> ((t1y2 << 3u) & 0x18u);
-		let magnitude_55 = t4xl & 0x7fffu;
-		let bits_92 = bitcast<u32>(f32(magnitude_55) * 5.9604645e-08f);
-		let t2cb = ((t4xl << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_55 >= 31744u);
-		let x_2k = bitcast<f32>(((t4xl << 16u) & 0x80000000u) | select(t2cb, bits_92, magnitude_55 < 1024u));
-		let t29m = ((t1y9 >> (((t1pa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_5x = x_2k * f32(i32(t29m));
-		let next_rows_2z = select(0.0f, value_5x, t0nf);
-		let t3ew = t8p1 + 65u;
-		let t3vl = matrix_base + select(t9f2, t3ew, t3ew < t9f2) * row_stride;
-		let t6dd = t3vl + at;
-		let t5eh = matrix_[((t6dd + 2u) & 0xfffffffcu) >> 2u];
-		let t8jo = matrix_[(t3vl & 0xfffffffcu) >> 2u];
-		let t5nh = t8jo >> ((t3vl << 3u) & 0x18u);
-		let magnitude_9p = t5nh & 0x7fffu;
-		let bits_4x = bitcast<u32>(f32(magnitude_9p) * 5.9604645e-08f);
-		let t7eq = ((t5nh << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9p >= 31744u);
-		let x_1a = bitcast<f32>(((t5nh << 16u) & 0x80000000u) | select(t7eq, bits_4x, magnitude_9p < 1024u));
-		let t0cb = ((t5eh >> (((t6dd << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_96 = x_1a * f32(i32(t0cb));
-		let next_rows_6g = select(0.0f, value_96, t0nf);
-		let t3bp = t8p1 + 66u;
-		let t8ea = matrix_base + select(t9f2, t3bp, t3bp < t9f2) * row_stride;
-		let t7lt = t8ea + at;
-		let t5uf = matrix_[((t7lt + 2u) & 0xfffffffcu) >> 2u];
-		let t48p = matrix_[(t8ea & 0xfffffffcu) >> 2u];
-		let t8a4 = t48p >> ((t8ea << 3u) & 0x18u);
-		let magnitude_9q = t8a4 & 0x7fffu;
-		let bits_9a = bitcast<u32>(f32(magnitude_9q) * 5.9604645e-08f);
-		let t13x = ((t8a4 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9q >= 31744u);
-		let x_41 = bitcast<f32>(((t8a4 << 16u) & 0x80000000u) | select(t13x, bits_9a, magnitude_9q < 1024u));
-		let t6xr = ((t5uf >> (((t7lt << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_9l = x_41 * f32(i32(t6xr));
-		let t7l2 = t8p1 + 67u;
-		let t050 = matrix_base + select(t9f2, t7l2, t7l2 < t9f2) * row_stride;
-		let t81a = t050 + at;
-		let t2tu = matrix_[((t81a + 2u) & 0xfffffffcu) >> 2u];
-		let t6e3 = matrix_[(t050 & 0xfffffffcu) >> 2u];
-		let t2f3 = t6e3 >> ((t050 << 3u) & 0x18u);
-		let magnitude_72 = t2f3 & 0x7fffu;
-		let bits_4r = bitcast<u32>(f32(magnitude_72) * 5.9604645e-08f);
-		let t91w = ((t2f3 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_72 >= 31744u);
-		let x_6k = bitcast<f32>(((t2f3 << 16u) & 0x80000000u) | select(t91w, bits_4r, magnitude_72 < 1024u));
-		let t2eh = ((t2tu >> (((t81a << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_05 = x_6k * f32(i32(t2eh));
-		let t8a8 = t8p1 + 96u;
-		let t26i = matrix_base + select(t9f2, t8a8, t8a8 < t9f2) * row_stride;
-		let t3y5 = t26i + at;
-		let t8cr = matrix_[((t3y5 + 2u) & 0xfffffffcu) >> 2u];
-		let t2g2 = matrix_[(t26i & 0xfffffffcu) >> 2u];
-		let t8pi = t2g2 >> ((t26i << 3u) & 0x18u);
-		let magnitude_6v = t8pi & 0x7fffu;
-		let bits_3b = bitcast<u32>(f32(magnitude_6v) * 5.9604645e-08f);
-		let t5w7 = ((t8pi << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6v >= 31744u);
-		let x_4o = bitcast<f32>(((t8pi << 16u) & 0x80000000u) | select(t5w7, bits_3b, magnitude_6v < 1024u));
-		let t3we = ((t8cr >> (((t3y5 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_39 = x_4o * f32(i32(t3we));
-		let next_rows_4e = select(0.0f, value_39, t0nf);
-		let t1m8 = t8p1 + 97u;
-		let t2bu = matrix_base + select(t9f2, t1m8, t1m8 < t9f2) * row_stride;
-		let t010 = t2bu + at;
-		let t28c = matrix_[((t010 + 2u) & 0xfffffffcu) >> 2u];
-		let t1h4 = matrix_[(t2bu & 0xfffffffcu) >> 2u];
-		let t8x9 = t1h4 >> ((t2bu << 3u) & 0x18u);
-		let magnitude_4k = t8x9 & 0x7fffu;
-		let bits_56 = bitcast<u32>(f32(magnitude_4k) * 5.9604645e-08f);
-		let t8yz = ((t8x9 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4k >= 31744u);
-		let x_99 = bitcast<f32>(((t8x9 << 16u) & 0x80000000u) | select(t8yz, bits_56, magnitude_4k < 1024u));
-		let t4yl = ((t28c >> (((t010 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_0t = x_99 * f32(i32(t4yl));
-		let next_rows_9k = select(0.0f, value_0t, t0nf);
-		let t8hy = t8p1 + 98u;
-		let t8ey = matrix_base + select(t9f2, t8hy, t8hy < t9f2) * row_stride;
-		let t86j = t8ey + at;
-		let t0j0 = matrix_[((t86j + 2u) & 0xfffffffcu) >> 2u];
-		let t9w4 = matrix_[(t8ey & 0xfffffffcu) >> 2u];
-		let t4k2 = t9w4 >> ((t8ey << 3u) & 0x18u);
-		let magnitude_5h = t4k2 & 0x7fffu;
-		let bits_7v = bitcast<u32>(f32(magnitude_5h) * 5.9604645e-08f);
-		let t8jg = ((t4k2 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5h >= 31744u);
-		let x_92 = bitcast<f32>(((t4k2 << 16u) & 0x80000000u) | select(t8jg, bits_7v, magnitude_5h < 1024u));
-		let t0l4 = ((t0j0 >> (((t86j << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_0e = x_92 * f32(i32(t0l4));
-		let t9el = t8p1 + 99u;
-		let t0gw = matrix_base + select(t9f2, t9el, t9el < t9f2) * row_stride;
-		let t3a8 = t0gw + at;
-		let t9uj = matrix_[((t3a8 + 2u) & 0xfffffffcu) >> 2u];
-		let t6sl = matrix_[(t0gw & 0xfffffffcu) >> 2u];
-		let t8q9 = t6sl >> ((t0gw << 3u) & 0x18u);
-		let magnitude_4a = t8q9 & 0x7fffu;
-		let bits_44 = bitcast<u32>(f32(magnitude_4a) * 5.9604645e-08f);
-		let t4wg = ((t8q9 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4a >= 31744u);
-		let x_1q = bitcast<f32>(((t8q9 << 16u) & 0x80000000u) | select(t4wg, bits_44, magnitude_4a < 1024u));
-		let t5fm = ((t9uj >> (((t3a8 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
-		let value_79 = x_1q * f32(i32(t5fm));
-		let t9zc = first_column + t3bc;
-		let t66u = n_columns - 1u;
-		let value_82 = x[(x_base + ((select(t66u, t9zc, t9zc < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_7b = select(0.0f, value_82, t0nf);
-		let t5ns = t9zc + 1u;
-		let value_13 = x[(x_base + ((select(t66u, t5ns, t5ns < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_5m = select(0.0f, value_13, t0nf);
-		let t4o2 = t9zc + 2u;
-		let value_8z = x[(x_base + ((select(t66u, t4o2, t4o2 < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_5b = select(0.0f, value_8z, t0nf);
-		let t6j7 = t9zc + 3u;
-		let value_1p = x[(x_base + ((select(t66u, t6j7, t6j7 < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let t8el = t9zc + 32u;
-		let value_1v = x[(x_base + ((select(t66u, t8el, t8el < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_8l = select(0.0f, value_1v, t0nf);
-		let t8ve = t9zc + 33u;
-		let value_73 = x[(x_base + ((select(t66u, t8ve, t8ve < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_3r = select(0.0f, value_73, t0nf);
-		let t4iu = t9zc + 34u;
-		let value_16 = x[(x_base + ((select(t66u, t4iu, t4iu < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		let next_columns_36 = select(0.0f, value_16, t0nf);
-		let t0km = t9zc + 35u;
-		let value_3r = x[(x_base + ((select(t66u, t0km, t0km < t66u) * x_column_stride + at) << 2u)) >> 2u];
-		next_rows = vec4f(next_rows_9x, next_rows_8d, select(0.0f, value_8o, t0nf), select(0.0f, value_6v, t0nf));
-		next_rows_9m = vec4f(next_rows_5m, next_rows_79, select(0.0f, value_8q, t0nf), select(0.0f, value_4o, t0nf));
-		next_rows_4o = vec4f(next_rows_2z, next_rows_6g, select(0.0f, value_9l, t0nf), select(0.0f, value_05, t0nf));
-		next_rows_4r = vec4f(next_rows_4e, next_rows_9k, select(0.0f, value_0e, t0nf), select(0.0f, value_79, t0nf));
-		next_columns = vec4f(next_columns_7b, next_columns_5m, next_columns_5b, select(0.0f, value_1p, t0nf));
-		next_columns_6q = vec4f(next_columns_8l, next_columns_3r, next_columns_36, select(0.0f, value_3r, t0nf));
-	}
-	var next_rows_7n: vec4f = next_rows;
-	var next_rows_86: vec4f = next_rows_9m;
-	var next_rows_30: vec4f = next_rows_4o;
-	var next_rows_3v: vec4f = next_rows_4r;
-	var next_columns_8h: vec4f = next_columns;
-	var next_columns_29: vec4f = next_columns_6q;
-	var sums: vec4f = vec4f(0.0f);
-	var sums_7n: vec4f = vec4f(0.0f);
-	var sums_0g: vec4f = vec4f(0.0f);
-	var sums_9v: vec4f = vec4f(0.0f);
-	var sums_8a: vec4f = vec4f(0.0f);
-	var sums_61: vec4f = vec4f(0.0f);
-	var sums_5y: vec4f = vec4f(0.0f);
-	var sums_3j: vec4f = vec4f(0.0f);
-	var sums_9z: vec4f = vec4f(0.0f);
-	var sums_9e: vec4f = vec4f(0.0f);
-	var sums_2b: vec4f = vec4f(0.0f);
-	var sums_5g: vec4f = vec4f(0.0f);
-	var sums_1f: vec4f = vec4f(0.0f);
-	var sums_6c: vec4f = vec4f(0.0f);
-	var sums_9m: vec4f = vec4f(0.0f);
-	var sums_6x: vec4f = vec4f(0.0f);
-	for (var done: u32 = 0u; done < length; done += 16u) {
-		let t3di = local_id & 0xfu;
-		let quad = local_id >> 4u;
-		let t93a = t3di * 33u + quad;
-		rows[t93a] = next_rows_7n;
-		rows[t93a + 8u] = next_rows_86;
-		rows[t93a + 16u] = next_rows_30;
-		rows[t93a + 24u] = next_rows_3v;
-		let t28v = t3di * 17u + quad;
-		columns[t28v] = next_columns_8h;
-		columns[t28v + 8u] = next_columns_29;
-		workgroupBarrier();
-		let at_1l = done + t3di + 16u;
-		let t98l = (local_id >> 2u) & 0x3ffffffcu;
-		let t0by = length - 1u;
-		let t93g = select(t0by, at_1l, at_1l < t0by);
-		let t6n7 = first_row + t98l;
-		let t9af = n_rows - 1u;
-		let t9b7 = (t93g >> 5u) * 18u;
-		let t28x = matrix_base + (select(t9af, t6n7, t6n7 < t9af) * row_stride + t9b7);
-		let shift = (t93g >> 2u) & 4u;
-		let t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
-		let t67i = t28x + t9fa;
-		let t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
-		let t947 = t67i << 3u;
-		let bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
-		let t81f = shift + 4u > 8u;
-		var bits_5f: u32 = bits_5o;
-		if (t81f) {
-			let t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
-			bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+	var exists: bool = true;
+	var matrix_3y: u32 = 0u;
+	var x_64: u32 = 0u;
+	var y_66: u32 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		let t7b3 = n_planes == 0u;
+		let t3jx = group_z / select(n_planes, 1u, t7b3);
+		let batch = select(t3jx, 0u, t7b3);
+		let plane = group_z - batch * n_planes;
+		let t6j4 = group_plane == 0u;
+		let t668 = plane / select(group_plane, 1u, t6j4);
+		let plane_5u = select(t668, 0u, t6j4);
+		let t9vw = group_batch == 0u;
+		let t55b = batch / select(group_batch, 1u, t9vw);
+		let batch_4j = select(t55b, 0u, t9vw);
+		let t2qy = n_matrices != 0u;
+		var exists_4i: bool = true;
+		var plane_6r: u32 = plane_5u;
+		if (t2qy) {
+			let t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			let plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		let t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
-		let t6l5 = t307 >> ((t28x << 3u) & 0x18u);
-		let magnitude_9t = t6l5 & 0x7fffu;
-		let bits_0g = bitcast<u32>(f32(magnitude_9t) * 5.9604645e-08f);
-		let t2zy = ((t6l5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9t >= 31744u);
-		let x_95 = bitcast<f32>(((t6l5 << 16u) & 0x80000000u) | select(t2zy, bits_0g, magnitude_9t < 1024u));
-		let value_88 = x_95 * f32(i32((bits_5f & 0xfu) - 8u));
-		let t00b = at_1l < length;
-		let next_rows_5r = select(0.0f, value_88, t00b);
-		let t8sy = t6n7 + 1u;
-		let t7bg = matrix_base + (select(t9af, t8sy, t8sy < t9af) * row_stride + t9b7);
-		let t709 = t7bg + t9fa;
-		let t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
-		let t4ly = t709 << 3u;
-		let bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_5l: u32 = bits_84;
-		if (t81f) {
-			let t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3pn = (plane_6r * batch_matrix_plane + select(batch_4j, 0u, t2qy) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = select(0u, t3pn, exists_4i);
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+	}
+	if (exists) {
+		let matrix_5k = matrix_base + matrix_3y;
+		let x_5q = x_base + (x_64 << 2u);
+		let length = row_blocks << 5u;
+		let first_row = group_y << 7u;
+		let first_column = group_x << 6u;
+		var next_rows: vec4f = vec4f(0.0f);
+		var next_rows_9m: vec4f = vec4f(0.0f);
+		var next_rows_4o: vec4f = vec4f(0.0f);
+		var next_rows_4r: vec4f = vec4f(0.0f);
+		var next_columns: vec4f = vec4f(0.0f);
+		var next_columns_6q: vec4f = vec4f(0.0f);
+		if (length > 0u) {
+			let at = local_id & 0xfu;
+			let t3bc = (local_id >> 2u) & 0x3ffffffcu;
+			let t8p1 = first_row + t3bc;
+			let t9f2 = n_rows - 1u;
+			let t3gf = matrix_5k + select(t9f2, t8p1, t8p1 < t9f2) * row_stride;
+			let t62v = t3gf + at;
+			let t2yi = matrix_[((t62v + 2u) & 0xfffffffcu) >> 2u];
+			let t78g = matrix_[(t3gf & 0xfffffffcu) >> 2u];
+			let t9au = t78g >> ((t3gf << 3u) & 0x18u);
+			let magnitude = t9au & 0x7fffu;
+			let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+			let t3bh = ((t9au << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+			let x_04 = bitcast<f32>(((t9au << 16u) & 0x80000000u) | select(t3bh, bits, magnitude < 1024u));
+			let t6cn = ((t2yi >> (((t62v << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value = x_04 * f32(i32(t6cn));
+			let t0nf = at < length;
+			let next_rows_9x = select(0.0f, value, t0nf);
+			let t7jc = t8p1 + 1u;
+			let t3st = matrix_5k + select(t9f2, t7jc, t7jc < t9f2) * row_stride;
+			let t8jp = t3st + at;
+			let t0s7 = matrix_[((t8jp + 2u) & 0xfffffffcu) >> 2u];
+			let t96o = matrix_[(t3st & 0xfffffffcu) >> 2u];
+			let t7x5 = t96o >> ((t3st << 3u) & 0x18u);
+			let magnitude_4v = t7x5 & 0x7fffu;
+			let bits_41 = bitcast<u32>(f32(magnitude_4v) * 5.9604645e-08f);
+			let t9d3 = ((t7x5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4v >= 31744u);
+			let x_06 = bitcast<f32>(((t7x5 << 16u) & 0x80000000u) | select(t9d3, bits_41, magnitude_4v < 1024u));
+			let t6p0 = ((t0s7 >> (((t8jp << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_53 = x_06 * f32(i32(t6p0));
+			let next_rows_8d = select(0.0f, value_53, t0nf);
+			let t2g4 = t8p1 + 2u;
+			let t88d = matrix_5k + select(t9f2, t2g4, t2g4 < t9f2) * row_stride;
+			let t1l3 = t88d + at;
+			let t4on = matrix_[((t1l3 + 2u) & 0xfffffffcu) >> 2u];
+			let t5ow = matrix_[(t88d & 0xfffffffcu) >> 2u];
+			let t9ui = t5ow >> ((t88d << 3u) & 0x18u);
+			let magnitude_21 = t9ui & 0x7fffu;
+			let bits_54 = bitcast<u32>(f32(magnitude_21) * 5.9604645e-08f);
+			let t7qm = ((t9ui << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_21 >= 31744u);
+			let x_6l = bitcast<f32>(((t9ui << 16u) & 0x80000000u) | select(t7qm, bits_54, magnitude_21 < 1024u));
+			let t9ng = ((t4on >> (((t1l3 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_8o = x_6l * f32(i32(t9ng));
+			let t9tn = t8p1 + 3u;
+			let t2v3 = matrix_5k + select(t9f2, t9tn, t9tn < t9f2) * row_stride;
+			let t7ay = t2v3 + at;
+			let t6hv = matrix_[((t7ay + 2u) & 0xfffffffcu) >> 2u];
+			let t35m = matrix_[(t2v3 & 0xfffffffcu) >> 2u];
+			let t2kq = t35m >> ((t2v3 << 3u) & 0x18u);
+			let magnitude_5i = t2kq & 0x7fffu;
+			let bits_9x = bitcast<u32>(f32(magnitude_5i) * 5.9604645e-08f);
+			let t5xf = ((t2kq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5i >= 31744u);
+			let x_5c = bitcast<f32>(((t2kq << 16u) & 0x80000000u) | select(t5xf, bits_9x, magnitude_5i < 1024u));
+			let t3yn = ((t6hv >> (((t7ay << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_6v = x_5c * f32(i32(t3yn));
+			let t03x = t8p1 + 32u;
+			let t9t9 = matrix_5k + select(t9f2, t03x, t03x < t9f2) * row_stride;
+			let t6oa = t9t9 + at;
+			let t6sn = matrix_[((t6oa + 2u) & 0xfffffffcu) >> 2u];
+			let t820 = matrix_[(t9t9 & 0xfffffffcu) >> 2u];
+			let t3in = t820 >> ((t9t9 << 3u) & 0x18u);
+			let magnitude_6b = t3in & 0x7fffu;
+			let bits_7a = bitcast<u32>(f32(magnitude_6b) * 5.9604645e-08f);
+			let t3lp = ((t3in << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6b >= 31744u);
+			let x_5v = bitcast<f32>(((t3in << 16u) & 0x80000000u) | select(t3lp, bits_7a, magnitude_6b < 1024u));
+			let t80d = ((t6sn >> (((t6oa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_7z = x_5v * f32(i32(t80d));
+			let next_rows_5m = select(0.0f, value_7z, t0nf);
+			let t5e0 = t8p1 + 33u;
+			let t53l = matrix_5k + select(t9f2, t5e0, t5e0 < t9f2) * row_stride;
+			let t0m6 = t53l + at;
+			let t65y = matrix_[((t0m6 + 2u) & 0xfffffffcu) >> 2u];
+			let t3hv = matrix_[(t53l & 0xfffffffcu) >> 2u];
+			let t1um = t3hv >> ((t53l << 3u) & 0x18u);
+			let magnitude_0b = t1um & 0x7fffu;
+			let bits_6b = bitcast<u32>(f32(magnitude_0b) * 5.9604645e-08f);
+			let t6of = ((t1um << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0b >= 31744u);
+			let x_4q = bitcast<f32>(((t1um << 16u) & 0x80000000u) | select(t6of, bits_6b, magnitude_0b < 1024u));
+			let t2pz = ((t65y >> (((t0m6 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_32 = x_4q * f32(i32(t2pz));
+			let next_rows_79 = select(0.0f, value_32, t0nf);
+			let t7n8 = t8p1 + 34u;
+			let t524 = matrix_5k + select(t9f2, t7n8, t7n8 < t9f2) * row_stride;
+			let t16c = t524 + at;
+			let t6eg = matrix_[((t16c + 2u) & 0xfffffffcu) >> 2u];
+			let t5lc = matrix_[(t524 & 0xfffffffcu) >> 2u];
+			let t8gt = t5lc >> ((t524 << 3u) & 0x18u);
+			let magnitude_94 = t8gt & 0x7fffu;
+			let bits_6w = bitcast<u32>(f32(magnitude_94) * 5.9604645e-08f);
+			let t4gp = ((t8gt << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_94 >= 31744u);
+			let x_6t = bitcast<f32>(((t8gt << 16u) & 0x80000000u) | select(t4gp, bits_6w, magnitude_94 < 1024u));
+			let t607 = ((t6eg >> (((t16c << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_8q = x_6t * f32(i32(t607));
+			let t45s = t8p1 + 35u;
+			let t4bn = matrix_5k + select(t9f2, t45s, t45s < t9f2) * row_stride;
+			let t879 = t4bn + at;
+			let t1bj = matrix_[((t879 + 2u) & 0xfffffffcu) >> 2u];
+			let t99r = matrix_[(t4bn & 0xfffffffcu) >> 2u];
+			let t8ci = t99r >> ((t4bn << 3u) & 0x18u);
+			let magnitude_00 = t8ci & 0x7fffu;
+			let bits_7f = bitcast<u32>(f32(magnitude_00) * 5.9604645e-08f);
+			let t9a6 = ((t8ci << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_00 >= 31744u);
+			let x_4k = bitcast<f32>(((t8ci << 16u) & 0x80000000u) | select(t9a6, bits_7f, magnitude_00 < 1024u));
+			let t6bj = ((t1bj >> (((t879 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_4o = x_4k * f32(i32(t6bj));
+			let t9k5 = t8p1 + 64u;
+			let t1y2 = matrix_5k + select(t9f2, t9k5, t9k5 < t9f2) * row_stride;
+			let t1pa = t1y2 + at;
+			let t1y9 = matrix_[((t1pa + 2u) & 0xfffffffcu) >> 2u];
+			let t5ik = matrix_[(t1y2 & 0xfffffffcu) >> 2u];
+			let t4xl = t5ik >> ((t1y2 << 3u) & 0x18u);
+			let magnitude_55 = t4xl & 0x7fffu;
+			let bits_92 = bitcast<u32>(f32(magnitude_55) * 5.9604645e-08f);
+			let t2cb = ((t4xl << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_55 >= 31744u);
+			let x_2k = bitcast<f32>(((t4xl << 16u) & 0x80000000u) | select(t2cb, bits_92, magnitude_55 < 1024u));
+			let t29m = ((t1y9 >> (((t1pa << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_5x = x_2k * f32(i32(t29m));
+			let next_rows_2z = select(0.0f, value_5x, t0nf);
+			let t3ew = t8p1 + 65u;
+			let t3vl = matrix_5k + select(t9f2, t3ew, t3ew < t9f2) * row_stride;
+			let t6dd = t3vl + at;
+			let t5eh = matrix_[((t6dd + 2u) & 0xfffffffcu) >> 2u];
+			let t8jo = matrix_[(t3vl & 0xfffffffcu) >> 2u];
+			let t5nh = t8jo >> ((t3vl << 3u) & 0x18u);
+			let magnitude_9p = t5nh & 0x7fffu;
+			let bits_4x = bitcast<u32>(f32(magnitude_9p) * 5.9604645e-08f);
+			let t7eq = ((t5nh << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9p >= 31744u);
+			let x_1a = bitcast<f32>(((t5nh << 16u) & 0x80000000u) | select(t7eq, bits_4x, magnitude_9p < 1024u));
+			let t0cb = ((t5eh >> (((t6dd << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_96 = x_1a * f32(i32(t0cb));
+			let next_rows_6g = select(0.0f, value_96, t0nf);
+			let t3bp = t8p1 + 66u;
+			let t8ea = matrix_5k + select(t9f2, t3bp, t3bp < t9f2) * row_stride;
+			let t7lt = t8ea + at;
+			let t5uf = matrix_[((t7lt + 2u) & 0xfffffffcu) >> 2u];
+			let t48p = matrix_[(t8ea & 0xfffffffcu) >> 2u];
+			let t8a4 = t48p >> ((t8ea << 3u) & 0x18u);
+			let magnitude_9q = t8a4 & 0x7fffu;
+			let bits_9a = bitcast<u32>(f32(magnitude_9q) * 5.9604645e-08f);
+			let t13x = ((t8a4 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9q >= 31744u);
+			let x_41 = bitcast<f32>(((t8a4 << 16u) & 0x80000000u) | select(t13x, bits_9a, magnitude_9q < 1024u));
+			let t6xr = ((t5uf >> (((t7lt << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_9l = x_41 * f32(i32(t6xr));
+			let t7l2 = t8p1 + 67u;
+			let t050 = matrix_5k + select(t9f2, t7l2, t7l2 < t9f2) * row_stride;
+			let t81a = t050 + at;
+			let t2tu = matrix_[((t81a + 2u) & 0xfffffffcu) >> 2u];
+			let t6e3 = matrix_[(t050 & 0xfffffffcu) >> 2u];
+			let t2f3 = t6e3 >> ((t050 << 3u) & 0x18u);
+			let magnitude_72 = t2f3 & 0x7fffu;
+			let bits_4r = bitcast<u32>(f32(magnitude_72) * 5.9604645e-08f);
+			let t91w = ((t2f3 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_72 >= 31744u);
+			let x_6k = bitcast<f32>(((t2f3 << 16u) & 0x80000000u) | select(t91w, bits_4r, magnitude_72 < 1024u));
+			let t2eh = ((t2tu >> (((t81a << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_05 = x_6k * f32(i32(t2eh));
+			let t8a8 = t8p1 + 96u;
+			let t26i = matrix_5k + select(t9f2, t8a8, t8a8 < t9f2) * row_stride;
+			let t3y5 = t26i + at;
+			let t8cr = matrix_[((t3y5 + 2u) & 0xfffffffcu) >> 2u];
+			let t2g2 = matrix_[(t26i & 0xfffffffcu) >> 2u];
+			let t8pi = t2g2 >> ((t26i << 3u) & 0x18u);
+			let magnitude_6v = t8pi & 0x7fffu;
+			let bits_3b = bitcast<u32>(f32(magnitude_6v) * 5.9604645e-08f);
+			let t5w7 = ((t8pi << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6v >= 31744u);
+			let x_4o = bitcast<f32>(((t8pi << 16u) & 0x80000000u) | select(t5w7, bits_3b, magnitude_6v < 1024u));
+			let t3we = ((t8cr >> (((t3y5 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_39 = x_4o * f32(i32(t3we));
+			let next_rows_4e = select(0.0f, value_39, t0nf);
+			let t1m8 = t8p1 + 97u;
+			let t2bu = matrix_5k + select(t9f2, t1m8, t1m8 < t9f2) * row_stride;
+			let t010 = t2bu + at;
+			let t28c = matrix_[((t010 + 2u) & 0xfffffffcu) >> 2u];
+			let t1h4 = matrix_[(t2bu & 0xfffffffcu) >> 2u];
+			let t8x9 = t1h4 >> ((t2bu << 3u) & 0x18u);
+			let magnitude_4k = t8x9 & 0x7fffu;
+			let bits_56 = bitcast<u32>(f32(magnitude_4k) * 5.9604645e-08f);
+			let t8yz = ((t8x9 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4k >= 31744u);
+			let x_99 = bitcast<f32>(((t8x9 << 16u) & 0x80000000u) | select(t8yz, bits_56, magnitude_4k < 1024u));
+			let t4yl = ((t28c >> (((t010 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_0t = x_99 * f32(i32(t4yl));
+			let next_rows_9k = select(0.0f, value_0t, t0nf);
+			let t8hy = t8p1 + 98u;
+			let t8ey = matrix_5k + select(t9f2, t8hy, t8hy < t9f2) * row_stride;
+			let t86j = t8ey + at;
+			let t0j0 = matrix_[((t86j + 2u) & 0xfffffffcu) >> 2u];
+			let t9w4 = matrix_[(t8ey & 0xfffffffcu) >> 2u];
+			let t4k2 = t9w4 >> ((t8ey << 3u) & 0x18u);
+			let magnitude_5h = t4k2 & 0x7fffu;
+			let bits_7v = bitcast<u32>(f32(magnitude_5h) * 5.9604645e-08f);
+			let t8jg = ((t4k2 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5h >= 31744u);
+			let x_92 = bitcast<f32>(((t4k2 << 16u) & 0x80000000u) | select(t8jg, bits_7v, magnitude_5h < 1024u));
+			let t0l4 = ((t0j0 >> (((t86j << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_0e = x_92 * f32(i32(t0l4));
+			let t9el = t8p1 + 99u;
+			let t0gw = matrix_5k + select(t9f2, t9el, t9el < t9f2) * row_stride;
+			let t3a8 = t0gw + at;
+			let t9uj = matrix_[((t3a8 + 2u) & 0xfffffffcu) >> 2u];
+			let t6sl = matrix_[(t0gw & 0xfffffffcu) >> 2u];
+			let t8q9 = t6sl >> ((t0gw << 3u) & 0x18u);
+			let magnitude_4a = t8q9 & 0x7fffu;
+			let bits_44 = bitcast<u32>(f32(magnitude_4a) * 5.9604645e-08f);
+			let t4wg = ((t8q9 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4a >= 31744u);
+			let x_1q = bitcast<f32>(((t8q9 << 16u) & 0x80000000u) | select(t4wg, bits_44, magnitude_4a < 1024u));
+			let t5fm = ((t9uj >> (((t3a8 << 3u) + 16u) & 0x18u)) & 0xfu) - 8u;
+			let value_79 = x_1q * f32(i32(t5fm));
+			let t9zc = first_column + t3bc;
+			let t66u = n_columns - 1u;
+			let value_82 = x[(x_5q + ((select(t66u, t9zc, t9zc < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_7b = select(0.0f, value_82, t0nf);
+			let t5ns = t9zc + 1u;
+			let value_13 = x[(x_5q + ((select(t66u, t5ns, t5ns < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_5m = select(0.0f, value_13, t0nf);
+			let t4o2 = t9zc + 2u;
+			let value_8z = x[(x_5q + ((select(t66u, t4o2, t4o2 < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_5b = select(0.0f, value_8z, t0nf);
+			let t6j7 = t9zc + 3u;
+			let value_1p = x[(x_5q + ((select(t66u, t6j7, t6j7 < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let t8el = t9zc + 32u;
+			let value_1v = x[(x_5q + ((select(t66u, t8el, t8el < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_8l = select(0.0f, value_1v, t0nf);
+			let t8ve = t9zc + 33u;
+			let value_73 = x[(x_5q + ((select(t66u, t8ve, t8ve < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_3r = select(0.0f, value_73, t0nf);
+			let t4iu = t9zc + 34u;
+			let value_16 = x[(x_5q + ((select(t66u, t4iu, t4iu < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			let next_columns_36 = select(0.0f, value_16, t0nf);
+			let t0km = t9zc + 35u;
+			let value_3r = x[(x_5q + ((select(t66u, t0km, t0km < t66u) * x_column_stride + at) << 2u)) >> 2u];
+			next_rows = vec4f(next_rows_9x, next_rows_8d, select(0.0f, value_8o, t0nf), select(0.0f, value_6v, t0nf));
+			next_rows_9m = vec4f(next_rows_5m, next_rows_79, select(0.0f, value_8q, t0nf), select(0.0f, value_4o, t0nf));
+			next_rows_4o = vec4f(next_rows_2z, next_rows_6g, select(0.0f, value_9l, t0nf), select(0.0f, value_05, t0nf));
+			next_rows_4r = vec4f(next_rows_4e, next_rows_9k, select(0.0f, value_0e, t0nf), select(0.0f, value_79, t0nf));
+			next_columns = vec4f(next_columns_7b, next_columns_5m, next_columns_5b, select(0.0f, value_1p, t0nf));
+			next_columns_6q = vec4f(next_columns_8l, next_columns_3r, next_columns_36, select(0.0f, value_3r, t0nf));
 		}
-		let t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
-		let t3ph = t00j >> ((t7bg << 3u) & 0x18u);
-		let magnitude_7t = t3ph & 0x7fffu;
-		let bits_3y = bitcast<u32>(f32(magnitude_7t) * 5.9604645e-08f);
-		let t94c = ((t3ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7t >= 31744u);
-		let x_55 = bitcast<f32>(((t3ph << 16u) & 0x80000000u) | select(t94c, bits_3y, magnitude_7t < 1024u));
-		let value_93 = x_55 * f32(i32((bits_5l & 0xfu) - 8u));
-		let next_rows_65 = select(0.0f, value_93, t00b);
-		let t8wl = t6n7 + 2u;
-		let t3fh = matrix_base + (select(t9af, t8wl, t8wl < t9af) * row_stride + t9b7);
-		let t207 = t3fh + t9fa;
-		let t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
-		let t1wr = t207 << 3u;
-		let bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_5y: u32 = bits_1x;
-		if (t81f) {
-			let t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
-			bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		var next_rows_7n: vec4f = next_rows;
+		var next_rows_86: vec4f = next_rows_9m;
+		var next_rows_30: vec4f = next_rows_4o;
+		var next_rows_3v: vec4f = next_rows_4r;
+		var next_columns_8h: vec4f = next_columns;
+		var next_columns_29: vec4f = next_columns_6q;
+		var sums: vec4f = vec4f(0.0f);
+		var sums_7n: vec4f = vec4f(0.0f);
+		var sums_0g: vec4f = vec4f(0.0f);
+		var sums_9v: vec4f = vec4f(0.0f);
+		var sums_8a: vec4f = vec4f(0.0f);
+		var sums_61: vec4f = vec4f(0.0f);
+		var sums_5y: vec4f = vec4f(0.0f);
+		var sums_3j: vec4f = vec4f(0.0f);
+		var sums_9z: vec4f = vec4f(0.0f);
+		var sums_9e: vec4f = vec4f(0.0f);
+		var sums_2b: vec4f = vec4f(0.0f);
+		var sums_5g: vec4f = vec4f(0.0f);
+		var sums_1f: vec4f = vec4f(0.0f);
+		var sums_6c: vec4f = vec4f(0.0f);
+		var sums_9m: vec4f = vec4f(0.0f);
+		var sums_6x: vec4f = vec4f(0.0f);
+		for (var done: u32 = 0u; done < length; done += 16u) {
+			let t3di = local_id & 0xfu;
+			let quad = local_id >> 4u;
+			let t93a = t3di * 33u + quad;
+			rows[t93a] = next_rows_7n;
+			rows[t93a + 8u] = next_rows_86;
+			rows[t93a + 16u] = next_rows_30;
+			rows[t93a + 24u] = next_rows_3v;
+			let t28v = t3di * 17u + quad;
+			columns[t28v] = next_columns_8h;
+			columns[t28v + 8u] = next_columns_29;
+			workgroupBarrier();
+			let at_1l = done + t3di + 16u;
+			let t98l = (local_id >> 2u) & 0x3ffffffcu;
+			let t0by = length - 1u;
+			let t93g = select(t0by, at_1l, at_1l < t0by);
+			let t6n7 = first_row + t98l;
+			let t9af = n_rows - 1u;
+			let t9b7 = (t93g >> 5u) * 18u;
+			let t28x = matrix_5k + (select(t9af, t6n7, t6n7 < t9af) * row_stride + t9b7);
+			let shift = (t93g >> 2u) & 4u;
+			let t9fa = (((t93g << 3u) & 0x78u) + shift) >> 3u;
+			let t67i = t28x + t9fa;
+			let t4js = matrix_[((t67i + 2u) & 0xfffffffcu) >> 2u];
+			let t947 = t67i << 3u;
+			let bits_5o = ((t4js >> ((t947 + 16u) & 0x18u)) & 0xffu) >> shift;
+			let t81f = shift + 4u > 8u;
+			var bits_5f: u32 = bits_5o;
+			if (t81f) {
+				let t7mw = matrix_[((t67i + 3u) & 0xfffffffcu) >> 2u];
+				bits_5f = bits_5o | (((t7mw >> ((t947 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t307 = matrix_[(t28x & 0xfffffffcu) >> 2u];
+			let t6l5 = t307 >> ((t28x << 3u) & 0x18u);
+			let magnitude_9t = t6l5 & 0x7fffu;
+			let bits_0g = bitcast<u32>(f32(magnitude_9t) * 5.9604645e-08f);
+			let t2zy = ((t6l5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9t >= 31744u);
+			let x_95 = bitcast<f32>(((t6l5 << 16u) & 0x80000000u) | select(t2zy, bits_0g, magnitude_9t < 1024u));
+			let value_88 = x_95 * f32(i32((bits_5f & 0xfu) - 8u));
+			let t00b = at_1l < length;
+			let next_rows_5r = select(0.0f, value_88, t00b);
+			let t8sy = t6n7 + 1u;
+			let t7bg = matrix_5k + (select(t9af, t8sy, t8sy < t9af) * row_stride + t9b7);
+			let t709 = t7bg + t9fa;
+			let t69n = matrix_[((t709 + 2u) & 0xfffffffcu) >> 2u];
+			let t4ly = t709 << 3u;
+			let bits_84 = ((t69n >> ((t4ly + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_5l: u32 = bits_84;
+			if (t81f) {
+				let t036 = matrix_[((t709 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5l = bits_84 | (((t036 >> ((t4ly + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t00j = matrix_[(t7bg & 0xfffffffcu) >> 2u];
+			let t3ph = t00j >> ((t7bg << 3u) & 0x18u);
+			let magnitude_7t = t3ph & 0x7fffu;
+			let bits_3y = bitcast<u32>(f32(magnitude_7t) * 5.9604645e-08f);
+			let t94c = ((t3ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7t >= 31744u);
+			let x_55 = bitcast<f32>(((t3ph << 16u) & 0x80000000u) | select(t94c, bits_3y, magnitude_7t < 1024u));
+			let value_93 = x_55 * f32(i32((bits_5l & 0xfu) - 8u));
+			let next_rows_65 = select(0.0f, value_93, t00b);
+			let t8wl = t6n7 + 2u;
+			let t3fh = matrix_5k + (select(t9af, t8wl, t8wl < t9af) * row_stride + t9b7);
+			let t207 = t3fh + t9fa;
+			let t5q4 = matrix_[((t207 + 2u) & 0xfffffffcu) >> 2u];
+			let t1wr = t207 << 3u;
+			let bits_1x = ((t5q4 >> ((t1wr + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_5y: u32 = bits_1x;
+			if (t81f) {
+				let t1w0 = matrix_[((t207 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5y = bits_1x | (((t1w0 >> ((t1wr + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
+			let t43k = t9bw >> ((t3fh << 3u) & 0x18u);
+			let magnitude_3k = t43k & 0x7fffu;
+			let bits_1b = bitcast<u32>(f32(magnitude_3k) * 5.9604645e-08f);
+			let t5u5 = ((t43k << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_3k >= 31744u);
+			let x_83 = bitcast<f32>(((t43k << 16u) & 0x80000000u) | select(t5u5, bits_1b, magnitude_3k < 1024u));
+			let value_64 = x_83 * f32(i32((bits_5y & 0xfu) - 8u));
+			let t1t9 = t6n7 + 3u;
+			let t1xd = matrix_5k + (select(t9af, t1t9, t1t9 < t9af) * row_stride + t9b7);
+			let t66f = t1xd + t9fa;
+			let t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
+			let t38w = t66f << 3u;
+			let bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_26: u32 = bits_4i;
+			if (t81f) {
+				let t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
+				bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
+			let t5be = t750 >> ((t1xd << 3u) & 0x18u);
+			let magnitude_9a = t5be & 0x7fffu;
+			let bits_1d = bitcast<u32>(f32(magnitude_9a) * 5.9604645e-08f);
+			let t96v = ((t5be << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9a >= 31744u);
+			let x_0c = bitcast<f32>(((t5be << 16u) & 0x80000000u) | select(t96v, bits_1d, magnitude_9a < 1024u));
+			let value_2d = x_0c * f32(i32((bits_26 & 0xfu) - 8u));
+			let t2tm = t6n7 + 32u;
+			let t848 = matrix_5k + (select(t9af, t2tm, t2tm < t9af) * row_stride + t9b7);
+			let t4l3 = t848 + t9fa;
+			let t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
+			let t1pl = t4l3 << 3u;
+			let bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_21: u32 = bits_88;
+			if (t81f) {
+				let t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
+				bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
+			let t0rq = t9hx >> ((t848 << 3u) & 0x18u);
+			let magnitude_1u = t0rq & 0x7fffu;
+			let bits_29 = bitcast<u32>(f32(magnitude_1u) * 5.9604645e-08f);
+			let t80m = ((t0rq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_1u >= 31744u);
+			let x_5x = bitcast<f32>(((t0rq << 16u) & 0x80000000u) | select(t80m, bits_29, magnitude_1u < 1024u));
+			let value_8y = x_5x * f32(i32((bits_21 & 0xfu) - 8u));
+			let next_rows_77 = select(0.0f, value_8y, t00b);
+			let t9es = t6n7 + 33u;
+			let t5g5 = matrix_5k + (select(t9af, t9es, t9es < t9af) * row_stride + t9b7);
+			let t6mj = t5g5 + t9fa;
+			let t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
+			let t645 = t6mj << 3u;
+			let bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_08: u32 = bits_90;
+			if (t81f) {
+				let t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
+				bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
+			let t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
+			let magnitude_6j = t62n & 0x7fffu;
+			let bits_6c = bitcast<u32>(f32(magnitude_6j) * 5.9604645e-08f);
+			let t6yn = ((t62n << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6j >= 31744u);
+			let x_1d = bitcast<f32>(((t62n << 16u) & 0x80000000u) | select(t6yn, bits_6c, magnitude_6j < 1024u));
+			let value_81 = x_1d * f32(i32((bits_08 & 0xfu) - 8u));
+			let next_rows_0u = select(0.0f, value_81, t00b);
+			let t36f = t6n7 + 34u;
+			let t57b = matrix_5k + (select(t9af, t36f, t36f < t9af) * row_stride + t9b7);
+			let t7uh = t57b + t9fa;
+			let t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
+			let t1ms = t7uh << 3u;
+			let bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_53: u32 = bits_0d;
+			if (t81f) {
+				let t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
+				bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
+			let t655 = t84f >> ((t57b << 3u) & 0x18u);
+			let magnitude_2q = t655 & 0x7fffu;
+			let bits_9z = bitcast<u32>(f32(magnitude_2q) * 5.9604645e-08f);
+			let t2aw = ((t655 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2q >= 31744u);
+			let x_85 = bitcast<f32>(((t655 << 16u) & 0x80000000u) | select(t2aw, bits_9z, magnitude_2q < 1024u));
+			let value_2e = x_85 * f32(i32((bits_53 & 0xfu) - 8u));
+			let t7kx = t6n7 + 35u;
+			let t8hz = matrix_5k + (select(t9af, t7kx, t7kx < t9af) * row_stride + t9b7);
+			let t72j = t8hz + t9fa;
+			let t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
+			let t6qq = t72j << 3u;
+			let bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_1f: u32 = bits_3d;
+			if (t81f) {
+				let t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
+				bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
+			let t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
+			let magnitude_0i = t5ph & 0x7fffu;
+			let bits_64 = bitcast<u32>(f32(magnitude_0i) * 5.9604645e-08f);
+			let t425 = ((t5ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0i >= 31744u);
+			let x_4n = bitcast<f32>(((t5ph << 16u) & 0x80000000u) | select(t425, bits_64, magnitude_0i < 1024u));
+			let value_3q = x_4n * f32(i32((bits_1f & 0xfu) - 8u));
+			let t14g = t6n7 + 64u;
+			let t7d2 = matrix_5k + (select(t9af, t14g, t14g < t9af) * row_stride + t9b7);
+			let t23q = t7d2 + t9fa;
+			let t5y8 = matrix_[((t23q + 2u) & 0xfffffffcu) >> 2u];
+			let t2nc = t23q << 3u;
+			let bits_2a = ((t5y8 >> ((t2nc + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_48: u32 = bits_2a;
+			if (t81f) {
+				let t1bp = matrix_[((t23q + 3u) & 0xfffffffcu) >> 2u];
+				bits_48 = bits_2a | (((t1bp >> ((t2nc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t2wl = matrix_[(t7d2 & 0xfffffffcu) >> 2u];
+			let t2ec = t2wl >> ((t7d2 << 3u) & 0x18u);
+			let magnitude_8c = t2ec & 0x7fffu;
+			let bits_86 = bitcast<u32>(f32(magnitude_8c) * 5.9604645e-08f);
+			let t7w2 = ((t2ec << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8c >= 31744u);
+			let x_6p = bitcast<f32>(((t2ec << 16u) & 0x80000000u) | select(t7w2, bits_86, magnitude_8c < 1024u));
+			let value_69 = x_6p * f32(i32((bits_48 & 0xfu) - 8u));
+			let next_rows_03 = select(0.0f, value_69, t00b);
+			let t0qv = t6n7 + 65u;
+			let t2ui = matrix_5k + (select(t9af, t0qv, t0qv < t9af) * row_stride + t9b7);
+			let t49r = t2ui + t9fa;
+			let t4n3 = matrix_[((t49r + 2u) & 0xfffffffcu) >> 2u];
+			let t3nb = t49r << 3u;
+			let bits_4g = ((t4n3 >> ((t3nb + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_0q: u32 = bits_4g;
+			if (t81f) {
+				let t5z3 = matrix_[((t49r + 3u) & 0xfffffffcu) >> 2u];
+				bits_0q = bits_4g | (((t5z3 >> ((t3nb + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t9wt = matrix_[(t2ui & 0xfffffffcu) >> 2u];
+			let t2dj = t9wt >> ((t2ui << 3u) & 0x18u);
+			let magnitude_4u = t2dj & 0x7fffu;
+			let bits_8p = bitcast<u32>(f32(magnitude_4u) * 5.9604645e-08f);
+			let t9n6 = ((t2dj << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4u >= 31744u);
+			let x_2b = bitcast<f32>(((t2dj << 16u) & 0x80000000u) | select(t9n6, bits_8p, magnitude_4u < 1024u));
+			let value_0r = x_2b * f32(i32((bits_0q & 0xfu) - 8u));
+			let next_rows_7u = select(0.0f, value_0r, t00b);
+			let t3xx = t6n7 + 66u;
+			let t336 = matrix_5k + (select(t9af, t3xx, t3xx < t9af) * row_stride + t9b7);
+			let t90z = t336 + t9fa;
+			let t7p0 = matrix_[((t90z + 2u) & 0xfffffffcu) >> 2u];
+			let t9q4 = t90z << 3u;
+			let bits_5p = ((t7p0 >> ((t9q4 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_47: u32 = bits_5p;
+			if (t81f) {
+				let t1hv = matrix_[((t90z + 3u) & 0xfffffffcu) >> 2u];
+				bits_47 = bits_5p | (((t1hv >> ((t9q4 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t5wt = matrix_[(t336 & 0xfffffffcu) >> 2u];
+			let t04q = t5wt >> ((t336 << 3u) & 0x18u);
+			let magnitude_6i = t04q & 0x7fffu;
+			let bits_3u = bitcast<u32>(f32(magnitude_6i) * 5.9604645e-08f);
+			let t797 = ((t04q << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6i >= 31744u);
+			let x_9m = bitcast<f32>(((t04q << 16u) & 0x80000000u) | select(t797, bits_3u, magnitude_6i < 1024u));
+			let value_19 = x_9m * f32(i32((bits_47 & 0xfu) - 8u));
+			let t10w = t6n7 + 67u;
+			let t2mx = matrix_5k + (select(t9af, t10w, t10w < t9af) * row_stride + t9b7);
+			let t5mx = t2mx + t9fa;
+			let t2sq = matrix_[((t5mx + 2u) & 0xfffffffcu) >> 2u];
+			let t9pc = t5mx << 3u;
+			let bits_9e = ((t2sq >> ((t9pc + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_75: u32 = bits_9e;
+			if (t81f) {
+				let t1nu = matrix_[((t5mx + 3u) & 0xfffffffcu) >> 2u];
+				bits_75 = bits_9e | (((t1nu >> ((t9pc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t218 = matrix_[(t2mx & 0xfffffffcu) >> 2u];
+			let t0jh = t218 >> ((t2mx << 3u) & 0x18u);
+			let magnitude_08 = t0jh & 0x7fffu;
+			let bits_0o = bitcast<u32>(f32(magnitude_08) * 5.9604645e-08f);
+			let t56o = ((t0jh << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_08 >= 31744u);
+			let x_3r = bitcast<f32>(((t0jh << 16u) & 0x80000000u) | select(t56o, bits_0o, magnitude_08 < 1024u));
+			let value_9x = x_3r * f32(i32((bits_75 & 0xfu) - 8u));
+			let t96x = t6n7 + 96u;
+			let t4cl = matrix_5k + (select(t9af, t96x, t96x < t9af) * row_stride + t9b7);
+			let t8z1 = t4cl + t9fa;
+			let t8aj = matrix_[((t8z1 + 2u) & 0xfffffffcu) >> 2u];
+			let t1w5 = t8z1 << 3u;
+			let bits_7h = ((t8aj >> ((t1w5 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_0t: u32 = bits_7h;
+			if (t81f) {
+				let t32e = matrix_[((t8z1 + 3u) & 0xfffffffcu) >> 2u];
+				bits_0t = bits_7h | (((t32e >> ((t1w5 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t4l0 = matrix_[(t4cl & 0xfffffffcu) >> 2u];
+			let t6kz = t4l0 >> ((t4cl << 3u) & 0x18u);
+			let magnitude_85 = t6kz & 0x7fffu;
+			let bits_9d = bitcast<u32>(f32(magnitude_85) * 5.9604645e-08f);
+			let t202 = ((t6kz << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_85 >= 31744u);
+			let x_3f = bitcast<f32>(((t6kz << 16u) & 0x80000000u) | select(t202, bits_9d, magnitude_85 < 1024u));
+			let value_3k = x_3f * f32(i32((bits_0t & 0xfu) - 8u));
+			let next_rows_1i = select(0.0f, value_3k, t00b);
+			let t6he = t6n7 + 97u;
+			let t3ie = matrix_5k + (select(t9af, t6he, t6he < t9af) * row_stride + t9b7);
+			let t0pg = t3ie + t9fa;
+			let t5e9 = matrix_[((t0pg + 2u) & 0xfffffffcu) >> 2u];
+			let t744 = t0pg << 3u;
+			let bits_62 = ((t5e9 >> ((t744 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_1j: u32 = bits_62;
+			if (t81f) {
+				let t9a0 = matrix_[((t0pg + 3u) & 0xfffffffcu) >> 2u];
+				bits_1j = bits_62 | (((t9a0 >> ((t744 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t6in = matrix_[(t3ie & 0xfffffffcu) >> 2u];
+			let t9vv = t6in >> ((t3ie << 3u) & 0x18u);
+			let magnitude_0l = t9vv & 0x7fffu;
+			let bits_13 = bitcast<u32>(f32(magnitude_0l) * 5.9604645e-08f);
+			let t6a6 = ((t9vv << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0l >= 31744u);
+			let x_0g = bitcast<f32>(((t9vv << 16u) & 0x80000000u) | select(t6a6, bits_13, magnitude_0l < 1024u));
+			let value_7b = x_0g * f32(i32((bits_1j & 0xfu) - 8u));
+			let next_rows_13 = select(0.0f, value_7b, t00b);
+			let t5rw = t6n7 + 98u;
+			let t2g3 = matrix_5k + (select(t9af, t5rw, t5rw < t9af) * row_stride + t9b7);
+			let t0jv = t2g3 + t9fa;
+			let t2u1 = matrix_[((t0jv + 2u) & 0xfffffffcu) >> 2u];
+			let t0rc = t0jv << 3u;
+			let bits_5n = ((t2u1 >> ((t0rc + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_8o: u32 = bits_5n;
+			if (t81f) {
+				let t6iu = matrix_[((t0jv + 3u) & 0xfffffffcu) >> 2u];
+				bits_8o = bits_5n | (((t6iu >> ((t0rc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t7nc = matrix_[(t2g3 & 0xfffffffcu) >> 2u];
+			let t5al = t7nc >> ((t2g3 << 3u) & 0x18u);
+			let magnitude_7r = t5al & 0x7fffu;
+			let bits_2v = bitcast<u32>(f32(magnitude_7r) * 5.9604645e-08f);
+			let t54w = ((t5al << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7r >= 31744u);
+			let x_45 = bitcast<f32>(((t5al << 16u) & 0x80000000u) | select(t54w, bits_2v, magnitude_7r < 1024u));
+			let value_2t = x_45 * f32(i32((bits_8o & 0xfu) - 8u));
+			let t9hl = t6n7 + 99u;
+			let t0i8 = matrix_5k + (select(t9af, t9hl, t9hl < t9af) * row_stride + t9b7);
+			let t681 = t0i8 + t9fa;
+			let t2qg = matrix_[((t681 + 2u) & 0xfffffffcu) >> 2u];
+			let t994 = t681 << 3u;
+			let bits_1v = ((t2qg >> ((t994 + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_3a: u32 = bits_1v;
+			if (t81f) {
+				let t6ce = matrix_[((t681 + 3u) & 0xfffffffcu) >> 2u];
+				bits_3a = bits_1v | (((t6ce >> ((t994 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t5go = matrix_[(t0i8 & 0xfffffffcu) >> 2u];
+			let t5nc = t5go >> ((t0i8 << 3u) & 0x18u);
+			let magnitude_5m = t5nc & 0x7fffu;
+			let bits_4h = bitcast<u32>(f32(magnitude_5m) * 5.9604645e-08f);
+			let t4oh = ((t5nc << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5m >= 31744u);
+			let x_3o = bitcast<f32>(((t5nc << 16u) & 0x80000000u) | select(t4oh, bits_4h, magnitude_5m < 1024u));
+			let value_7w = x_3o * f32(i32((bits_3a & 0xfu) - 8u));
+			let t7bw = first_column + t98l;
+			let t6xn = n_columns - 1u;
+			let value_8n = x[(x_5q + ((select(t6xn, t7bw, t7bw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_0b = select(0.0f, value_8n, t00b);
+			let t7j1 = t7bw + 1u;
+			let value_9r = x[(x_5q + ((select(t6xn, t7j1, t7j1 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_9j = select(0.0f, value_9r, t00b);
+			let t505 = t7bw + 2u;
+			let value_9v = x[(x_5q + ((select(t6xn, t505, t505 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_6i = select(0.0f, value_9v, t00b);
+			let t7iw = t7bw + 3u;
+			let value_7a = x[(x_5q + ((select(t6xn, t7iw, t7iw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let t3sb = t7bw + 32u;
+			let value_3n = x[(x_5q + ((select(t6xn, t3sb, t3sb < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_6s = select(0.0f, value_3n, t00b);
+			let t32t = t7bw + 33u;
+			let value_5r = x[(x_5q + ((select(t6xn, t32t, t32t < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_0s = select(0.0f, value_5r, t00b);
+			let t06c = t7bw + 34u;
+			let value_0v = x[(x_5q + ((select(t6xn, t06c, t06c < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			let next_columns_6b = select(0.0f, value_0v, t00b);
+			let t0mb = t7bw + 35u;
+			let value_5p = x[(x_5q + ((select(t6xn, t0mb, t0mb < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
+			var sums_3q: vec4f = sums;
+			var sums_0h: vec4f = sums_7n;
+			var sums_0p: vec4f = sums_0g;
+			var sums_52: vec4f = sums_9v;
+			var sums_4f: vec4f = sums_8a;
+			var sums_5j: vec4f = sums_61;
+			var sums_35: vec4f = sums_5y;
+			var sums_92: vec4f = sums_3j;
+			var sums_41: vec4f = sums_9z;
+			var sums_3d: vec4f = sums_9e;
+			var sums_26: vec4f = sums_2b;
+			var sums_8j: vec4f = sums_5g;
+			var sums_59: vec4f = sums_1f;
+			var sums_5t: vec4f = sums_6c;
+			var sums_67: vec4f = sums_9m;
+			var sums_5a: vec4f = sums_6x;
+			for (var depth: u32 = 0u; depth < 16u; depth += 1u) {
+				let t9jl = (depth * 33u + (local_id >> 3u)) << 4u;
+				let weights = rows[t9jl >> 4u];
+				let t7mi = (depth * 17u + (local_id & 7u)) << 4u;
+				let values = columns[t7mi >> 4u];
+				let t94z = vec4f(values.x);
+				let t7el = vec4f(values.y);
+				let t1wj = vec4f(values.z);
+				let t5p2 = vec4f(values.w);
+				let weights_6h = rows[(t9jl >> 4u) + 16u];
+				let values_4x = columns[(t7mi >> 4u) + 8u];
+				let t3i8 = vec4f(values_4x.x);
+				let t23r = vec4f(values_4x.y);
+				let t4vd = vec4f(values_4x.z);
+				let t5h2 = vec4f(values_4x.w);
+				sums_3q = sums_3q + weights * t94z;
+				sums_0h = sums_0h + weights_6h * t94z;
+				sums_0p = sums_0p + weights * t7el;
+				sums_52 = sums_52 + weights_6h * t7el;
+				sums_4f = sums_4f + weights * t1wj;
+				sums_5j = sums_5j + weights_6h * t1wj;
+				sums_35 = sums_35 + weights * t5p2;
+				sums_92 = sums_92 + weights_6h * t5p2;
+				sums_41 = sums_41 + weights * t3i8;
+				sums_3d = sums_3d + weights_6h * t3i8;
+				sums_26 = sums_26 + weights * t23r;
+				sums_8j = sums_8j + weights_6h * t23r;
+				sums_59 = sums_59 + weights * t4vd;
+				sums_5t = sums_5t + weights_6h * t4vd;
+				sums_67 = sums_67 + weights * t5h2;
+				sums_5a = sums_5a + weights_6h * t5h2;
+			}
+			workgroupBarrier();
+			next_rows_7n = vec4f(next_rows_5r, next_rows_65, select(0.0f, value_64, t00b), select(0.0f, value_2d, t00b));
+			next_rows_86 = vec4f(next_rows_77, next_rows_0u, select(0.0f, value_2e, t00b), select(0.0f, value_3q, t00b));
+			next_rows_30 = vec4f(next_rows_03, next_rows_7u, select(0.0f, value_19, t00b), select(0.0f, value_9x, t00b));
+			next_rows_3v = vec4f(next_rows_1i, next_rows_13, select(0.0f, value_2t, t00b), select(0.0f, value_7w, t00b));
+			next_columns_8h = vec4f(next_columns_0b, next_columns_9j, next_columns_6i, select(0.0f, value_7a, t00b));
+			next_columns_29 = vec4f(next_columns_6s, next_columns_0s, next_columns_6b, select(0.0f, value_5p, t00b));
+			sums = sums_3q;
+			sums_7n = sums_0h;
+			sums_0g = sums_0p;
+			sums_9v = sums_52;
+			sums_8a = sums_4f;
+			sums_61 = sums_5j;
+			sums_5y = sums_35;
+			sums_3j = sums_92;
+			sums_9z = sums_41;
+			sums_9e = sums_3d;
+			sums_2b = sums_26;
+			sums_5g = sums_8j;
+			sums_1f = sums_59;
+			sums_6c = sums_5t;
+			sums_9m = sums_67;
+			sums_6x = sums_5a;
 		}
-		let t9bw = matrix_[(t3fh & 0xfffffffcu) >> 2u];
-		let t43k = t9bw >> ((t3fh << 3u) & 0x18u);
-		let magnitude_3k = t43k & 0x7fffu;
-		let bits_1b = bitcast<u32>(f32(magnitude_3k) * 5.9604645e-08f);
-		let t5u5 = ((t43k << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_3k >= 31744u);
-		let x_83 = bitcast<f32>(((t43k << 16u) & 0x80000000u) | select(t5u5, bits_1b, magnitude_3k < 1024u));
-		let value_64 = x_83 * f32(i32((bits_5y & 0xfu) - 8u));
-		let t1t9 = t6n7 + 3u;
-		let t1xd = matrix_base + (select(t9af, t1t9, t1t9 < t9af) * row_stride + t9b7);
-		let t66f = t1xd + t9fa;
-		let t9u0 = matrix_[((t66f + 2u) & 0xfffffffcu) >> 2u];
-		let t38w = t66f << 3u;
-		let bits_4i = ((t9u0 >> ((t38w + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_26: u32 = bits_4i;
-		if (t81f) {
-			let t15c = matrix_[((t66f + 3u) & 0xfffffffcu) >> 2u];
-			bits_26 = bits_4i | (((t15c >> ((t38w + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3np = y_base + (y_66 << 2u);
+		let column = first_column + ((local_id << 2u) & 0x1cu);
+		let row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
+		let t45d = row < n_rows;
+		let t0p4 = column < n_columns;
+		if (t45d && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
 		}
-		let t750 = matrix_[(t1xd & 0xfffffffcu) >> 2u];
-		let t5be = t750 >> ((t1xd << 3u) & 0x18u);
-		let magnitude_9a = t5be & 0x7fffu;
-		let bits_1d = bitcast<u32>(f32(magnitude_9a) * 5.9604645e-08f);
-		let t96v = ((t5be << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9a >= 31744u);
-		let x_0c = bitcast<f32>(((t5be << 16u) & 0x80000000u) | select(t96v, bits_1d, magnitude_9a < 1024u));
-		let value_2d = x_0c * f32(i32((bits_26 & 0xfu) - 8u));
-		let t2tm = t6n7 + 32u;
-		let t848 = matrix_base + (select(t9af, t2tm, t2tm < t9af) * row_stride + t9b7);
-		let t4l3 = t848 + t9fa;
-		let t8r9 = matrix_[((t4l3 + 2u) & 0xfffffffcu) >> 2u];
-		let t1pl = t4l3 << 3u;
-		let bits_88 = ((t8r9 >> ((t1pl + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_21: u32 = bits_88;
-		if (t81f) {
-			let t7oz = matrix_[((t4l3 + 3u) & 0xfffffffcu) >> 2u];
-			bits_21 = bits_88 | (((t7oz >> ((t1pl + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t3a0 = row + 1u < n_rows;
+		if (t3a0 && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
 		}
-		let t9hx = matrix_[(t848 & 0xfffffffcu) >> 2u];
-		let t0rq = t9hx >> ((t848 << 3u) & 0x18u);
-		let magnitude_1u = t0rq & 0x7fffu;
-		let bits_29 = bitcast<u32>(f32(magnitude_1u) * 5.9604645e-08f);
-		let t80m = ((t0rq << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_1u >= 31744u);
-		let x_5x = bitcast<f32>(((t0rq << 16u) & 0x80000000u) | select(t80m, bits_29, magnitude_1u < 1024u));
-		let value_8y = x_5x * f32(i32((bits_21 & 0xfu) - 8u));
-		let next_rows_77 = select(0.0f, value_8y, t00b);
-		let t9es = t6n7 + 33u;
-		let t5g5 = matrix_base + (select(t9af, t9es, t9es < t9af) * row_stride + t9b7);
-		let t6mj = t5g5 + t9fa;
-		let t02j = matrix_[((t6mj + 2u) & 0xfffffffcu) >> 2u];
-		let t645 = t6mj << 3u;
-		let bits_90 = ((t02j >> ((t645 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_08: u32 = bits_90;
-		if (t81f) {
-			let t4fu = matrix_[((t6mj + 3u) & 0xfffffffcu) >> 2u];
-			bits_08 = bits_90 | (((t4fu >> ((t645 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t5ip = row + 2u < n_rows;
+		if (t5ip && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
 		}
-		let t6sz = matrix_[(t5g5 & 0xfffffffcu) >> 2u];
-		let t62n = t6sz >> ((t5g5 << 3u) & 0x18u);
-		let magnitude_6j = t62n & 0x7fffu;
-		let bits_6c = bitcast<u32>(f32(magnitude_6j) * 5.9604645e-08f);
-		let t6yn = ((t62n << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6j >= 31744u);
-		let x_1d = bitcast<f32>(((t62n << 16u) & 0x80000000u) | select(t6yn, bits_6c, magnitude_6j < 1024u));
-		let value_81 = x_1d * f32(i32((bits_08 & 0xfu) - 8u));
-		let next_rows_0u = select(0.0f, value_81, t00b);
-		let t36f = t6n7 + 34u;
-		let t57b = matrix_base + (select(t9af, t36f, t36f < t9af) * row_stride + t9b7);
-		let t7uh = t57b + t9fa;
-		let t95q = matrix_[((t7uh + 2u) & 0xfffffffcu) >> 2u];
-		let t1ms = t7uh << 3u;
-		let bits_0d = ((t95q >> ((t1ms + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_53: u32 = bits_0d;
-		if (t81f) {
-			let t7yr = matrix_[((t7uh + 3u) & 0xfffffffcu) >> 2u];
-			bits_53 = bits_0d | (((t7yr >> ((t1ms + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t89t = row + 3u < n_rows;
+		if (t89t && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
 		}
-		let t84f = matrix_[(t57b & 0xfffffffcu) >> 2u];
-		let t655 = t84f >> ((t57b << 3u) & 0x18u);
-		let magnitude_2q = t655 & 0x7fffu;
-		let bits_9z = bitcast<u32>(f32(magnitude_2q) * 5.9604645e-08f);
-		let t2aw = ((t655 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2q >= 31744u);
-		let x_85 = bitcast<f32>(((t655 << 16u) & 0x80000000u) | select(t2aw, bits_9z, magnitude_2q < 1024u));
-		let value_2e = x_85 * f32(i32((bits_53 & 0xfu) - 8u));
-		let t7kx = t6n7 + 35u;
-		let t8hz = matrix_base + (select(t9af, t7kx, t7kx < t9af) * row_stride + t9b7);
-		let t72j = t8hz + t9fa;
-		let t1gb = matrix_[((t72j + 2u) & 0xfffffffcu) >> 2u];
-		let t6qq = t72j << 3u;
-		let bits_3d = ((t1gb >> ((t6qq + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_1f: u32 = bits_3d;
-		if (t81f) {
-			let t6hi = matrix_[((t72j + 3u) & 0xfffffffcu) >> 2u];
-			bits_1f = bits_3d | (((t6hi >> ((t6qq + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t68h = row + 64u < n_rows;
+		if (t68h && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_7n.x;
 		}
-		let t1jh = matrix_[(t8hz & 0xfffffffcu) >> 2u];
-		let t5ph = t1jh >> ((t8hz << 3u) & 0x18u);
-		let magnitude_0i = t5ph & 0x7fffu;
-		let bits_64 = bitcast<u32>(f32(magnitude_0i) * 5.9604645e-08f);
-		let t425 = ((t5ph << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0i >= 31744u);
-		let x_4n = bitcast<f32>(((t5ph << 16u) & 0x80000000u) | select(t425, bits_64, magnitude_0i < 1024u));
-		let value_3q = x_4n * f32(i32((bits_1f & 0xfu) - 8u));
-		let t14g = t6n7 + 64u;
-		let t7d2 = matrix_base + (select(t9af, t14g, t14g < t9af) * row_stride + t9b7);
-		let t23q = t7d2 + t9fa;
-		let t5y8 = matrix_[((t23q + 2u) & 0xfffffffcu) >> 2u];
-		let t2nc = t23q << 3u;
-		let bits_2a = ((t5y8 >> ((t2nc + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_48: u32 = bits_2a;
-		if (t81f) {
-			let t1bp = matrix_[((t23q + 3u) & 0xfffffffcu) >> 2u];
-			bits_48 = bits_2a | (((t1bp >> ((t2nc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t8sh = row + 65u < n_rows;
+		if (t8sh && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_7n.y;
 		}
-		let t2wl = matrix_[(t7d2 & 0xfffffffcu) >> 2u];
-		let t2ec = t2wl >> ((t7d2 << 3u) & 0x18u);
-		let magnitude_8c = t2ec & 0x7fffu;
-		let bits_86 = bitcast<u32>(f32(magnitude_8c) * 5.9604645e-08f);
-		let t7w2 = ((t2ec << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8c >= 31744u);
-		let x_6p = bitcast<f32>(((t2ec << 16u) & 0x80000000u) | select(t7w2, bits_86, magnitude_8c < 1024u));
-		let value_69 = x_6p * f32(i32((bits_48 & 0xfu) - 8u));
-		let next_rows_03 = select(0.0f, value_69, t00b);
-		let t0qv = t6n7 + 65u;
-		let t2ui = matrix_base + (select(t9af, t0qv, t0qv < t9af) * row_stride + t9b7);
-		let t49r = t2ui + t9fa;
-		let t4n3 = matrix_[((t49r + 2u) & 0xfffffffcu) >> 2u];
-		let t3nb = t49r << 3u;
-		let bits_4g = ((t4n3 >> ((t3nb + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_0q: u32 = bits_4g;
-		if (t81f) {
-			let t5z3 = matrix_[((t49r + 3u) & 0xfffffffcu) >> 2u];
-			bits_0q = bits_4g | (((t5z3 >> ((t3nb + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t7st = row + 66u < n_rows;
+		if (t7st && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_7n.z;
 		}
-		let t9wt = matrix_[(t2ui & 0xfffffffcu) >> 2u];
-		let t2dj = t9wt >> ((t2ui << 3u) & 0x18u);
-		let magnitude_4u = t2dj & 0x7fffu;
-		let bits_8p = bitcast<u32>(f32(magnitude_4u) * 5.9604645e-08f);
-		let t9n6 = ((t2dj << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4u >= 31744u);
-		let x_2b = bitcast<f32>(((t2dj << 16u) & 0x80000000u) | select(t9n6, bits_8p, magnitude_4u < 1024u));
-		let value_0r = x_2b * f32(i32((bits_0q & 0xfu) - 8u));
-		let next_rows_7u = select(0.0f, value_0r, t00b);
-		let t3xx = t6n7 + 66u;
-		let t336 = matrix_base + (select(t9af, t3xx, t3xx < t9af) * row_stride + t9b7);
-		let t90z = t336 + t9fa;
-		let t7p0 = matrix_[((t90z + 2u) & 0xfffffffcu) >> 2u];
-		let t9q4 = t90z << 3u;
-		let bits_5p = ((t7p0 >> ((t9q4 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_47: u32 = bits_5p;
-		if (t81f) {
-			let t1hv = matrix_[((t90z + 3u) & 0xfffffffcu) >> 2u];
-			bits_47 = bits_5p | (((t1hv >> ((t9q4 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let t9pg = row + 67u < n_rows;
+		if (t9pg && t0p4) {
+			y[(t3np + ((column * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_7n.w;
 		}
-		let t5wt = matrix_[(t336 & 0xfffffffcu) >> 2u];
-		let t04q = t5wt >> ((t336 << 3u) & 0x18u);
-		let magnitude_6i = t04q & 0x7fffu;
-		let bits_3u = bitcast<u32>(f32(magnitude_6i) * 5.9604645e-08f);
-		let t797 = ((t04q << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6i >= 31744u);
-		let x_9m = bitcast<f32>(((t04q << 16u) & 0x80000000u) | select(t797, bits_3u, magnitude_6i < 1024u));
-		let value_19 = x_9m * f32(i32((bits_47 & 0xfu) - 8u));
-		let t10w = t6n7 + 67u;
-		let t2mx = matrix_base + (select(t9af, t10w, t10w < t9af) * row_stride + t9b7);
-		let t5mx = t2mx + t9fa;
-		let t2sq = matrix_[((t5mx + 2u) & 0xfffffffcu) >> 2u];
-		let t9pc = t5mx << 3u;
-		let bits_9e = ((t2sq >> ((t9pc + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_75: u32 = bits_9e;
-		if (t81f) {
-			let t1nu = matrix_[((t5mx + 3u) & 0xfffffffcu) >> 2u];
-			bits_75 = bits_9e | (((t1nu >> ((t9pc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		let column_4b = column + 1u;
+		let t2p8 = column_4b < n_columns;
+		if (t45d && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
 		}
-		let t218 = matrix_[(t2mx & 0xfffffffcu) >> 2u];
-		let t0jh = t218 >> ((t2mx << 3u) & 0x18u);
-		let magnitude_08 = t0jh & 0x7fffu;
-		let bits_0o = bitcast<u32>(f32(magnitude_08) * 5.9604645e-08f);
-		let t56o = ((t0jh << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_08 >= 31744u);
-		let x_3r = bitcast<f32>(((t0jh << 16u) & 0x80000000u) | select(t56o, bits_0o, magnitude_08 < 1024u));
-		let value_9x = x_3r * f32(i32((bits_75 & 0xfu) - 8u));
-		let t96x = t6n7 + 96u;
-		let t4cl = matrix_base + (select(t9af, t96x, t96x < t9af) * row_stride + t9b7);
-		let t8z1 = t4cl + t9fa;
-		let t8aj = matrix_[((t8z1 + 2u) & 0xfffffffcu) >> 2u];
-		let t1w5 = t8z1 << 3u;
-		let bits_7h = ((t8aj >> ((t1w5 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_0t: u32 = bits_7h;
-		if (t81f) {
-			let t32e = matrix_[((t8z1 + 3u) & 0xfffffffcu) >> 2u];
-			bits_0t = bits_7h | (((t32e >> ((t1w5 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		if (t3a0 && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
 		}
-		let t4l0 = matrix_[(t4cl & 0xfffffffcu) >> 2u];
-		let t6kz = t4l0 >> ((t4cl << 3u) & 0x18u);
-		let magnitude_85 = t6kz & 0x7fffu;
-		let bits_9d = bitcast<u32>(f32(magnitude_85) * 5.9604645e-08f);
-		let t202 = ((t6kz << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_85 >= 31744u);
-		let x_3f = bitcast<f32>(((t6kz << 16u) & 0x80000000u) | select(t202, bits_9d, magnitude_85 < 1024u));
-		let value_3k = x_3f * f32(i32((bits_0t & 0xfu) - 8u));
-		let next_rows_1i = select(0.0f, value_3k, t00b);
-		let t6he = t6n7 + 97u;
-		let t3ie = matrix_base + (select(t9af, t6he, t6he < t9af) * row_stride + t9b7);
-		let t0pg = t3ie + t9fa;
-		let t5e9 = matrix_[((t0pg + 2u) & 0xfffffffcu) >> 2u];
-		let t744 = t0pg << 3u;
-		let bits_62 = ((t5e9 >> ((t744 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_1j: u32 = bits_62;
-		if (t81f) {
-			let t9a0 = matrix_[((t0pg + 3u) & 0xfffffffcu) >> 2u];
-			bits_1j = bits_62 | (((t9a0 >> ((t744 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		if (t5ip && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
 		}
-		let t6in = matrix_[(t3ie & 0xfffffffcu) >> 2u];
-		let t9vv = t6in >> ((t3ie << 3u) & 0x18u);
-		let magnitude_0l = t9vv & 0x7fffu;
-		let bits_13 = bitcast<u32>(f32(magnitude_0l) * 5.9604645e-08f);
-		let t6a6 = ((t9vv << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_0l >= 31744u);
-		let x_0g = bitcast<f32>(((t9vv << 16u) & 0x80000000u) | select(t6a6, bits_13, magnitude_0l < 1024u));
-		let value_7b = x_0g * f32(i32((bits_1j & 0xfu) - 8u));
-		let next_rows_13 = select(0.0f, value_7b, t00b);
-		let t5rw = t6n7 + 98u;
-		let t2g3 = matrix_base + (select(t9af, t5rw, t5rw < t9af) * row_stride + t9b7);
-		let t0jv = t2g3 + t9fa;
-		let t2u1 = matrix_[((t0jv + 2u) & 0xfffffffcu) >> 2u];
-		let t0rc = t0jv << 3u;
-		let bits_5n = ((t2u1 >> ((t0rc + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_8o: u32 = bits_5n;
-		if (t81f) {
-			let t6iu = matrix_[((t0jv + 3u) & 0xfffffffcu) >> 2u];
-			bits_8o = bits_5n | (((t6iu >> ((t0rc + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		if (t89t && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
 		}
-		let t7nc = matrix_[(t2g3 & 0xfffffffcu) >> 2u];
-		let t5al = t7nc >> ((t2g3 << 3u) & 0x18u);
-		let magnitude_7r = t5al & 0x7fffu;
-		let bits_2v = bitcast<u32>(f32(magnitude_7r) * 5.9604645e-08f);
-		let t54w = ((t5al << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7r >= 31744u);
-		let x_45 = bitcast<f32>(((t5al << 16u) & 0x80000000u) | select(t54w, bits_2v, magnitude_7r < 1024u));
-		let value_2t = x_45 * f32(i32((bits_8o & 0xfu) - 8u));
-		let t9hl = t6n7 + 99u;
-		let t0i8 = matrix_base + (select(t9af, t9hl, t9hl < t9af) * row_stride + t9b7);
-		let t681 = t0i8 + t9fa;
-		let t2qg = matrix_[((t681 + 2u) & 0xfffffffcu) >> 2u];
-		let t994 = t681 << 3u;
-		let bits_1v = ((t2qg >> ((t994 + 16u) & 0x18u)) & 0xffu) >> shift;
-		var bits_3a: u32 = bits_1v;
-		if (t81f) {
-			let t6ce = matrix_[((t681 + 3u) & 0xfffffffcu) >> 2u];
-			bits_3a = bits_1v | (((t6ce >> ((t994 + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+		if (t68h && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9v.x;
 		}
-		let t5go = matrix_[(t0i8 & 0xfffffffcu) >> 2u];
-		let t5nc = t5go >> ((t0i8 << 3u) & 0x18u);
-		let magnitude_5m = t5nc & 0x7fffu;
-		let bits_4h = bitcast<u32>(f32(magnitude_5m) * 5.9604645e-08f);
-		let t4oh = ((t5nc << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5m >= 31744u);
-		let x_3o = bitcast<f32>(((t5nc << 16u) & 0x80000000u) | select(t4oh, bits_4h, magnitude_5m < 1024u));
-		let value_7w = x_3o * f32(i32((bits_3a & 0xfu) - 8u));
-		let t7bw = first_column + t98l;
-		let t6xn = n_columns - 1u;
-		let value_8n = x[(x_base + ((select(t6xn, t7bw, t7bw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_0b = select(0.0f, value_8n, t00b);
-		let t7j1 = t7bw + 1u;
-		let value_9r = x[(x_base + ((select(t6xn, t7j1, t7j1 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_9j = select(0.0f, value_9r, t00b);
-		let t505 = t7bw + 2u;
-		let value_9v = x[(x_base + ((select(t6xn, t505, t505 < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_6i = select(0.0f, value_9v, t00b);
-		let t7iw = t7bw + 3u;
-		let value_7a = x[(x_base + ((select(t6xn, t7iw, t7iw < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let t0hu = t7bw + 32u;
-		let value_3n = x[(x_base + ((select(t6xn, t0hu, t0hu < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_6s = select(0.0f, value_3n, t00b);
-		let t32t = t7bw + 33u;
-		let value_5r = x[(x_base + ((select(t6xn, t32t, t32t < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_0s = select(0.0f, value_5r, t00b);
-		let t06c = t7bw + 34u;
-		let value_0v = x[(x_base + ((select(t6xn, t06c, t06c < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		let next_columns_6b = select(0.0f, value_0v, t00b);
-		let t0mb = t7bw + 35u;
-		let value_5p = x[(x_base + ((select(t6xn, t0mb, t0mb < t6xn) * x_column_stride + t93g) << 2u)) >> 2u];
-		var sums_3q: vec4f = sums;
-		var sums_0h: vec4f = sums_7n;
-		var sums_0p: vec4f = sums_0g;
-		var sums_52: vec4f = sums_9v;
-		var sums_4f: vec4f = sums_8a;
-		var sums_5j: vec4f = sums_61;
-		var sums_35: vec4f = sums_5y;
-		var sums_92: vec4f = sums_3j;
-		var sums_41: vec4f = sums_9z;
-		var sums_3d: vec4f = sums_9e;
-		var sums_26: vec4f = sums_2b;
-		var sums_8j: vec4f = sums_5g;
-		var sums_59: vec4f = sums_1f;
-		var sums_5t: vec4f = sums_6c;
-		var sums_67: vec4f = sums_9m;
-		var sums_5a: vec4f = sums_6x;
-		for (var depth: u32 = 0u; depth < 16u; depth += 1u) {
-			let t9jl = (depth * 33u + (local_id >> 3u)) << 4u;
-			let weights = rows[t9jl >> 4u];
-			let t7mi = (depth * 17u + (local_id & 7u)) << 4u;
-			let values = columns[t7mi >> 4u];
-			let t94z = vec4f(values.x);
-			let t7el = vec4f(values.y);
-			let t1wj = vec4f(values.z);
-			let t5p2 = vec4f(values.w);
-			let weights_6h = rows[(t9jl >> 4u) + 16u];
-			let values_4x = columns[(t7mi >> 4u) + 8u];
-			let t3i8 = vec4f(values_4x.x);
-			let t23r = vec4f(values_4x.y);
-			let t4vd = vec4f(values_4x.z);
-			let t5h2 = vec4f(values_4x.w);
-			sums_3q = sums_3q + weights * t94z;
-			sums_0h = sums_0h + weights_6h * t94z;
-			sums_0p = sums_0p + weights * t7el;
-			sums_52 = sums_52 + weights_6h * t7el;
-			sums_4f = sums_4f + weights * t1wj;
-			sums_5j = sums_5j + weights_6h * t1wj;
-			sums_35 = sums_35 + weights * t5p2;
-			sums_92 = sums_92 + weights_6h * t5p2;
-			sums_41 = sums_41 + weights * t3i8;
-			sums_3d = sums_3d + weights_6h * t3i8;
-			sums_26 = sums_26 + weights * t23r;
-			sums_8j = sums_8j + weights_6h * t23r;
-			sums_59 = sums_59 + weights * t4vd;
-			sums_5t = sums_5t + weights_6h * t4vd;
-			sums_67 = sums_67 + weights * t5h2;
-			sums_5a = sums_5a + weights_6h * t5h2;
+		if (t8sh && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9v.y;
 		}
-		workgroupBarrier();
-		next_rows_7n = vec4f(next_rows_5r, next_rows_65, select(0.0f, value_64, t00b), select(0.0f, value_2d, t00b));
-		next_rows_86 = vec4f(next_rows_77, next_rows_0u, select(0.0f, value_2e, t00b), select(0.0f, value_3q, t00b));
-		next_rows_30 = vec4f(next_rows_03, next_rows_7u, select(0.0f, value_19, t00b), select(0.0f, value_9x, t00b));
-		next_rows_3v = vec4f(next_rows_1i, next_rows_13, select(0.0f, value_2t, t00b), select(0.0f, value_7w, t00b));
-		next_columns_8h = vec4f(next_columns_0b, next_columns_9j, next_columns_6i, select(0.0f, value_7a, t00b));
-		next_columns_29 = vec4f(next_columns_6s, next_columns_0s, next_columns_6b, select(0.0f, value_5p, t00b));
-		sums = sums_3q;
-		sums_7n = sums_0h;
-		sums_0g = sums_0p;
-		sums_9v = sums_52;
-		sums_8a = sums_4f;
-		sums_61 = sums_5j;
-		sums_5y = sums_35;
-		sums_3j = sums_92;
-		sums_9z = sums_41;
-		sums_9e = sums_3d;
-		sums_2b = sums_26;
-		sums_5g = sums_8j;
-		sums_1f = sums_59;
-		sums_6c = sums_5t;
-		sums_9m = sums_67;
-		sums_6x = sums_5a;
-	}
-	let column = first_column + ((local_id << 2u) & 0x1cu);
-	let row = first_row + ((local_id >> 1u) & 0x7ffffffcu);
-	let t2sj = row < n_rows;
-	let t1ds = column < n_columns;
-	if (t2sj && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u)) >> 2u] = sums.x;
-	}
-	let t95l = row + 1u < n_rows;
-	if (t95l && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 4u) >> 2u] = sums.y;
-	}
-	let t71g = row + 2u < n_rows;
-	if (t71g && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 8u) >> 2u] = sums.z;
-	}
-	let t6km = row + 3u < n_rows;
-	if (t6km && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 12u) >> 2u] = sums.w;
-	}
-	let t7c6 = row + 64u < n_rows;
-	if (t7c6 && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_7n.x;
-	}
-	let t798 = row + 65u < n_rows;
-	if (t798 && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_7n.y;
-	}
-	let t8dd = row + 66u < n_rows;
-	if (t8dd && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_7n.z;
-	}
-	let t6qg = row + 67u < n_rows;
-	if (t6qg && t1ds) {
-		y[(y_base + ((column * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_7n.w;
-	}
-	let column_72 = column + 1u;
-	let t3wg = column_72 < n_columns;
-	if (t2sj && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u)) >> 2u] = sums_0g.x;
-	}
-	if (t95l && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_0g.y;
-	}
-	if (t71g && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_0g.z;
-	}
-	if (t6km && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_0g.w;
-	}
-	if (t7c6 && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9v.x;
-	}
-	if (t798 && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9v.y;
-	}
-	if (t8dd && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9v.z;
-	}
-	if (t6qg && t3wg) {
-		y[(y_base + ((column_72 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9v.w;
-	}
-	let column_3f = column + 2u;
-	let t7d8 = column_3f < n_columns;
-	if (t2sj && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u)) >> 2u] = sums_8a.x;
-	}
-	if (t95l && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_8a.y;
-	}
-	if (t71g && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_8a.z;
-	}
-	if (t6km && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_8a.w;
-	}
-	if (t7c6 && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_61.x;
-	}
-	if (t798 && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_61.y;
-	}
-	if (t8dd && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_61.z;
-	}
-	if (t6qg && t7d8) {
-		y[(y_base + ((column_3f * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_61.w;
-	}
-	let column_0j = column + 3u;
-	let t6ua = column_0j < n_columns;
-	if (t2sj && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u)) >> 2u] = sums_5y.x;
-	}
-	if (t95l && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_5y.y;
-	}
-	if (t71g && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_5y.z;
-	}
-	if (t6km && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_5y.w;
-	}
-	if (t7c6 && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_3j.x;
-	}
-	if (t798 && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_3j.y;
-	}
-	if (t8dd && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_3j.z;
-	}
-	if (t6qg && t6ua) {
-		y[(y_base + ((column_0j * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_3j.w;
-	}
-	let column_7q = column + 32u;
-	let t7is = column_7q < n_columns;
-	if (t2sj && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u)) >> 2u] = sums_9z.x;
-	}
-	if (t95l && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9z.y;
-	}
-	if (t71g && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9z.z;
-	}
-	if (t6km && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9z.w;
-	}
-	if (t7c6 && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9e.x;
-	}
-	if (t798 && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9e.y;
-	}
-	if (t8dd && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9e.z;
-	}
-	if (t6qg && t7is) {
-		y[(y_base + ((column_7q * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9e.w;
-	}
-	let column_1d = column + 33u;
-	let t5ja = column_1d < n_columns;
-	if (t2sj && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u)) >> 2u] = sums_2b.x;
-	}
-	if (t95l && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_2b.y;
-	}
-	if (t71g && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_2b.z;
-	}
-	if (t6km && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_2b.w;
-	}
-	if (t7c6 && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_5g.x;
-	}
-	if (t798 && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_5g.y;
-	}
-	if (t8dd && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_5g.z;
-	}
-	if (t6qg && t5ja) {
-		y[(y_base + ((column_1d * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_5g.w;
-	}
-	let column_9b = column + 34u;
-	let t4qb = column_9b < n_columns;
-	if (t2sj && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u)) >> 2u] = sums_1f.x;
-	}
-	if (t95l && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_1f.y;
-	}
-	if (t71g && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_1f.z;
-	}
-	if (t6km && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_1f.w;
-	}
-	if (t7c6 && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6c.x;
-	}
-	if (t798 && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6c.y;
-	}
-	if (t8dd && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6c.z;
-	}
-	if (t6qg && t4qb) {
-		y[(y_base + ((column_9b * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6c.w;
-	}
-	let column_0o = column + 35u;
-	let t7xq = column_0o < n_columns;
-	if (t2sj && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u)) >> 2u] = sums_9m.x;
-	}
-	if (t95l && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9m.y;
-	}
-	if (t71g && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9m.z;
-	}
-	if (t6km && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9m.w;
-	}
-	if (t7c6 && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6x.x;
-	}
-	if (t798 && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6x.y;
-	}
-	if (t8dd && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6x.z;
-	}
-	if (t6qg && t7xq) {
-		y[(y_base + ((column_0o * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6x.w;
+		if (t7st && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9v.z;
+		}
+		if (t9pg && t2p8) {
+			y[(t3np + ((column_4b * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9v.w;
+		}
+		let column_42 = column + 2u;
+		let t3k5 = column_42 < n_columns;
+		if (t45d && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u)) >> 2u] = sums_8a.x;
+		}
+		if (t3a0 && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_8a.y;
+		}
+		if (t5ip && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_8a.z;
+		}
+		if (t89t && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_8a.w;
+		}
+		if (t68h && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_61.x;
+		}
+		if (t8sh && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_61.y;
+		}
+		if (t7st && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_61.z;
+		}
+		if (t9pg && t3k5) {
+			y[(t3np + ((column_42 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_61.w;
+		}
+		let column_4c = column + 3u;
+		let t74n = column_4c < n_columns;
+		if (t45d && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u)) >> 2u] = sums_5y.x;
+		}
+		if (t3a0 && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_5y.y;
+		}
+		if (t5ip && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_5y.z;
+		}
+		if (t89t && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_5y.w;
+		}
+		if (t68h && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_3j.x;
+		}
+		if (t8sh && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_3j.y;
+		}
+		if (t7st && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_3j.z;
+		}
+		if (t9pg && t74n) {
+			y[(t3np + ((column_4c * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_3j.w;
+		}
+		let column_7x = column + 32u;
+		let t47t = column_7x < n_columns;
+		if (t45d && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u)) >> 2u] = sums_9z.x;
+		}
+		if (t3a0 && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9z.y;
+		}
+		if (t5ip && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9z.z;
+		}
+		if (t89t && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9z.w;
+		}
+		if (t68h && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_9e.x;
+		}
+		if (t8sh && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_9e.y;
+		}
+		if (t7st && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_9e.z;
+		}
+		if (t9pg && t47t) {
+			y[(t3np + ((column_7x * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_9e.w;
+		}
+		let column_8u = column + 33u;
+		let t30s = column_8u < n_columns;
+		if (t45d && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u)) >> 2u] = sums_2b.x;
+		}
+		if (t3a0 && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_2b.y;
+		}
+		if (t5ip && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_2b.z;
+		}
+		if (t89t && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_2b.w;
+		}
+		if (t68h && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_5g.x;
+		}
+		if (t8sh && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_5g.y;
+		}
+		if (t7st && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_5g.z;
+		}
+		if (t9pg && t30s) {
+			y[(t3np + ((column_8u * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_5g.w;
+		}
+		let column_4f = column + 34u;
+		let t3ad = column_4f < n_columns;
+		if (t45d && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u)) >> 2u] = sums_1f.x;
+		}
+		if (t3a0 && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_1f.y;
+		}
+		if (t5ip && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_1f.z;
+		}
+		if (t89t && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_1f.w;
+		}
+		if (t68h && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6c.x;
+		}
+		if (t8sh && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6c.y;
+		}
+		if (t7st && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6c.z;
+		}
+		if (t9pg && t3ad) {
+			y[(t3np + ((column_4f * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6c.w;
+		}
+		let column_43 = column + 35u;
+		let t5tc = column_43 < n_columns;
+		if (t45d && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u)) >> 2u] = sums_9m.x;
+		}
+		if (t3a0 && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 4u) >> 2u] = sums_9m.y;
+		}
+		if (t5ip && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 8u) >> 2u] = sums_9m.z;
+		}
+		if (t89t && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 12u) >> 2u] = sums_9m.w;
+		}
+		if (t68h && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 256u) >> 2u] = sums_6x.x;
+		}
+		if (t8sh && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 260u) >> 2u] = sums_6x.y;
+		}
+		if (t7st && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 264u) >> 2u] = sums_6x.z;
+		}
+		if (t9pg && t5tc) {
+			y[(t3np + ((column_43 * y_column_stride + row) << 2u) + 268u) >> 2u] = sums_6x.w;
+		}
 	}
 }

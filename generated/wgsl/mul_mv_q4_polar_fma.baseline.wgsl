@@ -23,6 +23,7 @@ struct ek_words {
 	params_base: u32,
 	x_base: u32,
 	y_base: u32,
+	indices_base: u32,
 	n_rows: u32,
 	row_blocks: u32,
 	n_columns: u32,
@@ -30,6 +31,18 @@ struct ek_words {
 	extent: u32,
 	x_column_stride: u32,
 	y_column_stride: u32,
+	n_planes: u32,
+	group_plane: u32,
+	group_batch: u32,
+	batch_matrix_plane: u32,
+	batch_matrix_batch: u32,
+	batch_x_plane: u32,
+	batch_x_batch: u32,
+	batch_y_plane: u32,
+	batch_y_batch: u32,
+	index_stride: u32,
+	first_matrix: u32,
+	n_matrices: u32,
 	slices: u32,
 	streams: u32,
 	reciprocal: u32,
@@ -37,15 +50,13 @@ struct ek_words {
 	ek_zero: u32,
 }
 
-@group(0) @binding(4) var<uniform> ek_push: ek_words;
+@group(0) @binding(5) var<uniform> ek_push: ek_words;
 @group(0) @binding(0) var<storage, read> matrix_: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<f32>;
 @group(0) @binding(3) var<storage, read_write> y: array<f32>;
+@group(0) @binding(4) var<storage, read> indices: array<u32>;
 
-var<workgroup> table: array<f32, 512u>;
-var<workgroup> levels: array<f32, 16u>;
-var<workgroup> products: array<f32, 128u>;
-var<workgroup> staged: array<u32, 264u>;
+var<workgroup> shared_: array<u32, 920u>;
 var<private> q4_polar_levels: array<f32, 16u> = array(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
 	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
 	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
@@ -59,338 +70,378 @@ fn load_matrix_u32x4(ek_index: u32) -> vec4u {
 	return vec4u(matrix_[4u * ek_index], matrix_[4u * ek_index + 1u], matrix_[4u * ek_index + 2u], matrix_[4u * ek_index + 3u]);
 }
 
-fn store_levels_f32x4(ek_index: u32, ek_value: vec4f) {
-	levels[4u * ek_index] = ek_value.x;
-	levels[4u * ek_index + 1u] = ek_value.y;
-	levels[4u * ek_index + 2u] = ek_value.z;
-	levels[4u * ek_index + 3u] = ek_value.w;
+fn store_shared_f32x4(ek_index: u32, ek_value: vec4f) {
+	shared_[4u * ek_index] = bitcast<u32>(ek_value.x);
+	shared_[4u * ek_index + 1u] = bitcast<u32>(ek_value.y);
+	shared_[4u * ek_index + 2u] = bitcast<u32>(ek_value.z);
+	shared_[4u * ek_index + 3u] = bitcast<u32>(ek_value.w);
 }
 
-fn store_table_f32x4(ek_index: u32, ek_value: vec4f) {
-	table[4u * ek_index] = ek_value.x;
-	table[4u * ek_index + 1u] = ek_value.y;
-	table[4u * ek_index + 2u] = ek_value.z;
-	table[4u * ek_index + 3u] = ek_value.w;
-}
-
-fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-	staged[4u * ek_index] = ek_value.x;
-	staged[4u * ek_index + 1u] = ek_value.y;
-	staged[4u * ek_index + 2u] = ek_value.z;
-	staged[4u * ek_index + 3u] = ek_value.w;
+fn store_shared_u32x4(ek_index: u32, ek_value: vec4u) {
+	shared_[4u * ek_index] = ek_value.x;
+	shared_[4u * ek_index + 1u] = ek_value.y;
+	shared_[4u * ek_index + 2u] = ek_value.z;
+	shared_[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
 		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_matrices = ek_push.n_matrices;
+	let n_planes = ek_push.n_planes;
+	let group_plane = ek_push.group_plane;
+	let group_batch = ek_push.group_batch;
+	let indices_base = ek_push.indices_base;
+	let index_stride = ek_push.index_stride;
+	let first_matrix = ek_push.first_matrix;
+	let batch_matrix_plane = ek_push.batch_matrix_plane;
+	let batch_matrix_batch = ek_push.batch_matrix_batch;
+	let batch_x_plane = ek_push.batch_x_plane;
+	let batch_x_batch = ek_push.batch_x_batch;
+	let batch_y_plane = ek_push.batch_y_plane;
+	let batch_y_batch = ek_push.batch_y_batch;
+	let extent = ek_push.extent;
 	let group_tiles = ek_push.group_tiles;
 	let n_rows = ek_push.n_rows;
+	let x_base = ek_push.x_base;
 	let row_blocks = ek_push.row_blocks;
 	let one_pass = ek_run_time(ek_spec_one_pass);
 	let slices = ek_push.slices;
 	let streams = ek_push.streams;
-	let x_base = ek_push.x_base;
-	let x_column_stride = ek_push.x_column_stride;
-	let n_columns = ek_push.n_columns;
 	let matrix_base = ek_push.matrix_base;
-	let extent = ek_push.extent;
 	let row_stride = ek_push.row_stride;
 	let aligned_rows = ek_run_time(ek_spec_aligned_rows);
+	let x_column_stride = ek_push.x_column_stride;
+	let n_columns = ek_push.n_columns;
 	let y_base = ek_push.y_base;
 	let y_column_stride = ek_push.y_column_stride;
-	let t7da = one_pass != 0u;
-	let t9x0 = aligned_rows != 0u;
-	let t2dt = one_pass == 0u;
+	let t71o = one_pass != 0u;
+	let t08e = aligned_rows != 0u;
+	let t1j6 = one_pass == 0u;
+	let group_z = ek_group.z;
 	let group_x = ek_group.x;
 	let lane = ek_local % 32u;
 	let local_id = ek_local;
 	let group_y = ek_group.y;
 
-	let first_tile = group_x * group_tiles;
-	let t0cu = first_tile + group_tiles;
-	let end_tile = select(n_rows, t0cu, t0cu < n_rows);
-	let copy_at = lane << 2u;
-	let value = local_id << 2u;
-	let t8ip = (local_id << 4u) & 0x3cu;
-	let levels_7c = q4_polar_levels[t8ip >> 2u];
-	let levels_7k = q4_polar_levels[(t8ip >> 2u) + 1u];
-	let levels_86 = q4_polar_levels[(t8ip >> 2u) + 2u];
-	let levels_2i = q4_polar_levels[(t8ip >> 2u) + 3u];
-	let fetched = vec4f(levels_7c, levels_7k, levels_86, levels_2i);
-	var done: u32 = 0u;
-	for (var done_2o: bool = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		let t47a = slices << 1u;
-		let t2a4 = row_blocks - done;
-		let blocks = select(t2a4, t47a, t47a < t2a4);
-		let works = (blocks > 0u) && (streams > 0u);
-		let t7yw = select(blocks, 2u, blocks > 2u);
-		let blocks_3l = select(0u, t7yw, works);
-		let first = done << 7u;
-		let count = blocks << 7u;
-		let count_6m = select(0u, count, ((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u);
-		var next_columns: vec4f = vec4f(0.0f);
-		if (count_6m > 0u) {
-			let t2bx = n_columns - 1u;
-			let t8hk = x_base + ((select(t2bx, group_y, group_y < t2bx) * x_column_stride + first) << 2u);
-			let t4pj = count_6m - 4u;
-			let next_columns_4i = load_x_f32x4((t8hk + (select(t4pj, value, value < t4pj) << 2u)) >> 4u);
-			next_columns = next_columns_4i;
+	var exists: bool = true;
+	var matrix_3y: u32 = 0u;
+	var x_64: u32 = 0u;
+	var y_66: u32 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		let t7b3 = n_planes == 0u;
+		let t3jx = group_z / select(n_planes, 1u, t7b3);
+		let batch = select(t3jx, 0u, t7b3);
+		let plane = group_z - batch * n_planes;
+		let t6j4 = group_plane == 0u;
+		let t668 = plane / select(group_plane, 1u, t6j4);
+		let plane_5u = select(t668, 0u, t6j4);
+		let t9vw = group_batch == 0u;
+		let t55b = batch / select(group_batch, 1u, t9vw);
+		let batch_4j = select(t55b, 0u, t9vw);
+		let t2qy = n_matrices != 0u;
+		var exists_4i: bool = true;
+		var plane_6r: u32 = plane_5u;
+		if (t2qy) {
+			let t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			let plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		let begin = matrix_base & 0xfu;
-		let memory = matrix_base & 0xfffffff0u;
-		let end = begin + extent;
-		let first_49 = (matrix_base & 0xeu) + done * 82u;
-		let stride = row_stride & select(0xfffffffeu, 0xfffffff0u, t9x0);
-		let row_bytes = blocks_3l * 82u;
-		let tile = select(end_tile, first_tile, works);
-		var prefetched: vec4u = vec4u(0u);
-		if (tile < end_tile) {
-			let start = first_49 + tile * stride;
-			let t738 = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
-			let t8ly = first_49 + (n_rows - 1u) * stride + row_bytes - start - 1u;
-			let reach = select(t8ly, t738, t738 < t8ly);
-			let t5uo = start + reach < (end & 0xfffffff0u);
-			var prefetched_0q: vec4u = vec4u(0u);
-			if ((((begin + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				let t7s2 = (lane % 12u) << 4u;
-				let t88r = row_bytes - 1u;
-				let in_rows = lane / 12u * stride + select(t88r, t7s2, t7s2 < t88r);
-				let t7ea = memory + ((start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u);
-				let prefetched_3b = load_matrix_u32x4(t7ea >> 4u);
-				prefetched_0q = prefetched_3b;
-			}
-			prefetched = prefetched_0q;
-		}
-		if (value < count_6m) {
-			let t0pu = value + (local_id >> 3u);
-			staged[t0pu] = bitcast<u32>(next_columns.x);
-			staged[t0pu + 1u] = bitcast<u32>(next_columns.y);
-			staged[t0pu + 2u] = bitcast<u32>(next_columns.z);
-			staged[t0pu + 3u] = bitcast<u32>(next_columns.w);
-		}
-		var next_columns_62: vec4f = next_columns;
-		var done_35: u32 = 128u;
-		while (true) {
-			let t8kn = done_35 < count_6m;
-			if (!t8kn) {
-				break;
-			}
-			var next_columns_89: vec4f = next_columns_62;
-			if (t8kn) {
-				let t7n7 = n_columns - 1u;
-				let t4pe = x_base + ((select(t7n7, group_y, group_y < t7n7) * x_column_stride + first) << 2u);
-				let t60l = done_35 + value;
-				let t71t = count_6m - 4u;
-				let next_columns_8k = load_x_f32x4((t4pe + (select(t71t, t60l, t60l < t71t) << 2u)) >> 4u);
-				next_columns_89 = next_columns_8k;
-			}
-			let value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				let t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				staged[t0pc >> 2u] = bitcast<u32>(next_columns_89.x);
-				staged[(t0pc >> 2u) + 1u] = bitcast<u32>(next_columns_89.y);
-				staged[(t0pc >> 2u) + 2u] = bitcast<u32>(next_columns_89.z);
-				staged[(t0pc >> 2u) + 3u] = bitcast<u32>(next_columns_89.w);
-			}
-			next_columns_62 = next_columns_89;
-			done_35 += 128u;
-		}
-		for (var value_09: u32 = count_6m + local_id; value_09 < count; value_09 += 32u) {
-			let t6n4 = n_columns - 1u;
-			let t3ft = x_base + ((select(t6n4, group_y, group_y < t6n4) * x_column_stride + first) << 2u);
-			let t7ri = x[(t3ft + (value_09 << 2u)) >> 2u];
-			staged[((value_09 + (value_09 >> 5u)) << 2u) >> 2u] = bitcast<u32>(t7ri);
-		}
-		let t3v4 = done == 0u;
-		if (t3v4) {
-			if (value < 16u) {
-				store_levels_f32x4(local_id, fetched);
-			}
-		}
-		workgroupBarrier();
-		if (t3v4) {
-			for (var done_2q: u32 = 0u; done_2q < 128u; done_2q += 32u) {
-				let i = done_2q + local_id;
-				let first_90 = levels[((i >> 1u) & 0x7ffffffcu) >> 2u];
-				store_table_f32x4((i << 4u) >> 4u, vec4f(first_90));
-			}
-		}
-		let block = lane >> 4u;
-		let t1hp = lane << 3u;
-		let t1lc = (t1hp & 0xffffff80u) + (t1hp & 0x78u);
-		let at = t1lc + (t1lc >> 5u);
-		let t36u = block < blocks_3l;
-		var given: f32 = 0.0f;
-		if (t36u) {
-			let t3lo = bitcast<f32>(staged[at]);
-			given = t3lo;
-		}
-		var given_9w: f32 = 0.0f;
-		if (t36u) {
-			let t5u6 = bitcast<f32>(staged[at + 1u]);
-			given_9w = t5u6;
-		}
-		var given_8g: f32 = 0.0f;
-		if (t36u) {
-			let t3d4 = bitcast<f32>(staged[at + 2u]);
-			given_8g = t3d4;
-		}
-		var given_1d: f32 = 0.0f;
-		if (t36u) {
-			let t1g6 = bitcast<f32>(staged[at + 3u]);
-			given_1d = t1g6;
-		}
-		var given_3f: f32 = 0.0f;
-		if (t36u) {
-			let t6o0 = bitcast<f32>(staged[at + 4u]);
-			given_3f = t6o0;
-		}
-		var given_2t: f32 = 0.0f;
-		if (t36u) {
-			let t3x5 = bitcast<f32>(staged[at + 5u]);
-			given_2t = t3x5;
-		}
-		var given_85: f32 = 0.0f;
-		if (t36u) {
-			let t3fq = bitcast<f32>(staged[at + 6u]);
-			given_85 = t3fq;
-		}
-		var given_0t: f32 = 0.0f;
-		if (t36u) {
-			let t0ft = bitcast<f32>(staged[at + 7u]);
-			given_0t = t0ft;
-		}
-		workgroupBarrier();
-		let t76p = done > 0u;
-		var prefetched_7c: vec4u = prefetched;
-		var tile_8h: u32 = tile;
-		while (tile_8h < end_tile) {
-			workgroupBarrier();
-			let start_82 = first_49 + tile_8h * stride;
-			let t6as = first_49 + (n_rows - 1u) * stride + row_bytes;
-			let t5f0 = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
-			let t42l = t6as - start_82 - 1u;
-			let reach_30 = select(t42l, t5f0, t5f0 < t42l);
-			let t0ra = (begin + 15u) & 0xfffffff0u;
-			let t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				if (lane < 12u) {
-					store_staged_u32x4(lane, prefetched_7c);
-				}
-			} else {
-				for (var i_6y: u32 = lane; i_6y < 48u; i_6y += 32u) {
-					let t01p = i_6y << 2u;
-					let t4mn = i_6y >> 2u;
-					let t0g0 = (t4mn % 12u) << 4u;
-					let t66s = row_bytes - 1u;
-					let in_rows_0j = t4mn / 12u * stride + select(t66s, t0g0, t0g0 < t66s);
-					let t3oi = (start_82 + select(reach_30, in_rows_0j, in_rows_0j < reach_30)) & 0xfffffff0u;
-					let t8m3 = t3oi + (t01p & 0xcu);
-					let t18d = select(begin, t8m3, begin < t8m3);
-					let t9pm = end - 2u;
-					let t9li = select(t9pm, t18d, t18d < t9pm);
-					let t58q = matrix_[((t9li & 0xfffffffcu) + memory) >> 2u];
-					let t6nw = t8m3 + 2u;
-					let t3in = select(begin, t6nw, begin < t6nw);
-					let t70n = select(t9pm, t3in, t3in < t9pm);
-					let t010 = matrix_[((t70n & 0xfffffffcu) + memory) >> 2u];
-					let word = ((t58q >> ((t9li << 3u) & 0x18u)) & 0xffffu) | ((t010 >> ((t70n << 3u) & 0x18u)) << 16u);
-					staged[t01p >> 2u] = word;
-				}
-			}
-			workgroupBarrier();
-			let tile_9h = tile_8h + streams;
-			var prefetched_6a: vec4u = prefetched_7c;
-			if (tile_9h < end_tile) {
-				let start_4f = first_49 + tile_9h * stride;
-				let t2ce = t6as - start_4f - 1u;
-				let reach_8n = select(t2ce, t5f0, t5f0 < t2ce);
-				var prefetched_95: vec4u = prefetched_7c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					let t5b2 = (lane % 12u) << 4u;
-					let t9ng = row_bytes - 1u;
-					let in_rows_67 = lane / 12u * stride + select(t9ng, t5b2, t5b2 < t9ng);
-					let t0r4 = memory + ((start_4f + select(reach_8n, in_rows_67, in_rows_67 < reach_8n)) & 0xfffffff0u);
-					let prefetched_2c = load_matrix_u32x4(t0r4 >> 4u);
-					prefetched_95 = prefetched_2c;
-				}
-				prefetched_6a = prefetched_95;
-			}
-			let t56s = (start_82 & 0xfu) + block * 82u;
-			let t17b = t56s + (copy_at & 0x3cu);
-			let words = (t17b + 2u) & 0xfffffffcu;
-			let t3y2 = staged[words >> 2u];
-			let t9iz = staged[(words >> 2u) + 1u];
-			let words_7b = ek_funnel(t3y2, t9iz, ((t17b << 3u) + 16u) & 0x18u);
-			let levels_3u = table[(((words_7b << 7u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_1w = table[(((words_7b << 3u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_58 = table[(((words_7b >> 1u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_8g = table[(((words_7b >> 5u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_4t = table[(((words_7b >> 9u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_9f = table[(((words_7b >> 13u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_7g = table[(((words_7b >> 17u) & 0x780u) ^ copy_at) >> 2u];
-			let levels_2e = table[(((words_7b >> 21u) & 0x780u) ^ copy_at) >> 2u];
-			let t05b = staged[(t56s & 0xfffffffcu) >> 2u];
-			let t86k = t05b >> ((t56s << 3u) & 0x18u);
-			let magnitude = t86k & 0x7fffu;
-			let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-			let t0vr = ((t86k << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-			let x_0a = bitcast<f32>(((t86k << 16u) & 0x80000000u) | select(t0vr, bits, magnitude < 1024u));
-			let dot = given * levels_3u + given_9w * levels_1w + given_8g * levels_58;
-			let dot_9a = dot + given_1d * levels_8g + given_3f * levels_4t + given_2t * levels_9f;
-			let sum = (dot_9a + given_85 * levels_7g + given_0t * levels_2e) * (x_0a * 0.0078125f);
-			let sums = select(ek_float(0x80000000u), sum, t36u);
-			exchange[local_id] = bitcast<u32>(sums);
-			workgroupBarrier();
-			let theirs = exchange[lane ^ 1u];
-			workgroupBarrier();
-			let sums_2w = sums + bitcast<f32>(theirs);
-			exchange[local_id] = bitcast<u32>(sums_2w);
-			workgroupBarrier();
-			let theirs_27 = exchange[lane ^ 2u];
-			workgroupBarrier();
-			let sums_7w = sums_2w + bitcast<f32>(theirs_27);
-			exchange[local_id] = bitcast<u32>(sums_7w);
-			workgroupBarrier();
-			let theirs_3o = exchange[lane ^ 4u];
-			workgroupBarrier();
-			let sums_55 = sums_7w + bitcast<f32>(theirs_3o);
-			exchange[local_id] = bitcast<u32>(sums_55);
-			workgroupBarrier();
-			let theirs_9d = exchange[lane ^ 8u];
-			workgroupBarrier();
-			let sums_67 = sums_55 + bitcast<f32>(theirs_9d);
-			exchange[local_id] = bitcast<u32>(sums_67);
-			workgroupBarrier();
-			let theirs_8h = exchange[lane ^ 0x10u];
-			workgroupBarrier();
-			let sums_7a = sums_67 + bitcast<f32>(theirs_8h);
-			let product = (((tile_8h - first_tile) * slices) << 2u) + copy_at;
-			if (lane < 1u) {
-				var t07n: f32 = sums_7a;
-				if (t76p) {
-					let t2pd = products[product >> 2u];
-					t07n = t2pd + sums_7a;
-				}
-				products[product >> 2u] = t07n;
-			}
-			prefetched_7c = prefetched_6a;
-			tile_8h = tile_9h;
-		}
-		workgroupBarrier();
-		let done_8n = done + t47a;
-		done = select(done, done_8n, t2dt);
+		let t3pn = (plane_6r * batch_matrix_plane + select(batch_4j, 0u, t2qy) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = select(0u, t3pn, exists_4i);
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	let n_slices = select(0u, slices, row_blocks != 0u);
-	for (var i_56: u32 = local_id; i_56 < end_tile - first_tile; i_56 += 32u) {
-		let tile_0s = first_tile + i_56;
-		if (!((n_rows <= tile_0s) || (n_columns <= group_y))) {
-			var sum_68: f32 = 0.0f;
-			for (var slice: u32 = 0u; slice < n_slices; slice += 1u) {
-				let t4t8 = products[((i_56 * slices + slice) << 2u) >> 2u];
-				sum_68 += t4t8;
+	if (exists) {
+		let extent_8k = extent + matrix_3y;
+		let first_tile = group_x * group_tiles;
+		let t3pt = first_tile + group_tiles;
+		let end_tile = select(n_rows, t3pt, t3pt < n_rows);
+		let x_83 = x_base + (x_64 << 2u);
+		let copy_at = lane << 2u;
+		let value = local_id << 2u;
+		let t5fo = (local_id << 4u) & 0x3cu;
+		let levels = q4_polar_levels[t5fo >> 2u];
+		let levels_0v = q4_polar_levels[(t5fo >> 2u) + 1u];
+		let levels_5f = q4_polar_levels[(t5fo >> 2u) + 2u];
+		let levels_1v = q4_polar_levels[(t5fo >> 2u) + 3u];
+		let fetched = vec4f(levels, levels_0v, levels_5f, levels_1v);
+		var done: u32 = 0u;
+		for (var done_0g: bool = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			let t717 = slices << 1u;
+			let t6z0 = row_blocks - done;
+			let blocks = select(t6z0, t717, t717 < t6z0);
+			let works = (blocks > 0u) && (streams > 0u);
+			let t7pl = select(blocks, 2u, blocks > 2u);
+			let own = select(0u, t7pl, works);
+			let begin = matrix_base & 0xfu;
+			let memory = matrix_base & 0xfffffff0u;
+			let end = begin + extent_8k;
+			let first = (matrix_base & 0xeu) + matrix_3y + done * 82u;
+			let stride = row_stride & select(0xfffffffeu, 0xfffffff0u, t08e);
+			let row_bytes = own * 82u;
+			let tile = select(end_tile, first_tile, works);
+			let first_2r = done << 7u;
+			let count = blocks << 7u;
+			let count_7m = select(0u, count, ((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u);
+			var next: vec4f = vec4f(0.0f);
+			if (count_7m > 0u) {
+				let t23k = n_columns - 1u;
+				let t2y5 = x_83 + ((select(t23k, group_y, group_y < t23k) * x_column_stride + first_2r) << 2u);
+				let t4pz = count_7m - 4u;
+				let next_9n = load_x_f32x4((t2y5 + (select(t4pz, value, value < t4pz) << 2u)) >> 4u);
+				next = next_9n;
 			}
-			y[(y_base + ((group_y * y_column_stride + tile_0s) << 2u)) >> 2u] = sum_68;
+			var prefetched: vec4u = vec4u(0u);
+			if (tile < end_tile) {
+				let start = first + tile * stride;
+				let t8uh = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
+				let t9mg = first + (n_rows - 1u) * stride + row_bytes - start - 1u;
+				let reach = select(t9mg, t8uh, t8uh < t9mg);
+				let t56e = start + reach < (end & 0xfffffff0u);
+				var prefetched_0f: vec4u = vec4u(0u);
+				if ((((begin + 15u) & 0xfffffff0u) <= start) && t56e) {
+					let t6c8 = (lane % 12u) << 4u;
+					let t3hs = row_bytes - 1u;
+					let in_rows = lane / 12u * stride + select(t3hs, t6c8, t6c8 < t3hs);
+					let t8bf = memory + ((start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u);
+					let prefetched_2z = load_matrix_u32x4(t8bf >> 4u);
+					prefetched_0f = prefetched_2z;
+				}
+				prefetched = prefetched_0f;
+			}
+			if (value < count_7m) {
+				let t1ap = value + (local_id >> 3u);
+				shared_[t1ap + 656u] = bitcast<u32>(next.x);
+				shared_[t1ap + 657u] = bitcast<u32>(next.y);
+				shared_[t1ap + 658u] = bitcast<u32>(next.z);
+				shared_[t1ap + 659u] = bitcast<u32>(next.w);
+			}
+			var next_6v: vec4f = next;
+			var done_2g: u32 = 128u;
+			while (true) {
+				let t2li = done_2g < count_7m;
+				if (!t2li) {
+					break;
+				}
+				var next_4j: vec4f = next_6v;
+				if (t2li) {
+					let t4f1 = n_columns - 1u;
+					let t5o2 = x_83 + ((select(t4f1, group_y, group_y < t4f1) * x_column_stride + first_2r) << 2u);
+					let t03d = done_2g + value;
+					let t8yh = count_7m - 4u;
+					let next_60 = load_x_f32x4((t5o2 + (select(t8yh, t03d, t03d < t8yh) << 2u)) >> 4u);
+					next_4j = next_60;
+				}
+				let value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					let t50w = (value_0h + (value_0h >> 5u)) << 2u;
+					shared_[(t50w + 2624u) >> 2u] = bitcast<u32>(next_4j.x);
+					shared_[((t50w + 2624u) >> 2u) + 1u] = bitcast<u32>(next_4j.y);
+					shared_[((t50w + 2624u) >> 2u) + 2u] = bitcast<u32>(next_4j.z);
+					shared_[((t50w + 2624u) >> 2u) + 3u] = bitcast<u32>(next_4j.w);
+				}
+				next_6v = next_4j;
+				done_2g += 128u;
+			}
+			for (var value_94: u32 = count_7m + local_id; value_94 < count; value_94 += 32u) {
+				let t4ys = n_columns - 1u;
+				let t379 = x_83 + ((select(t4ys, group_y, group_y < t4ys) * x_column_stride + first_2r) << 2u);
+				let x_8u = x[(t379 + (value_94 << 2u)) >> 2u];
+				shared_[(((value_94 + (value_94 >> 5u)) << 2u) + 2624u) >> 2u] = bitcast<u32>(x_8u);
+			}
+			let t9g8 = done == 0u;
+			if (t9g8) {
+				if (value < 16u) {
+					store_shared_f32x4(local_id + 128u, fetched);
+				}
+			}
+			workgroupBarrier();
+			if (t9g8) {
+				for (var done_91: u32 = 0u; done_91 < 128u; done_91 += 32u) {
+					let i = done_91 + local_id;
+					let first_0d = bitcast<f32>(shared_[(((i >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
+					store_shared_f32x4((i << 4u) >> 4u, vec4f(first_0d));
+				}
+			}
+			let block = lane >> 4u;
+			let t81b = lane << 3u;
+			let t8c5 = (t81b & 0xffffff80u) + (t81b & 0x78u);
+			let at = t8c5 + (t8c5 >> 5u);
+			let t7ji = block < own;
+			var given: f32 = 0.0f;
+			if (t7ji) {
+				let t34x = bitcast<f32>(shared_[at + 656u]);
+				given = t34x;
+			}
+			var given_35: f32 = 0.0f;
+			if (t7ji) {
+				let t4gz = bitcast<f32>(shared_[at + 657u]);
+				given_35 = t4gz;
+			}
+			var given_61: f32 = 0.0f;
+			if (t7ji) {
+				let t1vf = bitcast<f32>(shared_[at + 658u]);
+				given_61 = t1vf;
+			}
+			var given_2c: f32 = 0.0f;
+			if (t7ji) {
+				let t9xa = bitcast<f32>(shared_[at + 659u]);
+				given_2c = t9xa;
+			}
+			var given_8u: f32 = 0.0f;
+			if (t7ji) {
+				let t9ud = bitcast<f32>(shared_[at + 660u]);
+				given_8u = t9ud;
+			}
+			var given_8g: f32 = 0.0f;
+			if (t7ji) {
+				let t1vi = bitcast<f32>(shared_[at + 661u]);
+				given_8g = t1vi;
+			}
+			var given_1p: f32 = 0.0f;
+			if (t7ji) {
+				let t0kb = bitcast<f32>(shared_[at + 662u]);
+				given_1p = t0kb;
+			}
+			var given_1e: f32 = 0.0f;
+			if (t7ji) {
+				let t6fk = bitcast<f32>(shared_[at + 663u]);
+				given_1e = t6fk;
+			}
+			workgroupBarrier();
+			let t0bn = done > 0u;
+			var prefetched_6o: vec4u = prefetched;
+			var tile_55: u32 = tile;
+			while (tile_55 < end_tile) {
+				workgroupBarrier();
+				let start_25 = first + tile_55 * stride;
+				let t8v8 = first + (n_rows - 1u) * stride + row_bytes;
+				let t3rw = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
+				let t1ug = t8v8 - start_25 - 1u;
+				let reach_6l = select(t1ug, t3rw, t3rw < t1ug);
+				let t488 = (begin + 15u) & 0xfffffff0u;
+				let t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					if (lane < 12u) {
+						store_shared_u32x4(lane + 164u, prefetched_6o);
+					}
+				} else {
+					for (var i_8y: u32 = lane; i_8y < 48u; i_8y += 32u) {
+						let t2qo = i_8y << 2u;
+						let t6e1 = i_8y >> 2u;
+						let t5kd = (t6e1 % 12u) << 4u;
+						let t1o2 = row_bytes - 1u;
+						let in_rows_1k = t6e1 / 12u * stride + select(t1o2, t5kd, t5kd < t1o2);
+						let t0lc = (start_25 + select(reach_6l, in_rows_1k, in_rows_1k < reach_6l)) & 0xfffffff0u;
+						let t5ex = t0lc + (t2qo & 0xcu);
+						let t0io = select(begin, t5ex, begin < t5ex);
+						let t2k0 = end - 2u;
+						let t5a9 = select(t2k0, t0io, t0io < t2k0);
+						let t0sj = matrix_[((t5a9 & 0xfffffffcu) + memory) >> 2u];
+						let t0h8 = t5ex + 2u;
+						let t765 = select(begin, t0h8, begin < t0h8);
+						let t5pu = select(t2k0, t765, t765 < t2k0);
+						let t0tu = matrix_[((t5pu & 0xfffffffcu) + memory) >> 2u];
+						let word = ((t0sj >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t0tu >> ((t5pu << 3u) & 0x18u)) << 16u);
+						shared_[(t2qo + 2624u) >> 2u] = word;
+					}
+				}
+				workgroupBarrier();
+				let tile_9g = tile_55 + streams;
+				var prefetched_64: vec4u = prefetched_6o;
+				if (tile_9g < end_tile) {
+					let start_8b = first + tile_9g * stride;
+					let t0z1 = t8v8 - start_8b - 1u;
+					let reach_4q = select(t0z1, t3rw, t3rw < t0z1);
+					var prefetched_6y: vec4u = prefetched_6o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						let t6rb = (lane % 12u) << 4u;
+						let t7pb = row_bytes - 1u;
+						let in_rows_1x = lane / 12u * stride + select(t7pb, t6rb, t6rb < t7pb);
+						let t68n = memory + ((start_8b + select(reach_4q, in_rows_1x, in_rows_1x < reach_4q)) & 0xfffffff0u);
+						let prefetched_7z = load_matrix_u32x4(t68n >> 4u);
+						prefetched_6y = prefetched_7z;
+					}
+					prefetched_64 = prefetched_6y;
+				}
+				let t2ak = (start_25 & 0xfu) + block * 82u;
+				let t4vt = t2ak + (copy_at & 0x3cu);
+				let t6by = (t4vt + 2u) & 0xfffffffcu;
+				let t39e = shared_[(t6by >> 2u) + 656u];
+				let t1iq = shared_[(t6by >> 2u) + 657u];
+				let words = ek_funnel(t39e, t1iq, ((t4vt << 3u) + 16u) & 0x18u);
+				let levels_1w = bitcast<f32>(shared_[(((words << 7u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_2x = bitcast<f32>(shared_[(((words << 3u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_5d = bitcast<f32>(shared_[(((words >> 1u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_93 = bitcast<f32>(shared_[(((words >> 5u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_9l = bitcast<f32>(shared_[(((words >> 9u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_5q = bitcast<f32>(shared_[(((words >> 13u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_10 = bitcast<f32>(shared_[(((words >> 17u) & 0x780u) ^ copy_at) >> 2u]);
+				let levels_6o = bitcast<f32>(shared_[(((words >> 21u) & 0x780u) ^ copy_at) >> 2u]);
+				let t7xp = shared_[((t2ak & 0xfffffffcu) >> 2u) + 656u];
+				let t7wg = t7xp >> ((t2ak << 3u) & 0x18u);
+				let magnitude = t7wg & 0x7fffu;
+				let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+				let t40c = ((t7wg << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+				let x_20 = bitcast<f32>(((t7wg << 16u) & 0x80000000u) | select(t40c, bits, magnitude < 1024u));
+				let dot = given * levels_1w + given_35 * levels_2x + given_61 * levels_5d;
+				let dot_6d = dot + given_2c * levels_93 + given_8u * levels_9l + given_8g * levels_5q;
+				let sum = (dot_6d + given_1p * levels_10 + given_1e * levels_6o) * (x_20 * 0.0078125f);
+				let sums = select(ek_float(0x80000000u), sum, t7ji);
+				exchange[local_id] = bitcast<u32>(sums);
+				workgroupBarrier();
+				let theirs = exchange[lane ^ 1u];
+				workgroupBarrier();
+				let sums_7c = sums + bitcast<f32>(theirs);
+				exchange[local_id] = bitcast<u32>(sums_7c);
+				workgroupBarrier();
+				let theirs_8e = exchange[lane ^ 2u];
+				workgroupBarrier();
+				let sums_21 = sums_7c + bitcast<f32>(theirs_8e);
+				exchange[local_id] = bitcast<u32>(sums_21);
+				workgroupBarrier();
+				let theirs_3n = exchange[lane ^ 4u];
+				workgroupBarrier();
+				let sums_0m = sums_21 + bitcast<f32>(theirs_3n);
+				exchange[local_id] = bitcast<u32>(sums_0m);
+				workgroupBarrier();
+				let theirs_08 = exchange[lane ^ 8u];
+				workgroupBarrier();
+				let sums_7h = sums_0m + bitcast<f32>(theirs_08);
+				exchange[local_id] = bitcast<u32>(sums_7h);
+				workgroupBarrier();
+				let theirs_5m = exchange[lane ^ 0x10u];
+				workgroupBarrier();
+				let sums_0d = sums_7h + bitcast<f32>(theirs_5m);
+				let t0ns = (((tile_55 - first_tile) * slices) << 2u) + copy_at;
+				if (lane < 1u) {
+					var t59p: f32 = sums_0d;
+					if (t0bn) {
+						let t1o5 = bitcast<f32>(shared_[(t0ns + 2112u) >> 2u]);
+						t59p = t1o5 + sums_0d;
+					}
+					shared_[(t0ns + 2112u) >> 2u] = bitcast<u32>(t59p);
+				}
+				prefetched_6o = prefetched_64;
+				tile_55 = tile_9g;
+			}
+			workgroupBarrier();
+			let done_9c = done + t717;
+			done = select(done, done_9c, t1j6);
+		}
+		for (var i_83: u32 = local_id; i_83 < end_tile - first_tile; i_83 += 32u) {
+			let tile_3o = first_tile + i_83;
+			if ((tile_3o < n_rows) && (group_y < n_columns)) {
+				var sum_4b: f32 = 0.0f;
+				for (var slice: u32 = 0u; slice < select(0u, slices, row_blocks != 0u); slice += 1u) {
+					let t7t0 = bitcast<f32>(shared_[(((i_83 * slices + slice) << 2u) + 2112u) >> 2u]);
+					sum_4b += t7t0;
+				}
+				y[(y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
+			}
 		}
 	}
 }

@@ -19,6 +19,7 @@ struct ek_words {
 	params_base: u32,
 	x_base: u32,
 	y_base: u32,
+	indices_base: u32,
 	n_rows: u32,
 	row_blocks: u32,
 	n_columns: u32,
@@ -26,6 +27,18 @@ struct ek_words {
 	extent: u32,
 	x_column_stride: u32,
 	y_column_stride: u32,
+	n_planes: u32,
+	group_plane: u32,
+	group_batch: u32,
+	batch_matrix_plane: u32,
+	batch_matrix_batch: u32,
+	batch_x_plane: u32,
+	batch_x_batch: u32,
+	batch_y_plane: u32,
+	batch_y_batch: u32,
+	index_stride: u32,
+	first_matrix: u32,
+	n_matrices: u32,
 	slices: u32,
 	streams: u32,
 	reciprocal: u32,
@@ -33,13 +46,13 @@ struct ek_words {
 	ek_zero: u32,
 }
 
-@group(0) @binding(4) var<uniform> ek_push: ek_words;
+@group(0) @binding(5) var<uniform> ek_push: ek_words;
 @group(0) @binding(0) var<storage, read> matrix_: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<f32>;
 @group(0) @binding(3) var<storage, read_write> y: array<f32>;
+@group(0) @binding(4) var<storage, read> indices: array<u32>;
 
-var<workgroup> products: array<f32, 128u>;
-var<workgroup> staged: array<u32, 264u>;
+var<workgroup> shared_: array<u32, 392u>;
 var<workgroup> exchange: array<u32, 32u>;
 
 fn load_x_f32x4(ek_index: u32) -> vec4f {
@@ -50,290 +63,337 @@ fn load_matrix_u32x4(ek_index: u32) -> vec4u {
 	return vec4u(matrix_[4u * ek_index], matrix_[4u * ek_index + 1u], matrix_[4u * ek_index + 2u], matrix_[4u * ek_index + 3u]);
 }
 
-fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-	staged[4u * ek_index] = ek_value.x;
-	staged[4u * ek_index + 1u] = ek_value.y;
-	staged[4u * ek_index + 2u] = ek_value.z;
-	staged[4u * ek_index + 3u] = ek_value.w;
+fn store_shared_u32x4(ek_index: u32, ek_value: vec4u) {
+	shared_[4u * ek_index] = ek_value.x;
+	shared_[4u * ek_index + 1u] = ek_value.y;
+	shared_[4u * ek_index + 2u] = ek_value.z;
+	shared_[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
 		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_matrices = ek_push.n_matrices;
+	let n_planes = ek_push.n_planes;
+	let group_plane = ek_push.group_plane;
+	let group_batch = ek_push.group_batch;
+	let indices_base = ek_push.indices_base;
+	let index_stride = ek_push.index_stride;
+	let first_matrix = ek_push.first_matrix;
+	let batch_matrix_plane = ek_push.batch_matrix_plane;
+	let batch_matrix_batch = ek_push.batch_matrix_batch;
+	let batch_x_plane = ek_push.batch_x_plane;
+	let batch_x_batch = ek_push.batch_x_batch;
+	let batch_y_plane = ek_push.batch_y_plane;
+	let batch_y_batch = ek_push.batch_y_batch;
+	let extent = ek_push.extent;
 	let group_tiles = ek_push.group_tiles;
 	let n_rows = ek_push.n_rows;
+	let x_base = ek_push.x_base;
 	let row_blocks = ek_push.row_blocks;
 	let one_pass = ek_run_time(ek_spec_one_pass);
 	let slices = ek_push.slices;
 	let streams = ek_push.streams;
-	let x_base = ek_push.x_base;
-	let x_column_stride = ek_push.x_column_stride;
-	let n_columns = ek_push.n_columns;
 	let matrix_base = ek_push.matrix_base;
-	let extent = ek_push.extent;
 	let row_stride = ek_push.row_stride;
 	let aligned_rows = ek_run_time(ek_spec_aligned_rows);
+	let x_column_stride = ek_push.x_column_stride;
+	let n_columns = ek_push.n_columns;
 	let y_base = ek_push.y_base;
 	let y_column_stride = ek_push.y_column_stride;
-	let t7da = one_pass != 0u;
-	let t9x0 = aligned_rows != 0u;
-	let t2dt = one_pass == 0u;
+	let t71o = one_pass != 0u;
+	let t08e = aligned_rows != 0u;
+	let t1j6 = one_pass == 0u;
+	let group_z = ek_group.z;
 	let group_x = ek_group.x;
 	let group_y = ek_group.y;
 	let local_id = ek_local;
 	let lane = ek_local % 32u;
 
-	let first_tile = group_x * group_tiles;
-	let t0cu = first_tile + group_tiles;
-	let end_tile = select(n_rows, t0cu, t0cu < n_rows);
-	var done: u32 = 0u;
-	for (var done_2o: bool = false; !done_2o && (done < row_blocks); done_2o = t7da) {
-		let t47a = row_blocks - done;
-		let blocks = select(t47a, slices, slices < t47a);
-		let works = (blocks > 0u) && (streams > 0u);
-		let t7yw = select(blocks, 1u, blocks > 1u);
-		let blocks_3l = select(0u, t7yw, works);
-		let first = done << 8u;
-		let count = blocks << 8u;
-		let count_6m = select(0u, count, ((((x_base >> 2u) & 3u) | x_column_stride) & 3u) == 0u);
-		var next_columns: vec4f = vec4f(0.0f);
-		if (count_6m > 0u) {
-			let t2bx = n_columns - 1u;
-			let t8hk = x_base + ((select(t2bx, group_y, group_y < t2bx) * x_column_stride + first) << 2u);
-			let next_columns_4i = load_x_f32x4((t8hk + (local_id << 4u)) >> 4u);
-			next_columns = next_columns_4i;
+	var exists: bool = true;
+	var matrix_3y: u32 = 0u;
+	var x_64: u32 = 0u;
+	var y_66: u32 = 0u;
+	if (!((group_z == 0u) && (n_matrices == 0u))) {
+		let t7b3 = n_planes == 0u;
+		let t3jx = group_z / select(n_planes, 1u, t7b3);
+		let batch = select(t3jx, 0u, t7b3);
+		let plane = group_z - batch * n_planes;
+		let t6j4 = group_plane == 0u;
+		let t668 = plane / select(group_plane, 1u, t6j4);
+		let plane_5u = select(t668, 0u, t6j4);
+		let t9vw = group_batch == 0u;
+		let t55b = batch / select(group_batch, 1u, t9vw);
+		let batch_4j = select(t55b, 0u, t9vw);
+		let t2qy = n_matrices != 0u;
+		var exists_4i: bool = true;
+		var plane_6r: u32 = plane_5u;
+		if (t2qy) {
+			let t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			let plane_3r = t0hu - first_matrix;
+			exists_4i = plane_3r < n_matrices;
+			plane_6r = plane_3r;
 		}
-		let begin = matrix_base & 0xfu;
-		let memory = matrix_base & 0xfffffff0u;
-		let end = begin + extent;
-		let first_49 = (matrix_base & 0xeu) + done * 34u;
-		let stride = row_stride & select(0xfffffffeu, 0xfffffff0u, t9x0);
-		let row_bytes = blocks_3l * 34u;
-		let tile = select(end_tile, first_tile, works);
-		var prefetched: vec4u = vec4u(0u);
-		if (tile < end_tile) {
-			let start = first_49 + tile * stride;
-			let t738 = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
-			let t8ly = first_49 + (n_rows - 1u) * stride + row_bytes - start - 1u;
-			let reach = select(t8ly, t738, t738 < t8ly);
-			let t5uo = start + reach < (end & 0xfffffff0u);
-			var prefetched_0q: vec4u = vec4u(0u);
-			if ((((begin + 15u) & 0xfffffff0u) <= start) && t5uo) {
-				let t7s2 = (lane % 3u) << 4u;
-				let t88r = row_bytes - 1u;
-				let in_rows = lane / 3u * stride + select(t88r, t7s2, t7s2 < t88r);
-				let t7ea = memory + ((start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u);
-				let prefetched_3b = load_matrix_u32x4(t7ea >> 4u);
-				prefetched_0q = prefetched_3b;
-			}
-			prefetched = prefetched_0q;
-		}
-		let value = local_id << 2u;
-		if (value < count_6m) {
-			let t0pu = value + (local_id >> 3u);
-			staged[t0pu] = bitcast<u32>(next_columns.x);
-			staged[t0pu + 1u] = bitcast<u32>(next_columns.y);
-			staged[t0pu + 2u] = bitcast<u32>(next_columns.z);
-			staged[t0pu + 3u] = bitcast<u32>(next_columns.w);
-		}
-		var next_columns_62: vec4f = next_columns;
-		var done_35: u32 = 128u;
-		while (true) {
-			let t8kn = done_35 < count_6m;
-			if (!t8kn) {
-				break;
-			}
-			var next_columns_89: vec4f = next_columns_62;
-			if (t8kn) {
-				let t7n7 = n_columns - 1u;
-				let t4pe = x_base + ((select(t7n7, group_y, group_y < t7n7) * x_column_stride + first) << 2u);
-				let t60l = done_35 + value;
-				let t71t = count_6m - 4u;
-				let next_columns_8k = load_x_f32x4((t4pe + (select(t71t, t60l, t60l < t71t) << 2u)) >> 4u);
-				next_columns_89 = next_columns_8k;
-			}
-			let value_51 = done_35 + value;
-			if (value_51 < count_6m) {
-				let t0pc = (value_51 + (value_51 >> 5u)) << 2u;
-				staged[t0pc >> 2u] = bitcast<u32>(next_columns_89.x);
-				staged[(t0pc >> 2u) + 1u] = bitcast<u32>(next_columns_89.y);
-				staged[(t0pc >> 2u) + 2u] = bitcast<u32>(next_columns_89.z);
-				staged[(t0pc >> 2u) + 3u] = bitcast<u32>(next_columns_89.w);
-			}
-			next_columns_62 = next_columns_89;
-			done_35 += 128u;
-		}
-		for (var value_09: u32 = count_6m + local_id; value_09 < count; value_09 += 32u) {
-			let t6n4 = n_columns - 1u;
-			let t3ft = x_base + ((select(t6n4, group_y, group_y < t6n4) * x_column_stride + first) << 2u);
-			let t7ri = x[(t3ft + (value_09 << 2u)) >> 2u];
-			staged[((value_09 + (value_09 >> 5u)) << 2u) >> 2u] = bitcast<u32>(t7ri);
-		}
-		workgroupBarrier();
-		let at = (lane << 3u) + (lane >> 2u);
-		let t36u = blocks_3l > 0u;
-		var given: f32 = 0.0f;
-		if (t36u) {
-			let t3lo = bitcast<f32>(staged[at]);
-			given = t3lo;
-		}
-		var given_9w: f32 = 0.0f;
-		if (t36u) {
-			let t5u6 = bitcast<f32>(staged[at + 1u]);
-			given_9w = t5u6;
-		}
-		var given_8g: f32 = 0.0f;
-		if (t36u) {
-			let t3d4 = bitcast<f32>(staged[at + 2u]);
-			given_8g = t3d4;
-		}
-		var given_1d: f32 = 0.0f;
-		if (t36u) {
-			let t1g6 = bitcast<f32>(staged[at + 3u]);
-			given_1d = t1g6;
-		}
-		var given_3f: f32 = 0.0f;
-		if (t36u) {
-			let t6o0 = bitcast<f32>(staged[at + 4u]);
-			given_3f = t6o0;
-		}
-		var given_2t: f32 = 0.0f;
-		if (t36u) {
-			let t3x5 = bitcast<f32>(staged[at + 5u]);
-			given_2t = t3x5;
-		}
-		var given_85: f32 = 0.0f;
-		if (t36u) {
-			let t3fq = bitcast<f32>(staged[at + 6u]);
-			given_85 = t3fq;
-		}
-		var given_0t: f32 = 0.0f;
-		if (t36u) {
-			let t0ft = bitcast<f32>(staged[at + 7u]);
-			given_0t = t0ft;
-		}
-		workgroupBarrier();
-		let t76p = done > 0u;
-		var prefetched_7c: vec4u = prefetched;
-		var tile_8h: u32 = tile;
-		while (tile_8h < end_tile) {
-			workgroupBarrier();
-			let start_82 = first_49 + tile_8h * stride;
-			let t6as = first_49 + (n_rows - 1u) * stride + row_bytes;
-			let t5f0 = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
-			let t42l = t6as - start_82 - 1u;
-			let reach_30 = select(t42l, t5f0, t5f0 < t42l);
-			let t0ra = (begin + 15u) & 0xfffffff0u;
-			let t65h = end & 0xfffffff0u;
-			if ((t0ra <= start_82) && (start_82 + reach_30 < t65h)) {
-				if (lane < 3u) {
-					store_staged_u32x4(lane, prefetched_7c);
-				}
-			} else {
-				for (var i: u32 = lane; i < 12u; i += 32u) {
-					let t01p = i << 2u;
-					let t4mn = i >> 2u;
-					let t0g0 = (t4mn % 3u) << 4u;
-					let t66s = row_bytes - 1u;
-					let in_rows_0j = t4mn / 3u * stride + select(t66s, t0g0, t0g0 < t66s);
-					let t3oi = (start_82 + select(reach_30, in_rows_0j, in_rows_0j < reach_30)) & 0xfffffff0u;
-					let t8m3 = t3oi + (t01p & 0xcu);
-					let t18d = select(begin, t8m3, begin < t8m3);
-					let t9pm = end - 2u;
-					let t9li = select(t9pm, t18d, t18d < t9pm);
-					let t58q = matrix_[((t9li & 0xfffffffcu) + memory) >> 2u];
-					let t6nw = t8m3 + 2u;
-					let t3in = select(begin, t6nw, begin < t6nw);
-					let t70n = select(t9pm, t3in, t3in < t9pm);
-					let t010 = matrix_[((t70n & 0xfffffffcu) + memory) >> 2u];
-					let word = ((t58q >> ((t9li << 3u) & 0x18u)) & 0xffffu) | ((t010 >> ((t70n << 3u) & 0x18u)) << 16u);
-					staged[t01p >> 2u] = word;
-				}
-			}
-			workgroupBarrier();
-			let tile_9h = tile_8h + streams;
-			var prefetched_6a: vec4u = prefetched_7c;
-			if (tile_9h < end_tile) {
-				let start_4f = first_49 + tile_9h * stride;
-				let t2ce = t6as - start_4f - 1u;
-				let reach_8n = select(t2ce, t5f0, t5f0 < t2ce);
-				var prefetched_95: vec4u = prefetched_7c;
-				if ((t0ra <= start_4f) && (start_4f + reach_8n < t65h)) {
-					let t5b2 = (lane % 3u) << 4u;
-					let t9ng = row_bytes - 1u;
-					let in_rows_67 = lane / 3u * stride + select(t9ng, t5b2, t5b2 < t9ng);
-					let t0r4 = memory + ((start_4f + select(reach_8n, in_rows_67, in_rows_67 < reach_8n)) & 0xfffffff0u);
-					let prefetched_2c = load_matrix_u32x4(t0r4 >> 4u);
-					prefetched_95 = prefetched_2c;
-				}
-				prefetched_6a = prefetched_95;
-			}
-			let byte = (start_82 & 0xfu) + lane;
-			let t3y2 = staged[(byte & 0xfffffffcu) >> 2u];
-			let words = t3y2 >> ((byte << 3u) & 0x18u);
-			let t05b = staged[((start_82 & 0xcu) >> 2u) + 8u];
-			let scales = bitcast<f32>((t05b >> ((start_82 << 3u) & 0x18u)) << 16u) * 0.0048957583f;
-			let dot = given * (bitcast<f32>(((words << 22u) & 0x400000u) ^ 0x40000000u) - 2.5f);
-			let dot_14 = dot + given_9w * (bitcast<f32>((words & 2u) ^ 0x4a800000u) - 4194304.5f);
-			let dot_70 = dot_14 + given_8g * (bitcast<f32>((words & 4u) ^ 0x4a000000u) - 2097152.5f);
-			let dot_4p = dot_70 + given_1d * (bitcast<f32>((words & 8u) ^ 0x49800000u) - 1048576.5f);
-			let dot_6y = dot_4p + given_3f * (bitcast<f32>((words & 0x10u) ^ 0x49000000u) - 524288.5f);
-			let dot_9a = dot_6y + given_2t * (bitcast<f32>((words & 0x20u) ^ 0x48800000u) - 262144.5f);
-			let dot_9o = dot_9a + given_85 * (bitcast<f32>((words & 0x40u) ^ 0x48000000u) - 131072.5f);
-			let dot_16 = dot_9o + given_0t * (bitcast<f32>((words & 0x80u) ^ 0x47800000u) - 65536.5f);
-			let sum = dot_16 * (scales * 2.0f);
-			let sums = select(ek_float(0x80000000u), sum, t36u);
-			exchange[local_id] = bitcast<u32>(sums);
-			workgroupBarrier();
-			let theirs = exchange[lane ^ 1u];
-			workgroupBarrier();
-			let sums_2w = sums + bitcast<f32>(theirs);
-			exchange[local_id] = bitcast<u32>(sums_2w);
-			workgroupBarrier();
-			let theirs_27 = exchange[lane ^ 2u];
-			workgroupBarrier();
-			let sums_7w = sums_2w + bitcast<f32>(theirs_27);
-			exchange[local_id] = bitcast<u32>(sums_7w);
-			workgroupBarrier();
-			let theirs_3o = exchange[lane ^ 4u];
-			workgroupBarrier();
-			let sums_55 = sums_7w + bitcast<f32>(theirs_3o);
-			exchange[local_id] = bitcast<u32>(sums_55);
-			workgroupBarrier();
-			let theirs_9d = exchange[lane ^ 8u];
-			workgroupBarrier();
-			let sums_67 = sums_55 + bitcast<f32>(theirs_9d);
-			exchange[local_id] = bitcast<u32>(sums_67);
-			workgroupBarrier();
-			let theirs_8h = exchange[lane ^ 0x10u];
-			workgroupBarrier();
-			let sums_7a = sums_67 + bitcast<f32>(theirs_8h);
-			let product = (((tile_8h - first_tile) * slices) << 2u) + (lane << 2u);
-			if (lane < 1u) {
-				var t07n: f32 = sums_7a;
-				if (t76p) {
-					let t2pd = products[product >> 2u];
-					t07n = t2pd + sums_7a;
-				}
-				products[product >> 2u] = t07n;
-			}
-			prefetched_7c = prefetched_6a;
-			tile_8h = tile_9h;
-		}
-		workgroupBarrier();
-		let done_8n = done + slices;
-		done = select(done, done_8n, t2dt);
+		let t3pn = (plane_6r * batch_matrix_plane + select(batch_4j, 0u, t2qy) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_4i;
+		matrix_3y = select(0u, t3pn, exists_4i);
+		x_64 = plane * batch_x_plane + batch * batch_x_batch;
+		y_66 = plane * batch_y_plane + batch * batch_y_batch;
 	}
-	let n_slices = select(0u, slices, row_blocks != 0u);
-	for (var i_56: u32 = local_id; i_56 < end_tile - first_tile; i_56 += 32u) {
-		let tile_0s = first_tile + i_56;
-		if (!((n_rows <= tile_0s) || (n_columns <= group_y))) {
-			var sum_68: f32 = 0.0f;
-			for (var slice: u32 = 0u; slice < n_slices; slice += 1u) {
-				let t4t8 = products[((i_56 * slices + slice) << 2u) >> 2u];
-				sum_68 += t4t8;
+	if (exists) {
+		let extent_8k = extent + matrix_3y;
+		let first_tile = group_x * group_tiles;
+		let t3pt = first_tile + group_tiles;
+		let end_tile = select(n_rows, t3pt, t3pt < n_rows);
+		let x_83 = x_base + (x_64 << 2u);
+		var done: u32 = 0u;
+		for (var done_0g: bool = false; !done_0g && (done < row_blocks); done_0g = t71o) {
+			let t717 = row_blocks - done;
+			let blocks = select(t717, slices, slices < t717);
+			let works = (blocks > 0u) && (streams > 0u);
+			let t7pl = select(blocks, 1u, blocks > 1u);
+			let own = select(0u, t7pl, works);
+			let begin = matrix_base & 0xfu;
+			let memory = matrix_base & 0xfffffff0u;
+			let end = begin + extent_8k;
+			let first = (matrix_base & 0xeu) + matrix_3y + done * 34u;
+			let stride = row_stride & select(0xfffffffeu, 0xfffffff0u, t08e);
+			let row_bytes = own * 34u;
+			let tile = select(end_tile, first_tile, works);
+			let first_2r = done << 8u;
+			let count = blocks << 8u;
+			let count_7m = select(0u, count, ((((x_83 >> 2u) & 3u) | x_column_stride) & 3u) == 0u);
+			var next: vec4f = vec4f(0.0f);
+			if (count_7m > 0u) {
+				let t23k = n_columns - 1u;
+				let t2y5 = x_83 + ((select(t23k, group_y, group_y < t23k) * x_column_stride + first_2r) << 2u);
+				let next_9n = load_x_f32x4((t2y5 + (local_id << 4u)) >> 4u);
+				next = next_9n;
 			}
-			y[(y_base + ((group_y * y_column_stride + tile_0s) << 2u)) >> 2u] = sum_68;
+			var prefetched: vec4u = vec4u(0u);
+			if (tile < end_tile) {
+				let start = first + tile * stride;
+				let t8uh = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
+				let t9mg = first + (n_rows - 1u) * stride + row_bytes - start - 1u;
+				let reach = select(t9mg, t8uh, t8uh < t9mg);
+				let t56e = start + reach < (end & 0xfffffff0u);
+				var prefetched_0f: vec4u = vec4u(0u);
+				if ((((begin + 15u) & 0xfffffff0u) <= start) && t56e) {
+					let t6c8 = (lane % 3u) << 4u;
+					let t3hs = row_bytes - 1u;
+					let in_rows = lane / 3u * stride + select(t3hs, t6c8, t6c8 < t3hs);
+					let t8bf = memory + ((start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u);
+					let prefetched_2z = load_matrix_u32x4(t8bf >> 4u);
+					prefetched_0f = prefetched_2z;
+				}
+				prefetched = prefetched_0f;
+			}
+			let value = local_id << 2u;
+			if (value < count_7m) {
+				let t1ap = value + (local_id >> 3u);
+				shared_[t1ap + 128u] = bitcast<u32>(next.x);
+				shared_[t1ap + 129u] = bitcast<u32>(next.y);
+				shared_[t1ap + 130u] = bitcast<u32>(next.z);
+				shared_[t1ap + 131u] = bitcast<u32>(next.w);
+			}
+			var next_6v: vec4f = next;
+			var done_2g: u32 = 128u;
+			while (true) {
+				let t2li = done_2g < count_7m;
+				if (!t2li) {
+					break;
+				}
+				var next_4j: vec4f = next_6v;
+				if (t2li) {
+					let t4f1 = n_columns - 1u;
+					let t5o2 = x_83 + ((select(t4f1, group_y, group_y < t4f1) * x_column_stride + first_2r) << 2u);
+					let t03d = done_2g + value;
+					let t8yh = count_7m - 4u;
+					let next_60 = load_x_f32x4((t5o2 + (select(t8yh, t03d, t03d < t8yh) << 2u)) >> 4u);
+					next_4j = next_60;
+				}
+				let value_0h = done_2g + value;
+				if (value_0h < count_7m) {
+					let t50w = (value_0h + (value_0h >> 5u)) << 2u;
+					shared_[(t50w + 512u) >> 2u] = bitcast<u32>(next_4j.x);
+					shared_[((t50w + 512u) >> 2u) + 1u] = bitcast<u32>(next_4j.y);
+					shared_[((t50w + 512u) >> 2u) + 2u] = bitcast<u32>(next_4j.z);
+					shared_[((t50w + 512u) >> 2u) + 3u] = bitcast<u32>(next_4j.w);
+				}
+				next_6v = next_4j;
+				done_2g += 128u;
+			}
+			for (var value_94: u32 = count_7m + local_id; value_94 < count; value_94 += 32u) {
+				let t4ys = n_columns - 1u;
+				let t379 = x_83 + ((select(t4ys, group_y, group_y < t4ys) * x_column_stride + first_2r) << 2u);
+				let x_8u = x[(t379 + (value_94 << 2u)) >> 2u];
+				shared_[(((value_94 + (value_94 >> 5u)) << 2u) + 512u) >> 2u] = bitcast<u32>(x_8u);
+			}
+			workgroupBarrier();
+			let at = (lane << 3u) + (lane >> 2u);
+			let t7ji = own > 0u;
+			var given: f32 = 0.0f;
+			if (t7ji) {
+				let t34x = bitcast<f32>(shared_[at + 128u]);
+				given = t34x;
+			}
+			var given_35: f32 = 0.0f;
+			if (t7ji) {
+				let t4gz = bitcast<f32>(shared_[at + 129u]);
+				given_35 = t4gz;
+			}
+			var given_61: f32 = 0.0f;
+			if (t7ji) {
+				let t1vf = bitcast<f32>(shared_[at + 130u]);
+				given_61 = t1vf;
+			}
+			var given_2c: f32 = 0.0f;
+			if (t7ji) {
+				let t9xa = bitcast<f32>(shared_[at + 131u]);
+				given_2c = t9xa;
+			}
+			var given_8u: f32 = 0.0f;
+			if (t7ji) {
+				let t9ud = bitcast<f32>(shared_[at + 132u]);
+				given_8u = t9ud;
+			}
+			var given_8g: f32 = 0.0f;
+			if (t7ji) {
+				let t1vi = bitcast<f32>(shared_[at + 133u]);
+				given_8g = t1vi;
+			}
+			var given_1p: f32 = 0.0f;
+			if (t7ji) {
+				let t0kb = bitcast<f32>(shared_[at + 134u]);
+				given_1p = t0kb;
+			}
+			var given_1e: f32 = 0.0f;
+			if (t7ji) {
+				let t6fk = bitcast<f32>(shared_[at + 135u]);
+				given_1e = t6fk;
+			}
+			workgroupBarrier();
+			let t0bn = done > 0u;
+			var prefetched_6o: vec4u = prefetched;
+			var tile_55: u32 = tile;
+			while (tile_55 < end_tile) {
+				workgroupBarrier();
+				let start_25 = first + tile_55 * stride;
+				let t8v8 = first + (n_rows - 1u) * stride + row_bytes;
+				let t3rw = (select(n_rows, 1u, n_rows > 1u) - 1u) * stride + row_bytes - 1u;
+				let t1ug = t8v8 - start_25 - 1u;
+				let reach_6l = select(t1ug, t3rw, t3rw < t1ug);
+				let t488 = (begin + 15u) & 0xfffffff0u;
+				let t1yq = end & 0xfffffff0u;
+				if ((t488 <= start_25) && (start_25 + reach_6l < t1yq)) {
+					if (lane < 3u) {
+						store_shared_u32x4(lane + 32u, prefetched_6o);
+					}
+				} else {
+					for (var i: u32 = lane; i < 12u; i += 32u) {
+						let t2qo = i << 2u;
+						let t6e1 = i >> 2u;
+						let t5kd = (t6e1 % 3u) << 4u;
+						let t1o2 = row_bytes - 1u;
+						let in_rows_1k = t6e1 / 3u * stride + select(t1o2, t5kd, t5kd < t1o2);
+						let t0lc = (start_25 + select(reach_6l, in_rows_1k, in_rows_1k < reach_6l)) & 0xfffffff0u;
+						let t5ex = t0lc + (t2qo & 0xcu);
+						let t0io = select(begin, t5ex, begin < t5ex);
+						let t2k0 = end - 2u;
+						let t5a9 = select(t2k0, t0io, t0io < t2k0);
+						let t0sj = matrix_[((t5a9 & 0xfffffffcu) + memory) >> 2u];
+						let t0h8 = t5ex + 2u;
+						let t765 = select(begin, t0h8, begin < t0h8);
+						let t5pu = select(t2k0, t765, t765 < t2k0);
+						let t0tu = matrix_[((t5pu & 0xfffffffcu) + memory) >> 2u];
+						let word = ((t0sj >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t0tu >> ((t5pu << 3u) & 0x18u)) << 16u);
+						shared_[(t2qo + 512u) >> 2u] = word;
+					}
+				}
+				workgroupBarrier();
+				let tile_9g = tile_55 + streams;
+				var prefetched_64: vec4u = prefetched_6o;
+				if (tile_9g < end_tile) {
+					let start_8b = first + tile_9g * stride;
+					let t0z1 = t8v8 - start_8b - 1u;
+					let reach_4q = select(t0z1, t3rw, t3rw < t0z1);
+					var prefetched_6y: vec4u = prefetched_6o;
+					if ((t488 <= start_8b) && (start_8b + reach_4q < t1yq)) {
+						let t6rb = (lane % 3u) << 4u;
+						let t7pb = row_bytes - 1u;
+						let in_rows_1x = lane / 3u * stride + select(t7pb, t6rb, t6rb < t7pb);
+						let t68n = memory + ((start_8b + select(reach_4q, in_rows_1x, in_rows_1x < reach_4q)) & 0xfffffff0u);
+						let prefetched_7z = load_matrix_u32x4(t68n >> 4u);
+						prefetched_6y = prefetched_7z;
+					}
+					prefetched_64 = prefetched_6y;
+				}
+				let byte = (start_25 & 0xfu) + lane;
+				let t39e = shared_[((byte & 0xfffffffcu) >> 2u) + 128u];
+				let words = t39e >> ((byte << 3u) & 0x18u);
+				let t7xp = shared_[((start_25 & 0xcu) >> 2u) + 136u];
+				let scales = bitcast<f32>((t7xp >> ((start_25 << 3u) & 0x18u)) << 16u) * 0.0048957583f;
+				let dot = given * (bitcast<f32>(((words << 22u) & 0x400000u) ^ 0x40000000u) - 2.5f);
+				let dot_8s = dot + given_35 * (bitcast<f32>((words & 2u) ^ 0x4a800000u) - 4194304.5f);
+				let dot_2u = dot_8s + given_61 * (bitcast<f32>((words & 4u) ^ 0x4a000000u) - 2097152.5f);
+				let dot_12 = dot_2u + given_2c * (bitcast<f32>((words & 8u) ^ 0x49800000u) - 1048576.5f);
+				let dot_5v = dot_12 + given_8u * (bitcast<f32>((words & 0x10u) ^ 0x49000000u) - 524288.5f);
+				let dot_6d = dot_5v + given_8g * (bitcast<f32>((words & 0x20u) ^ 0x48800000u) - 262144.5f);
+				let dot_1b = dot_6d + given_1p * (bitcast<f32>((words & 0x40u) ^ 0x48000000u) - 131072.5f);
+				let dot_77 = dot_1b + given_1e * (bitcast<f32>((words & 0x80u) ^ 0x47800000u) - 65536.5f);
+				let sum = dot_77 * (scales * 2.0f);
+				let sums = select(ek_float(0x80000000u), sum, t7ji);
+				exchange[local_id] = bitcast<u32>(sums);
+				workgroupBarrier();
+				let theirs = exchange[lane ^ 1u];
+				workgroupBarrier();
+				let sums_7c = sums + bitcast<f32>(theirs);
+				exchange[local_id] = bitcast<u32>(sums_7c);
+				workgroupBarrier();
+				let theirs_8e = exchange[lane ^ 2u];
+				workgroupBarrier();
+				let sums_21 = sums_7c + bitcast<f32>(theirs_8e);
+				exchange[local_id] = bitcast<u32>(sums_21);
+				workgroupBarrier();
+				let theirs_3n = exchange[lane ^ 4u];
+				workgroupBarrier();
+				let sums_0m = sums_21 + bitcast<f32>(theirs_3n);
+				exchange[local_id] = bitcast<u32>(sums_0m);
+				workgroupBarrier();
+				let theirs_08 = exchange[lane ^ 8u];
+				workgroupBarrier();
+				let sums_7h = sums_0m + bitcast<f32>(theirs_08);
+				exchange[local_id] = bitcast<u32>(sums_7h);
+				workgroupBarrier();
+				let theirs_5m = exchange[lane ^ 0x10u];
+				workgroupBarrier();
+				let sums_0d = sums_7h + bitcast<f32>(theirs_5m);
+				let product = (((tile_55 - first_tile) * slices) << 2u) + (lane << 2u);
+				if (lane < 1u) {
+					var t59p: f32 = sums_0d;
+					if (t0bn) {
+						let t1o5 = bitcast<f32>(shared_[product >> 2u]);
+						t59p = t1o5 + sums_0d;
+					}
+					shared_[product >> 2u] = bitcast<u32>(t59p);
+				}
+				prefetched_6o = prefetched_64;
+				tile_55 = tile_9g;
+			}
+			workgroupBarrier();
+			let done_9c = done + slices;
+			done = select(done, done_9c, t1j6);
+		}
+		for (var i_83: u32 = local_id; i_83 < end_tile - first_tile; i_83 += 32u) {
+			let tile_3o = first_tile + i_83;
+			if ((tile_3o < n_rows) && (group_y < n_columns)) {
+				var sum_4b: f32 = 0.0f;
+				for (var slice: u32 = 0u; slice < select(0u, slices, row_blocks != 0u); slice += 1u) {
+					let t7t0 = bitcast<f32>(shared_[((i_83 * slices + slice) << 2u) >> 2u]);
+					sum_4b += t7t0;
+				}
+				y[(y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
+			}
 		}
 	}
 }

@@ -218,50 +218,50 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	var prefetched_7p: vec4u = prefetched;
 	while (tile_3m < n_tiles) {
 		workgroupBarrier();
-		let t23y = stride_5r << 2u;
-		let start_5l = first + tile_3m * t23y;
-		let t1hi = first + (n_tokens - 1u) * stride_5r;
-		let t6sq = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride_5r + 33u;
-		let t7du = t1hi - start_5l + 33u;
-		let reach_0p = select(t7du, t6sq, t6sq < t7du);
-		let t0mv = (begin + 15u) & 0xfffffff0u;
-		let t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+		let t1gf = stride_5r << 2u;
+		let start_74 = first + tile_3m * t1gf;
+		let t9j3 = first + (n_tokens - 1u) * stride_5r;
+		let t00a = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride_5r + 33u;
+		let t0kv = t9j3 - start_74 + 33u;
+		let reach_0w = select(t0kv, t00a, t00a < t0kv);
+		let t0v3 = (begin + 15u) & 0xfffffff0u;
+		let t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
 			if (lane < t6dd) {
 				store_staged_u32x4(lane, prefetched_7p);
 			}
 		} else {
-			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				let t2id = i_4j << 2u;
-				let t8yv = i_4j >> 2u;
-				let t53p = (t8yv % 3u) << 4u;
-				let in_rows_2n = t8yv / 3u * stride_5r + select(33u, t53p, t53p < 33u);
-				let t63w = t2id & 0xfffffff0u;
-				let t5yy = ((start_5l & 0xfu) + reach_0p) & 0xfffffff0u;
-				let t48j = (start_5l & 0xfffffff0u) + select(t5yy, t63w, t63w < t5yy);
-				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
-				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
-				let t915 = select(begin, t4uk, begin < t4uk);
-				let t1xl = end - 2u;
-				let t61n = select(t1xl, t915, t915 < t1xl);
-				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
-				let t1os = t4uk + 2u;
-				let t486 = select(begin, t1os, begin < t1os);
-				let t3ji = select(t1xl, t486, t486 < t1xl);
-				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
-				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
-				staged[t2id >> 2u] = word;
+			for (var i_7x: u32 = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				let t0g6 = i_7x << 2u;
+				let t0ma = i_7x >> 2u;
+				let t5id = (t0ma % 3u) << 4u;
+				let in_rows_42 = t0ma / 3u * stride_5r + select(33u, t5id, t5id < 33u);
+				let t8po = t0g6 & 0xfffffff0u;
+				let t5qa = ((start_74 & 0xfu) + reach_0w) & 0xfffffff0u;
+				let t6eg = (start_74 & 0xfffffff0u) + select(t5qa, t8po, t8po < t5qa);
+				let t1vr = (start_74 + select(reach_0w, in_rows_42, in_rows_42 < reach_0w)) & 0xfffffff0u;
+				let t8lb = select(t6eg, t1vr, t1hs) + (t0g6 & 0xcu);
+				let t7r5 = select(begin, t8lb, begin < t8lb);
+				let t3k0 = end - 2u;
+				let t4o7 = select(t3k0, t7r5, t7r5 < t3k0);
+				let t4o3 = k[((t4o7 & 0xfffffffcu) + memory) >> 2u];
+				let t0pc = t8lb + 2u;
+				let t7ra = select(begin, t0pc, begin < t0pc);
+				let t628 = select(t3k0, t7ra, t7ra < t3k0);
+				let t2yk = k[((t628 & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t4o3 >> ((t4o7 << 3u) & 0x18u)) & 0xffffu) | ((t2yk >> ((t628 << 3u) & 0x18u)) << 16u);
+				staged[t0g6 >> 2u] = word;
 			}
 		}
 		workgroupBarrier();
 		let tile_0s = tile_3m + splits;
 		var prefetched_23: vec4u = prefetched_7p;
 		if (tile_0s < n_tiles) {
-			let start_06 = first + tile_0s * t23y;
-			let t024 = t1hi - start_06 + 33u;
-			let reach_2w = select(t024, t6sq, t6sq < t024);
+			let start_06 = first + tile_0s * t1gf;
+			let t024 = t9j3 - start_06 + 33u;
+			let reach_2w = select(t024, t00a, t00a < t024);
 			var prefetched_24: vec4u = prefetched_7p;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				let t69c = (lane % 3u) << 4u;
 				let in_rows_24 = lane / 3u * stride_5r + select(33u, t69c, t69c < 33u);
 				let t0v8 = ((start_06 & 0xfu) + reach_2w) & 0xfffffff0u;
@@ -273,7 +273,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			prefetched_23 = prefetched_24;
 		}
 		let row_67 = lane >> 4u;
-		let start_5m = start_5l & 0xfu;
+		let start_5m = start_74 & 0xfu;
 		let at = start_5m + row_67 * 34u;
 		let t4ro = row_67 * 48u;
 		let at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);

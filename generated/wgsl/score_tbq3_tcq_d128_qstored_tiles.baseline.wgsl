@@ -219,16 +219,16 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	var prefetched_2s: vec4u = prefetched_6d;
 	while (tile_3m < n_tiles) {
 		workgroupBarrier();
-		let t23y = stride_5r << 3u;
-		let t2vp = tile_3m * t23y;
-		let start_5l = first + t2vp;
-		let t1hi = first + (n_tokens - 1u) * stride_5r;
-		let t6sq = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 51u;
-		let t7du = t1hi - start_5l + 51u;
-		let reach_0p = select(t7du, t6sq, t6sq < t7du);
-		let t0mv = (begin + 15u) & 0xfffffff0u;
-		let t4fp = end & 0xfffffff0u;
-		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+		let t1gf = stride_5r << 3u;
+		let t2w7 = tile_3m * t1gf;
+		let start_74 = first + t2w7;
+		let t9j3 = first + (n_tokens - 1u) * stride_5r;
+		let t00a = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 51u;
+		let t0kv = t9j3 - start_74 + 51u;
+		let reach_0w = select(t0kv, t00a, t00a < t0kv);
+		let t0v3 = (begin + 15u) & 0xfffffff0u;
+		let t7um = end & 0xfffffff0u;
+		if ((t0v3 <= start_74) && (start_74 + reach_0w < t7um)) {
 			if (lane < t6dd) {
 				store_staged_u32x4(lane, prefetched_7p);
 			}
@@ -236,27 +236,27 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				store_staged_u32x4(lane + 32u, prefetched_2s);
 			}
 		} else {
-			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
-				let t2id = i_4j << 2u;
-				let t8yv = i_4j >> 2u;
-				let low_42 = (t9kh & 0xfffffff0u) + t2vp;
-				let t53p = (t8yv % 5u) << 4u;
-				let in_rows_2n = t8yv / 5u * stride_5r + select(51u, t53p, t53p < 51u);
-				let t63w = t2id & 0xfffffff0u;
-				let t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
-				let t48j = low_42 + select(t5yy, t63w, t63w < t5yy);
-				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
-				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
-				let t915 = select(begin, t4uk, begin < t4uk);
-				let t1xl = end - 2u;
-				let t61n = select(t1xl, t915, t915 < t1xl);
-				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
-				let t1os = t4uk + 2u;
-				let t486 = select(begin, t1os, begin < t1os);
-				let t3ji = select(t1xl, t486, t486 < t1xl);
-				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
-				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
-				staged[t2id >> 2u] = word;
+			for (var i_7x: u32 = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
+				let t0g6 = i_7x << 2u;
+				let t0ma = i_7x >> 2u;
+				let low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				let t5id = (t0ma % 5u) << 4u;
+				let in_rows_42 = t0ma / 5u * stride_5r + select(51u, t5id, t5id < 51u);
+				let t8po = t0g6 & 0xfffffff0u;
+				let t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
+				let t6eg = low_22 + select(t5qa, t8po, t8po < t5qa);
+				let t1vr = (start_74 + select(reach_0w, in_rows_42, in_rows_42 < reach_0w)) & 0xfffffff0u;
+				let t8lb = select(t6eg, t1vr, t1hs) + (t0g6 & 0xcu);
+				let t7r5 = select(begin, t8lb, begin < t8lb);
+				let t3k0 = end - 2u;
+				let t4o7 = select(t3k0, t7r5, t7r5 < t3k0);
+				let t4o3 = k[((t4o7 & 0xfffffffcu) + memory) >> 2u];
+				let t0pc = t8lb + 2u;
+				let t7ra = select(begin, t0pc, begin < t0pc);
+				let t628 = select(t3k0, t7ra, t7ra < t3k0);
+				let t2yk = k[((t628 & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t4o3 >> ((t4o7 << 3u) & 0x18u)) & 0xffffu) | ((t2yk >> ((t628 << 3u) & 0x18u)) << 16u);
+				staged[t0g6 >> 2u] = word;
 			}
 		}
 		workgroupBarrier();
@@ -264,13 +264,13 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var prefetched_23: vec4u = prefetched_7p;
 		var prefetched_97: vec4u = prefetched_2s;
 		if (tile_0s < n_tiles) {
-			let t2si = tile_0s * t23y;
+			let t2si = tile_0s * t1gf;
 			let start_06 = first + t2si;
-			let t024 = t1hi - start_06 + 51u;
-			let reach_2w = select(t024, t6sq, t6sq < t024);
+			let t024 = t9j3 - start_06 + 51u;
+			let reach_2w = select(t024, t00a, t00a < t024);
 			var prefetched_24: vec4u = prefetched_7p;
 			var prefetched_13: vec4u = prefetched_2s;
-			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
 				let low_3x = (t9kh & 0xfffffff0u) + t2si;
 				let t69c = (lane % 5u) << 4u;
 				let in_rows_24 = lane / 5u * stride_5r + select(51u, t69c, t69c < 51u);

@@ -18,6 +18,8 @@ struct ek_words {
 	batch_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
+	first_row: u32,
+	is_part: u32,
 	ek_zero: u32,
 }
 
@@ -42,6 +44,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let index_bytes = ek_push.index_bytes;
 	let indices_base = ek_push.indices_base;
 	let index_batch_stride = ek_push.index_batch_stride;
+	let first_row = ek_push.first_row;
 	let batch_stride = ek_push.batch_stride;
 	let row_stride = ek_push.row_stride;
 	let n_rows = ek_push.n_rows;
@@ -71,54 +74,55 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	storageBarrier(); workgroupBarrier();
 	for (var unit: u32 = local_id; unit < spans; unit += 128u) {
 		blocks[0u] = 0u;
-		let t9gc = staged[(unit << 2u) >> 2u];
-		let bits = bitcast<u32>(t9gc);
+		let t6g3 = staged[(unit << 2u) >> 2u];
+		let bits = bitcast<u32>(t6g3);
 		let magnitude = bits & 0x7fffffffu;
 		let exponent = (bits >> 23u) & 0xffu;
-		let t532 = 113u - exponent;
-		let deficit = select(0u, t532, exponent < 113u);
-		let t09p = (bits & 0x7fffffu) | 0x800000u;
-		let t41c = magnitude - 0x38000000u;
-		let value = select(t41c, t09p, deficit != 0u);
+		let t84y = 113u - exponent;
+		let deficit = select(0u, t84y, exponent < 113u);
+		let t0ho = (bits & 0x7fffffu) | 0x800000u;
+		let t4fl = magnitude - 0x38000000u;
+		let value = select(t4fl, t0ho, deficit != 0u);
 		let dropped = deficit + 13u;
 		let shift = select(25u, dropped, dropped < 25u);
-		let t22w = shift & 0x1fu;
-		let t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
-		let rounded = (t2rq - 1u) >> t22w;
+		let t7vc = shift & 0x1fu;
+		let t27h = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7vc) & 1u);
+		let rounded = (t27h - 1u) >> t7vc;
 		let limited = select(31744u, rounded, rounded < 31744u);
-		let bits_2g = (((bits >> 16u) & 0x8000u) | select(limited, 32256u, magnitude > 0x7f800000u)) & 0xffffu;
-		let t1u6 = blocks[0u];
-		blocks[0u] = (t1u6 & 0xffff0000u) | bits_2g;
-		let span_0x = first + unit;
-		let t916 = row_spans == 0u;
-		let t6u1 = span_0x / select(row_spans, 1u, t916);
-		let entry = select(t6u1, 0u, t916);
+		let bits_01 = (((bits >> 16u) & 0x8000u) | select(limited, 32256u, magnitude > 0x7f800000u)) & 0xffffu;
+		let t1ci = blocks[0u];
+		blocks[0u] = (t1ci & 0xffff0000u) | bits_01;
+		let span_9x = first + unit;
+		let t23m = row_spans == 0u;
+		let t1hd = span_9x / select(row_spans, 1u, t23m);
+		let entry = select(t1hd, 0u, t23m);
 		var row: u32 = entry;
 		var upper: u32 = 0u;
 		if (index_bytes != 0u) {
 			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			let row_9y = indices[index >> 2u];
-			var upper_0t: u32;
+			let row_33 = indices[index >> 2u];
+			var upper_68: u32;
 			if (index_bytes == 8u) {
-				let t5oc = indices[(index >> 2u) + 1u];
-				upper_0t = t5oc;
+				let t69j = indices[(index >> 2u) + 1u];
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		let offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
-		if ((upper == 0u) && (row < n_rows)) {
+		let row_9l = row - first_row;
+		let offset = batch * batch_stride + row_9l * row_stride + ((span_9x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			let target_ = rows_base + offset;
 			for (var i: u32 = 0u; i < 1u; i += 1u) {
-				let t4vm = i << 1u;
-				let t9y7 = target_ + t4vm;
-				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
-				let t6jb = t9y7 & 0xfffffffcu;
-				let t42m = (t9y7 << 3u) & 0x18u;
-				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
-				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i << 4u) & 0x18u)) & 0xffffu) << t42m);
+				let t13y = i << 1u;
+				let t2h6 = target_ + t13y;
+				let t9sp = blocks[(t13y & 0xfffffffcu) >> 2u];
+				let t2fe = t2h6 & 0xfffffffcu;
+				let t7rw = (t2h6 << 3u) & 0x18u;
+				atomicAnd(&rows[t2fe >> 2u], (65535u << t7rw) ^ 0xffffffffu);
+				atomicOr(&rows[t2fe >> 2u], ((t9sp >> ((i << 4u) & 0x18u)) & 0xffffu) << t7rw);
 			}
 		}
 	}

@@ -22,6 +22,8 @@ struct ek_words {
 	batch_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
+	first_row: u32,
+	is_part: u32,
 	ek_zero: u32,
 }
 
@@ -46,6 +48,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let index_bytes = ek_push.index_bytes;
 	let indices_base = ek_push.indices_base;
 	let index_batch_stride = ek_push.index_batch_stride;
+	let first_row = ek_push.first_row;
 	let batch_stride = ek_push.batch_stride;
 	let row_stride = ek_push.row_stride;
 	let n_rows = ek_push.n_rows;
@@ -83,146 +86,147 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		blocks[6u] = 0u;
 		blocks[7u] = 0u;
 		blocks[8u] = 0u;
-		let t77d = unit << 7u;
+		let t6y4 = unit << 7u;
 		var peak: f32 = 0.0f;
 		for (var i: u32 = 0u; i < 32u; i += 1u) {
-			let peak_42 = staged[(t77d + (i << 2u)) >> 2u];
-			peak = select(peak, peak_42, abs(peak) < abs(peak_42));
+			let peak_1u = staged[(t6y4 + (i << 2u)) >> 2u];
+			peak = select(peak, peak_1u, abs(peak) < abs(peak_1u));
 		}
 		let bits = bitcast<u32>(abs(peak));
 		let magnitude = bits & 0x7fffffffu;
 		let biased = (bits >> 23u) & 0xffu;
-		let t7jw = biased != 0u;
-		let t1ol = countLeadingZeros(magnitude) - 8u;
-		let shift = select(t1ol, 0u, t7jw);
+		let t9pn = biased != 0u;
+		let t5tx = countLeadingZeros(magnitude) - 8u;
+		let shift = select(t5tx, 0u, t9pn);
 		let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-		let t25k = 1u - shift;
+		let t8ep = 1u - shift;
 		let is_smaller = select(0u, 1u, significand < 0xfe0000u);
-		let t6tc = (significand << is_smaller) << 8u;
-		let digit = (t6tc + 0x2000000u) / 0xfe0000u;
-		let t7dy = (t6tc - digit * 0xfe0000u) << 8u;
-		let digit_7y = t7dy / 0xfe0000u;
-		let t6hy = (t7dy - digit_7y * 0xfe0000u) << 8u;
-		let digit_6r = t6hy / 0xfe0000u;
-		let t3wl = (((((digit | 0x100u) << 8u) | digit_7y) << 8u) | digit_6r) << 6u;
-		let t5q9 = t3wl | select(0u, 1u, t6hy - digit_6r * 0xfe0000u != 0u);
-		let t71l = select(t25k, biased, t7jw) - is_smaller;
-		let t90i = t71l - 133u;
-		let is_normal = i32(t90i) >= -126;
-		let t3da = (0xffffff89u - t71l + 133u) & 0x1fu;
-		let shift_2c = select(t3da, 7u, is_normal);
-		let t706 = t5q9 + ((1u << shift_2c) >> 1u) + ((t5q9 >> shift_2c) & 1u) - 1u;
-		let t65b = (t71l << 23u) - 0x3800000u;
-		let bits_3a = (t706 >> shift_2c) + select(0u, t65b, is_normal);
-		let t4d8 = select(bits_3a, 0u, i32(t90i) < -150);
-		let rounded = select(t4d8, 0x7f800000u, i32(t90i) > 127);
-		let t7vh = magnitude - 1u;
-		let t7cd = select(0u, 0x7f800000u, magnitude > 0x42fe0000u);
-		let t17f = select(0u, 1u, magnitude == 0x42fe0000u);
-		let t9m6 = select(0u, 1u, t7vh >= 0x7f7fffffu) & t17f;
-		let is_invalid = (select(0u, 1u, magnitude > 0x7f800000u) | t9m6) != 0u;
-		let bits_99 = (bits & 0x80000000u) | select(t7cd, rounded, t7vh < 0x7f7fffffu);
-		let bits_49 = select(bits_99, 0x7fc00000u, is_invalid);
+		let t6ty = (significand << is_smaller) << 8u;
+		let digit = (t6ty + 0x2000000u) / 0xfe0000u;
+		let t64l = (t6ty - digit * 0xfe0000u) << 8u;
+		let digit_0c = t64l / 0xfe0000u;
+		let t45w = (t64l - digit_0c * 0xfe0000u) << 8u;
+		let digit_3j = t45w / 0xfe0000u;
+		let t8y1 = (((((digit | 0x100u) << 8u) | digit_0c) << 8u) | digit_3j) << 6u;
+		let t86b = t8y1 | select(0u, 1u, t45w - digit_3j * 0xfe0000u != 0u);
+		let t5y6 = select(t8ep, biased, t9pn) - is_smaller;
+		let t97x = t5y6 - 133u;
+		let is_normal = i32(t97x) >= -126;
+		let t1n5 = (0xffffff89u - t5y6 + 133u) & 0x1fu;
+		let shift_6s = select(t1n5, 7u, is_normal);
+		let t5xo = t86b + ((1u << shift_6s) >> 1u) + ((t86b >> shift_6s) & 1u) - 1u;
+		let t0lu = (t5y6 << 23u) - 0x3800000u;
+		let bits_52 = (t5xo >> shift_6s) + select(0u, t0lu, is_normal);
+		let t2wa = select(bits_52, 0u, i32(t97x) < -150);
+		let rounded = select(t2wa, 0x7f800000u, i32(t97x) > 127);
+		let t14k = magnitude - 1u;
+		let t7jh = select(0u, 0x7f800000u, magnitude > 0x42fe0000u);
+		let t6fd = select(0u, 1u, magnitude == 0x42fe0000u);
+		let t1ok = select(0u, 1u, t14k >= 0x7f7fffffu) & t6fd;
+		let is_invalid = (select(0u, 1u, magnitude > 0x7f800000u) | t1ok) != 0u;
+		let bits_0w = (bits & 0x80000000u) | select(t7jh, rounded, t14k < 0x7f7fffffu);
+		let bits_60 = select(bits_0w, 0x7fc00000u, is_invalid);
 		var gain: f32 = 0.0f;
-		if (bitcast<f32>(bits_49) != 0.0f) {
-			let magnitude_2t = bits_49 & 0x7fffffffu;
-			let biased_37 = (bits_49 >> 23u) & 0xffu;
-			let t09y = biased_37 != 0u;
-			let t1jy = countLeadingZeros(magnitude_2t) - 8u;
-			let shift_41 = select(t1jy, 0u, t09y);
-			let significand_3w = ((magnitude_2t << (shift_41 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			let t8lp = 1u - shift_41;
-			let is_smaller_2y = select(0u, 1u, significand_3w > 0x800000u);
-			let t62p = ((0x800000u << is_smaller_2y) - significand_3w) << 8u;
-			let digit_4j = t62p / significand_3w;
-			let t16l = (t62p - digit_4j * significand_3w) << 8u;
-			let digit_6j = t16l / significand_3w;
-			let t324 = (t16l - digit_6j * significand_3w) << 8u;
-			let digit_5l = t324 / significand_3w;
-			let t8lc = (((((digit_4j | 0x100u) << 8u) | digit_6j) << 8u) | digit_5l) << 6u;
-			let t5nr = t8lc | select(0u, 1u, t324 - digit_5l * significand_3w != 0u);
-			let t6yh = 0u - select(t8lp, biased_37, t09y) - is_smaller_2y;
-			let t27x = t6yh + 127u;
-			let is_normal_97 = i32(t27x) >= -126;
-			let t40b = (0xffffff89u - t6yh - 127u) & 0x1fu;
-			let shift_69 = select(t40b, 7u, is_normal_97);
-			let t1pj = t5nr + ((1u << shift_69) >> 1u) + ((t5nr >> shift_69) & 1u) - 1u;
-			let t5u1 = (t6yh << 23u) + 0x7e800000u;
-			let bits_1v = (t1pj >> shift_69) + select(0u, t5u1, is_normal_97);
-			let t0qi = select(bits_1v, 0u, i32(t27x) < -150);
-			let rounded_8b = select(t0qi, 0x7f800000u, i32(t27x) > 127);
-			let t7gy = magnitude_2t - 1u;
-			let t1cv = select(0u, 0x7f800000u, magnitude_2t < 0x3f800000u);
-			let t0ft = select(0u, 1u, magnitude_2t == 0x3f800000u);
-			let t76l = select(0u, 1u, t7gy >= 0x7f7fffffu) & t0ft;
-			let is_invalid_0k = (select(0u, 1u, magnitude_2t > 0x7f800000u) | t76l) != 0u;
-			let bits_26 = (bits_49 & 0x80000000u) | select(t1cv, rounded_8b, t7gy < 0x7f7fffffu);
-			gain = bitcast<f32>(select(bits_26, 0x7fc00000u, is_invalid_0k));
+		if (bitcast<f32>(bits_60) != 0.0f) {
+			let magnitude_55 = bits_60 & 0x7fffffffu;
+			let biased_0z = (bits_60 >> 23u) & 0xffu;
+			let t3a8 = biased_0z != 0u;
+			let t35m = countLeadingZeros(magnitude_55) - 8u;
+			let shift_8h = select(t35m, 0u, t3a8);
+			let significand_07 = ((magnitude_55 << (shift_8h & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t28j = 1u - shift_8h;
+			let is_smaller_31 = select(0u, 1u, significand_07 > 0x800000u);
+			let t47r = ((0x800000u << is_smaller_31) - significand_07) << 8u;
+			let digit_8x = t47r / significand_07;
+			let t3z1 = (t47r - digit_8x * significand_07) << 8u;
+			let digit_7u = t3z1 / significand_07;
+			let t49w = (t3z1 - digit_7u * significand_07) << 8u;
+			let digit_94 = t49w / significand_07;
+			let t125 = (((((digit_8x | 0x100u) << 8u) | digit_7u) << 8u) | digit_94) << 6u;
+			let t637 = t125 | select(0u, 1u, t49w - digit_94 * significand_07 != 0u);
+			let t52g = 0u - select(t28j, biased_0z, t3a8) - is_smaller_31;
+			let t6gq = t52g + 127u;
+			let is_normal_66 = i32(t6gq) >= -126;
+			let t16k = (0xffffff89u - t52g - 127u) & 0x1fu;
+			let shift_2u = select(t16k, 7u, is_normal_66);
+			let t6lo = t637 + ((1u << shift_2u) >> 1u) + ((t637 >> shift_2u) & 1u) - 1u;
+			let t8gr = (t52g << 23u) + 0x7e800000u;
+			let bits_7h = (t6lo >> shift_2u) + select(0u, t8gr, is_normal_66);
+			let t2x5 = select(bits_7h, 0u, i32(t6gq) < -150);
+			let rounded_1w = select(t2x5, 0x7f800000u, i32(t6gq) > 127);
+			let t0iz = magnitude_55 - 1u;
+			let t0qa = select(0u, 0x7f800000u, magnitude_55 < 0x3f800000u);
+			let t07y = select(0u, 1u, magnitude_55 == 0x3f800000u);
+			let t7q5 = select(0u, 1u, t0iz >= 0x7f7fffffu) & t07y;
+			let is_invalid_8v = (select(0u, 1u, magnitude_55 > 0x7f800000u) | t7q5) != 0u;
+			let bits_1l = (bits_60 & 0x80000000u) | select(t0qa, rounded_1w, t0iz < 0x7f7fffffu);
+			gain = bitcast<f32>(select(bits_1l, 0x7fc00000u, is_invalid_8v));
 		}
-		let magnitude_2x = bits_49 & 0x7fffffffu;
-		let exponent = (bits_49 >> 23u) & 0xffu;
-		let t7he = 113u - exponent;
-		let deficit = select(0u, t7he, exponent < 113u);
-		let t7mp = (bits_49 & 0x7fffffu) | 0x800000u;
-		let t420 = magnitude_2x - 0x38000000u;
-		let value = select(t420, t7mp, deficit != 0u);
+		let magnitude_78 = bits_60 & 0x7fffffffu;
+		let exponent = (bits_60 >> 23u) & 0xffu;
+		let t1nw = 113u - exponent;
+		let deficit = select(0u, t1nw, exponent < 113u);
+		let t9bf = (bits_60 & 0x7fffffu) | 0x800000u;
+		let t8e0 = magnitude_78 - 0x38000000u;
+		let value = select(t8e0, t9bf, deficit != 0u);
 		let dropped = deficit + 13u;
-		let shift_81 = select(25u, dropped, dropped < 25u);
-		let t7jp = shift_81 & 0x1fu;
-		let t4pg = value + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
-		let rounded_2q = (t4pg - 1u) >> t7jp;
-		let limited = select(31744u, rounded_2q, rounded_2q < 31744u);
-		let bits_4u = (((bits_49 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_2x > 0x7f800000u)) & 0xffffu;
-		let t0i6 = blocks[0u];
-		blocks[0u] = (t0i6 & 0xffff0000u) | bits_4u;
-		for (var i_45: u32 = 0u; i_45 < 32u; i_45 += 1u) {
-			let t782 = staged[(t77d + (i_45 << 2u)) >> 2u];
-			let t710 = ek_rounded_f32(t782 * gain);
-			let size = abs(t710);
+		let shift_8f = select(25u, dropped, dropped < 25u);
+		let t6yp = shift_8f & 0x1fu;
+		let t79i = value + (1u << ((shift_8f - 1u) & 0x1fu)) + ((value >> t6yp) & 1u);
+		let rounded_7l = (t79i - 1u) >> t6yp;
+		let limited = select(31744u, rounded_7l, rounded_7l < 31744u);
+		let bits_3o = (((bits_60 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_78 > 0x7f800000u)) & 0xffffu;
+		let t4f0 = blocks[0u];
+		blocks[0u] = (t4f0 & 0xffff0000u) | bits_3o;
+		for (var i_5s: u32 = 0u; i_5s < 32u; i_5s += 1u) {
+			let t4r3 = staged[(t6y4 + (i_5s << 2u)) >> 2u];
+			let t4b3 = ek_rounded_f32(t4r3 * gain);
+			let size = abs(t4b3);
 			let whole = trunc(size);
-			let t4o4 = ek_rounded_f32(whole + 1.0f);
-			let bits_57 = bitcast<u32>(t710);
-			let bits_9t = bitcast<u32>(select(whole, t4o4, ek_rounded_f32(size - whole) >= 0.5f));
-			let x = bitcast<f32>((bits_9t & 0x7fffffffu) | (bits_57 & 0x80000000u));
-			let t2a3 = select(t710, x, (bits_57 & 0x7fffffffu) < 0x7f800000u);
-			let t5gz = select(0.0f, t2a3, (bitcast<u32>(t2a3) & 0x7fffffffu) <= 0x7f800000u);
-			let t7ik = u32(i32(min(max(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
-			let t5ux = (i_45 + 2u) & 0xfffffffcu;
-			let t3dl = ((i_45 << 3u) + 16u) & 0x18u;
-			let t9uk = (u32(i32(select(0x7fffffffu, t7ik, t5gz < 2.1474836e+09f) << 24u) >> 24u) & 0xffu) << t3dl;
-			let t5hy = blocks[t5ux >> 2u];
-			blocks[t5ux >> 2u] = (t5hy & ((255u << t3dl) ^ 0xffffffffu)) | t9uk;
+			let t4m2 = ek_rounded_f32(whole + 1.0f);
+			let bits_80 = bitcast<u32>(t4b3);
+			let bits_1n = bitcast<u32>(select(whole, t4m2, ek_rounded_f32(size - whole) >= 0.5f));
+			let x = bitcast<f32>((bits_1n & 0x7fffffffu) | (bits_80 & 0x80000000u));
+			let t0yo = select(t4b3, x, (bits_80 & 0x7fffffffu) < 0x7f800000u);
+			let t84f = select(0.0f, t0yo, (bitcast<u32>(t0yo) & 0x7fffffffu) <= 0x7f800000u);
+			let t3pc = u32(i32(min(max(t84f, -2.1474836e+09f), 2.1474835e+09f)));
+			let t845 = (i_5s + 2u) & 0xfffffffcu;
+			let t147 = ((i_5s << 3u) + 16u) & 0x18u;
+			let t60d = (u32(i32(select(0x7fffffffu, t3pc, t84f < 2.1474836e+09f) << 24u) >> 24u) & 0xffu) << t147;
+			let t7zf = blocks[t845 >> 2u];
+			blocks[t845 >> 2u] = (t7zf & ((255u << t147) ^ 0xffffffffu)) | t60d;
 		}
-		let span_0x = first + unit;
-		let t916 = row_spans == 0u;
-		let t6u1 = span_0x / select(row_spans, 1u, t916);
-		let entry = select(t6u1, 0u, t916);
+		let span_9x = first + unit;
+		let t23m = row_spans == 0u;
+		let t1hd = span_9x / select(row_spans, 1u, t23m);
+		let entry = select(t1hd, 0u, t23m);
 		var row: u32 = entry;
 		var upper: u32 = 0u;
 		if (index_bytes != 0u) {
 			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			let row_9y = indices[index >> 2u];
-			var upper_0t: u32;
+			let row_33 = indices[index >> 2u];
+			var upper_68: u32;
 			if (index_bytes == 8u) {
-				let t5oc = indices[(index >> 2u) + 1u];
-				upper_0t = t5oc;
+				let t69j = indices[(index >> 2u) + 1u];
+				upper_68 = t69j;
 			} else {
-				upper_0t = row_9y >> 31u;
+				upper_68 = row_33 >> 31u;
 			}
-			row = row_9y;
-			upper = upper_0t;
+			row = row_33;
+			upper = upper_68;
 		}
-		let offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		let row_9l = row - first_row;
+		let offset = batch * batch_stride + row_9l * row_stride + (span_9x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_9l < n_rows)) {
 			let target_ = rows_base + offset;
-			for (var i_12: u32 = 0u; i_12 < 17u; i_12 += 1u) {
-				let t4vm = i_12 << 1u;
-				let t9y7 = target_ + t4vm;
-				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
-				let t6jb = t9y7 & 0xfffffffcu;
-				let t42m = (t9y7 << 3u) & 0x18u;
-				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
-				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i_12 << 4u) & 0x18u)) & 0xffffu) << t42m);
+			for (var i_6f: u32 = 0u; i_6f < 17u; i_6f += 1u) {
+				let t13y = i_6f << 1u;
+				let t2h6 = target_ + t13y;
+				let t9sp = blocks[(t13y & 0xfffffffcu) >> 2u];
+				let t2fe = t2h6 & 0xfffffffcu;
+				let t7rw = (t2h6 << 3u) & 0x18u;
+				atomicAnd(&rows[t2fe >> 2u], (65535u << t7rw) ^ 0xffffffffu);
+				atomicOr(&rows[t2fe >> 2u], ((t9sp >> ((i_6f << 4u) & 0x18u)) & 0xffffu) << t7rw);
 			}
 		}
 	}

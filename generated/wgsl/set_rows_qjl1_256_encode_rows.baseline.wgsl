@@ -22,6 +22,8 @@ struct ek_words {
 	batch_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
+	first_row: u32,
+	is_part: u32,
 	ek_zero: u32,
 }
 
@@ -50,6 +52,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let index_bytes = ek_push.index_bytes;
 	let indices_base = ek_push.indices_base;
 	let index_batch_stride = ek_push.index_batch_stride;
+	let first_row = ek_push.first_row;
 	let batch_stride = ek_push.batch_stride;
 	let row_stride = ek_push.row_stride;
 	let n_rows = ek_push.n_rows;
@@ -83,13 +86,13 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			atomicStore(&blocks[(i << 2u) >> 2u], 0u);
 		}
 		storageBarrier(); workgroupBarrier();
-		let t4l1 = unit << 9u;
+		let t16a = unit << 9u;
 		for (var j: u32 = local_id; j < 256u; j += 64u) {
 			var sum: f32 = 0.0f;
-			for (var i_96: u32 = 0u; i_96 < 128u; i_96 += 1u) {
-				let t7tr = staged[(t4l1 + (i_96 << 2u)) >> 2u];
-				let t2xg = all_params[(params + (((i_96 << 8u) + j) << 2u)) >> 2u];
-				sum = ek_rounded_f32(sum + ek_rounded_f32(t7tr * t2xg));
+			for (var i_8h: u32 = 0u; i_8h < 128u; i_8h += 1u) {
+				let t77p = staged[(t16a + (i_8h << 2u)) >> 2u];
+				let t52g = all_params[(params + (((i_8h << 8u) + j) << 2u)) >> 2u];
+				sum = ek_rounded_f32(sum + ek_rounded_f32(t77p * t52g));
 			}
 			signs[(j << 2u) >> 2u] = select(0u, 1u, sum > 0.0f);
 		}
@@ -97,100 +100,101 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		for (var byte: u32 = local_id; byte < 32u; byte += 64u) {
 			var packed_: u32 = 0u;
 			for (var bit: u32 = 0u; bit < 8u; bit += 1u) {
-				let t2je = signs[(((byte << 3u) + bit) << 2u) >> 2u];
-				packed_ = packed_ | (t2je << (bit & 0x1fu));
+				let t903 = signs[(((byte << 3u) + bit) << 2u) >> 2u];
+				packed_ = packed_ | (t903 << (bit & 0x1fu));
 			}
-			let t8qg = byte & 0xfffffffcu;
-			let t41x = (byte << 3u) & 0x18u;
-			atomicAnd(&blocks[t8qg >> 2u], (255u << t41x) ^ 0xffffffffu);
-			atomicOr(&blocks[t8qg >> 2u], (packed_ & 0xffu) << t41x);
+			let t4p4 = byte & 0xfffffffcu;
+			let t2wl = (byte << 3u) & 0x18u;
+			atomicAnd(&blocks[t4p4 >> 2u], (255u << t2wl) ^ 0xffffffffu);
+			atomicOr(&blocks[t4p4 >> 2u], (packed_ & 0xffu) << t2wl);
 		}
 		if (local_id == 0u) {
-			var sum_3v: f32 = 0.0f;
-			for (var i_8y: u32 = 0u; i_8y < 128u; i_8y += 1u) {
-				let t7px = staged[(t4l1 + (i_8y << 2u)) >> 2u];
-				sum_3v = ek_rounded_f32(sum_3v + ek_rounded_f32(t7px * t7px));
+			var sum_6p: f32 = 0.0f;
+			for (var i_5z: u32 = 0u; i_5z < 128u; i_5z += 1u) {
+				let t2do = staged[(t16a + (i_5z << 2u)) >> 2u];
+				sum_6p = ek_rounded_f32(sum_6p + ek_rounded_f32(t2do * t2do));
 			}
-			let bits = bitcast<u32>(sum_3v);
+			let bits = bitcast<u32>(sum_6p);
 			let magnitude = bits & 0x7fffffffu;
 			let biased = (bits >> 23u) & 0xffu;
-			let t2d5 = biased != 0u;
-			let t079 = countLeadingZeros(magnitude) - 8u;
-			let shift = select(t079, 0u, t2d5);
-			let t7a1 = 1u - shift;
-			let exponent = select(t7a1, biased, t2d5) - 127u;
+			let t87g = biased != 0u;
+			let t3jv = countLeadingZeros(magnitude) - 8u;
+			let shift = select(t3jv, 0u, t87g);
+			let t3ff = 1u - shift;
+			let exponent = select(t3ff, biased, t87g) - 127u;
 			let square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 			let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
 			let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-			let t5ne = ek_rounded_f32(value * 0.5f);
-			let t3mt = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * x) * x));
-			let inverse = ek_rounded_f32(x * t3mt);
-			let t2yd = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * inverse) * inverse));
-			let inverse_57 = ek_rounded_f32(inverse * t2yd);
-			let t6cq = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * inverse_57) * inverse_57));
-			let inverse_2t = ek_rounded_f32(inverse_57 * t6cq);
-			let t5x9 = ek_rounded_f32(ek_rounded_f32(value * inverse_2t) * 16777216.0f);
-			let t5ct = select(0.0f, t5x9, (bitcast<u32>(t5x9) & 0x7fffffffu) <= 0x7f800000u);
-			let t6h8 = u32(min(max(t5ct, 0.0f), 4.294967e+09f));
-			let root = select(0xffffffffu, t6h8, t5ct < 4.2949673e+09f);
-			let t4ls = square << 25u;
-			let t78h = ek_rounded_f32(ek_rounded_f32(f32(i32(t4ls - root * root)) * inverse_2t) * 2.9802322e-08f);
-			let t9zc = round(t78h);
-			let t02z = select(0.0f, t9zc, (bitcast<u32>(t9zc) & 0x7fffffffu) <= 0x7f800000u);
-			let t5qr = u32(i32(min(max(t02z, -2.1474836e+09f), 2.1474835e+09f)));
-			let root_3u = root + select(0x7fffffffu, t5qr, t02z < 2.1474836e+09f);
-			let residue = t4ls - root_3u * root_3u;
-			let t74k = (root_3u << 6u) + select(0u, 1u, i32(residue) > 0);
-			let t9wb = t74k - select(0u, 1u, i32(residue) < 0);
-			let t99e = u32(i32(exponent) >> 1u);
-			let is_normal = i32(t99e) >= -126;
-			let t8oi = (0xffffff89u - t99e) & 0x1fu;
-			let shift_4p = select(t8oi, 7u, is_normal);
-			let t9iu = t9wb + ((1u << shift_4p) >> 1u) + ((t9wb >> shift_4p) & 1u) - 1u;
-			let t9ez = (t99e << 23u) + 0x3f000000u;
-			let bits_2q = (t9iu >> shift_4p) + select(0u, t9ez, is_normal);
-			let t5w1 = select(bits_2q, 0u, i32(t99e) < -150);
-			let rounded = select(t5w1, 0x7f800000u, i32(t99e) > 127);
-			let bits_83 = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
-			let t4om = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
-			let bits_8u = select(bits_83, 0x7fc00000u, t4om != 0u);
-			let t2qk = bits_8u >> 16u;
-			let rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
-			let t8ta = t2qk | 0x40u;
+			let t4bh = ek_rounded_f32(value * 0.5f);
+			let t3xs = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4bh * x) * x));
+			let inverse = ek_rounded_f32(x * t3xs);
+			let t5nc = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4bh * inverse) * inverse));
+			let inverse_3m = ek_rounded_f32(inverse * t5nc);
+			let t9dx = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4bh * inverse_3m) * inverse_3m));
+			let inverse_6m = ek_rounded_f32(inverse_3m * t9dx);
+			let t5jm = ek_rounded_f32(ek_rounded_f32(value * inverse_6m) * 16777216.0f);
+			let t5mm = select(0.0f, t5jm, (bitcast<u32>(t5jm) & 0x7fffffffu) <= 0x7f800000u);
+			let t1kw = u32(min(max(t5mm, 0.0f), 4.294967e+09f));
+			let root = select(0xffffffffu, t1kw, t5mm < 4.2949673e+09f);
+			let t5nr = square << 25u;
+			let t49p = ek_rounded_f32(ek_rounded_f32(f32(i32(t5nr - root * root)) * inverse_6m) * 2.9802322e-08f);
+			let t79p = round(t49p);
+			let t0zs = select(0.0f, t79p, (bitcast<u32>(t79p) & 0x7fffffffu) <= 0x7f800000u);
+			let t1zf = u32(i32(min(max(t0zs, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_03 = root + select(0x7fffffffu, t1zf, t0zs < 2.1474836e+09f);
+			let residue = t5nr - root_03 * root_03;
+			let t0dn = (root_03 << 6u) + select(0u, 1u, i32(residue) > 0);
+			let t9n1 = t0dn - select(0u, 1u, i32(residue) < 0);
+			let t2j7 = u32(i32(exponent) >> 1u);
+			let is_normal = i32(t2j7) >= -126;
+			let t3oh = (0xffffff89u - t2j7) & 0x1fu;
+			let shift_1u = select(t3oh, 7u, is_normal);
+			let t6ol = t9n1 + ((1u << shift_1u) >> 1u) + ((t9n1 >> shift_1u) & 1u) - 1u;
+			let t4s8 = (t2j7 << 23u) + 0x3f000000u;
+			let bits_4p = (t6ol >> shift_1u) + select(0u, t4s8, is_normal);
+			let t7ak = select(bits_4p, 0u, i32(t2j7) < -150);
+			let rounded = select(t7ak, 0x7f800000u, i32(t2j7) > 127);
+			let bits_35 = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+			let t61x = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+			let bits_3u = select(bits_35, 0x7fc00000u, t61x != 0u);
+			let t5ur = bits_3u >> 16u;
+			let rounded_2l = (bits_3u + (t5ur & 1u) + 32767u) >> 16u;
+			let t7zr = t5ur | 0x40u;
 			atomicAnd(&blocks[8u], 0xffff0000u);
-			atomicOr(&blocks[8u], select(rounded_8a, t8ta, (bits_8u & 0x7fffffffu) > 0x7f800000u));
+			atomicOr(&blocks[8u], select(rounded_2l, t7zr, (bits_3u & 0x7fffffffu) > 0x7f800000u));
 		}
 		storageBarrier(); workgroupBarrier();
-		let span_2e = first + unit;
-		let t8ae = row_spans == 0u;
-		let t2s4 = span_2e / select(row_spans, 1u, t8ae);
-		let entry = select(t2s4, 0u, t8ae);
+		let span_87 = first + unit;
+		let t069 = row_spans == 0u;
+		let t2tm = span_87 / select(row_spans, 1u, t069);
+		let entry = select(t2tm, 0u, t069);
 		var row: u32 = entry;
 		var upper: u32 = 0u;
 		if (index_bytes != 0u) {
 			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			let row_8e = indices[index >> 2u];
-			var upper_0v: u32;
+			let row_9d = indices[index >> 2u];
+			var upper_9y: u32;
 			if (index_bytes == 8u) {
-				let t083 = indices[(index >> 2u) + 1u];
-				upper_0v = t083;
+				let t7hg = indices[(index >> 2u) + 1u];
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		let offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
-		if ((upper == 0u) && (row < n_rows)) {
+		let row_57 = row - first_row;
+		let offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			let target_ = rows_base + offset;
-			for (var i_0v: u32 = local_id; i_0v < 17u; i_0v += 64u) {
-				let t5fb = i_0v << 1u;
-				let t617 = target_ + t5fb;
-				let t10m = atomicLoad(&blocks[(t5fb & 0xfffffffcu) >> 2u]);
-				let t5st = t617 & 0xfffffffcu;
-				let t771 = (t617 << 3u) & 0x18u;
-				atomicAnd(&rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
-				atomicOr(&rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			for (var i_5i: u32 = local_id; i_5i < 17u; i_5i += 64u) {
+				let t1q0 = i_5i << 1u;
+				let t41x = target_ + t1q0;
+				let t3vi = atomicLoad(&blocks[(t1q0 & 0xfffffffcu) >> 2u]);
+				let t81t = t41x & 0xfffffffcu;
+				let t4bx = (t41x << 3u) & 0x18u;
+				atomicAnd(&rows[t81t >> 2u], (65535u << t4bx) ^ 0xffffffffu);
+				atomicOr(&rows[t81t >> 2u], ((t3vi >> ((i_5i << 4u) & 0x18u)) & 0xffffu) << t4bx);
 			}
 		}
 		storageBarrier(); workgroupBarrier();

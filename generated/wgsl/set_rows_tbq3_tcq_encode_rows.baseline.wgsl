@@ -22,6 +22,8 @@ struct ek_words {
 	batch_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
+	first_row: u32,
+	is_part: u32,
 	ek_zero: u32,
 }
 
@@ -66,6 +68,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let index_bytes = ek_push.index_bytes;
 	let indices_base = ek_push.indices_base;
 	let index_batch_stride = ek_push.index_batch_stride;
+	let first_row = ek_push.first_row;
 	let batch_stride = ek_push.batch_stride;
 	let row_stride = ek_push.row_stride;
 	let n_rows = ek_push.n_rows;
@@ -98,118 +101,118 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			atomicStore(&blocks[(i << 2u) >> 2u], 0u);
 		}
 		storageBarrier(); workgroupBarrier();
-		let t4l1 = unit << 9u;
-		let t477 = local_id == 0u;
-		if (t477) {
+		let t16a = unit << 9u;
+		let t3ye = local_id == 0u;
+		if (t3ye) {
 			var sum: f32 = 0.0f;
-			for (var i_5o: u32 = 0u; i_5o < 128u; i_5o += 1u) {
-				let t9zl = staged[(t4l1 + (i_5o << 2u)) >> 2u];
-				sum = ek_rounded_f32(sum + ek_rounded_f32(t9zl * t9zl));
+			for (var i_7b: u32 = 0u; i_7b < 128u; i_7b += 1u) {
+				let t9ic = staged[(t16a + (i_7b << 2u)) >> 2u];
+				sum = ek_rounded_f32(sum + ek_rounded_f32(t9ic * t9ic));
 			}
 			let bits = bitcast<u32>(sum);
 			let magnitude = bits & 0x7fffffffu;
 			let biased = (bits >> 23u) & 0xffu;
-			let t5r3 = biased != 0u;
-			let t5zy = countLeadingZeros(magnitude) - 8u;
-			let shift = select(t5zy, 0u, t5r3);
-			let t1m2 = 1u - shift;
-			let exponent = select(t1m2, biased, t5r3) - 127u;
+			let t2nw = biased != 0u;
+			let t6ae = countLeadingZeros(magnitude) - 8u;
+			let shift = select(t6ae, 0u, t2nw);
+			let t58i = 1u - shift;
+			let exponent = select(t58i, biased, t2nw) - 127u;
 			let square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
 			let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
 			let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-			let t5uq = ek_rounded_f32(value * 0.5f);
-			let t0kh = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * x) * x));
-			let inverse = ek_rounded_f32(x * t0kh);
-			let t6bh = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * inverse) * inverse));
-			let inverse_0m = ek_rounded_f32(inverse * t6bh);
-			let t35g = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * inverse_0m) * inverse_0m));
-			let inverse_2q = ek_rounded_f32(inverse_0m * t35g);
-			let t6yw = ek_rounded_f32(ek_rounded_f32(value * inverse_2q) * 16777216.0f);
-			let t1eh = select(0.0f, t6yw, (bitcast<u32>(t6yw) & 0x7fffffffu) <= 0x7f800000u);
-			let t7h8 = u32(min(max(t1eh, 0.0f), 4.294967e+09f));
-			let root = select(0xffffffffu, t7h8, t1eh < 4.2949673e+09f);
-			let t0ez = square << 25u;
-			let t5ga = ek_rounded_f32(ek_rounded_f32(f32(i32(t0ez - root * root)) * inverse_2q) * 2.9802322e-08f);
-			let t7o0 = round(t5ga);
-			let t1y9 = select(0.0f, t7o0, (bitcast<u32>(t7o0) & 0x7fffffffu) <= 0x7f800000u);
-			let t32g = u32(i32(min(max(t1y9, -2.1474836e+09f), 2.1474835e+09f)));
-			let root_3a = root + select(0x7fffffffu, t32g, t1y9 < 2.1474836e+09f);
-			let residue = t0ez - root_3a * root_3a;
-			let t5lo = (root_3a << 6u) + select(0u, 1u, i32(residue) > 0);
-			let t4aq = t5lo - select(0u, 1u, i32(residue) < 0);
-			let t16z = u32(i32(exponent) >> 1u);
-			let is_normal = i32(t16z) >= -126;
-			let t1c7 = (0xffffff89u - t16z) & 0x1fu;
-			let shift_9k = select(t1c7, 7u, is_normal);
-			let t1ml = t4aq + ((1u << shift_9k) >> 1u) + ((t4aq >> shift_9k) & 1u) - 1u;
-			let t4kd = (t16z << 23u) + 0x3f000000u;
-			let bits_00 = (t1ml >> shift_9k) + select(0u, t4kd, is_normal);
-			let t9x5 = select(bits_00, 0u, i32(t16z) < -150);
-			let rounded = select(t9x5, 0x7f800000u, i32(t16z) > 127);
-			let bits_7f = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
-			let t9kb = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
-			let bits_4a = select(bits_7f, 0x7fc00000u, t9kb != 0u);
-			let x_9x = bitcast<f32>(bits_4a);
+			let t0zq = ek_rounded_f32(value * 0.5f);
+			let t9py = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t0zq * x) * x));
+			let inverse = ek_rounded_f32(x * t9py);
+			let t8u4 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t0zq * inverse) * inverse));
+			let inverse_92 = ek_rounded_f32(inverse * t8u4);
+			let t5jl = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t0zq * inverse_92) * inverse_92));
+			let inverse_29 = ek_rounded_f32(inverse_92 * t5jl);
+			let t0cn = ek_rounded_f32(ek_rounded_f32(value * inverse_29) * 16777216.0f);
+			let t6h7 = select(0.0f, t0cn, (bitcast<u32>(t0cn) & 0x7fffffffu) <= 0x7f800000u);
+			let t5bm = u32(min(max(t6h7, 0.0f), 4.294967e+09f));
+			let root = select(0xffffffffu, t5bm, t6h7 < 4.2949673e+09f);
+			let t3lg = square << 25u;
+			let t20d = ek_rounded_f32(ek_rounded_f32(f32(i32(t3lg - root * root)) * inverse_29) * 2.9802322e-08f);
+			let t4yj = round(t20d);
+			let t0jw = select(0.0f, t4yj, (bitcast<u32>(t4yj) & 0x7fffffffu) <= 0x7f800000u);
+			let t5yn = u32(i32(min(max(t0jw, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_13 = root + select(0x7fffffffu, t5yn, t0jw < 2.1474836e+09f);
+			let residue = t3lg - root_13 * root_13;
+			let t7q0 = (root_13 << 6u) + select(0u, 1u, i32(residue) > 0);
+			let t5t4 = t7q0 - select(0u, 1u, i32(residue) < 0);
+			let t44d = u32(i32(exponent) >> 1u);
+			let is_normal = i32(t44d) >= -126;
+			let t6kq = (0xffffff89u - t44d) & 0x1fu;
+			let shift_1u = select(t6kq, 7u, is_normal);
+			let t4ty = t5t4 + ((1u << shift_1u) >> 1u) + ((t5t4 >> shift_1u) & 1u) - 1u;
+			let t35a = (t44d << 23u) + 0x3f000000u;
+			let bits_7r = (t4ty >> shift_1u) + select(0u, t35a, is_normal);
+			let t2f6 = select(bits_7r, 0u, i32(t44d) < -150);
+			let rounded = select(t2f6, 0x7f800000u, i32(t44d) > 127);
+			let bits_64 = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+			let t8o0 = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+			let bits_7v = select(bits_64, 0x7fc00000u, t8o0 != 0u);
+			let x_4u = bitcast<f32>(bits_7v);
 			var gain: f32 = 0.0f;
-			if (x_9x > 1e-10f) {
-				let magnitude_7o = bits_4a & 0x7fffffffu;
-				let biased_5x = (bits_4a >> 23u) & 0xffu;
-				let t2wm = biased_5x != 0u;
-				let t6jl = countLeadingZeros(magnitude_7o) - 8u;
-				let shift_3j = select(t6jl, 0u, t2wm);
-				let significand = ((magnitude_7o << (shift_3j & 0x1fu)) & 0x7fffffu) | 0x800000u;
-				let t9kj = 1u - shift_3j;
+			if (x_4u > 1e-10f) {
+				let magnitude_2t = bits_7v & 0x7fffffffu;
+				let biased_3j = (bits_7v >> 23u) & 0xffu;
+				let t7wo = biased_3j != 0u;
+				let t91m = countLeadingZeros(magnitude_2t) - 8u;
+				let shift_5u = select(t91m, 0u, t7wo);
+				let significand = ((magnitude_2t << (shift_5u & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				let t0l7 = 1u - shift_5u;
 				let is_smaller = select(0u, 1u, significand > 0x800000u);
-				let t74r = ((0x800000u << is_smaller) - significand) << 8u;
-				let digit = t74r / significand;
-				let t07s = (t74r - digit * significand) << 8u;
-				let digit_91 = t07s / significand;
-				let t0ik = (t07s - digit_91 * significand) << 8u;
-				let digit_0r = t0ik / significand;
-				let t7d4 = (((((digit | 0x100u) << 8u) | digit_91) << 8u) | digit_0r) << 6u;
-				let t2qe = t7d4 | select(0u, 1u, t0ik - digit_0r * significand != 0u);
-				let t93r = 0u - select(t9kj, biased_5x, t2wm) - is_smaller;
-				let t3om = t93r + 127u;
-				let is_normal_9r = i32(t3om) >= -126;
-				let t3aa = (0xffffff89u - t93r - 127u) & 0x1fu;
-				let shift_2f = select(t3aa, 7u, is_normal_9r);
-				let t4uq = t2qe + ((1u << shift_2f) >> 1u) + ((t2qe >> shift_2f) & 1u) - 1u;
-				let t2tn = (t93r << 23u) + 0x7e800000u;
-				let bits_6l = (t4uq >> shift_2f) + select(0u, t2tn, is_normal_9r);
-				let t9x1 = select(bits_6l, 0u, i32(t3om) < -150);
-				let rounded_7g = select(t9x1, 0x7f800000u, i32(t3om) > 127);
-				let t1sj = magnitude_7o - 1u;
-				let t80a = select(0u, 0x7f800000u, magnitude_7o < 0x3f800000u);
-				let t0ud = select(0u, 1u, magnitude_7o == 0x3f800000u);
-				let t4xj = select(0u, 1u, t1sj >= 0x7f7fffffu) & t0ud;
-				let is_invalid = (select(0u, 1u, magnitude_7o > 0x7f800000u) | t4xj) != 0u;
-				let bits_7y = (bits_4a & 0x80000000u) | select(t80a, rounded_7g, t1sj < 0x7f7fffffu);
-				gain = bitcast<f32>(select(bits_7y, 0x7fc00000u, is_invalid));
+				let t8nq = ((0x800000u << is_smaller) - significand) << 8u;
+				let digit = t8nq / significand;
+				let t7pk = (t8nq - digit * significand) << 8u;
+				let digit_94 = t7pk / significand;
+				let t4w1 = (t7pk - digit_94 * significand) << 8u;
+				let digit_0i = t4w1 / significand;
+				let t7ze = (((((digit | 0x100u) << 8u) | digit_94) << 8u) | digit_0i) << 6u;
+				let t8yy = t7ze | select(0u, 1u, t4w1 - digit_0i * significand != 0u);
+				let t62t = 0u - select(t0l7, biased_3j, t7wo) - is_smaller;
+				let t1iq = t62t + 127u;
+				let is_normal_77 = i32(t1iq) >= -126;
+				let t1wy = (0xffffff89u - t62t - 127u) & 0x1fu;
+				let shift_4l = select(t1wy, 7u, is_normal_77);
+				let t1ko = t8yy + ((1u << shift_4l) >> 1u) + ((t8yy >> shift_4l) & 1u) - 1u;
+				let t1hs = (t62t << 23u) + 0x7e800000u;
+				let bits_4h = (t1ko >> shift_4l) + select(0u, t1hs, is_normal_77);
+				let t72v = select(bits_4h, 0u, i32(t1iq) < -150);
+				let rounded_6g = select(t72v, 0x7f800000u, i32(t1iq) > 127);
+				let t5u7 = magnitude_2t - 1u;
+				let t9o1 = select(0u, 0x7f800000u, magnitude_2t < 0x3f800000u);
+				let t4d8 = select(0u, 1u, magnitude_2t == 0x3f800000u);
+				let t54y = select(0u, 1u, t5u7 >= 0x7f7fffffu) & t4d8;
+				let is_invalid = (select(0u, 1u, magnitude_2t > 0x7f800000u) | t54y) != 0u;
+				let bits_3d = (bits_7v & 0x80000000u) | select(t9o1, rounded_6g, t5u7 < 0x7f7fffffu);
+				gain = bitcast<f32>(select(bits_3d, 0x7fc00000u, is_invalid));
 			}
-			for (var i_49: u32 = 0u; i_49 < 128u; i_49 += 1u) {
-				let t6n5 = i_49 << 2u;
-				let t03a = staged[(t4l1 + t6n5) >> 2u];
-				let t96s = rotation128_signs_before[t6n5 >> 2u];
-				search[(t6n5 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t03a * gain) * t96s));
+			for (var i_59: u32 = 0u; i_59 < 128u; i_59 += 1u) {
+				let t9ex = i_59 << 2u;
+				let t78v = staged[(t16a + t9ex) >> 2u];
+				let t68x = rotation128_signs_before[t9ex >> 2u];
+				search[(t9ex + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t78v * gain) * t68x));
 			}
 			for (var distance: u32 = 1u; distance < 128u; distance = distance << 1u) {
 				for (var pair: u32 = 0u; pair < 64u; pair += 1u) {
-					let i_4s = (pair << 1u) - (pair & (distance - 1u));
-					let t3tw = i_4s << 2u;
-					let a = bitcast<f32>(search[(t3tw + 4u) >> 2u]);
-					let t1s8 = (i_4s + distance) << 2u;
-					let b = bitcast<f32>(search[(t1s8 + 4u) >> 2u]);
-					search[(t3tw + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a + b));
-					search[(t1s8 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a - b));
+					let i_8p = (pair << 1u) - (pair & (distance - 1u));
+					let t5r6 = i_8p << 2u;
+					let a = bitcast<f32>(search[(t5r6 + 4u) >> 2u]);
+					let t1gq = (i_8p + distance) << 2u;
+					let b = bitcast<f32>(search[(t1gq + 4u) >> 2u]);
+					search[(t5r6 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a + b));
+					search[(t1gq + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a - b));
 				}
 			}
-			for (var i_7b: u32 = 0u; i_7b < 128u; i_7b += 1u) {
-				let t31t = i_7b << 2u;
-				let t6wk = bitcast<f32>(search[(t31t + 4u) >> 2u]);
-				let t2o4 = rotation128_signs_after[t31t >> 2u];
-				search[(t31t + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t6wk * 0.088388346f) * t2o4));
+			for (var i_46: u32 = 0u; i_46 < 128u; i_46 += 1u) {
+				let t7g1 = i_46 << 2u;
+				let t196 = bitcast<f32>(search[(t7g1 + 4u) >> 2u]);
+				let t1m5 = rotation128_signs_after[t7g1 >> 2u];
+				search[(t7g1 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t196 * 0.088388346f) * t1m5));
 			}
-			search[0u] = bitcast<u32>(x_9x);
+			search[0u] = bitcast<u32>(x_4u);
 		}
 		storageBarrier(); workgroupBarrier();
 		for (var t: u32 = 0u; t < 128u; t += 1u) {
@@ -217,214 +220,215 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				var best: f32 = 0.0f;
 				var choice: u32 = 0u;
 				for (var low: u32 = 0u; low < 8u; low += 1u) {
-					let t44p = bitcast<f32>(search[((t << 2u) + 4u) >> 2u]);
-					let t8ks = ((overlap << 3u) + low) << 2u;
-					let t6vs = tbq3_tcq_levels_4[t8ks >> 2u];
-					let error = ek_rounded_f32(t44p - t6vs);
-					var t49t: f32 = 0.0f;
+					let t45i = bitcast<f32>(search[((t << 2u) + 4u) >> 2u]);
+					let t16t = ((overlap << 3u) + low) << 2u;
+					let t3w6 = tbq3_tcq_levels_4[t16t >> 2u];
+					let error = ek_rounded_f32(t45i - t3w6);
+					var t672: f32 = 0.0f;
 					if (t > 0u) {
-						let t0vu = bitcast<f32>(search[(((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) >> 2u) + 129u]);
-						t49t = t0vu;
+						let t62l = bitcast<f32>(search[(((((t << 8u) - 256u) & 0x100u) + (t16t & 0xfcu)) >> 2u) + 129u]);
+						t672 = t62l;
 					}
-					let cost = ek_rounded_f32(t49t + ek_rounded_f32(error * error));
-					let t89n = (low == 0u) || (cost < best);
-					best = select(best, cost, t89n);
-					choice = select(choice, low, t89n);
+					let cost = ek_rounded_f32(t672 + ek_rounded_f32(error * error));
+					let t2s7 = (low == 0u) || (cost < best);
+					best = select(best, cost, t2s7);
+					choice = select(choice, low, t2s7);
 				}
-				let t9cm = overlap << 2u;
-				search[(((t << 8u) & 0x100u) + t9cm + 516u) >> 2u] = bitcast<u32>(best);
-				let t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
-				var t86r: u32 = 0u;
+				let t46l = overlap << 2u;
+				search[(((t << 8u) & 0x100u) + t46l + 516u) >> 2u] = bitcast<u32>(best);
+				let t6vs = ((t << 5u) & 0xffffff00u) + t46l;
+				var t8ya: u32 = 0u;
 				if ((t & 7u) != 0u) {
-					let t5s4 = search[(t8dg + 1028u) >> 2u];
-					t86r = t5s4;
+					let t3p4 = search[(t6vs + 1028u) >> 2u];
+					t8ya = t3p4;
 				}
-				search[(t8dg + 1028u) >> 2u] = t86r | (choice << ((t << 2u) & 0x1cu));
+				search[(t6vs + 1028u) >> 2u] = t8ya | (choice << ((t << 2u) & 0x1cu));
 			}
 			storageBarrier(); workgroupBarrier();
 		}
-		if (t477) {
-			var overlap_6e: u32 = 0u;
+		if (t3ye) {
+			var overlap_17: u32 = 0u;
 			for (var other: u32 = 1u; other < 64u; other += 1u) {
-				let t6lu = bitcast<f32>(search[((other << 2u) + 772u) >> 2u]);
-				let t3wm = bitcast<f32>(search[((overlap_6e << 2u) + 772u) >> 2u]);
-				overlap_6e = select(overlap_6e, other, t6lu < t3wm);
+				let t86m = bitcast<f32>(search[((other << 2u) + 772u) >> 2u]);
+				let t23q = bitcast<f32>(search[((overlap_17 << 2u) + 772u) >> 2u]);
+				overlap_17 = select(overlap_17, other, t86m < t23q);
 			}
-			var overlap_9e: u32 = overlap_6e;
+			var overlap_6g: u32 = overlap_17;
 			for (var left: u32 = 128u; left > 0u; left = left - 1u) {
-				let t7dl = search[((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u) >> 2u];
-				let state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
-				let t3q1 = left * 3u - 3u;
-				let t4ql = t3q1 >> 3u;
-				let shift_1k = t3q1 & 7u;
-				let bits_29 = state & 0x1ffu;
-				let t03h = (t4ql + 2u) & 0xfffffffcu;
-				let t3li = atomicLoad(&blocks[t03h >> 2u]);
-				let t18g = t3q1 & 0xfffffff8u;
-				let t1mn = (t18g + 16u) & 0x18u;
-				let t1bn = (((t3li >> t1mn) & 0xffu & ((511u << shift_1k) ^ 0xffffffffu)) | (bits_29 << shift_1k)) & 0xffu;
-				atomicAnd(&blocks[t03h >> 2u], (255u << t1mn) ^ 0xffffffffu);
-				atomicOr(&blocks[t03h >> 2u], t1bn << t1mn);
-				let done = 8u - shift_1k;
+				let t533 = search[((((left << 5u) - 32u) & 0xffffff00u) + (overlap_6g << 2u) + 1028u) >> 2u];
+				let state = (overlap_6g << 3u) + ((t533 >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				let t5mj = left * 3u - 3u;
+				let t4mg = t5mj >> 3u;
+				let shift_9o = t5mj & 7u;
+				let bits_6i = state & 0x1ffu;
+				let t2f2 = (t4mg + 2u) & 0xfffffffcu;
+				let t37h = atomicLoad(&blocks[t2f2 >> 2u]);
+				let t33r = t5mj & 0xfffffff8u;
+				let t5dd = (t33r + 16u) & 0x18u;
+				let t8m7 = (((t37h >> t5dd) & 0xffu & ((511u << shift_9o) ^ 0xffffffffu)) | (bits_6i << shift_9o)) & 0xffu;
+				atomicAnd(&blocks[t2f2 >> 2u], (255u << t5dd) ^ 0xffffffffu);
+				atomicOr(&blocks[t2f2 >> 2u], t8m7 << t5dd);
+				let done = 8u - shift_9o;
 				if (done < 9u) {
-					let t994 = (t4ql + 3u) & 0xfffffffcu;
-					let t1er = atomicLoad(&blocks[t994 >> 2u]);
-					let t4td = (t18g + 24u) & 0x18u;
-					let t9iu = (((t1er >> t4td) & 0xffu & ((511u >> done) ^ 0xffffffffu)) | (bits_29 >> done)) & 0xffu;
-					atomicAnd(&blocks[t994 >> 2u], (255u << t4td) ^ 0xffffffffu);
-					atomicOr(&blocks[t994 >> 2u], t9iu << t4td);
+					let t32b = (t4mg + 3u) & 0xfffffffcu;
+					let t537 = atomicLoad(&blocks[t32b >> 2u]);
+					let t3mi = (t33r + 24u) & 0x18u;
+					let t493 = (((t537 >> t3mi) & 0xffu & ((511u >> done) ^ 0xffffffffu)) | (bits_6i >> done)) & 0xffu;
+					atomicAnd(&blocks[t32b >> 2u], (255u << t3mi) ^ 0xffffffffu);
+					atomicOr(&blocks[t32b >> 2u], t493 << t3mi);
 				}
-				overlap_9e = state & 0x3fu;
+				overlap_6g = state & 0x3fu;
 			}
 			var energy: f32 = 0.0f;
-			for (var t_6c: u32 = 0u; t_6c < 128u; t_6c += 1u) {
-				let t9j2 = t_6c * 3u;
-				let t13p = t9j2 >> 3u;
-				let shift_34 = t9j2 & 7u;
-				let t9ev = atomicLoad(&blocks[((t13p + 2u) & 0xfffffffcu) >> 2u]);
-				let t4bh = t9j2 & 0xfffffff8u;
-				let bits_7e = ((t9ev >> ((t4bh + 16u) & 0x18u)) & 0xffu) >> shift_34;
-				var bits_5t: u32 = bits_7e;
-				if (shift_34 + 9u > 8u) {
-					let t933 = atomicLoad(&blocks[((t13p + 3u) & 0xfffffffcu) >> 2u]);
-					bits_5t = bits_7e | (((t933 >> ((t4bh + 24u) & 0x18u)) & 0xffu) << (8u - shift_34));
+			for (var t_9e: u32 = 0u; t_9e < 128u; t_9e += 1u) {
+				let t3bu = t_9e * 3u;
+				let t6p8 = t3bu >> 3u;
+				let shift_4v = t3bu & 7u;
+				let t9sq = atomicLoad(&blocks[((t6p8 + 2u) & 0xfffffffcu) >> 2u]);
+				let t4s9 = t3bu & 0xfffffff8u;
+				let bits_5u = ((t9sq >> ((t4s9 + 16u) & 0x18u)) & 0xffu) >> shift_4v;
+				var bits_6m: u32 = bits_5u;
+				if (shift_4v + 9u > 8u) {
+					let t2zo = atomicLoad(&blocks[((t6p8 + 3u) & 0xfffffffcu) >> 2u]);
+					bits_6m = bits_5u | (((t2zo >> ((t4s9 + 24u) & 0x18u)) & 0xffu) << (8u - shift_4v));
 				}
-				let level = tbq3_tcq_levels_4[((bits_5t << 2u) & 0x7fcu) >> 2u];
+				let level = tbq3_tcq_levels_4[((bits_6m << 2u) & 0x7fcu) >> 2u];
 				energy = ek_rounded_f32(energy + ek_rounded_f32(level * level));
 			}
-			let t3hm = bitcast<f32>(search[0u]);
-			let bits_9a = bitcast<u32>(energy);
-			let magnitude_1f = bits_9a & 0x7fffffffu;
-			let biased_87 = (bits_9a >> 23u) & 0xffu;
-			let t51t = biased_87 != 0u;
-			let t73e = countLeadingZeros(magnitude_1f) - 8u;
-			let shift_8x = select(t73e, 0u, t51t);
-			let t451 = 1u - shift_8x;
-			let exponent_5t = select(t451, biased_87, t51t) - 127u;
-			let square_3o = (((magnitude_1f << (shift_8x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_5t & 1u);
-			let value_5o = ek_rounded_f32(f32(square_3o) * 1.1920929e-07f);
-			let x_4x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value_5o) >> 1u));
-			let t5cf = ek_rounded_f32(value_5o * 0.5f);
-			let t8a3 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * x_4x) * x_4x));
-			let inverse_2n = ek_rounded_f32(x_4x * t8a3);
-			let t6q4 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * inverse_2n) * inverse_2n));
-			let inverse_5f = ek_rounded_f32(inverse_2n * t6q4);
-			let t33q = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * inverse_5f) * inverse_5f));
-			let inverse_61 = ek_rounded_f32(inverse_5f * t33q);
-			let t7gn = ek_rounded_f32(ek_rounded_f32(value_5o * inverse_61) * 16777216.0f);
-			let t749 = select(0.0f, t7gn, (bitcast<u32>(t7gn) & 0x7fffffffu) <= 0x7f800000u);
-			let t98u = u32(min(max(t749, 0.0f), 4.294967e+09f));
-			let root_8a = select(0xffffffffu, t98u, t749 < 4.2949673e+09f);
-			let t7sx = square_3o << 25u;
-			let t6eg = ek_rounded_f32(ek_rounded_f32(f32(i32(t7sx - root_8a * root_8a)) * inverse_61) * 2.9802322e-08f);
-			let t2lt = round(t6eg);
-			let t1wb = select(0.0f, t2lt, (bitcast<u32>(t2lt) & 0x7fffffffu) <= 0x7f800000u);
-			let t2aj = u32(i32(min(max(t1wb, -2.1474836e+09f), 2.1474835e+09f)));
-			let root_2x = root_8a + select(0x7fffffffu, t2aj, t1wb < 2.1474836e+09f);
-			let residue_9o = t7sx - root_2x * root_2x;
-			let t5yr = (root_2x << 6u) + select(0u, 1u, i32(residue_9o) > 0);
-			let t54h = t5yr - select(0u, 1u, i32(residue_9o) < 0);
-			let t070 = u32(i32(exponent_5t) >> 1u);
-			let is_normal_0b = i32(t070) >= -126;
-			let t64q = (0xffffff89u - t070) & 0x1fu;
-			let shift_6r = select(t64q, 7u, is_normal_0b);
-			let t2vp = t54h + ((1u << shift_6r) >> 1u) + ((t54h >> shift_6r) & 1u) - 1u;
-			let t7fm = (t070 << 23u) + 0x3f000000u;
-			let bits_86 = (t2vp >> shift_6r) + select(0u, t7fm, is_normal_0b);
-			let t2gj = select(bits_86, 0u, i32(t070) < -150);
-			let rounded_8p = select(t2gj, 0x7f800000u, i32(t070) > 127);
-			let bits_0f = select(bits_9a, rounded_8p, magnitude_1f - 1u < 0x7f7fffffu);
-			let t2wv = select(0u, 1u, bits_9a > 0x7f800000u) & select(0u, 1u, bits_9a != 0x80000000u);
-			let bits_78 = select(bits_0f, 0x7fc00000u, t2wv != 0u);
-			let bits_70 = bitcast<u32>(t3hm);
-			let magnitude_84 = bits_70 & 0x7fffffffu;
-			let biased_0x = (bits_70 >> 23u) & 0xffu;
-			let t2v4 = biased_0x != 0u;
-			let t9iq = countLeadingZeros(magnitude_84) - 8u;
-			let shift_9e = select(t9iq, 0u, t2v4);
-			let significand_0k = ((magnitude_84 << (shift_9e & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			let t0cb = 1u - shift_9e;
-			let magnitude_88 = bits_78 & 0x7fffffffu;
-			let biased_5a = (bits_78 >> 23u) & 0xffu;
-			let t5wc = biased_5a != 0u;
-			let t2ol = countLeadingZeros(magnitude_88) - 8u;
-			let shift_1t = select(t2ol, 0u, t5wc);
-			let significand_18 = ((magnitude_88 << (shift_1t & 0x1fu)) & 0x7fffffu) | 0x800000u;
-			let t739 = 1u - shift_1t;
-			let is_smaller_54 = select(0u, 1u, significand_0k < significand_18);
-			let t77t = ((significand_0k << is_smaller_54) - significand_18) << 8u;
-			let digit_5q = t77t / significand_18;
-			let t5ua = (t77t - digit_5q * significand_18) << 8u;
-			let digit_9x = t5ua / significand_18;
-			let t9ge = (t5ua - digit_9x * significand_18) << 8u;
-			let digit_3l = t9ge / significand_18;
-			let t7tw = (((((digit_5q | 0x100u) << 8u) | digit_9x) << 8u) | digit_3l) << 6u;
-			let t4jt = t7tw | select(0u, 1u, t9ge - digit_3l * significand_18 != 0u);
-			let t2ke = select(t0cb, biased_0x, t2v4) - select(t739, biased_5a, t5wc) - is_smaller_54;
-			let is_normal_2d = i32(t2ke) >= -126;
-			let t6nl = (0xffffff89u - t2ke) & 0x1fu;
-			let shift_5w = select(t6nl, 7u, is_normal_2d);
-			let t55o = t4jt + ((1u << shift_5w) >> 1u) + ((t4jt >> shift_5w) & 1u) - 1u;
-			let t4yh = (t2ke << 23u) + 0x3f000000u;
-			let bits_4y = (t55o >> shift_5w) + select(0u, t4yh, is_normal_2d);
-			let t5m8 = select(bits_4y, 0u, i32(t2ke) < -150);
-			let rounded_6p = select(t5m8, 0x7f800000u, i32(t2ke) > 127);
-			let t29y = select(0u, 1u, magnitude_84 - 1u < 0x7f7fffffu);
-			let t1v5 = t29y & select(0u, 1u, magnitude_88 - 1u < 0x7f7fffffu);
-			let t20v = select(0u, 0x7f800000u, magnitude_88 < magnitude_84);
-			let t4su = select(0u, 1u, magnitude_84 > 0x7f800000u);
-			let t3pw = select(0u, 1u, t1v5 == 0u) & select(0u, 1u, magnitude_84 == magnitude_88);
-			let is_invalid_5e = (t4su | select(0u, 1u, magnitude_88 > 0x7f800000u) | t3pw) != 0u;
-			let bits_7o = ((bits_70 & 0x80000000u) ^ (bits_78 & 0x80000000u)) | select(t20v, rounded_6p, t1v5 != 0u);
-			let bits_37 = select(bits_7o, 0x7fc00000u, is_invalid_5e);
-			let magnitude_2x = bits_37 & 0x7fffffffu;
-			let exponent_02 = (bits_37 >> 23u) & 0xffu;
-			let t5xc = 113u - exponent_02;
-			let deficit = select(0u, t5xc, exponent_02 < 113u);
-			let t7b6 = (bits_37 & 0x7fffffu) | 0x800000u;
-			let t668 = magnitude_2x - 0x38000000u;
-			let value_9e = select(t668, t7b6, deficit != 0u);
+			let t9wh = bitcast<f32>(search[0u]);
+			let bits_6e = bitcast<u32>(energy);
+			let magnitude_13 = bits_6e & 0x7fffffffu;
+			let biased_34 = (bits_6e >> 23u) & 0xffu;
+			let t85q = biased_34 != 0u;
+			let t8a1 = countLeadingZeros(magnitude_13) - 8u;
+			let shift_9x = select(t8a1, 0u, t85q);
+			let t5nu = 1u - shift_9x;
+			let exponent_3q = select(t5nu, biased_34, t85q) - 127u;
+			let square_6p = (((magnitude_13 << (shift_9x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_3q & 1u);
+			let value_8z = ek_rounded_f32(f32(square_6p) * 1.1920929e-07f);
+			let x_6y = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value_8z) >> 1u));
+			let t70g = ek_rounded_f32(value_8z * 0.5f);
+			let t93g = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t70g * x_6y) * x_6y));
+			let inverse_9m = ek_rounded_f32(x_6y * t93g);
+			let t2o2 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t70g * inverse_9m) * inverse_9m));
+			let inverse_9i = ek_rounded_f32(inverse_9m * t2o2);
+			let t76l = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t70g * inverse_9i) * inverse_9i));
+			let inverse_7p = ek_rounded_f32(inverse_9i * t76l);
+			let t1l6 = ek_rounded_f32(ek_rounded_f32(value_8z * inverse_7p) * 16777216.0f);
+			let t11b = select(0.0f, t1l6, (bitcast<u32>(t1l6) & 0x7fffffffu) <= 0x7f800000u);
+			let t005 = u32(min(max(t11b, 0.0f), 4.294967e+09f));
+			let root_8p = select(0xffffffffu, t005, t11b < 4.2949673e+09f);
+			let t2mf = square_6p << 25u;
+			let t8km = ek_rounded_f32(ek_rounded_f32(f32(i32(t2mf - root_8p * root_8p)) * inverse_7p) * 2.9802322e-08f);
+			let t8sx = round(t8km);
+			let t09e = select(0.0f, t8sx, (bitcast<u32>(t8sx) & 0x7fffffffu) <= 0x7f800000u);
+			let t5mv = u32(i32(min(max(t09e, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_0c = root_8p + select(0x7fffffffu, t5mv, t09e < 2.1474836e+09f);
+			let residue_6f = t2mf - root_0c * root_0c;
+			let t7py = (root_0c << 6u) + select(0u, 1u, i32(residue_6f) > 0);
+			let t9n9 = t7py - select(0u, 1u, i32(residue_6f) < 0);
+			let t8r7 = u32(i32(exponent_3q) >> 1u);
+			let is_normal_91 = i32(t8r7) >= -126;
+			let t23g = (0xffffff89u - t8r7) & 0x1fu;
+			let shift_10 = select(t23g, 7u, is_normal_91);
+			let t3x6 = t9n9 + ((1u << shift_10) >> 1u) + ((t9n9 >> shift_10) & 1u) - 1u;
+			let t23t = (t8r7 << 23u) + 0x3f000000u;
+			let bits_95 = (t3x6 >> shift_10) + select(0u, t23t, is_normal_91);
+			let t7jl = select(bits_95, 0u, i32(t8r7) < -150);
+			let rounded_5k = select(t7jl, 0x7f800000u, i32(t8r7) > 127);
+			let bits_5o = select(bits_6e, rounded_5k, magnitude_13 - 1u < 0x7f7fffffu);
+			let t5nn = select(0u, 1u, bits_6e > 0x7f800000u) & select(0u, 1u, bits_6e != 0x80000000u);
+			let bits_5x = select(bits_5o, 0x7fc00000u, t5nn != 0u);
+			let bits_6j = bitcast<u32>(t9wh);
+			let magnitude_9u = bits_6j & 0x7fffffffu;
+			let biased_61 = (bits_6j >> 23u) & 0xffu;
+			let t0p2 = biased_61 != 0u;
+			let t2tt = countLeadingZeros(magnitude_9u) - 8u;
+			let shift_1a = select(t2tt, 0u, t0p2);
+			let significand_5s = ((magnitude_9u << (shift_1a & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t6oo = 1u - shift_1a;
+			let magnitude_1j = bits_5x & 0x7fffffffu;
+			let biased_33 = (bits_5x >> 23u) & 0xffu;
+			let t778 = biased_33 != 0u;
+			let t5ul = countLeadingZeros(magnitude_1j) - 8u;
+			let shift_35 = select(t5ul, 0u, t778);
+			let significand_2p = ((magnitude_1j << (shift_35 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t5zu = 1u - shift_35;
+			let is_smaller_28 = select(0u, 1u, significand_5s < significand_2p);
+			let t2o7 = ((significand_5s << is_smaller_28) - significand_2p) << 8u;
+			let digit_9d = t2o7 / significand_2p;
+			let t4o0 = (t2o7 - digit_9d * significand_2p) << 8u;
+			let digit_3a = t4o0 / significand_2p;
+			let t6eq = (t4o0 - digit_3a * significand_2p) << 8u;
+			let digit_9r = t6eq / significand_2p;
+			let t4p5 = (((((digit_9d | 0x100u) << 8u) | digit_3a) << 8u) | digit_9r) << 6u;
+			let t7ww = t4p5 | select(0u, 1u, t6eq - digit_9r * significand_2p != 0u);
+			let t71o = select(t6oo, biased_61, t0p2) - select(t5zu, biased_33, t778) - is_smaller_28;
+			let is_normal_4g = i32(t71o) >= -126;
+			let t12h = (0xffffff89u - t71o) & 0x1fu;
+			let shift_4n = select(t12h, 7u, is_normal_4g);
+			let t5ub = t7ww + ((1u << shift_4n) >> 1u) + ((t7ww >> shift_4n) & 1u) - 1u;
+			let t71n = (t71o << 23u) + 0x3f000000u;
+			let bits_12 = (t5ub >> shift_4n) + select(0u, t71n, is_normal_4g);
+			let t2bm = select(bits_12, 0u, i32(t71o) < -150);
+			let rounded_8y = select(t2bm, 0x7f800000u, i32(t71o) > 127);
+			let t98y = select(0u, 1u, magnitude_9u - 1u < 0x7f7fffffu);
+			let t6um = t98y & select(0u, 1u, magnitude_1j - 1u < 0x7f7fffffu);
+			let t9xe = select(0u, 0x7f800000u, magnitude_1j < magnitude_9u);
+			let t0ht = select(0u, 1u, magnitude_9u > 0x7f800000u);
+			let t6xp = select(0u, 1u, t6um == 0u) & select(0u, 1u, magnitude_9u == magnitude_1j);
+			let is_invalid_1e = (t0ht | select(0u, 1u, magnitude_1j > 0x7f800000u) | t6xp) != 0u;
+			let bits_7f = ((bits_6j & 0x80000000u) ^ (bits_5x & 0x80000000u)) | select(t9xe, rounded_8y, t6um != 0u);
+			let bits_43 = select(bits_7f, 0x7fc00000u, is_invalid_1e);
+			let magnitude_5r = bits_43 & 0x7fffffffu;
+			let exponent_1g = (bits_43 >> 23u) & 0xffu;
+			let t524 = 113u - exponent_1g;
+			let deficit = select(0u, t524, exponent_1g < 113u);
+			let t42r = (bits_43 & 0x7fffffu) | 0x800000u;
+			let t37a = magnitude_5r - 0x38000000u;
+			let value_5g = select(t37a, t42r, deficit != 0u);
 			let dropped = deficit + 13u;
-			let shift_3o = select(25u, dropped, dropped < 25u);
-			let t8nz = shift_3o & 0x1fu;
-			let t460 = value_9e + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value_9e >> t8nz) & 1u);
-			let rounded_5o = (t460 - 1u) >> t8nz;
-			let limited = select(31744u, rounded_5o, rounded_5o < 31744u);
-			let bits_0k = (((bits_37 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_2x > 0x7f800000u)) & 0xffffu;
+			let shift_0o = select(25u, dropped, dropped < 25u);
+			let t3v0 = shift_0o & 0x1fu;
+			let t1xp = value_5g + (1u << ((shift_0o - 1u) & 0x1fu)) + ((value_5g >> t3v0) & 1u);
+			let rounded_95 = (t1xp - 1u) >> t3v0;
+			let limited = select(31744u, rounded_95, rounded_95 < 31744u);
+			let bits_1j = (((bits_43 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_5r > 0x7f800000u)) & 0xffffu;
 			atomicAnd(&blocks[0u], 0xffff0000u);
-			atomicOr(&blocks[0u], bits_0k);
+			atomicOr(&blocks[0u], bits_1j);
 		}
 		storageBarrier(); workgroupBarrier();
-		let span_2e = first + unit;
-		let t8ae = row_spans == 0u;
-		let t2s4 = span_2e / select(row_spans, 1u, t8ae);
-		let entry = select(t2s4, 0u, t8ae);
+		let span_87 = first + unit;
+		let t069 = row_spans == 0u;
+		let t2tm = span_87 / select(row_spans, 1u, t069);
+		let entry = select(t2tm, 0u, t069);
 		var row: u32 = entry;
 		var upper: u32 = 0u;
 		if (index_bytes != 0u) {
 			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-			let row_8e = indices[index >> 2u];
-			var upper_0v: u32;
+			let row_9d = indices[index >> 2u];
+			var upper_9y: u32;
 			if (index_bytes == 8u) {
-				let t083 = indices[(index >> 2u) + 1u];
-				upper_0v = t083;
+				let t7hg = indices[(index >> 2u) + 1u];
+				upper_9y = t7hg;
 			} else {
-				upper_0v = row_8e >> 31u;
+				upper_9y = row_9d >> 31u;
 			}
-			row = row_8e;
-			upper = upper_0v;
+			row = row_9d;
+			upper = upper_9y;
 		}
-		let offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
-		if ((upper == 0u) && (row < n_rows)) {
+		let row_57 = row - first_row;
+		let offset = batch * batch_stride + row_57 * row_stride + (span_87 - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row_57 < n_rows)) {
 			let target_ = rows_base + offset;
-			for (var i_0v: u32 = local_id; i_0v < 26u; i_0v += 64u) {
-				let t5fb = i_0v << 1u;
-				let t617 = target_ + t5fb;
-				let t10m = atomicLoad(&blocks[(t5fb & 0xfffffffcu) >> 2u]);
-				let t5st = t617 & 0xfffffffcu;
-				let t771 = (t617 << 3u) & 0x18u;
-				atomicAnd(&rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
-				atomicOr(&rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			for (var i_5i: u32 = local_id; i_5i < 26u; i_5i += 64u) {
+				let t1q0 = i_5i << 1u;
+				let t41x = target_ + t1q0;
+				let t3vi = atomicLoad(&blocks[(t1q0 & 0xfffffffcu) >> 2u]);
+				let t81t = t41x & 0xfffffffcu;
+				let t4bx = (t41x << 3u) & 0x18u;
+				atomicAnd(&rows[t81t >> 2u], (65535u << t4bx) ^ 0xffffffffu);
+				atomicOr(&rows[t81t >> 2u], ((t3vi >> ((i_5i << 4u) & 0x18u)) & 0xffffu) << t4bx);
 			}
 		}
 		storageBarrier(); workgroupBarrier();

@@ -4,7 +4,8 @@
  *     graph_smoke [DEVICE]
  *
  * DEVICE is ggml's name for it. The default follows $EKGEN_SMOKE_TARGET and $EKGEN_SMOKE_DEVICE, which
- * `ekgen verify --graph-smoke` sets, or else is Vulkan0. A graph that the device refuses is a failure. */
+ * `ekgen verify --graph-smoke` sets, or else is Vulkan0. With $GGML_BACKEND_PATH it is that back end's, which
+ * then runs the bundle under test. A graph that the device refuses is a failure. */
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
 #include "ggml-cpu.h"
@@ -165,7 +166,10 @@ static bool passes(ggml_backend_t device, ggml_backend_t cpu, const smoke_case *
 static ggml_backend_dev_t default_device(void) {
     const char *target = getenv("EKGEN_SMOKE_TARGET"), *index = getenv("EKGEN_SMOKE_DEVICE");
     const char *name = !target ? "vulkan" : strcmp(target, "metal") == 0 ? "MTL" : target;
-    ggml_backend_reg_t registry = ggml_backend_reg_by_name(name);
+    const char *back_end = getenv("GGML_BACKEND_PATH"), *bundle = getenv("EKGEN_SMOKE_BUNDLE");
+    if (back_end && target) setenv("EKGEN_TARGET", target, 1);
+    if (back_end && bundle) setenv("EKGEN_BUNDLE", bundle, 1);
+    ggml_backend_reg_t registry = back_end ? ggml_backend_load(back_end) : ggml_backend_reg_by_name(name);
     const size_t i = index ? strtoul(index, NULL, 10) : 0;
     if (!registry || i >= ggml_backend_reg_dev_count(registry))
         stop("this ggml has no such device for", name);

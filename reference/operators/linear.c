@@ -116,7 +116,7 @@ static const char *const linear_cases[] = {
     "n_rows=9 row_length=40000 norm=1",
     "n_rows=21 row_length=256 data=tiny spread=1e-30 norm=1 epsilon=0",
     "n_rows=21 row_length=256 spread=1e25 norm=1",
-    "n_rows=21 row_length=256 data=huge spread=1e-36",
+    "n_rows=21 row_length=256 data=huge spread=1e-30",
     "n_rows=21 row_length=256 spread=0",
     "n_rows=1 row_length=1024 outlier=1e9",
     NULL,

@@ -3,10 +3,10 @@ if(NOT EKGEN_COMPILER)
 endif()
 
 # By default it is where .ci/run puts conda-forge's llama.cpp.
-set(EKGEN_GGML_PREFIX $ENV{HOME}/.local/share/ekgen/ggml CACHE PATH "Holds ggml: include/ and lib/")
+set(EKGEN_GGML_PREFIX $ENV{HOME}/.local/share/ekgen/llama.cpp CACHE PATH "Holds llama.cpp and its ggml: include/ and lib/")
 file(GLOB ggml_header CONFIGURE_DEPENDS ${EKGEN_GGML_PREFIX}/include/ggml-cpu.h)
 if(NOT ggml_header)
-  ekgen_test(ggml COMMAND sh -c "echo 'missing: ggml' && test \"$EKGEN_CI\" != 1 && exit 77")
+  missing_test(ggml ggml)
   return()
 endif()
 

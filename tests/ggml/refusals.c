@@ -41,9 +41,10 @@ static void a_node_is_judged_before_it_has_memory(void **state) {
 static void other_operators_and_types_are_named(void **state) {
     (void)state;
     refused(NULL, "null");
-    refused(ggml_soft_max(w.context, shaped(F32, 8, 1, 1)), "there is no kernel for SOFT_MAX");
+    refused(ggml_soft_max(w.context, shaped(F32, 8, 1, 1)), "no instance for --op softmax");
+    refused(ggml_argmax(w.context, shaped(F32, 8, 1, 1)), "there is no kernel for ARGMAX");
     refused(ggml_mul_mat(w.context, shaped(Q4_0, 64, 8, 1), shaped(F16, 64, 1, 1)),
-            "x is f16; it must be f32");
+            "no instance for --op elementwise");
     refused(ggml_get_rows(w.context, shaped(GGML_TYPE_I32, 8, 8, 1), shaped(GGML_TYPE_I32, 2, 1, 1)),
             "is i32");
 }
@@ -53,17 +54,22 @@ static void layouts_without_a_kernel_are_named(void **state) {
     refused(attention(F16, 64, shaped(F16, 16, 1, 4)), "the mask must be the same for every head");
     tensor *node = attention(F16, 64, NULL);
     node->src[2] = ggml_transpose(w.context, shaped(F16, 16, 64, 2));
-    refused(node, "the rows of v must be contiguous");
+    refused(node, "the rows of f16 must be contiguous");
     node->src[2] = shaped(F16, 64, 16, 1);
-    refused(node, "axis 2 of v has the length 1; it must be 2");
+    refused(node, "k and v must have the same numbers of tokens and heads");
 }
 
 static void the_plans_limits_are_passed_on(void **state) {
     (void)state;
     assert_true(
         ekggml_supports(adapter, ggml_mul_mat(w.context, shaped(Q4_0, 64, 8, 1), shaped(F32, 64, 8, 1))));
-    refused(ggml_mul_mat(w.context, shaped(Q4_0, 64, 8, 1), shaped(F32, 64, 9, 1)), "n_columns is 9");
-    refused(ggml_mul_mat(w.context, shaped(F16, 1 << 16, 1 << 16, 1), shaped(F32, 1 << 16, 1, 1)), "matrix");
+    refused(ggml_mul_mat(w.context, shaped(Q4_0, 64, 8, 1), shaped(F32, 64, 9, 1)),
+            "no instance for --op mul_mm");
+    /* A matrix of 8 GiB is split by rows, but one row cannot be. */
+    assert_true(ekggml_supports(
+        adapter, ggml_mul_mat(w.context, shaped(F16, 1 << 16, 1 << 16, 1), shaped(F32, 1 << 16, 1, 1))));
+    assert_false(ekggml_supports(adapter, ggml_mul_mat(w.context, shaped(F16, INT64_C(1) << 32, 1, 1),
+                                                       shaped(F32, INT64_C(1) << 32, 1, 1))));
 }
 
 static void a_missing_instance_comes_with_the_options_that_emit_it(void **state) {
@@ -110,7 +116,7 @@ static void the_forks_parameters_choose_the_format_and_the_basis(void **state) {
     polar->op_params[1] = polar->op_params[2] = 1;
     refused(polar, "format=q4_polar_qjl --set head_dim=128 --set q_basis=stored");
     tensor *planar = fork_node(&w, "ISTFT", shape, shaped(F32, 5, 11, 2), NULL);
-    refused(planar, "axis 0 of mag_phase has the length 5; it must be 2");
+    refused(planar, "mag_phase must have the shape [2,");
 }
 
 static void every_batch_entry_is_checked_before_one_is_computed(void **state) {
@@ -121,7 +127,7 @@ static void every_batch_entry_is_checked_before_one_is_computed(void **state) {
     /* Only the second batch entry's result lies on its own input. */
     node->data = room->data;
     node->nb[3] = (size_t)((char *)x->data + x->nb[3] - (char *)room->data);
-    refused(node, "y is written, so it must not overlap x");
+    refused(node, "no instance for --op elementwise"); /* which would copy it first */
     ggml_free(real.context);
 }
 

@@ -87,7 +87,7 @@ static inline void store_pack(const product_layout *layout, const float *product
 
 /* `group_rows` is a multiple of PACK_ROWS. */
 EK_KERNEL mul_mm_cpu(EK_CONST const ek_format *format, const uint8_t *matrix, const uint8_t *params,
-                     const int32_t *indices, const ek_f32x8 *packs, float *y, product_layout layout,
+                     const ek_f32x8 *packs, float *y, const int32_t *indices, product_layout layout,
                      product_batch batch, uint32_t group_rows, uint32_t pass_blocks) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
@@ -139,7 +139,7 @@ static inline void plan_mul_mm_cpu(const ek_format *format, const uint8_t *matri
         ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD));
     const ek_int group_rows = PACK_ROWS * max_int(1, ceil_div(p->n.n_rows, PACK_ROWS * groups));
     ek_grid(ceil_div(p->n.n_rows, group_rows), ceil_div(count, GROUP_PACKS), p->n.n_entries);
-    mul_mm_cpu(format, matrix, params, p->indices, packs, y, p->layout, p->batch, (uint32_t)group_rows,
+    mul_mm_cpu(format, matrix, params, packs, y, p->indices, p->layout, p->batch, (uint32_t)group_rows,
                (uint32_t)(ceil_div(units, passes) * unit));
 }
 

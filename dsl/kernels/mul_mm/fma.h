@@ -100,7 +100,7 @@ static inline void store_sums(const product_tile *t, const ek_f32x4 *sums, float
 
 /* Axis 0 of the grid counts columns, so workgroups that run together share their rows through L2. */
 EK_KERNEL mul_mm_fma(EK_CONST const ek_format *format, EK_CONST uint32_t lane_quads, const uint8_t *matrix,
-                     const uint8_t *params, const int32_t *indices, const float *x, float *y,
+                     const uint8_t *params, const float *x, float *y, const int32_t *indices,
                      product_layout layout, product_batch batch) {
     ek_workgroup(TILE_LANES);
     ek_await_previous_launch();
@@ -167,7 +167,7 @@ static inline void plan_mul_mm_fma(const ek_format *format, const uint8_t *matri
     EK_UNROLL for (uint32_t lane_quads = 1; lane_quads <= 2; lane_quads++) {
         if (large != (lane_quads == 2)) continue;
         ek_grid(tiles_across(&p->n, lane_quads), tiles_down(&p->n, lane_quads), p->n.n_entries);
-        mul_mm_fma(format, lane_quads, matrix, params, p->indices, p->x, y, p->layout, p->batch);
+        mul_mm_fma(format, lane_quads, matrix, params, p->x, y, p->indices, p->layout, p->batch);
     }
 }
 

@@ -108,7 +108,7 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
 }
 
 EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns, const uint8_t *matrix,
-                     const uint8_t *params, const int32_t *indices, const float *x, float *y,
+                     const uint8_t *params, const float *x, float *y, const int32_t *indices,
                      product_layout layout, product_batch batch, uint32_t group_rows) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
@@ -141,7 +141,7 @@ static inline void plan_mul_mv_cpu(const ek_format *format, uint32_t tile_column
                  max_int(1, p->n.n_entries));
     const ek_int group_rows = max_int(1, ceil_div(p->n.n_rows, groups));
     ek_grid(ceil_div(p->n.n_rows, group_rows), ceil_div(p->n.n_columns, tile_columns), p->n.n_entries);
-    mul_mv_cpu(format, tile_columns, matrix, params, p->indices, p->x, y, p->layout, p->batch,
+    mul_mv_cpu(format, tile_columns, matrix, params, p->x, y, p->indices, p->layout, p->batch,
                (uint32_t)group_rows);
 }
 

@@ -5,7 +5,7 @@
 #include "tile/product/dot_stream.h"
 
 EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns, const uint8_t *matrix,
-                     const uint8_t *params, const int32_t *indices, const float *x, float *y,
+                     const uint8_t *params, const float *x, float *y, const int32_t *indices,
                      product_layout layout, product_batch batch, product_split split,
                      EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows,
                      EK_SPEC(0) uint32_t one_pass) {
@@ -39,7 +39,7 @@ static inline void plan_mul_mv_fma(const ek_format *format, uint32_t tile_column
                  wave = max_int(1, plan_stream_wave() / max_int(1, p->n.n_entries));
     const product_split split = plan_stream_split(&s, &shape, p->n.row_blocks, p->row_stride, tiles, 1, wave);
     ek_grid(ceil_div(tiles, split.group_tiles), ceil_div(p->n.n_columns, tile_columns), p->n.n_entries);
-    mul_mv_fma(format, tile_columns, matrix, params, p->indices, p->x, y, p->layout, p->batch, split,
+    mul_mv_fma(format, tile_columns, matrix, params, p->x, y, p->indices, p->layout, p->batch, split,
                shape.teams, shape.stages, shape.aligned_rows, shape.one_pass);
 }
 

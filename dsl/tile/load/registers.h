@@ -77,15 +77,18 @@ static inline void pieces_store(const tile_source *source, uint32_t tile, const 
 static inline void tile_store(const tile_source *source, uint32_t tile, const ek_u32x4 *prefetched,
                               uint8_t *shared, uint32_t at) {
     uint8_t *to = shared + at;
-    /* Where shared memory is an array of words, a driver joins four stores only if it cannot simplify their indices. */
-    const uint32_t chunk = target_has_warps() ? computed_once(at / CHUNK + ek_lane()) : at / CHUNK + ek_lane();
+    /* Where shared memory is an array of words, a driver joins four stores only if it cannot simplify their
+     * indices. */
+    const uint32_t chunk =
+        target_has_warps() ? computed_once(at / CHUNK + ek_lane()) : at / CHUNK + ek_lane();
     ek_team_barrier();
     if (source->shape->gathered) {
         pieces_store(source, tile, prefetched, to);
     } else if (chunks_readable(source, tile_span_of(source, tile))) {
         EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
             const uint32_t i = round * ek_team_width() + ek_lane();
-            if (i < tile_chunks(source->shape)) ((ek_u32x4 *)shared)[chunk + round * ek_team_width()] = prefetched[round];
+            if (i < tile_chunks(source->shape))
+                ((ek_u32x4 *)shared)[chunk + round * ek_team_width()] = prefetched[round];
         }
     } else {
         tile_copy_clamped(source, tile, (uint32_t *)to);

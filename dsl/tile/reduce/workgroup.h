@@ -3,7 +3,7 @@
 #ifndef EK_TILE_REDUCE_WORKGROUP_H
 #define EK_TILE_REDUCE_WORKGROUP_H
 
-#include "tile/common.h"
+#include "tile/target.h"
 
 enum {
     ROW_GROUP_LANES = 128,
@@ -12,7 +12,8 @@ enum {
 
 /* The lanes of a workgroup that takes one row. */
 static inline uint32_t row_group_lanes(void) {
-    return ek_target(EK_SERIAL_LANES) ? 1 : ROW_GROUP_LANES;
+    const uint32_t width = min_u32(ek_target(EK_TEAM_WIDTH), ROW_GROUP_LANES);
+    return ek_target(EK_SERIAL_LANES) ? 1 : workgroup_teams(ROW_GROUP_LANES / width) * width;
 }
 
 static inline void row_workgroup(void) {

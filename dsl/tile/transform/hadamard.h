@@ -33,11 +33,8 @@ static inline void hadamard_in_place(float *values, uint32_t count, uint32_t siz
 /* Checks an optional size, which must divide `length`. */
 static inline uint32_t plan_hadamard(const char *name, ek_int size, ek_int length) {
     size = ek_or_default(size, 1);
-    bool power = false;
-    for (ek_int n = 1; n <= 1024; n *= 2)
-        power = power || size == n;
-    ek_require(power && length % size == 0, "{} is {}; it must be a power of two that divides {}", name, size,
-               length);
+    ek_require(size > 0 && 1024 % size == 0 && length % size == 0,
+               "{} is {}; it must be a power of two that divides {}", name, size, length);
     return (uint32_t)size;
 }
 

@@ -37,10 +37,19 @@ static int fuse_norm(lowering *l, graph_index *index, const tensor *const *nodes
     return 0;
 }
 
+/* A model picks its output rows from the last layer's. Where there is only one, no index need be read. */
+static int fuse_only_row(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
+    (void)index, (void)available;
+    if (!op_is(nodes[0], "GET_ROWS")) return 0;
+    const view y = view_of(nodes[0]), rows = view_of(nodes[0]->src[0]);
+    return rows.type == TYPE_F32 && view_count(&y) == y.ne[0] && views_have_one_shape(&y, &rows) &&
+           copy_view(l, &y, &rows);
+}
+
 /* Returns the number of nodes that it has lowered, or 0 if it cannot lower the first. */
 static int lower_next(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
     static int (*const fusers[])(lowering *, graph_index *, const tensor *const *,
-                                 int) = {fuse_attention, fuse_linear, fuse_norm};
+                                 int) = {fuse_attention, fuse_linear, fuse_norm, fuse_only_row};
     const size_t first_job = l->job_count;
     for (size_t i = 0; i < LENGTH_OF(fusers) && !l->cautious; i++) {
         l->temporary_used = 0;

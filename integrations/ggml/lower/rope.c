@@ -110,6 +110,8 @@ bool lower_rope(lowering *l, const operation *op) {
     job_int(&j, "n_batch", x.ne[3]);
     if (views_overlap(&op->y, &positions))
         return refuse(l, "the positions of ROPE share memory with its result");
-    return copy_view(l, &op->y, &op->src[0]) && job_rope(l, &j, node, &positions, x.ne[0]) &&
-           job_submit(l, &j);
+    if (!copy_view(l, &op->y, &op->src[0])) return false;
+    /* llama.cpp asks with no dimensions whether the divisors may live on this device. */
+    return node->op_params[ROPE_DIMENSIONS] == 0 ||
+           (job_rope(l, &j, node, &positions, x.ne[0]) && job_submit(l, &j));
 }

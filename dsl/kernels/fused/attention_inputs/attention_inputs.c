@@ -17,10 +17,13 @@ static inline rows_schedule head_encoding(const ek_format *format, uint32_t head
     return schedule;
 }
 
-/* Encodes one head of the row that `index`, a 64-bit integer, picks. */
-static inline void store_head(const rows_schedule *schedule, const heads_layout *heads, uint32_t head,
+/* Encodes the workgroup's head into the row that `index`, a 64-bit integer, picks. */
+static inline void store_head(const ek_format *format, uint32_t head_dim, const heads_layout *heads,
                               ek_u32x2 index, uint32_t row_stride, float *values, const void *params,
                               uint8_t *rows) {
+    const rows_schedule encoding = head_encoding(format, head_dim), *schedule = &encoding;
+    const uint32_t after_queries = ek_group_id(0) - heads->n_heads,
+                   head = after_queries - (after_queries < heads->n_kv_heads ? 0 : heads->n_kv_heads);
     const uint32_t row_spans = heads->n_kv_heads * schedule->tile_spans;
     const rows_layout layout = {.n_rows = index[1] == 0 && index[0] < heads->n_rows, .row_spans = row_spans};
     const rows_tile tile = {schedule, &layout, NULL, 0, head * schedule->tile_spans, schedule->tile_spans};
@@ -28,37 +31,49 @@ static inline void store_head(const rows_schedule *schedule, const heads_layout 
                 rows + (index[0] * layout.n_rows * row_stride & ~(schedule->format->alignment - 1)));
 }
 
-EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
-                        EK_CONST uint32_t head_dim, float *qkv, const float *q_weight, const float *k_weight,
-                        const int32_t *positions, const float *frequencies, const float *divisors,
-                        const uint32_t *axes, uint8_t *k, const uint8_t *k_params, const uint32_t *k_index,
-                        uint8_t *v, const uint8_t *v_params, const uint32_t *v_index, heads_layout heads,
-                        rotary_rules rules, EK_SPEC(0) uint32_t normalises, EK_SPEC(1) uint32_t k_hadamard,
-                        EK_SPEC(1) uint32_t v_hadamard) {
-    row_workgroup();
-    const rows_schedule keys = head_encoding(k_format, head_dim), others = head_encoding(v_format, head_dim);
-    EK_SHARED float values[max_u32(rows_tile_floats(&keys), rows_tile_floats(&others))];
-    const uint32_t head = ek_group_id(0), first_value_head = heads.n_heads + heads.n_kv_heads;
-    const bool is_query = head < heads.n_heads, is_value = head >= first_value_head;
-    float *own = qkv + head * head_dim;
-    follow_previous_launch();
-    const ek_u32x2 index = is_value ? (ek_u32x2){v_index[0], v_index[1]} : (ek_u32x2){k_index[0], k_index[1]};
+/* What a head's transform reads, besides the head. */
+#define TRANSFORM_PARAMETERS                                                                                 \
+    const float *q_weight, const float *k_weight, const int32_t *positions, const float *frequencies,        \
+        const float *divisors, const uint32_t *axes
+#define TRANSFORM_ARGUMENTS q_weight, k_weight, positions, frequencies, divisors, axes
+#define CACHE_PARAMETERS                                                                                     \
+    uint8_t *k, const uint8_t *k_params, const uint32_t *k_index, uint8_t *v, const uint8_t *v_params,       \
+        const uint32_t *v_index
+#define CACHE_ARGUMENTS k, k_params, k_index, v, v_params, v_index
 
+static inline bool head_is_query(const heads_layout *heads) {
+    return ek_group_id(0) < heads->n_heads;
+}
+
+static inline bool head_is_value(const heads_layout *heads) {
+    return ek_group_id(0) >= heads->n_heads + heads->n_kv_heads;
+}
+
+static inline uint32_t head_floats(const ek_format *k_format, const ek_format *v_format, uint32_t head_dim) {
+    const rows_schedule keys = head_encoding(k_format, head_dim), others = head_encoding(v_format, head_dim);
+    return max_u32(rows_tile_floats(&keys), rows_tile_floats(&others));
+}
+
+/* Leaves the workgroup's head, `own`, in `values`, which is shared memory. */
+static inline void transform_head(uint32_t head_dim, const float *own, TRANSFORM_PARAMETERS,
+                                  const heads_layout *heads, const rotary_rules *rules, bool normalises,
+                                  uint32_t k_hadamard, uint32_t v_hadamard, float *values) {
+    const bool is_query = head_is_query(heads), is_value = head_is_value(heads);
     /* A lane takes a pair that rope turns, or else two neighbours. */
-    const uint32_t n_pairs = is_value ? 0 : rules.n_pairs,
+    const uint32_t n_pairs = is_value ? 0 : rules->n_pairs,
                    rounds = ceil_div_u32(head_dim / 2, row_group_lanes());
     const bool scales = normalises && !is_value;
     row_norm norm = {1.0f, 0.0f, 1.0f};
     for (uint32_t round = 0; round < rounds; round++) {
         const uint32_t wanted = round * row_group_lanes() + ek_local_id(),
                        pair = min_u32(wanted, head_dim / 2 - 1);
-        const uint32_t a = pair < n_pairs ? pair * rules.step : 2 * pair,
-                       b = a + (pair < n_pairs ? rules.apart : 1);
+        const uint32_t a = pair < n_pairs ? pair * rules->step : 2 * pair,
+                       b = a + (pair < n_pairs ? rules->apart : 1);
         ek_f32x2 x = {own[a], own[b]}, weights = {1.0f, 1.0f}, turn = {1.0f, 0.0f};
         if (scales)
             weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
-        if (pair < n_pairs) turn = rotary_turn(&rules, positions, frequencies, divisors, axes, 0, pair);
-        if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads.epsilon, true);
+        if (pair < n_pairs) turn = rotary_turn(rules, positions, frequencies, divisors, axes, 0, pair);
+        if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads->epsilon, true);
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
         if (pair < n_pairs) x = rotary_turned(turn, x[0], x[1]);
         if (wanted != pair) continue;
@@ -67,15 +82,67 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
     }
     ek_barrier();
     hadamard_in_place(values, head_dim, is_value ? v_hadamard : k_hadamard);
+}
 
+static inline void copy_head(uint32_t head_dim, const float *from, float *to) {
+    for (uint32_t i = ek_local_id(); i < head_dim; i += ek_local_size())
+        to[i] = from[i];
+}
+
+static inline ek_u32x2 head_row(const heads_layout *heads, const uint32_t *k_index, const uint32_t *v_index) {
+    return head_is_value(heads) ? (ek_u32x2){v_index[0], v_index[1]} : (ek_u32x2){k_index[0], k_index[1]};
+}
+
+EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
+                        EK_CONST uint32_t head_dim, float *qkv, TRANSFORM_PARAMETERS, CACHE_PARAMETERS,
+                        heads_layout heads, rotary_rules rules, EK_SPEC(0) uint32_t normalises,
+                        EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
+    row_workgroup();
+    EK_SHARED float values[head_floats(k_format, v_format, head_dim)];
+    float *own = qkv + ek_group_id(0) * head_dim;
+    follow_previous_launch();
+    const ek_u32x2 row = head_row(&heads, k_index, v_index);
+    transform_head(head_dim, own, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard, v_hadamard,
+                   values);
     ek_strict();
-    if (is_query)
-        for (uint32_t i = ek_local_id(); i < head_dim; i += ek_local_size())
-            own[i] = values[i];
-    else if (is_value)
-        store_head(&others, &heads, head - first_value_head, index, heads.v_row_stride, values, v_params, v);
+    if (head_is_query(&heads))
+        copy_head(head_dim, values, own);
+    else if (head_is_value(&heads))
+        store_head(v_format, head_dim, &heads, row, heads.v_row_stride, values, v_params, v);
     else
-        store_head(&keys, &heads, head - heads.n_heads, index, heads.k_row_stride, values, k_params, k);
+        store_head(k_format, head_dim, &heads, row, heads.k_row_stride, values, k_params, k);
+}
+
+/* A target that binds only eight buffers takes these two launches, with the keys and values in scratch
+ * between them. */
+EK_KERNEL transform_heads(EK_CONST uint32_t head_dim, float *qkv, float *between, TRANSFORM_PARAMETERS,
+                          heads_layout heads, rotary_rules rules, EK_SPEC(0) uint32_t normalises,
+                          EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
+    row_workgroup();
+    EK_SHARED float values[head_dim];
+    const uint32_t at = ek_group_id(0) * head_dim;
+    transform_head(head_dim, qkv + at, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard,
+                   v_hadamard, values);
+    if (head_is_query(&heads))
+        copy_head(head_dim, values, qkv + at);
+    else
+        copy_head(head_dim, values, between + at);
+}
+
+EK_KERNEL store_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
+                      EK_CONST uint32_t head_dim, const float *between, CACHE_PARAMETERS,
+                      heads_layout heads) {
+    row_workgroup();
+    ek_strict();
+    EK_SHARED float values[head_floats(k_format, v_format, head_dim)];
+    if (head_is_query(&heads)) return;
+    copy_head(head_dim, between + ek_group_id(0) * head_dim, values);
+    ek_barrier();
+    const ek_u32x2 row = head_row(&heads, k_index, v_index);
+    if (head_is_value(&heads))
+        store_head(v_format, head_dim, &heads, row, heads.v_row_stride, values, v_params, v);
+    else
+        store_head(k_format, head_dim, &heads, row, heads.k_row_stride, values, k_params, k);
 }
 
 /* Checks a cache, declares its buffers, and returns its stride. */
@@ -122,11 +189,19 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
         plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_kv_heads, n_rows, k_row_stride),
         plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_kv_heads, n_rows, v_row_stride),
         epsilon};
+    const rotary_rules rules =
+        plan_rotary(positions, frequencies, divisors, axes, 1, head_dim, n_pairs, interleaved, scale);
+    const uint32_t k_size = plan_hadamard("k_hadamard", k_hadamard, head_dim),
+                   v_size = plan_hadamard("v_hadamard", v_hadamard, head_dim);
     ek_grid(n_heads + 2 * n_kv_heads, 1, 1);
-    prepare_heads(
-        k_format, v_format, head_dim, qkv, q_weight, k_weight, positions, frequencies, divisors, axes, k,
-        k_params, k_index, v, v_params, v_index, heads,
-        plan_rotary(positions, frequencies, divisors, axes, 1, head_dim, n_pairs, interleaved, scale),
-        ek_given(q_weight), plan_hadamard("k_hadamard", k_hadamard, head_dim),
-        plan_hadamard("v_hadamard", v_hadamard, head_dim));
+    if (ek_target(EK_SUBGROUPS) || target_is_cpu()) {
+        prepare_heads(k_format, v_format, head_dim, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS, heads, rules,
+                      ek_given(q_weight), k_size, v_size);
+        return;
+    }
+    float *between = ek_scratch(4 * (n_heads + 2 * n_kv_heads) * head_dim);
+    transform_heads(head_dim, qkv, between, TRANSFORM_ARGUMENTS, heads, rules, ek_given(q_weight), k_size,
+                    v_size);
+    ek_grid(n_heads + 2 * n_kv_heads, 1, 1);
+    store_heads(k_format, v_format, head_dim, between, CACHE_ARGUMENTS, heads);
 }

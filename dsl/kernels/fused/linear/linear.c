@@ -12,8 +12,8 @@ typedef struct {
     bool has_bias, has_residual, accumulates;
 } linear_layout;
 
-/* Whether y, where it is the residual, is read with the other addends, before the barriers. Except in CUDA, that would make them fence
- * all memory. */
+/* Whether y, where it is the residual, is read with the other addends, before the barriers. Except in CUDA,
+ * that would make them fence all memory. */
 static inline bool reads_y_early(void) {
     return target_copies_async();
 }
@@ -23,7 +23,8 @@ static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bi
                                       const float *y, uint32_t row, uint32_t end) {
     if (row >= end) return (ek_f32x2){0.0f, 0.0f};
     const float other = more->has_residual ? residual[row] : EMPTY_SUM;
-    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, reads_y_early() && more->accumulates ? y[row] : other};
+    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM,
+                      reads_y_early() && more->accumulates ? y[row] : other};
 }
 
 EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation,

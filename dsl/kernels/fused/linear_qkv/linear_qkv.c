@@ -49,11 +49,13 @@ typedef struct {
     uint8_t *shared;
 } qkv_buffers;
 
-static inline void qkv_multiply(const ek_format *format, slice_style style, const qkv_layout *all, const qkv_share *own,
-                                const stream_shape *shape, const stream_extras *extras, const qkv_buffers *b) {
+static inline void qkv_multiply(const ek_format *format, slice_style style, const qkv_layout *all,
+                                const qkv_share *own, const stream_shape *shape, const stream_extras *extras,
+                                const qkv_buffers *b) {
     const slice_schedule s = slice_schedule_of(format, 1, style);
     const uint32_t slices = own->part.slicing & 0xffff, blocks = all->row_length / format->values;
-    const product_split split = {slices, own->part.slicing >> 16, ceil_div_u32(1 << 16, slices), own->part.group_tiles};
+    const product_split split = {slices, own->part.slicing >> 16, ceil_div_u32(1 << 16, slices),
+                                 own->part.group_tiles};
     const product_layout layout = {own->part.n_rows, blocks, 1, blocks * format->bytes, all->extent, 0, 0};
     product_team t = product_team_of(&s, shape, &layout, &split, extras, own->group, b->shared);
     layer_begin(&t, shape, b->matrices);
@@ -62,7 +64,10 @@ static inline void qkv_multiply(const ek_format *format, slice_style style, cons
         const float product = stream_rows(&t, b->matrices, b->x, 0, first);
         const uint32_t row = first + ek_lane();
         if (row >= stream_end_row(&t)) continue;
-        b->y[own->y_at + row] = product + (!all->has_biases ? EMPTY_SUM : own->which == 0 ? b->q_bias[row] : own->which == 1 ? b->k_bias[row] : b->v_bias[row]);
+        b->y[own->y_at + row] = product + (!all->has_biases  ? EMPTY_SUM
+                                           : own->which == 0 ? b->q_bias[row]
+                                           : own->which == 1 ? b->k_bias[row]
+                                                             : b->v_bias[row]);
     }
 }
 
@@ -84,7 +89,8 @@ EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, con
         as_k = f.formats[i] == f.formats[1];
         as_v = f.formats[i] == f.formats[2];
     }
-    const stream_extras extras = {true, prefetches, normalises, false, {own.part.offset}, weight, all.epsilon};
+    const stream_extras extras = {true,   prefetches, normalises, false, {own.part.offset},
+                                  weight, all.epsilon};
     const qkv_buffers buffers = {matrices, x, q_bias, k_bias, v_bias, y, shared};
     if (qkv_has_own_code(&f, 1) && as_k)
         qkv_multiply(f.formats[1], f.style, &all, &own, &shape, &extras, &buffers);
