@@ -154,7 +154,7 @@ typedef enum {
     EK_ONE_SCALE,      /* whether a whole block has the same scale[0] */
     EK_SCALES_HALF,    /* whether every scale[0] is stored as a binary16 number */
     EK_HAS_ZERO_POINT, /* if not, it is 0 */
-    EK_TERMS_CANCEL,   /* whether a value may be much smaller than its terms */
+    EK_TERMS_CANCEL,   /* whether a value may be much smaller than its terms, or than its level */
     EK_LEVELS_KNOWN,   /* whether they are few, and known at generation */
 } ek_format_fact;
 

@@ -100,6 +100,13 @@ static bool is_offset(const format_analysis *a, uint32_t term) {
     return true;
 }
 
+/* Whether it is made of small integers and binary16 numbers, and so is far from binary32's limits. */
+static bool is_moderate(const ir_node *node) {
+    if (node->op == IR_FADD || node->op == IR_FSUB || node->op == IR_FMUL)
+        return is_moderate(node->operands[0]) && is_moderate(node->operands[1]);
+    return ir_is_const(node) || node->op == IR_WIDEN_HALF || node->op == IR_S2F || node->op == IR_U2F;
+}
+
 void try_samples(format_analysis *a) {
     arena *memory = a->s->memory;
     const uint32_t nodes = a->s->b->kernel->node_count;
@@ -109,4 +116,6 @@ void try_samples(format_analysis *a) {
     /* Some block's offset cancels some level, whether or not a sample had that block. */
     for (uint32_t term = 1; term < a->terms; term++)
         a->cancels |= is_offset(a, term);
+    /* A huge zero point must meet its tiny scale before any sum. */
+    a->cancels |= a->zero_point && !is_moderate(a->values->scales[ZERO_POINT]);
 }

@@ -210,6 +210,15 @@ static sum only_where(ir_builder *b, ir_node *condition, bool holds, sum s) {
     return kept;
 }
 
+/* `code ? d * level : 0` is 0 even where d is not finite, as it may be if an encoder has divided by a block's
+ * count of nonzero values. A level of 0 gives that only with a finite scale, so a huge one stands in. */
+static ir_node *made_finite(ir_builder *b, ir_node *scale) {
+    if (!scale) return NULL;
+    ir_node *size = ir_binary(b, IR_AND, ir_unary(b, IR_BITCAST, scale), ir_i32(b, INT32_MAX));
+    return ir_select(b, ir_binary(b, IR_ULT, size, ir_i32(b, 0x7f800000)), scale,
+                     ir_real(b, IR_F32, 0x1p100));
+}
+
 /* A choice between multiples of one scale, such as `sign ? -v : v`; or one that a whole group makes alike,
  * which is then a choice of scales. */
 static sum expand_choice(expander *x, ir_node *node) {
@@ -218,7 +227,7 @@ static sum expand_choice(expander *x, ir_node *node) {
     const term l = first.terms[0], r = second.terms[0];
     const bool alike = l.scale == r.scale || !l.constant || !r.constant;
     if (first.count == 1 && second.count == 1 && alike && !l.zero && !r.zero && !holds_scale(x, condition))
-        return single(1, l.constant ? l.scale : r.scale,
+        return single(1, l.scale == r.scale ? l.scale : made_finite(x->b, l.constant ? l.scale : r.scale),
                       ir_select(x->b, condition, unscaled(x, node, l), unscaled(x, node, r)));
     if (!is_shared(x, condition)) obstruct(x->a, node, OBSTACLE_CHOICE);
     x->a->guard = node;

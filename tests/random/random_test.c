@@ -72,6 +72,15 @@ static uint64_t try_batch(const target *t, const char *directory, uint64_t first
         printf("NOT CHECKED: the driver did not finish compiling seed %" PRIu64 " on %s\n", first, t->name);
         return 0;
     }
+    /* Lavapipe's optimiser gets about one program in a thousand wrong. Chromium's driver runs the same
+     * SPIR-V. */
+    if (count == 1 && !strcmp(t->name, "vulkan") && !decoders &&
+        test_run("VK_ICD_FILENAMES=/usr/lib/chromium/vk_swiftshader_icd.json %s",
+                 verify_command(t, directory, first, 1))
+                .status == 0) {
+        printf("DRIVERS DISAGREE: seed %" PRIu64 " fails on this one, and passes on SwiftShader\n", first);
+        return 0;
+    }
     if (count == 1) {
         printf("%s\nFAILED: seed %" PRIu64 " on %s. Its file is kept:\n    %s\n", result.out, first, t->name,
                verify_command(t, ".", first, 1));

@@ -47,7 +47,7 @@ static inline void cpu_add_run(const cpu_decoder *d, const cpu_pass *pass, run_p
                                ek_f32x8 *sums) {
     const cpu_format *f = d->format;
     const ek_f32x8 one = splat_f32x8(1.0f);
-    const bool late = f->row.terms == 1;
+    const bool late = f->row.terms == 1 && !f->row.cancels;
     ek_f32x8 values[RUN_MAX_LENGTH / SIMD_WIDTH];
     EK_UNROLL for (uint32_t vector = 0; vector < f->vectors; vector++) {
         values[vector] = late ? cpu_levels(d, at, vector, one) : cpu_values(d, at, vector);

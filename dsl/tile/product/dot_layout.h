@@ -92,9 +92,9 @@ static inline bool codes_can_be_masked(const row_runs *block) {
 /* Whether a value is a multiple of its code plus a constant, both the same throughout a run. */
 static inline bool runs_suit_integers(const row_runs *block) {
     const ek_format *format = block->format;
-    bool suit = block->code_bits && block->code_bits <= 8 && ek_analysed(format, EK_LEVELS_AFFINE) &&
-                !ek_analysed(format, EK_WEIGHTED) && block->length >= INTEGER_CHUNK &&
-                block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
+    bool suit = !(block->zero_point && block->cancels) && block->code_bits && block->code_bits <= 8 &&
+                ek_analysed(format, EK_LEVELS_AFFINE) && !ek_analysed(format, EK_WEIGHTED) &&
+                block->length >= INTEGER_CHUNK && block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
     EK_UNROLL for (uint32_t i = block->values; suit && i < block->terms * block->values; i++) {
         suit = ek_weight(format, i / block->values, i % block->values) ==
                ek_weight(format, i / block->values, 0);

@@ -37,7 +37,7 @@ typedef struct {
     bool shown;
 } progress_line;
 
-void progress_show(void *line, size_t done, size_t total);
+void progress_show(void *context, size_t done, size_t total);
 
 /* ---- Devices */
 
