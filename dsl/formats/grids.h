@@ -8,7 +8,7 @@
 /* Value i of a point of an iq2 grid: 8, 25 or 43. */
 static inline float grid_iq2_level(uint32_t point, uint32_t i) {
     const uint32_t level = point >> 2 * (i % 8) & 3;
-    return (float)(8 + 17 * level + level / 2);
+    return (float)(8 + 17 * level + (level >> 1));
 }
 
 /* The number of value i's level, in a point of an iq3 grid. */

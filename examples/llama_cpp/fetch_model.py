@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Downloads SmolLM2-135M-Instruct (Apache 2.0, by Hugging Face) and writes it as a GGUF file of 16-bit floats.
+"""Downloads SmolLM2-135M-Instruct (Apache 2.0, by Hugging Face) and writes it as an f16 GGUF file.
 
     fetch_model.py MODEL.gguf
 
@@ -55,7 +55,9 @@ def add_tokeniser(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokeniser["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

@@ -1280,9 +1280,8 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 		float low_2o = given * x_9i;
 		float high = given_3w * x_9i;
 		float t7og = x_93 * 0.0009765625f;
-		unsigned t67z = ((given == 0.0f) ? 0u : 1u) & ((t9dp < t7og) ? 1u : 0u);
+		bool loses_bits = (((given == 0.0f) ? 0u : 1u) & ((t9dp < t7og) ? 1u : 0u)) != 0u;
 		unsigned t5jr = ((given_3w == 0.0f) ? 0u : 1u) & ((t74a < t7og) ? 1u : 0u);
-		unsigned t5mb = (((((t9h9 > 240u) ? 1u : 0u) | t67z) != 0u) ? 1u : 0u) | t5jr;
 		unsigned t2tl = column + ((((lane << 5u) & 0x80u) + slot) << 2u);
 		float x_66 = __uint_as_float((__float_as_uint(low_2o) + 4096u) & 0xffffe000u);
 		float x_3k = __uint_as_float((__float_as_uint(high) + 4096u) & 0xffffe000u);
@@ -1291,16 +1290,17 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 		float low_73 = given_3v * x_9i;
 		float high_7f = given_4f * x_9i;
 		unsigned t5o6 = ((given_3v == 0.0f) ? 0u : 1u) & ((t8p7 < t7og) ? 1u : 0u);
+		bool loses_bits_62 = (((((loses_bits ? 1u : 0u) | t5jr) != 0u) ? 1u : 0u) | t5o6) != 0u;
 		unsigned t1r1 = ((given_4f == 0.0f) ? 0u : 1u) & ((t49t < t7og) ? 1u : 0u);
-		unsigned t2jj = (((((t5mb != 0u) ? 1u : 0u) | t5o6) != 0u) ? 1u : 0u) | t1r1;
 		float x_67 = __uint_as_float((__float_as_uint(low_73) + 4096u) & 0xffffe000u);
 		float x_0r = __uint_as_float((__float_as_uint(high_7f) + 4096u) & 0xffffe000u);
 		ek_store_u32(staged + t2tl + 1024u, ek_pack_halves(x_67, x_0r));
 		ek_store_u32(staged + t2tl + 1088u, ek_pack_halves(low_73 - x_67, high_7f - x_0r));
-		bool t0mh = __any_sync(~0u, t2jj != 0u);
-		float4 t442 = float4{t1ra * x_93, 0.0f, t0mh ? __uint_as_float(0x7f800000u) : 0.0f, 0.0f};
+		bool t1da = __any_sync(~0u, ((loses_bits_62 ? 1u : 0u) | t1r1) != 0u);
+		float norm = t1da ? largest_6m : 0.0f;
+		float4 t0mh = float4{t1ra * x_93, 0.0f, (t9h9 > 240u) ? __uint_as_float(0x7f800000u) : norm, 0.0f};
 		if (lane == 0u) {
-			ek_store_f32x4(staged + (t4yv + ((x_71 << 4u) & 0x30u) + 2048u), t442);
+			ek_store_f32x4(staged + (t4yv + ((x_71 << 4u) & 0x30u) + 2048u), t0mh);
 		}
 	}
 	__syncthreads();
@@ -2298,7 +2298,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 	unsigned t76v = __shfl_sync(~0u, fragment_4e.y, lane);
 	unsigned t3u3 = __shfl_sync(~0u, fragment_4e.z, lane);
 	unsigned t4xw = __shfl_sync(~0u, fragment_4e.w, lane);
-	unsigned t8ib = __shfl_sync(~0u, (t6uc + 38u) & 0xfffffffcu, lane);
+	unsigned t442 = __shfl_sync(~0u, (t6uc + 38u) & 0xfffffffcu, lane);
 	unsigned shift_8c = __shfl_sync(~0u, (t08x + 304u) & 0x18u, lane);
 	unsigned t6fl = __shfl_sync(~0u, (t9m8 + 38u) & 0xfffffffcu, lane);
 	unsigned shift_01 = __shfl_sync(~0u, (t399 + 304u) & 0x18u, lane);
@@ -2783,6 +2783,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 	float4 sums_1r = ek_float4(0.0f);
 	float running_max = -1e+38f;
 	float total = 0.0f;
+	float size = 0.0f;
 	unsigned trips = 0u;
 	unsigned stage = 0u;
 	#pragma unroll 1
@@ -3266,7 +3267,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 		float4 sums_3q = ek_matrix_multiply_add(t2ao, t0uq, sums_91);
 		float two_3i = two + (sums_3q.x + sums_3q.y) * ek_widen_half(t233);
 		float two_2e = two_95 + (sums_3q.z + sums_3q.w) * ek_widen_half(t5j5);
-		unsigned words_48 = k_stage + t8ib;
+		unsigned words_48 = k_stage + t442;
 		unsigned t8id = ek_load_u32(staged + words_48);
 		unsigned t4j4 = ek_load_u32(staged + words_48 + 4u);
 		unsigned words_0d = __funnelshift_r(t8id, t4j4, shift_8c);
@@ -4562,6 +4563,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 		sums_1r = sums_1n;
 		running_max = running_max_6p;
 		total = total_9j + weight + weight_0a + weight_0y + weight_3d;
+		size = fmaxf(size, 65504.0f);
 		trips += 1u;
 		stage = stage ^ (stages - 1u);
 	}
@@ -4577,6 +4579,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 			}
 		}
 	}
+	unsigned t3y5 = (size * 1.1641532e-10f * (scaling.z * fabsf(scale)) <= 0.00065f) ? 0u : 1u;
 	unsigned record = team_id * t977 + run * 528u;
 	float t67c = __shfl_xor_sync(~0u, total, 4u);
 	float total_6u = total + t67c;
@@ -4584,8 +4587,8 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 	float total_6r = total_6u + t7vd;
 	float t06u = __shfl_xor_sync(~0u, total_6r, 16u);
 	float total_87 = total_6r + t06u;
-	float size = fabsf(sums.x) + 0.0f + fabsf(sums.y) + fabsf(sums.z);
-	float size_31 = size + fabsf(sums.w) + fabsf(sums_97.x) + fabsf(sums_97.y);
+	float size_8h = fabsf(sums.x) + 0.0f + fabsf(sums.y) + fabsf(sums.z);
+	float size_31 = size_8h + fabsf(sums.w) + fabsf(sums_97.x) + fabsf(sums_97.y);
 	float size_1x = size_31 + fabsf(sums_97.z) + fabsf(sums_97.w) + fabsf(sums_3b.x);
 	float size_90 = size_1x + fabsf(sums_3b.y) + fabsf(sums_3b.z) + fabsf(sums_3b.w);
 	float size_7v = size_90 + fabsf(sums_1r.x) + fabsf(sums_1r.y) + fabsf(sums_1r.z);
@@ -4604,7 +4607,6 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 	unsigned t7oj = (t319 <= size_46 * 5.078125e-06f) ? 0u : 1u;
 	unsigned t13p = t7oj & ((largest_value > 0.0f) ? 1u : 0u);
 	unsigned t4l7 = ((t9il | (t13p & ((total_87 > 0.0f) ? 1u : 0u))) != 0u) ? 1u : 0u;
-	bool inexact = (((scaling.z * fabsf(scale) <= 3.402823466e+38f) ? 0u : 1u) | t4l7) != 0u;
 	__syncwarp();
 	unsigned g = lane >> 2u;
 	unsigned t83l = record + ((lane << 2u) & 0xfffffff0u);
@@ -4612,7 +4614,7 @@ attention_q4_0_q4_0_d128_fast_mma_matrix(const char *q_view, const char *k_view,
 	ek_store_f32x4(staged + t83l + 128u, sums_97);
 	ek_store_f32x4(staged + t83l + 256u, sums_3b);
 	ek_store_f32x4(staged + t83l + 384u, sums_1r);
-	bool t7tt = __any_sync(~0u, inexact);
+	bool t7tt = __any_sync(~0u, (t3y5 | t4l7) != 0u);
 	float running_max_4c = running_max;
 	float total_39 = total_87;
 	if (t7tt) {

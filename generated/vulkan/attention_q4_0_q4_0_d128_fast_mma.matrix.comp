@@ -664,9 +664,8 @@ void main() {
 		float low_2o = given * x_9i;
 		float high = given_3w * x_9i;
 		float t7og = x_93 * 0.0009765625;
-		uint t67z = ((given == 0.0) ? 0u : 1u) & ((t9dp < t7og) ? 1u : 0u);
+		bool loses_bits = (((given == 0.0) ? 0u : 1u) & ((t9dp < t7og) ? 1u : 0u)) != 0u;
 		uint t5jr = ((given_3w == 0.0) ? 0u : 1u) & ((t74a < t7og) ? 1u : 0u);
-		uint t5mb = (((((t9h9 > 240u) ? 1u : 0u) | t67z) != 0u) ? 1u : 0u) | t5jr;
 		uint t2tl = column + ((((lane << 5u) & 0x80u) + slot) << 2u);
 		float x_66 = uintBitsToFloat((floatBitsToUint(low_2o) + 4096u) & 0xffffe000u);
 		float x_3k = uintBitsToFloat((floatBitsToUint(high) + 4096u) & 0xffffe000u);
@@ -675,16 +674,17 @@ void main() {
 		float low_73 = given_3v * x_9i;
 		float high_7f = given_4f * x_9i;
 		uint t5o6 = ((given_3v == 0.0) ? 0u : 1u) & ((t8p7 < t7og) ? 1u : 0u);
+		bool loses_bits_62 = (((((loses_bits ? 1u : 0u) | t5jr) != 0u) ? 1u : 0u) | t5o6) != 0u;
 		uint t1r1 = ((given_4f == 0.0) ? 0u : 1u) & ((t49t < t7og) ? 1u : 0u);
-		uint t2jj = (((((t5mb != 0u) ? 1u : 0u) | t5o6) != 0u) ? 1u : 0u) | t1r1;
 		float x_67 = uintBitsToFloat((floatBitsToUint(low_73) + 4096u) & 0xffffe000u);
 		float x_0r = uintBitsToFloat((floatBitsToUint(high_7f) + 4096u) & 0xffffe000u);
 		staged[(t2tl >> 2u) + 256u] = packHalf2x16(vec2(x_67, x_0r));
 		staged[(t2tl >> 2u) + 272u] = packHalf2x16(vec2(low_73 - x_67, high_7f - x_0r));
-		bool t0mh = subgroupBallot(t2jj != 0u).x != 0u;
-		vec4 t442 = vec4(t1ra * x_93, 0.0, t0mh ? uintBitsToFloat(0x7f800000u) : 0.0, 0.0);
+		bool t1da = subgroupBallot(((loses_bits_62 ? 1u : 0u) | t1r1) != 0u).x != 0u;
+		float norm = t1da ? largest_6m : 0.0;
+		vec4 t0mh = vec4(t1ra * x_93, 0.0, (t9h9 > 240u) ? uintBitsToFloat(0x7f800000u) : norm, 0.0);
 		if (lane == 0u) {
-			store_staged_f32x4((t4yv + ((x_71 << 4u) & 0x30u) + 2048u) >> 4u, t442);
+			store_staged_f32x4((t4yv + ((x_71 << 4u) & 0x30u) + 2048u) >> 4u, t0mh);
 		}
 	}
 	barrier();
@@ -739,6 +739,7 @@ void main() {
 	uvec4 prefetched_4u = prefetched_1e;
 	float running_max = -1e+38;
 	float total = 0.0;
+	float size = 0.0;
 	[[dont_unroll]]
 	while (index < n_tiles) {
 		uint unscanned_13 = unscanned_71;
@@ -2299,7 +2300,9 @@ void main() {
 		prefetched_4u = prefetched_834;
 		running_max = running_max_6p;
 		total = total_9j + weight + weight_0a + weight_0y + weight_3d;
+		size = max(size, 65504.0);
 	}
+	uint t3y5 = (size * 1.1641532e-10 * (scaling.z * abs(scale)) <= 0.00065) ? 0u : 1u;
 	uint record = group_at + run * 528u;
 	float t67c = subgroupShuffleXor(total, 4u);
 	float total_6u = total + t67c;
@@ -2307,8 +2310,8 @@ void main() {
 	float total_6r = total_6u + t7vd;
 	float t06u = subgroupShuffleXor(total_6r, 16u);
 	float total_87 = total_6r + t06u;
-	float size = abs(sums.x) + 0.0 + abs(sums.y) + abs(sums.z);
-	float size_31 = size + abs(sums.w) + abs(sums_97.x) + abs(sums_97.y);
+	float size_8h = abs(sums.x) + 0.0 + abs(sums.y) + abs(sums.z);
+	float size_31 = size_8h + abs(sums.w) + abs(sums_97.x) + abs(sums_97.y);
 	float size_1x = size_31 + abs(sums_97.z) + abs(sums_97.w) + abs(sums_3b.x);
 	float size_90 = size_1x + abs(sums_3b.y) + abs(sums_3b.z) + abs(sums_3b.w);
 	float size_7v = size_90 + abs(sums_1r.x) + abs(sums_1r.y) + abs(sums_1r.z);
@@ -2327,7 +2330,6 @@ void main() {
 	uint t7oj = (t319 <= size_46 * 5.078125e-06) ? 0u : 1u;
 	uint t13p = t7oj & ((largest_value > 0.0) ? 1u : 0u);
 	uint t4l7 = ((t9il | (t13p & ((total_87 > 0.0) ? 1u : 0u))) != 0u) ? 1u : 0u;
-	bool inexact = (((scaling.z * abs(scale) <= 3.402823466e+38) ? 0u : 1u) | t4l7) != 0u;
 	ek_team_barrier();
 	uint g = lane >> 2u;
 	uint t83l = record + ((lane << 2u) & 0xfffffff0u);
@@ -2335,7 +2337,7 @@ void main() {
 	store_staged_f32x4((t83l >> 4u) + 8u, sums_97);
 	store_staged_f32x4((t83l >> 4u) + 16u, sums_3b);
 	store_staged_f32x4((t83l >> 4u) + 24u, sums_1r);
-	bool t7tt = subgroupBallot(inexact).x != 0u;
+	bool t7tt = subgroupBallot((t3y5 | t4l7) != 0u).x != 0u;
 	float running_max_4c = running_max;
 	float total_39 = total_87;
 	if (t7tt) {

@@ -112,8 +112,7 @@ static inline float mma_keys_score_two(const mma_key_side *keys, const staged_ti
     return largest;
 }
 
-/* As keys_score. Returns the largest size among the lane's runs, or 0 if the products are exact at any size.
- */
+/* As keys_score. Returns the largest size among the lane's runs, or a bound on it where that is enough. */
 static inline float mma_keys_score(const mma_key_side *keys, const staged_tile *tile, float *scores) {
     const uint32_t count = tile->source->shape->rows / MMA_GROUPS, quads = keys->schedule->keys.quads;
     float largest = 0.0f;
@@ -125,14 +124,20 @@ static inline float mma_keys_score(const mma_key_side *keys, const staged_tile *
             scores[i / 2 * count + turn + i % 2] = two[i];
         }
     }
-    return mma_keys_are_exact(keys->schedule) ? 0.0f : largest;
+    const bool is_bounded = ek_analysed(keys->schedule->keys.map.row.format, EK_SCALES_HALF);
+    return mma_keys_are_exact(keys->schedule) && is_bounded ? F16_MAX : largest;
 }
+
+/* What a query's smallest values lose to underflow, as a part of its largest. */
+#define QUERY_UNDERFLOW 0x1p-36f
 
 /* Whether keys of this size give a query of this norm a score that is off by more than about `allowed`. */
 static inline bool mma_keys_too_inexact(const mma_key_side *keys, float size, float norm, float allowed) {
     const f16_error error = f16_decoder_error(&keys->decoder);
-    if (mma_keys_are_exact(keys->schedule)) return !(norm <= FLT_MAX);
-    return !((error.relative * size + error.absolute) * norm <= allowed) | (size > error.most);
+    const float in_query =
+        QUERY_UNDERFLOW * (keys->schedule->f16.kind == F16_RAW ? F16_MAX : keys->decoder.levels.peak);
+    if (mma_keys_are_exact(keys->schedule)) return !(in_query * size * norm <= allowed);
+    return !(((error.relative + in_query) * size + error.absolute) * norm <= allowed) | (size > error.most);
 }
 
 /* As mma_keys_score, in binary32. `float_q` holds the queries of this team's KV head. */

@@ -130,12 +130,11 @@ static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, u
         squares += element * element;
     }
     largest = ek_team_max_f32(largest);
-    const float norm = mma_keys_are_exact(m) ? 0.0f : rough_sqrt(ek_team_sum_f32(squares));
     const uint32_t exponent = min_u32(max_u32(ek_f32_to_bits(largest) >> 23, 14), 240);
     const float up = ek_bits_to_f32((267 - exponent) << 23), down = ek_bits_to_f32((exponent - 13) << 23);
     uint32_t *column = words + quad * pairs * WARP + 4 * (QUAD * 2 * member + t);
     /* A value far below the query's largest keeps too few bits, which matters if its key is large. */
-    bool loses_bits = ek_f32_to_bits(largest) >> 23 > 240;
+    bool loses_bits = false;
     EK_UNROLL for (uint32_t round = 0; round < rounds; round++) {
         const uint32_t pair = round * MMA_GROUPS + ek_lane() % MMA_GROUPS,
                        at = pair / 4 * 4 * WARP + pair % 4;
@@ -150,8 +149,12 @@ static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, u
     }
     const bool masked = m->f16.kind == F16_MASK;
     const float offset = masked ? factor * affine_offset(k->map.row.format) * ek_team_sum_f32(sum) : 0.0f;
+    /* Exact keys add no error, so there only such a query needs watching. */
+    const float norm = !mma_keys_are_exact(m)    ? rough_sqrt(ek_team_sum_f32(squares))
+                       : ek_team_any(loses_bits) ? largest
+                                                 : 0.0f;
     const ek_f32x4 scaling = {factor * down * (masked ? 0x1p24f : 1.0f), offset,
-                              ek_team_any(loses_bits) ? INFINITY : norm};
+                              ek_f32_to_bits(largest) >> 23 > 240 ? INFINITY : norm};
     if (ek_lane() == 0) ((ek_f32x4 *)(words + WARP * k->quads * pairs))[QUAD * quad + member] = scaling;
 }
 
