@@ -95,6 +95,10 @@ static const char *spell_node(const plan_printer *printer, const plan_node *node
     case PLAN_TUNABLE: return spell_member(printer, node);
     default: break;
     }
+    const char *first = printer->spellings[node->operands[0]];
+    if (node->op == PLAN_EQUAL && !strncmp(first, "ek_lt(", 6) &&
+        !strcmp(printer->spellings[node->operands[1]], "0"))
+        return arena_printf(printer->memory, "ek_ge(%s", first + 6);
     text call = {.memory = printer->memory};
     text_printf(&call, "ek_%s(", plan_op_name(node->op));
     for (uint32_t i = 0; i < plan_op_operands(node->op); i++)

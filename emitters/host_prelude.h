@@ -122,6 +122,10 @@ static inline int64_t ek_lt(int64_t a, int64_t b) {
     return ek_poisoned(a, b) ? EK_POISON : a < b;
 }
 
+static inline int64_t ek_ge(int64_t a, int64_t b) {
+    return ek_eq(ek_lt(a, b), 0);
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
     if (condition == EK_POISON) return EK_POISON;
     return condition ? a : b;

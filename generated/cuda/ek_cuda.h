@@ -132,6 +132,10 @@ static inline int64_t ek_lt(int64_t a, int64_t b) {
 	return ek_poisoned(a, b) ? EK_POISON : a < b;
 }
 
+static inline int64_t ek_ge(int64_t a, int64_t b) {
+	return ek_eq(ek_lt(a, b), 0);
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -538,93 +542,86 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 56),
-	n23 = ek_select(n22, 113, 160),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 56),
+	n19 = ek_select(n18, 113, 160),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 8224), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 8224), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -686,93 +683,86 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 72),
-	n23 = ek_select(n22, 145, 192),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 72),
+	n19 = ek_select(n18, 145, 192),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 32832), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 32832), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -834,93 +824,86 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 52),
-	n23 = ek_select(n22, 105, 160),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 67584), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 52),
+	n19 = ek_select(n18, 105, 160),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 67584), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 67584), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -982,93 +965,86 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 82),
-	n23 = ek_select(n22, 165, 192),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 82),
+	n19 = ek_select(n18, 165, 192),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 32832), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 32832), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1130,93 +1106,86 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 82),
-	n23 = ek_select(n22, 165, 192),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 82),
+	n19 = ek_select(n18, 165, 192),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 32832), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 32832), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1278,93 +1247,86 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 56),
-	n23 = ek_select(n22, 113, 160),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 8224), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 56),
+	n19 = ek_select(n18, 113, 160),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 8224), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 8224), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1446,96 +1408,89 @@ static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
-	n16 = ek_sub(a->n_kv_heads, 1),
-	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
-	n18 = ek_sub(n0, 1),
-	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
-	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n21 = ek_div(device->max_loop_trips, 8),
-	n22 = ek_tuned(a->tune_teams, 8),
-	n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n24 = ek_eq(n23, 34),
-	n25 = ek_select(n24, 69, 96),
-	n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295),
-	n27 = ek_div(ek_sub(device->max_shared, 57344), n26),
-	n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n29 = ek_div(n28, 32),
-	n30 = ek_select(ek_lt(n27, n29), n27, n29),
-	n31 = ek_select(ek_lt(n22, n30), n22, n30),
-	n32 = ek_select(ek_lt(n31, 1), 1, n31),
-	n33 = ek_mul(n32, 32),
-	n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33),
-	n35 = ek_select(ek_lt(n34, 1), 1, n34),
-	n36 = ek_div(a->n_heads, a->n_kv_heads),
-	n37 = ek_mul(n36, n1),
-	n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4),
-	n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0),
-	n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39)),
-	n41 = ek_tuned(a->tune_splits, n40),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41),
-	n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42),
-	n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42),
-	n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33)),
-	n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
-	n48 = ek_mul(a->n_heads, n46),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
-	n51 = ek_mul(n1, n49),
-	n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0),
-	n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0),
-	n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0),
-	n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295),
-	n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295),
-	n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295),
-	n60 = ek_eq(ek_eq(n19, 0), 0),
-	n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0),
-	n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295),
-	n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n64 = ek_within(n32, 0, 4294967295),
-	n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648),
-	n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295),
-	n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 57344), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n12 = ek_sub(a->n_kv_heads, 1),
+	n13 = ek_select(ek_select(n10, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n5), n11), 0),
+	n14 = ek_sub(n0, 1),
+	n15 = ek_select(ek_select(n9, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n7), n13), 0),
+	n16 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n17 = ek_div(device->max_loop_trips, 8),
+	n18 = ek_tuned(a->tune_teams, 8),
+	n19 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n20 = ek_eq(n19, 34),
+	n21 = ek_select(n20, 69, 96),
+	n22 = ek_within(ek_mul(ek_within(ek_add(n21, 1), 0, 4294967295), 16), 0, 4294967295),
+	n23 = ek_div(ek_sub(device->max_shared, 57344), n22),
+	n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n25 = ek_div(n24, 32),
+	n26 = ek_select(ek_lt(n23, n25), n23, n25),
+	n27 = ek_select(ek_lt(n18, n26), n18, n26),
+	n28 = ek_select(ek_lt(n27, 1), 1, n27),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_tuned(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 1024), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n14, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n15, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n21, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
+	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 8192), 8192, n59), 57344), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n19); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
-	ek_step_extent(&p, 1, 3, n20); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n45);
-	EK_CHECK(1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", n46);
-	EK_CHECK(1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 0, n56); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n15); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n12, n8), 131072), 0)); /* k_params */
+	ek_step_extent(&p, 1, 3, n16); /* scores */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_mul(n38, n44), a->n_kv_heads, n0, ek_and(ek_shl(n64, 5), 4294967295), n67, 0, 0, 1, 0,
-		2, 0, 3, 0, n57, n58, n59, ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
-		ek_within(n44, 0, 4294967295), 1, n23, ek_within(n61, 0, 4294967295), n62, n63, ek_within(n19, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n64, ek_select(n24, 1, 0)};
+	const int64_t launch18[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
+		2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
+		ek_within(n40, 0, 4294967295), 1, n19, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n15, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n20, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
@@ -1597,93 +1552,86 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 52),
-	n23 = ek_select(n22, 105, 160),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 67584), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 52),
+	n19 = ek_select(n18, 105, 160),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 67584), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 67584), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1745,93 +1693,86 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_tuned(a->tune_teams, 16),
-	n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n22 = ek_eq(n21, 82),
-	n23 = ek_select(n22, 165, 192),
-	n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295),
-	n25 = ek_div(ek_sub(device->max_shared, 32832), n24),
-	n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n27 = ek_div(n26, 32),
-	n28 = ek_select(ek_lt(n25, n27), n25, n27),
-	n29 = ek_select(ek_lt(n20, n28), n20, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_mul(n30, 32),
-	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
-	n33 = ek_select(ek_lt(n32, 1), 1, n32),
-	n34 = ek_div(a->n_heads, a->n_kv_heads),
-	n35 = ek_mul(n34, n1),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
-	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
-	n39 = ek_tuned(a->tune_splits, n38),
-	n40 = ek_select(ek_lt(n39, 1), 1, n39),
-	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
-	n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
-	n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31)),
-	n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0),
-	n46 = ek_mul(a->n_heads, n44),
-	n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_mul(n1, n47),
-	n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0),
-	n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0),
-	n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295),
-	n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295),
-	n58 = ek_eq(ek_eq(n17, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0),
-	n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295),
-	n62 = ek_within(n30, 0, 4294967295),
-	n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648),
-	n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295),
-	n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_tuned(a->tune_teams, 16),
+	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n18 = ek_eq(n17, 82),
+	n19 = ek_select(n18, 165, 192),
+	n20 = ek_within(ek_mul(ek_within(ek_add(n19, 1), 0, 4294967295), 16), 0, 4294967295),
+	n21 = ek_div(ek_sub(device->max_shared, 32832), n20),
+	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n23 = ek_div(n22, 32),
+	n24 = ek_select(ek_lt(n21, n23), n21, n23),
+	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_mul(n26, 32),
+	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
+	n29 = ek_select(ek_lt(n28, 1), 1, n28),
+	n30 = ek_div(a->n_heads, a->n_kv_heads),
+	n31 = ek_mul(n30, n1),
+	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
+	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
+	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
+	n35 = ek_tuned(a->tune_splits, n34),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
+	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
+	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
+	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n41 = ek_mul(a->n_heads, n40),
+	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n43 = ek_mul(n1, n42),
+	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
+	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
+	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
+	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
+	n51 = ek_eq(ek_eq(n13, 0), 0),
+	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
+	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n55 = ek_within(n26, 0, 4294967295),
+	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
+	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 32832), 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
-	EK_CHECK(1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n50);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
+	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
+	ek_step_extent(&p, 1, 0, n47); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
+		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1985,183 +1926,170 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0),
-	n55 = ek_select(n54, 113, 160),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_select(n54, 69, 96),
-	n58 = ek_within(ek_mul(ek_within(ek_add(n57, 1), 0, 4294967295), 16), 0, 4294967295),
-	n59 = ek_select(ek_lt(n56, n58), n58, n56),
-	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
-	n61 = ek_div(ek_sub(device->max_shared, 65568), n60),
-	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n63 = ek_div(n62, 32),
-	n64 = ek_select(ek_lt(n61, n63), n61, n63),
-	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 56), 0),
+	n45 = ek_select(n44, 113, 160),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_select(n44, 69, 96),
+	n48 = ek_within(ek_mul(ek_within(ek_add(n47, 1), 0, 4294967295), 16), 0, 4294967295),
+	n49 = ek_select(ek_lt(n46, n48), n48, n46),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 65568), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n40, n54), n40, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
 	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_mul(n66, 32),
-	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(a->n_heads, a->n_kv_heads),
-	n71 = ek_mul(n70, n1),
-	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
-	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
-	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
-	n75 = ek_tuned(a->tune_splits, n74),
-	n76 = ek_select(ek_lt(n75, 1), 1, n75),
-	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
-	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
-	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
-	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
-	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(a->n_heads, n81),
-	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_mul(n1, n84),
-	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
-	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
-	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
-	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
-	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
-	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
-	n93 = ek_lt(1, n1),
-	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
-	n95 = ek_lt(1, n0),
-	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
-	n97 = ek_within(n70, 0, 4294967295),
-	n98 = ek_within(n78, 0, 4294967295),
-	n99 = ek_eq(ek_eq(n21, 0), 0),
-	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
-	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
-	n102 = ek_lt(1, a->n_kv_heads),
-	n103 = ek_eq(ek_eq(n34, 0), 0),
-	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
-	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
-	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
-	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
-	n110 = ek_sub(0, n1),
-	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
-	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
-	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
-	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n116 = ek_within(n66, 0, 4294967295),
-	n117 = ek_and(n115, 2147483647),
-	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
-	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
-	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n121 = ek_and(ek_add(ek_shl(n57, 4), 16), 4294967295),
-	n122 = ek_select(ek_lt(n120, n121), n121, n120),
-	n123 = ek_xor(ek_select(ek_lt(2112, n122), n122, 2112), 2147483648),
-	n124 = ek_and(ek_mul(n116, ek_sub(n123, 2147483648)), 4294967295),
-	n125 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n124, 8192), 8192, n124)),
-	n126 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n127 = ek_select(ek_lt(0, n126), ek_eq(ek_rem(1024, n126), 0), 0),
-	n128 = ek_within(n45, 0, 4294967295),
-	n129 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
-	n130 = ek_div(device->max_lanes, 128),
-	n131 = ek_select(ek_lt(n129, n130), n129, n130),
-	n132 = ek_within(ek_select(ek_lt(n131, 1), 1, n131), 0, 4294967295),
-	n133 = ek_div(ek_sub(ek_add(n128, device->max_groups_x), 1), device->max_groups_x),
-	n134 = ek_select(ek_lt(n133, 1), 1, n133),
-	n135 = ek_add(ek_mul(ek_and(ek_shl(n132, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
+	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n17, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n26, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
+	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
+	n97 = ek_sub(0, n1),
+	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
+	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
+	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
+	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n56, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n107 = ek_and(ek_add(ek_shl(n47, 4), 16), 4294967295),
+	n108 = ek_select(ek_lt(n106, n107), n107, n106),
+	n109 = ek_xor(ek_select(ek_lt(2112, n108), n108, 2112), 2147483648),
+	n110 = ek_and(ek_mul(n103, ek_sub(n109, 2147483648)), 4294967295),
+	n111 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n110, 8192), 8192, n110)),
+	n112 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n113 = ek_select(ek_lt(0, n112), ek_eq(ek_rem(1024, n112), 0), 0),
+	n114 = ek_within(n35, 0, 4294967295),
+	n115 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n116 = ek_div(device->max_lanes, 128),
+	n117 = ek_select(ek_lt(n115, n116), n115, n116),
+	n118 = ek_within(ek_select(ek_lt(n117, 1), 1, n117), 0, 4294967295),
+	n119 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
+	n120 = ek_select(ek_lt(n119, 1), 1, n119),
+	n121 = ek_add(ek_mul(ek_and(ek_shl(n118, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
-	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
-	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
-	ek_step_extent(&p, 1, 0, n91); /* q */
-	EK_CHECK(1, ek_select(n127, ek_eq(ek_rem(128, n126), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n126);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n113, ek_eq(ek_rem(128, n112), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n112);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-		ek_and(ek_add(n125, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(ek_add(n111, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
+		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
+		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n128, n134), 1), n134), n134, 1, ek_and(ek_shl(n132, 7), 4294967295),
-		ek_and(n135, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n128, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n132, ek_within(n126, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n114, n120), 1), n120), n120, 1, ek_and(ek_shl(n118, 7), 4294967295),
+		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n114, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n37, n38, n118, ek_within(n112, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2249,181 +2177,168 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
-	n55 = ek_select(n54, 165, 192),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
-	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
-	n59 = ek_select(ek_lt(n56, n58), n58, n56),
-	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
-	n61 = ek_div(ek_sub(device->max_shared, 65600), n60),
-	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n63 = ek_div(n62, 32),
-	n64 = ek_select(ek_lt(n61, n63), n61, n63),
-	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
+	n45 = ek_select(n44, 165, 192),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
+	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
+	n49 = ek_select(ek_lt(n46, n48), n48, n46),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 65600), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n40, n54), n40, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
 	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_mul(n66, 32),
-	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(a->n_heads, a->n_kv_heads),
-	n71 = ek_mul(n70, n1),
-	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
-	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
-	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
-	n75 = ek_tuned(a->tune_splits, n74),
-	n76 = ek_select(ek_lt(n75, 1), 1, n75),
-	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
-	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
-	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
-	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
-	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(a->n_heads, n81),
-	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_mul(n1, n84),
-	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
-	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
-	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
-	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
-	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
-	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
-	n93 = ek_lt(1, n1),
-	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
-	n95 = ek_lt(1, n0),
-	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
-	n97 = ek_within(n70, 0, 4294967295),
-	n98 = ek_within(n78, 0, 4294967295),
-	n99 = ek_eq(ek_eq(n21, 0), 0),
-	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
-	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
-	n102 = ek_lt(1, a->n_kv_heads),
-	n103 = ek_eq(ek_eq(n34, 0), 0),
-	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
-	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
-	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
-	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
-	n110 = ek_sub(0, n1),
-	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
-	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
-	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
-	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n116 = ek_within(n66, 0, 4294967295),
-	n117 = ek_and(n115, 2147483647),
-	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
-	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
-	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
-	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
-	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
-	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
-	n126 = ek_within(n45, 0, 4294967295),
-	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
-	n128 = ek_div(device->max_lanes, 128),
-	n129 = ek_select(ek_lt(n127, n128), n127, n128),
-	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
-	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
-	n132 = ek_select(ek_lt(n131, 1), 1, n131),
-	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
+	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n17, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n26, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
+	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
+	n97 = ek_sub(0, n1),
+	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
+	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
+	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
+	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n56, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
+	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n35, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
-	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
-	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
-	ek_step_extent(&p, 1, 0, n91); /* q */
-	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-		ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(ek_add(n109, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
+		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
+		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
-		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n37, n38, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2511,181 +2426,168 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0),
-	n55 = ek_select(n54, 165, 192),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295),
-	n58 = ek_within(ek_mul(n57, 16), 0, 4294967295),
-	n59 = ek_select(ek_lt(n56, n58), n58, n56),
-	n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295),
-	n61 = ek_div(ek_sub(device->max_shared, 65600), n60),
-	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n63 = ek_div(n62, 32),
-	n64 = ek_select(ek_lt(n61, n63), n61, n63),
-	n65 = ek_select(ek_lt(n50, n64), n50, n64),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
+	n45 = ek_select(n44, 165, 192),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
+	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
+	n49 = ek_select(ek_lt(n46, n48), n48, n46),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 65600), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n40, n54), n40, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_tuned(a->tune_splits, n64),
 	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_mul(n66, 32),
-	n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(a->n_heads, a->n_kv_heads),
-	n71 = ek_mul(n70, n1),
-	n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4),
-	n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0),
-	n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73)),
-	n75 = ek_tuned(a->tune_splits, n74),
-	n76 = ek_select(ek_lt(n75, 1), 1, n75),
-	n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76),
-	n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76),
-	n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67)),
-	n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33),
-	n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(a->n_heads, n81),
-	n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_mul(n1, n84),
-	n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83)),
-	n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0),
-	n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0),
-	n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0),
-	n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0),
-	n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295),
-	n93 = ek_lt(1, n1),
-	n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295),
-	n95 = ek_lt(1, n0),
-	n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295),
-	n97 = ek_within(n70, 0, 4294967295),
-	n98 = ek_within(n78, 0, 4294967295),
-	n99 = ek_eq(ek_eq(n21, 0), 0),
-	n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0),
-	n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295),
-	n102 = ek_lt(1, a->n_kv_heads),
-	n103 = ek_eq(ek_eq(n34, 0), 0),
-	n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0),
-	n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295),
-	n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295),
-	n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens),
-	n110 = ek_sub(0, n1),
-	n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens),
-	n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295),
-	n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295),
-	n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n116 = ek_within(n66, 0, 4294967295),
-	n117 = ek_and(n115, 2147483647),
-	n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0),
-	n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1),
-	n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648),
-	n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295),
-	n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122)),
-	n124 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n125 = ek_select(ek_lt(0, n124), ek_eq(ek_rem(1024, n124), 0), 0),
-	n126 = ek_within(n45, 0, 4294967295),
-	n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1)),
-	n128 = ek_div(device->max_lanes, 128),
-	n129 = ek_select(ek_lt(n127, n128), n127, n128),
-	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
-	n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x),
-	n132 = ek_select(ek_lt(n131, 1), 1, n131),
-	n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
+	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
+	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n17, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n26, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
+	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
+	n97 = ek_sub(0, n1),
+	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
+	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
+	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
+	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n56, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
+	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n35, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n79);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n80);
-	EK_CHECK(1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", n84);
-	EK_CHECK(1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n87);
-	ek_step_extent(&p, 1, 0, n91); /* q */
-	EK_CHECK(1, ek_select(n125, ek_eq(ek_rem(128, n124), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n124);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-		ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(ek_add(n109, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
+		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
+		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
-		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-		n47, n48, n130, ek_within(n124, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n37, n38, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2810,177 +2712,164 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0),
-	n55 = ek_select(n54, 113, 160),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
-	n58 = ek_div(ek_sub(device->max_shared, 8224), n57),
-	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n60 = ek_div(n59, 32),
-	n61 = ek_select(ek_lt(n58, n60), n58, n60),
-	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 56), ek_eq(n43, 56), 0),
+	n45 = ek_select(n44, 113, 160),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
+	n48 = ek_div(ek_sub(device->max_shared, 8224), n47),
+	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n50 = ek_div(n49, 32),
+	n51 = ek_select(ek_lt(n48, n50), n48, n50),
+	n52 = ek_select(ek_lt(n40, n51), n40, n51),
+	n53 = ek_select(ek_lt(n52, 1), 1, n52),
+	n54 = ek_mul(n53, 32),
+	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_div(a->n_heads, a->n_kv_heads),
+	n58 = ek_mul(n57, n1),
+	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
+	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
+	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
+	n62 = ek_tuned(a->tune_splits, n61),
 	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 32),
-	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(a->n_heads, a->n_kv_heads),
-	n68 = ek_mul(n67, n1),
-	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
-	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
-	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
-	n72 = ek_tuned(a->tune_splits, n71),
-	n73 = ek_select(ek_lt(n72, 1), 1, n72),
-	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
-	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
-	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
-	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
-	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
-	n80 = ek_mul(a->n_heads, n78),
-	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(n1, n81),
-	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
-	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
-	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
-	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
-	n90 = ek_lt(1, n1),
-	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
-	n92 = ek_lt(1, n0),
-	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
-	n94 = ek_within(n67, 0, 4294967295),
-	n95 = ek_within(n75, 0, 4294967295),
-	n96 = ek_eq(ek_eq(n21, 0), 0),
-	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
-	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
-	n99 = ek_lt(1, a->n_kv_heads),
-	n100 = ek_eq(ek_eq(n34, 0), 0),
-	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
-	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
-	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
-	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
-	n107 = ek_sub(0, n1),
-	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
-	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
-	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
-	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n113 = ek_within(n63, 0, 4294967295),
-	n114 = ek_and(n112, 2147483647),
-	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
-	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
-	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
-	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
-	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
-	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
-	n123 = ek_within(n45, 0, 4294967295),
-	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
-	n125 = ek_div(device->max_lanes, 128),
-	n126 = ek_select(ek_lt(n124, n125), n124, n125),
-	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
-	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
-	n129 = ek_select(ek_lt(n128, 1), 1, n128),
-	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
+	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
+	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
+	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
+	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n69 = ek_mul(a->n_heads, n68),
+	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
+	n71 = ek_mul(n1, n70),
+	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
+	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
+	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
+	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n1),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_lt(1, n0),
+	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
+	n81 = ek_within(n57, 0, 4294967295),
+	n82 = ek_within(n65, 0, 4294967295),
+	n83 = ek_eq(ek_eq(n17, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
+	n86 = ek_lt(1, a->n_kv_heads),
+	n87 = ek_eq(ek_eq(n26, 0), 0),
+	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
+	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
+	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
+	n94 = ek_sub(0, n1),
+	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
+	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
+	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n100 = ek_within(n53, 0, 4294967295),
+	n101 = ek_and(n99, 2147483647),
+	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
+	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
+	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
+	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n35, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
+	n115 = ek_select(ek_lt(n114, 1), 1, n114),
+	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
-	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
-	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
-	ek_step_extent(&p, 1, 0, n88); /* q */
-	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
+	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
+	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
+	ek_step_extent(&p, 1, 0, n75); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-		ek_and(ek_add(n120, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
+		ek_and(ek_add(n106, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
+		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
+		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
+		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
+		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
-		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
+		n37, n38, n113, ek_within(n107, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3068,177 +2957,164 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
-	n55 = ek_select(n54, 145, 192),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
-	n58 = ek_div(ek_sub(device->max_shared, 32832), n57),
-	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n60 = ek_div(n59, 32),
-	n61 = ek_select(ek_lt(n58, n60), n58, n60),
-	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
+	n45 = ek_select(n44, 145, 192),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
+	n48 = ek_div(ek_sub(device->max_shared, 32832), n47),
+	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n50 = ek_div(n49, 32),
+	n51 = ek_select(ek_lt(n48, n50), n48, n50),
+	n52 = ek_select(ek_lt(n40, n51), n40, n51),
+	n53 = ek_select(ek_lt(n52, 1), 1, n52),
+	n54 = ek_mul(n53, 32),
+	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_div(a->n_heads, a->n_kv_heads),
+	n58 = ek_mul(n57, n1),
+	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
+	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
+	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
+	n62 = ek_tuned(a->tune_splits, n61),
 	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 32),
-	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(a->n_heads, a->n_kv_heads),
-	n68 = ek_mul(n67, n1),
-	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
-	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
-	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
-	n72 = ek_tuned(a->tune_splits, n71),
-	n73 = ek_select(ek_lt(n72, 1), 1, n72),
-	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
-	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
-	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
-	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
-	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
-	n80 = ek_mul(a->n_heads, n78),
-	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(n1, n81),
-	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
-	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
-	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
-	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
-	n90 = ek_lt(1, n1),
-	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
-	n92 = ek_lt(1, n0),
-	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
-	n94 = ek_within(n67, 0, 4294967295),
-	n95 = ek_within(n75, 0, 4294967295),
-	n96 = ek_eq(ek_eq(n21, 0), 0),
-	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
-	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
-	n99 = ek_lt(1, a->n_kv_heads),
-	n100 = ek_eq(ek_eq(n34, 0), 0),
-	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
-	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
-	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
-	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
-	n107 = ek_sub(0, n1),
-	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
-	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
-	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
-	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n113 = ek_within(n63, 0, 4294967295),
-	n114 = ek_and(n112, 2147483647),
-	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
-	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
-	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
-	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
-	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
-	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
-	n123 = ek_within(n45, 0, 4294967295),
-	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
-	n125 = ek_div(device->max_lanes, 128),
-	n126 = ek_select(ek_lt(n124, n125), n124, n125),
-	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
-	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
-	n129 = ek_select(ek_lt(n128, 1), 1, n128),
-	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
+	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
+	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
+	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
+	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n69 = ek_mul(a->n_heads, n68),
+	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
+	n71 = ek_mul(n1, n70),
+	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
+	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
+	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
+	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n1),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_lt(1, n0),
+	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
+	n81 = ek_within(n57, 0, 4294967295),
+	n82 = ek_within(n65, 0, 4294967295),
+	n83 = ek_eq(ek_eq(n17, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
+	n86 = ek_lt(1, a->n_kv_heads),
+	n87 = ek_eq(ek_eq(n26, 0), 0),
+	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
+	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
+	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
+	n94 = ek_sub(0, n1),
+	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
+	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
+	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n100 = ek_within(n53, 0, 4294967295),
+	n101 = ek_and(n99, 2147483647),
+	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
+	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
+	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
+	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n35, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
+	n115 = ek_select(ek_lt(n114, 1), 1, n114),
+	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
-	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
-	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
-	ek_step_extent(&p, 1, 0, n88); /* q */
-	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
+	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
+	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
+	ek_step_extent(&p, 1, 0, n75); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-		ek_and(ek_add(n120, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
+		ek_and(ek_add(n106, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
+		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
+		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
+		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
+		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
-		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
+		n37, n38, n113, ek_within(n107, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3326,178 +3202,165 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0),
-	n55 = ek_select(n54, 273, 288),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295),
-	n58 = ek_div(device->max_shared, n57),
-	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n60 = ek_div(n59, 32),
-	n61 = ek_select(ek_lt(n58, n60), n58, n60),
-	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 272), ek_eq(n43, 272), 0),
+	n45 = ek_select(n44, 273, 288),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(ek_lt(4160, n46), n46, 4160), 256), 0, 4294967295),
+	n48 = ek_div(device->max_shared, n47),
+	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n50 = ek_div(n49, 32),
+	n51 = ek_select(ek_lt(n48, n50), n48, n50),
+	n52 = ek_select(ek_lt(n40, n51), n40, n51),
+	n53 = ek_select(ek_lt(n52, 1), 1, n52),
+	n54 = ek_mul(n53, 16),
+	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_div(a->n_heads, a->n_kv_heads),
+	n58 = ek_mul(n57, n1),
+	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
+	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
+	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
+	n62 = ek_tuned(a->tune_splits, n61),
 	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 16),
-	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(a->n_heads, a->n_kv_heads),
-	n68 = ek_mul(n67, n1),
-	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
-	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
-	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
-	n72 = ek_tuned(a->tune_splits, n71),
-	n73 = ek_select(ek_lt(n72, 1), 1, n72),
-	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
-	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
-	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
-	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65),
-	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
-	n80 = ek_mul(a->n_heads, n78),
-	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(n1, n81),
-	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0),
-	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
-	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
-	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
-	n90 = ek_lt(1, n1),
-	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
-	n92 = ek_lt(1, n0),
-	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
-	n94 = ek_within(n67, 0, 4294967295),
-	n95 = ek_within(n75, 0, 4294967295),
-	n96 = ek_eq(ek_eq(n21, 0), 0),
-	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
-	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
-	n99 = ek_lt(1, a->n_kv_heads),
-	n100 = ek_eq(ek_eq(n34, 0), 0),
-	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
-	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
-	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
-	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
-	n107 = ek_sub(0, n1),
-	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
-	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
-	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
-	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n113 = ek_within(n63, 0, 4294967295),
-	n114 = ek_and(n112, 2147483647),
-	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
-	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
-	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648),
-	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
-	n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119)),
-	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
-	n123 = ek_within(n45, 0, 4294967295),
-	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
-	n125 = ek_div(device->max_lanes, 128),
-	n126 = ek_select(ek_lt(n124, n125), n124, n125),
-	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
-	n128 = ek_mul(n123, 2),
-	n129 = ek_div(ek_sub(ek_add(n128, device->max_groups_x), 1), device->max_groups_x),
-	n130 = ek_select(ek_lt(n129, 1), 1, n129),
-	n131 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
+	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
+	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
+	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 65),
+	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n69 = ek_mul(a->n_heads, n68),
+	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
+	n71 = ek_mul(n1, n70),
+	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
+	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 1024), 0),
+	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
+	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n1),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_lt(1, n0),
+	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
+	n81 = ek_within(n57, 0, 4294967295),
+	n82 = ek_within(n65, 0, 4294967295),
+	n83 = ek_eq(ek_eq(n17, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
+	n86 = ek_lt(1, a->n_kv_heads),
+	n87 = ek_eq(ek_eq(n26, 0), 0),
+	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
+	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
+	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
+	n94 = ek_sub(0, n1),
+	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
+	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
+	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n100 = ek_within(n53, 0, 4294967295),
+	n101 = ek_and(n99, 2147483647),
+	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
+	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n104 = ek_xor(ek_select(ek_lt(4160, n103), n103, 4160), 2147483648),
+	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n100, 8), ek_select(ek_lt(n105, 8192), 8192, n105)),
+	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n35, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_mul(n109, 2),
+	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
-	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
-	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
-	ek_step_extent(&p, 1, 0, n88); /* q */
-	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
+	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
+	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
+	ek_step_extent(&p, 1, 0, n75); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-		ek_and(n120, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
+		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
+		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
+		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
+		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
+		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n128, n130), 1), n130), n130, 1, ek_and(ek_shl(n127, 7), 4294967295),
-		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n117, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
+		n37, n38, n113, ek_within(n107, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3585,177 +3448,164 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0),
-	n55 = ek_select(n54, 273, 280),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295),
-	n58 = ek_div(device->max_shared, n57),
-	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n60 = ek_div(n59, 32),
-	n61 = ek_select(ek_lt(n58, n60), n58, n60),
-	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 544), ek_eq(n43, 544), 0),
+	n45 = ek_select(n44, 273, 280),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(ek_lt(2064, n46), n46, 2064), 128), 0, 4294967295),
+	n48 = ek_div(device->max_shared, n47),
+	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n50 = ek_div(n49, 32),
+	n51 = ek_select(ek_lt(n48, n50), n48, n50),
+	n52 = ek_select(ek_lt(n40, n51), n40, n51),
+	n53 = ek_select(ek_lt(n52, 1), 1, n52),
+	n54 = ek_mul(n53, 8),
+	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_div(a->n_heads, a->n_kv_heads),
+	n58 = ek_mul(n57, n1),
+	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
+	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
+	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
+	n62 = ek_tuned(a->tune_splits, n61),
 	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 8),
-	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(a->n_heads, a->n_kv_heads),
-	n68 = ek_mul(n67, n1),
-	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
-	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
-	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
-	n72 = ek_tuned(a->tune_splits, n71),
-	n73 = ek_select(ek_lt(n72, 1), 1, n72),
-	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
-	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
-	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
-	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129),
-	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
-	n80 = ek_mul(a->n_heads, n78),
-	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(n1, n81),
-	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0),
-	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
-	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
-	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
-	n90 = ek_lt(1, n1),
-	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
-	n92 = ek_lt(1, n0),
-	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
-	n94 = ek_within(n67, 0, 4294967295),
-	n95 = ek_within(n75, 0, 4294967295),
-	n96 = ek_eq(ek_eq(n21, 0), 0),
-	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
-	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
-	n99 = ek_lt(1, a->n_kv_heads),
-	n100 = ek_eq(ek_eq(n34, 0), 0),
-	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
-	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
-	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
-	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
-	n107 = ek_sub(0, n1),
-	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
-	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
-	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
-	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n113 = ek_within(n63, 0, 4294967295),
-	n114 = ek_and(n112, 2147483647),
-	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
-	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
-	n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648),
-	n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295),
-	n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 16384), 16384, n118)),
-	n120 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n121 = ek_select(ek_lt(0, n120), ek_eq(ek_rem(1024, n120), 0), 0),
-	n122 = ek_within(n45, 0, 4294967295),
-	n123 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
-	n124 = ek_div(device->max_lanes, 128),
-	n125 = ek_select(ek_lt(n123, n124), n123, n124),
-	n126 = ek_within(ek_select(ek_lt(n125, 1), 1, n125), 0, 4294967295),
-	n127 = ek_mul(n122, 4),
-	n128 = ek_div(ek_sub(ek_add(n127, device->max_groups_x), 1), device->max_groups_x),
-	n129 = ek_select(ek_lt(n128, 1), 1, n128),
-	n130 = ek_add(ek_mul(ek_and(ek_shl(n126, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
+	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
+	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
+	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 129),
+	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n69 = ek_mul(a->n_heads, n68),
+	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
+	n71 = ek_mul(n1, n70),
+	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
+	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 2048), 0),
+	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
+	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n1),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_lt(1, n0),
+	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
+	n81 = ek_within(n57, 0, 4294967295),
+	n82 = ek_within(n65, 0, 4294967295),
+	n83 = ek_eq(ek_eq(n17, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
+	n86 = ek_lt(1, a->n_kv_heads),
+	n87 = ek_eq(ek_eq(n26, 0), 0),
+	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
+	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
+	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
+	n94 = ek_sub(0, n1),
+	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
+	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
+	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n100 = ek_within(n53, 0, 4294967295),
+	n101 = ek_and(n99, 2147483647),
+	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
+	n103 = ek_xor(ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295), 2147483648),
+	n104 = ek_and(ek_mul(n100, ek_sub(n103, 2147483648)), 4294967295),
+	n105 = ek_add(ek_shl(n100, 7), ek_select(ek_lt(n104, 16384), 16384, n104)),
+	n106 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n107 = ek_select(ek_lt(0, n106), ek_eq(ek_rem(1024, n106), 0), 0),
+	n108 = ek_within(n35, 0, 4294967295),
+	n109 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
+	n110 = ek_div(device->max_lanes, 128),
+	n111 = ek_select(ek_lt(n109, n110), n109, n110),
+	n112 = ek_within(ek_select(ek_lt(n111, 1), 1, n111), 0, 4294967295),
+	n113 = ek_mul(n108, 4),
+	n114 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
+	n115 = ek_select(ek_lt(n114, 1), 1, n114),
+	n116 = ek_add(ek_mul(ek_and(ek_shl(n112, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
-	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
-	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
-	ek_step_extent(&p, 1, 0, n88); /* q */
-	EK_CHECK(1, ek_select(n121, ek_eq(ek_rem(128, n120), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n120);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
+	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
+	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
+	ek_step_extent(&p, 1, 0, n75); /* q */
+	EK_CHECK(1, ek_select(n107, ek_eq(ek_rem(128, n106), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n106);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-		ek_and(n119, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
+		ek_and(n105, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
+		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
+		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
+		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
+		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n127, n129), 1), n129), n129, 1, ek_and(ek_shl(n126, 7), 4294967295),
-		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n122, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n126, ek_within(n120, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n113, n115), 1), n115), n115, 1, ek_and(ek_shl(n112, 7), 4294967295),
+		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n108, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
+		n37, n38, n112, ek_within(n106, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3843,171 +3693,157 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_div(device->max_shared, 4368),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_div(device->max_shared, 4368),
+	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n43 = ek_div(n42, 32),
+	n44 = ek_select(ek_lt(n41, n43), n41, n43),
+	n45 = ek_select(ek_lt(n40, n44), n40, n44),
+	n46 = ek_select(ek_lt(n45, 1), 1, n45),
+	n47 = ek_mul(n46, 8),
+	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n49 = ek_select(ek_lt(n48, 1), 1, n48),
+	n50 = ek_div(a->n_heads, a->n_kv_heads),
+	n51 = ek_mul(n50, n1),
+	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
+	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
+	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
+	n55 = ek_tuned(a->tune_splits, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 8),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
-	n73 = ek_mul(a->n_heads, n71),
-	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
-	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
-	n76 = ek_mul(n1, n74),
-	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
-	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
-	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
-	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n1),
-	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
-	n85 = ek_lt(1, n0),
-	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
-	n87 = ek_within(n60, 0, 4294967295),
-	n88 = ek_within(n68, 0, 4294967295),
-	n89 = ek_lt(1, a->n_tokens),
-	n90 = ek_eq(ek_eq(n21, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
-	n93 = ek_lt(1, a->n_kv_heads),
-	n94 = ek_eq(ek_eq(n34, 0), 0),
-	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
-	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
-	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
-	n101 = ek_sub(0, n1),
-	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
-	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
-	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
-	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n107 = ek_within(n56, 0, 4294967295),
-	n108 = ek_and(n106, 2147483647),
-	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
-	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
-	n111 = ek_and(ek_mul(n107, 4240), 4294967295),
-	n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111)),
-	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
-	n115 = ek_within(n45, 0, 4294967295),
-	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
-	n117 = ek_div(device->max_lanes, 128),
-	n118 = ek_select(ek_lt(n116, n117), n116, n117),
-	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
-	n120 = ek_mul(n115, 2),
-	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
-	n122 = ek_select(ek_lt(n121, 1), 1, n121),
-	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
+	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
+	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
+	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 65),
+	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n62 = ek_mul(a->n_heads, n61),
+	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
+	n64 = ek_mul(n1, n63),
+	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
+	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 1024), 0),
+	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
+	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
+	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
+	n70 = ek_lt(1, n1),
+	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
+	n72 = ek_lt(1, n0),
+	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
+	n74 = ek_within(n50, 0, 4294967295),
+	n75 = ek_within(n58, 0, 4294967295),
+	n76 = ek_lt(1, a->n_tokens),
+	n77 = ek_eq(ek_eq(n17, 0), 0),
+	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
+	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
+	n80 = ek_lt(1, a->n_kv_heads),
+	n81 = ek_eq(ek_eq(n26, 0), 0),
+	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
+	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
+	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
+	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
+	n88 = ek_sub(0, n1),
+	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
+	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
+	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
+	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n94 = ek_within(n46, 0, 4294967295),
+	n95 = ek_and(n93, 2147483647),
+	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
+	n97 = ek_and(ek_mul(n94, 4240), 4294967295),
+	n98 = ek_add(ek_shl(n94, 7), ek_select(ek_lt(n97, 8192), 8192, n97)),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n35, 0, 4294967295),
+	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
+	n103 = ek_div(device->max_lanes, 128),
+	n104 = ek_select(ek_lt(n102, n103), n102, n103),
+	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
+	n106 = ek_mul(n101, 2),
+	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
+	n108 = ek_select(ek_lt(n107, 1), 1, n107),
+	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
-	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
-	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
-	ek_step_extent(&p, 1, 0, n81); /* q */
-	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
+	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
+	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
+	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
+	ek_step_extent(&p, 1, 0, n68); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
-		ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
-		ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
-		ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
-		n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
-		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
+		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
+		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
+		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
+		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
-		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
+		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
+		n37, n38, n105, ek_within(n99, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -4095,171 +3931,157 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_div(device->max_shared, 4240),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n50, n54), n50, n54),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_div(device->max_shared, 4240),
+	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n43 = ek_div(n42, 32),
+	n44 = ek_select(ek_lt(n41, n43), n41, n43),
+	n45 = ek_select(ek_lt(n40, n44), n40, n44),
+	n46 = ek_select(ek_lt(n45, 1), 1, n45),
+	n47 = ek_mul(n46, 4),
+	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n49 = ek_select(ek_lt(n48, 1), 1, n48),
+	n50 = ek_div(a->n_heads, a->n_kv_heads),
+	n51 = ek_mul(n50, n1),
+	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
+	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
+	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
+	n55 = ek_tuned(a->tune_splits, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 4),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0),
-	n73 = ek_mul(a->n_heads, n71),
-	n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73),
-	n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0),
-	n76 = ek_mul(n1, n74),
-	n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73)),
-	n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0),
-	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
-	n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0),
-	n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n1),
-	n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295),
-	n85 = ek_lt(1, n0),
-	n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295),
-	n87 = ek_within(n60, 0, 4294967295),
-	n88 = ek_within(n68, 0, 4294967295),
-	n89 = ek_lt(1, a->n_tokens),
-	n90 = ek_eq(ek_eq(n21, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295),
-	n93 = ek_lt(1, a->n_kv_heads),
-	n94 = ek_eq(ek_eq(n34, 0), 0),
-	n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0),
-	n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295),
-	n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
-	n101 = ek_sub(0, n1),
-	n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
-	n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295),
-	n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295),
-	n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n107 = ek_within(n56, 0, 4294967295),
-	n108 = ek_and(n106, 2147483647),
-	n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0),
-	n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1),
-	n111 = ek_and(ek_mul(n107, 4176), 4294967295),
-	n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 16384), 16384, n111)),
-	n113 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
-	n115 = ek_within(n45, 0, 4294967295),
-	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
-	n117 = ek_div(device->max_lanes, 128),
-	n118 = ek_select(ek_lt(n116, n117), n116, n117),
-	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
-	n120 = ek_mul(n115, 4),
-	n121 = ek_div(ek_sub(ek_add(n120, device->max_groups_x), 1), device->max_groups_x),
-	n122 = ek_select(ek_lt(n121, 1), 1, n121),
-	n123 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
+	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
+	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
+	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 129),
+	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n62 = ek_mul(a->n_heads, n61),
+	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
+	n64 = ek_mul(n1, n63),
+	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
+	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 2048), 0),
+	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
+	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
+	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
+	n70 = ek_lt(1, n1),
+	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
+	n72 = ek_lt(1, n0),
+	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
+	n74 = ek_within(n50, 0, 4294967295),
+	n75 = ek_within(n58, 0, 4294967295),
+	n76 = ek_lt(1, a->n_tokens),
+	n77 = ek_eq(ek_eq(n17, 0), 0),
+	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
+	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
+	n80 = ek_lt(1, a->n_kv_heads),
+	n81 = ek_eq(ek_eq(n26, 0), 0),
+	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
+	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
+	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
+	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
+	n88 = ek_sub(0, n1),
+	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
+	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
+	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
+	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n94 = ek_within(n46, 0, 4294967295),
+	n95 = ek_and(n93, 2147483647),
+	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
+	n97 = ek_and(ek_mul(n94, 4176), 4294967295),
+	n98 = ek_add(ek_shl(n94, 6), ek_select(ek_lt(n97, 16384), 16384, n97)),
+	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
+	n101 = ek_within(n35, 0, 4294967295),
+	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
+	n103 = ek_div(device->max_lanes, 128),
+	n104 = ek_select(ek_lt(n102, n103), n102, n103),
+	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
+	n106 = ek_mul(n101, 4),
+	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
+	n108 = ek_select(ek_lt(n107, 1), 1, n107),
+	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n70);
-	EK_CHECK(1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", n74);
-	EK_CHECK(1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
-	ek_step_extent(&p, 1, 0, n81); /* q */
-	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
+	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
+	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
+	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
+	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
+	ek_step_extent(&p, 1, 0, n68); /* q */
+	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
-		ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
-		ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
-		ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
-		n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
-		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
+		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
+		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
+		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
+		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n120, n122), 1), n122), n122, 1, ek_and(ek_shl(n119, 7), 4294967295),
-		ek_and(n123, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-		n47, n48, n119, ek_within(n113, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
+		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
+		n37, n38, n105, ek_within(n99, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -4329,9 +4151,9 @@ static inline ek_plan_status ek_cuda_attention_merge_sm_steps_(
 	n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128),
 	n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x),
 	n6 = ek_select(ek_lt(n5, 1), 1, n5);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", a->n_parts);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", a->row_length);
+	EK_CHECK(1, ek_ge(a->n_parts, 0), "n_parts is {}; it must be at least 0", a->n_parts);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->row_length, 0), "row_length is {}; it must be at least 0", a->row_length);
 	EK_CHECK(1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", a->n_parts, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
 	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
@@ -4432,72 +4254,66 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 14),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4556,72 +4372,66 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 18),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4680,72 +4490,66 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 52),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_sub(ek_add(n35, 1), 1),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_sub(ek_add(n29, 1), 1),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4822,73 +4626,67 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_sub(ek_add(n35, 1), 1),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_sub(ek_add(n29, 1), 1),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -4947,72 +4745,66 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5071,72 +4863,66 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5195,71 +4981,65 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
 	n2 = ek_mul(a->row_length, 2),
 	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0),
-	n7 = ek_lt(0, n0),
-	n8 = ek_lt(0, n2),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_mul(n10, n5),
-	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
-	n13 = ek_mul(a->row_length, 4),
-	n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13),
-	n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0),
-	n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14)),
-	n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
-	n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0),
-	n20 = ek_lt(1, a->n_rows),
-	n21 = ek_lt(1, n0),
-	n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0),
-	n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0)),
-	n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0),
-	n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24),
-	n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0),
-	n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n29 = ek_mul(a->n_indices, n28),
-	n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0),
-	n33 = (a->indices.handle != 0),
-	n34 = ek_mul(a->n_indices, a->row_length),
-	n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024),
-	n36 = ek_mul(n0, n35),
-	n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
-	n38 = (a->first_row != EK_POISON),
-	n39 = ek_within(ek_select(n38, a->first_row, 0), 0, 4294967295),
-	n40 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
+	n5 = ek_lt(0, n0),
+	n6 = ek_lt(0, n2),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_mul(n8, n4),
+	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
+	n11 = ek_mul(a->row_length, 4),
+	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
+	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
+	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
+	n16 = ek_lt(1, a->n_rows),
+	n17 = ek_lt(1, n0),
+	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
+	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
+	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
+	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
+	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n24 = ek_mul(a->n_indices, n23),
+	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
+	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
+	n27 = (a->indices.handle != 0),
+	n28 = ek_mul(a->n_indices, a->row_length),
+	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
+	n30 = ek_mul(n0, n29),
+	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
+	n32 = (a->first_row != EK_POISON),
+	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
+	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n12); /* rows */
-	EK_CHECK(1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
-	EK_CHECK(1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n19); /* values */
-	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n5);
-	EK_CHECK(1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", n26);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", n28);
-	EK_CHECK(1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, n33, 2, n32); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", n36);
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
+	ek_step_extent(&p, 1, 0, n10); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	ek_step_extent(&p, 1, 3, n15); /* values */
+	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, n27, 2, n26); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
-		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
-		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295), n39, n38};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
+		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
+		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
+		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5318,73 +5098,67 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_lt(0, n12),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n19 = ek_mul(n10, n15),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
-	n21 = ek_lt(1, a->n_indices),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
-	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
+	n10 = ek_mul(ek_mul(n2, 4), 128),
+	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
+	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n13 = ek_lt(0, n10),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
+	n15 = ek_mul(n8, n12),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n14), 0), ek_add(n15, n14), 0),
+	n17 = ek_lt(1, a->n_indices),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
+	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n9); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n10, n11, n12);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n8, n23), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5443,72 +5217,66 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_lt(0, n12),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n19 = ek_mul(n10, n15),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
-	n21 = ek_lt(1, a->n_indices),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
-	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
+	n10 = ek_mul(ek_mul(n2, 4), 128),
+	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
+	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n13 = ek_lt(0, n10),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
+	n15 = ek_mul(n8, n12),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n14), 0), ek_add(n15, n14), 0),
+	n17 = ek_lt(1, a->n_indices),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
+	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n9); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n10, n11, n12);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5636,155 +5404,144 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 34),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 256),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n58 = ek_div(ek_sub(ek_add(n5, 4), 1), 4),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_tuned(a->tune_teams, 16),
-	n61 = ek_tuned(a->tune_stages, 2),
-	n62 = ek_select(ek_lt(n61, 4), n61, 4),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 656),
-	n65 = ek_div(ek_sub(device->max_shared, 512), ek_add(ek_select(ek_lt(4880, n64), n64, 4880), 1024)),
-	n66 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n67 = ek_div(n66, 32),
-	n68 = ek_select(ek_lt(n65, n67), n65, n67),
-	n69 = ek_select(ek_lt(n60, n68), n60, n68),
-	n70 = ek_within(ek_select(ek_lt(n69, 1), 1, n69), 0, 4294967295),
-	n71 = ek_within(n63, 0, 4294967295),
-	n72 = ek_mul(ek_within(ek_sub(n71, 1), 0, 4294967295), 656),
-	n73 = ek_div(ek_mul(n70, ek_select(ek_lt(4224, n72), n72, 4224)), 4224),
-	n74 = ek_select(ek_lt(n70, n73), n70, n73),
-	n75 = ek_tuned(a->tune_abreast, n74),
-	n76 = ek_select(ek_lt(n74, n75), n74, n75),
-	n77 = ek_select(ek_lt(n76, 1), 1, n76),
-	n78 = ek_div(ek_sub(ek_add(n59, n77), 1), n77),
-	n79 = ek_div(ek_sub(ek_add(n59, n78), 1), n78),
-	n80 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n78), 40), ek_add(n79, 8)),
-	n81 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n82 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n84 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n85 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n86 = ek_lt(1, n2),
-	n87 = ek_within(ek_select(n86, ek_div(n35, 4), 0), 0, 4294967295),
-	n88 = ek_lt(1, n3),
-	n89 = ek_within(ek_select(n88, ek_div(n37, 4), 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, ek_div(n50, 4), 0), 0, 4294967295),
-	n91 = ek_within(ek_select(n88, ek_div(n52, 4), 0), 0, 4294967295),
-	n92 = ek_within(ek_select(n88, ek_div(n13, 4), 0), 0, 4294967295),
-	n93 = ek_div(n70, n79),
-	n94 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
-	n95 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n96 = ek_tuned(a->tune_unit_groups, 1),
-	n97 = ek_mul(device->compute_units, ek_select(ek_lt(n96, 1), 1, n96)),
-	n98 = ek_mul(n2, n3),
-	n99 = ek_div(n97, ek_select(ek_lt(n98, 1), 1, n98)),
-	n100 = ek_select(ek_lt(n99, 1), 1, n99),
-	n101 = ek_mul(n93, 64),
-	n102 = ek_select(ek_lt(n80, 1), 1, n80),
-	n103 = ek_select(ek_lt(n101, n102), n101, n102),
-	n104 = ek_mul(n100, ek_select(ek_lt(n103, 1), 1, n103)),
-	n105 = ek_div(ek_sub(ek_add(n95, n104), 1), n104),
-	n106 = ek_mul(n100, ek_select(ek_lt(n105, 1), 1, n105)),
-	n107 = ek_div(ek_sub(ek_add(n95, n106), 1), n106),
-	n108 = ek_within(ek_select(ek_lt(n107, 1), 1, n107), 0, 4294967295),
-	n109 = ek_mul(n70, 656),
-	n110 = ek_and(ek_mul(n70, 4224), 4294967295),
-	n111 = ek_and(ek_add(n109, ek_select(ek_lt(n110, 4224), 4224, n110)), 4294967295),
-	n112 = ek_sub(ek_xor(ek_and(n109, 4294967295), 2147483648), 2147483648),
-	n113 = ek_and(ek_mul(n71, n112), 4294967295),
-	n114 = ek_add(ek_shl(n70, 10), ek_select(ek_lt(n111, n113), n113, n111));
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 256),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_tuned(a->tune_teams, 16),
+	n50 = ek_tuned(a->tune_stages, 2),
+	n51 = ek_select(ek_lt(n50, 4), n50, 4),
+	n52 = ek_select(ek_lt(n51, 1), 1, n51),
+	n53 = ek_mul(n52, 656),
+	n54 = ek_div(ek_sub(device->max_shared, 512), ek_add(ek_select(ek_lt(4880, n53), n53, 4880), 1024)),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n49, n57), n49, n57),
+	n59 = ek_within(ek_select(ek_lt(n58, 1), 1, n58), 0, 4294967295),
+	n60 = ek_within(n52, 0, 4294967295),
+	n61 = ek_mul(ek_within(ek_sub(n60, 1), 0, 4294967295), 656),
+	n62 = ek_div(ek_mul(n59, ek_select(ek_lt(4224, n61), n61, 4224)), 4224),
+	n63 = ek_select(ek_lt(n59, n62), n59, n62),
+	n64 = ek_tuned(a->tune_abreast, n63),
+	n65 = ek_select(ek_lt(n63, n64), n63, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n48, n66), 1), n66),
+	n68 = ek_div(ek_sub(ek_add(n48, n67), 1), n67),
+	n69 = ek_div(ek_sub(ek_div(ek_div(n46, 2), n67), 40), ek_add(n68, 8)),
+	n70 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n71 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n72 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n73 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n74 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
+	n76 = ek_within(ek_select(n75, ek_div(n29, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n2),
+	n78 = ek_within(ek_select(n77, ek_div(n30, 4), 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, ek_div(n41, 4), 0), 0, 4294967295),
+	n80 = ek_within(ek_select(n77, ek_div(n42, 4), 0), 0, 4294967295),
+	n81 = ek_within(ek_select(n77, ek_div(n11, 4), 0), 0, 4294967295),
+	n82 = ek_div(n59, n68),
+	n83 = ek_within(ek_div(ek_sub(ek_add(n68, 65536), 1), n68), 0, 4294967295),
+	n84 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n85 = ek_tuned(a->tune_unit_groups, 1),
+	n86 = ek_mul(device->compute_units, ek_select(ek_lt(n85, 1), 1, n85)),
+	n87 = ek_mul(n1, n2),
+	n88 = ek_div(n86, ek_select(ek_lt(n87, 1), 1, n87)),
+	n89 = ek_select(ek_lt(n88, 1), 1, n88),
+	n90 = ek_mul(n82, 64),
+	n91 = ek_select(ek_lt(n69, 1), 1, n69),
+	n92 = ek_select(ek_lt(n90, n91), n90, n91),
+	n93 = ek_mul(n89, ek_select(ek_lt(n92, 1), 1, n92)),
+	n94 = ek_div(ek_sub(ek_add(n84, n93), 1), n93),
+	n95 = ek_mul(n89, ek_select(ek_lt(n94, 1), 1, n94)),
+	n96 = ek_div(ek_sub(ek_add(n84, n95), 1), n95),
+	n97 = ek_within(ek_select(ek_lt(n96, 1), 1, n96), 0, 4294967295),
+	n98 = ek_mul(n59, 656),
+	n99 = ek_and(ek_mul(n59, 4224), 4294967295),
+	n100 = ek_and(ek_add(n98, ek_select(ek_lt(n99, 4224), 4224, n99)), 4294967295),
+	n101 = ek_sub(ek_xor(ek_and(n98, 4294967295), 2147483648), 2147483648),
+	n102 = ek_and(ek_mul(n60, n101), 4294967295),
+	n103 = ek_add(ek_shl(n59, 10), ek_select(ek_lt(n100, n102), n102, n100));
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n80), "row_length is too long for this device's limit of {} loop trips", n57);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n69), "row_length is too long for this device's limit of {} loop trips", n46);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n95, n108), 1), n108), ek_sub(ek_add(n0, 1), 1), n98,
-		ek_and(ek_shl(n70, 5), 4294967295), ek_and(n114, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n81,
-		ek_within(n29, 0, 4294967295), n82, n83, ek_within(n2, 0, 4294967295), ek_within(n9, 0, 4294967295),
-		ek_within(n10, 0, 4294967295), n84, n85, n87, n89, n90, n91, n92, ek_within(n11, 0, 4294967295),
-		ek_within(n16, 0, 4294967295), ek_within(n79, 0, 4294967295), ek_within(n93, 0, 4294967295), n94, n108, n70, n71,
-		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n78, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n84, n97), 1), n97), ek_sub(ek_add(n0, 1), 1), n87,
+		ek_and(ek_shl(n59, 5), 4294967295), ek_and(n103, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n70,
+		ek_within(n24, 0, 4294967295), n71, n72, ek_within(n1, 0, 4294967295), ek_within(n7, 0, 4294967295),
+		ek_within(n8, 0, 4294967295), n73, n74, n76, n78, n79, n80, n81, ek_within(n9, 0, 4294967295),
+		ek_within(n13, 0, 4294967295), ek_within(n68, 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n97, n59, n60,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n67, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
@@ -5828,148 +5585,137 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 34),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 256),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n58 = ek_div(ek_sub(ek_add(n5, 4), 1), 4),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_tuned(a->tune_teams, 16),
-	n61 = ek_div(ek_sub(device->max_shared, 512), 5248),
-	n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n63 = ek_div(n62, 32),
-	n64 = ek_select(ek_lt(n61, n63), n61, n63),
-	n65 = ek_select(ek_lt(n60, n64), n60, n64),
-	n66 = ek_within(ek_select(ek_lt(n65, 1), 1, n65), 0, 4294967295),
-	n67 = ek_mul(n66, 4224),
-	n68 = ek_div(n67, 4224),
-	n69 = ek_select(ek_lt(n66, n68), n66, n68),
-	n70 = ek_tuned(a->tune_abreast, n69),
-	n71 = ek_select(ek_lt(n69, n70), n69, n70),
-	n72 = ek_select(ek_lt(n71, 1), 1, n71),
-	n73 = ek_div(ek_sub(ek_add(n59, n72), 1), n72),
-	n74 = ek_div(ek_sub(ek_add(n59, n73), 1), n73),
-	n75 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n73), 40), ek_add(n74, 8)),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n77 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n78 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n79 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n80 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n81 = ek_lt(1, n2),
-	n82 = ek_within(ek_select(n81, ek_div(n35, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n3),
-	n84 = ek_within(ek_select(n83, ek_div(n37, 4), 0), 0, 4294967295),
-	n85 = ek_within(ek_select(n81, ek_div(n50, 4), 0), 0, 4294967295),
-	n86 = ek_within(ek_select(n83, ek_div(n52, 4), 0), 0, 4294967295),
-	n87 = ek_within(ek_select(n83, ek_div(n13, 4), 0), 0, 4294967295),
-	n88 = ek_div(n66, n74),
-	n89 = ek_within(ek_div(ek_sub(ek_add(n74, 65536), 1), n74), 0, 4294967295),
-	n90 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n91 = ek_tuned(a->tune_unit_groups, 1),
-	n92 = ek_mul(device->compute_units, ek_select(ek_lt(n91, 1), 1, n91)),
-	n93 = ek_mul(n2, n3),
-	n94 = ek_div(n92, ek_select(ek_lt(n93, 1), 1, n93)),
-	n95 = ek_select(ek_lt(n94, 1), 1, n94),
-	n96 = ek_mul(n88, 64),
-	n97 = ek_select(ek_lt(n75, 1), 1, n75),
-	n98 = ek_select(ek_lt(n96, n97), n96, n97),
-	n99 = ek_mul(n95, ek_select(ek_lt(n98, 1), 1, n98)),
-	n100 = ek_div(ek_sub(ek_add(n90, n99), 1), n99),
-	n101 = ek_mul(n95, ek_select(ek_lt(n100, 1), 1, n100)),
-	n102 = ek_div(ek_sub(ek_add(n90, n101), 1), n101),
-	n103 = ek_within(ek_select(ek_lt(n102, 1), 1, n102), 0, 4294967295),
-	n104 = ek_and(n67, 4294967295),
-	n105 = ek_select(ek_lt(n104, 4224), 4224, n104),
-	n106 = ek_and(ek_mul(n66, 656), 4294967295),
-	n107 = ek_add(ek_shl(n66, 10), ek_select(ek_lt(n105, n106), n106, n105));
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 256),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_tuned(a->tune_teams, 16),
+	n50 = ek_div(ek_sub(device->max_shared, 512), 5248),
+	n51 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n52 = ek_div(n51, 32),
+	n53 = ek_select(ek_lt(n50, n52), n50, n52),
+	n54 = ek_select(ek_lt(n49, n53), n49, n53),
+	n55 = ek_within(ek_select(ek_lt(n54, 1), 1, n54), 0, 4294967295),
+	n56 = ek_mul(n55, 4224),
+	n57 = ek_div(n56, 4224),
+	n58 = ek_select(ek_lt(n55, n57), n55, n57),
+	n59 = ek_tuned(a->tune_abreast, n58),
+	n60 = ek_select(ek_lt(n58, n59), n58, n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(ek_sub(ek_add(n48, n61), 1), n61),
+	n63 = ek_div(ek_sub(ek_add(n48, n62), 1), n62),
+	n64 = ek_div(ek_sub(ek_div(ek_div(n46, 2), n62), 40), ek_add(n63, 8)),
+	n65 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n66 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n67 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n68 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n69 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n70 = ek_lt(1, n1),
+	n71 = ek_within(ek_select(n70, ek_div(n29, 4), 0), 0, 4294967295),
+	n72 = ek_lt(1, n2),
+	n73 = ek_within(ek_select(n72, ek_div(n30, 4), 0), 0, 4294967295),
+	n74 = ek_within(ek_select(n70, ek_div(n41, 4), 0), 0, 4294967295),
+	n75 = ek_within(ek_select(n72, ek_div(n42, 4), 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, ek_div(n11, 4), 0), 0, 4294967295),
+	n77 = ek_div(n55, n63),
+	n78 = ek_within(ek_div(ek_sub(ek_add(n63, 65536), 1), n63), 0, 4294967295),
+	n79 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n80 = ek_tuned(a->tune_unit_groups, 1),
+	n81 = ek_mul(device->compute_units, ek_select(ek_lt(n80, 1), 1, n80)),
+	n82 = ek_mul(n1, n2),
+	n83 = ek_div(n81, ek_select(ek_lt(n82, 1), 1, n82)),
+	n84 = ek_select(ek_lt(n83, 1), 1, n83),
+	n85 = ek_mul(n77, 64),
+	n86 = ek_select(ek_lt(n64, 1), 1, n64),
+	n87 = ek_select(ek_lt(n85, n86), n85, n86),
+	n88 = ek_mul(n84, ek_select(ek_lt(n87, 1), 1, n87)),
+	n89 = ek_div(ek_sub(ek_add(n79, n88), 1), n88),
+	n90 = ek_mul(n84, ek_select(ek_lt(n89, 1), 1, n89)),
+	n91 = ek_div(ek_sub(ek_add(n79, n90), 1), n90),
+	n92 = ek_within(ek_select(ek_lt(n91, 1), 1, n91), 0, 4294967295),
+	n93 = ek_and(n56, 4294967295),
+	n94 = ek_select(ek_lt(n93, 4224), 4224, n93),
+	n95 = ek_and(ek_mul(n55, 656), 4294967295),
+	n96 = ek_add(ek_shl(n55, 10), ek_select(ek_lt(n94, n95), n95, n94));
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n75), "row_length is too long for this device's limit of {} loop trips", n57);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n64), "row_length is too long for this device's limit of {} loop trips", n46);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n90, n103), 1), n103), ek_sub(ek_add(n0, 1), 1), n93,
-		ek_and(ek_shl(n66, 5), 4294967295), ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n76,
-		ek_within(n29, 0, 4294967295), n77, n78, ek_within(n2, 0, 4294967295), ek_within(n9, 0, 4294967295),
-		ek_within(n10, 0, 4294967295), n79, n80, n82, n84, n85, n86, n87, ek_within(n11, 0, 4294967295),
-		ek_within(n16, 0, 4294967295), ek_within(n74, 0, 4294967295), ek_within(n88, 0, 4294967295), n89, n103, n66, 1,
-		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n73, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n79, n92), 1), n92), ek_sub(ek_add(n0, 1), 1), n82,
+		ek_and(ek_shl(n55, 5), 4294967295), ek_and(n96, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n65,
+		ek_within(n24, 0, 4294967295), n66, n67, ek_within(n1, 0, 4294967295), ek_within(n7, 0, 4294967295),
+		ek_within(n8, 0, 4294967295), n68, n69, n71, n73, n74, n75, n76, ek_within(n9, 0, 4294967295),
+		ek_within(n13, 0, 4294967295), ek_within(n63, 0, 4294967295), ek_within(n77, 0, 4294967295), n78, n92, n55, 1,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n62, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
@@ -6092,164 +5838,153 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 82),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 128),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n58 = ek_within(n2, 0, 4294967295),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 128),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n47 = ek_within(n1, 0, 4294967295),
+	n48 = ek_within(n7, 0, 4294967295),
+	n49 = ek_within(n8, 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n52 = ek_lt(1, n1),
+	n53 = ek_within(ek_select(n52, ek_div(n29, 4), 0), 0, 4294967295),
+	n54 = ek_lt(1, n2),
+	n55 = ek_within(ek_select(n54, ek_div(n30, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(n52, ek_div(n41, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(n54, ek_div(n42, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(n54, ek_div(n11, 4), 0), 0, 4294967295),
 	n59 = ek_within(n9, 0, 4294967295),
-	n60 = ek_within(n10, 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n63 = ek_lt(1, n2),
-	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
-	n65 = ek_lt(1, n3),
-	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
-	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
-	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
-	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
-	n70 = ek_within(n11, 0, 4294967295),
-	n71 = ek_within(n16, 0, 4294967295),
-	n72 = ek_mul(n2, n3),
-	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n74 = ek_div(ek_sub(ek_add(n5, 8), 1), 8),
-	n75 = ek_select(ek_lt(n74, 1), 1, n74),
-	n76 = ek_tuned(a->tune_teams, 16),
-	n77 = ek_tuned(a->tune_stages, 2),
-	n78 = ek_select(ek_lt(n77, 4), n77, 4),
-	n79 = ek_select(ek_lt(n78, 1), 1, n78),
-	n80 = ek_mul(n79, 1360),
-	n81 = ek_div(ek_sub(device->max_shared, 33344), ek_add(ek_select(ek_lt(5584, n80), n80, 5584), 1024)),
-	n82 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n83 = ek_div(n82, 32),
-	n84 = ek_select(ek_lt(n81, n83), n81, n83),
-	n85 = ek_select(ek_lt(n76, n84), n76, n84),
-	n86 = ek_within(ek_select(ek_lt(n85, 1), 1, n85), 0, 4294967295),
-	n87 = ek_within(n79, 0, 4294967295),
-	n88 = ek_mul(ek_within(ek_sub(n87, 1), 0, 4294967295), 1360),
-	n89 = ek_div(ek_mul(n86, ek_select(ek_lt(4224, n88), n88, 4224)), 4224),
-	n90 = ek_select(ek_lt(n86, n89), n86, n89),
-	n91 = ek_tuned(a->tune_abreast, n90),
-	n92 = ek_select(ek_lt(n90, n91), n90, n91),
-	n93 = ek_select(ek_lt(n92, 1), 1, n92),
-	n94 = ek_div(ek_sub(ek_add(n75, n93), 1), n93),
-	n95 = ek_div(ek_sub(ek_add(n75, n94), 1), n94),
-	n96 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n94), 40), ek_add(n95, 8)),
-	n97 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n98 = ek_mul(n5, 128),
-	n99 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n100 = ek_mul(n0, n98),
-	n101 = ek_div(n86, n95),
-	n102 = ek_within(ek_div(ek_sub(ek_add(n95, 65536), 1), n95), 0, 4294967295),
-	n103 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
-	n104 = ek_tuned(a->tune_unit_groups, 1),
-	n105 = ek_mul(device->compute_units, ek_select(ek_lt(n104, 1), 1, n104)),
-	n106 = ek_div(n105, ek_select(ek_lt(n72, 1), 1, n72)),
-	n107 = ek_select(ek_lt(n106, 1), 1, n106),
-	n108 = ek_mul(n101, 128),
-	n109 = ek_select(ek_lt(n96, 1), 1, n96),
-	n110 = ek_select(ek_lt(n108, n109), n108, n109),
-	n111 = ek_mul(n107, ek_select(ek_lt(n110, 1), 1, n110)),
-	n112 = ek_div(ek_sub(ek_add(n103, n111), 1), n111),
-	n113 = ek_mul(n107, ek_select(ek_lt(n112, 1), 1, n112)),
-	n114 = ek_div(ek_sub(ek_add(n103, n113), 1), n113),
-	n115 = ek_within(ek_select(ek_lt(n114, 1), 1, n114), 0, 4294967295),
-	n116 = ek_mul(n86, 1360),
-	n117 = ek_and(ek_mul(n86, 4224), 4294967295),
-	n118 = ek_and(ek_add(n116, ek_select(ek_lt(n117, 4224), 4224, n117)), 4294967295),
-	n119 = ek_sub(ek_xor(ek_and(n116, 4294967295), 2147483648), 2147483648),
-	n120 = ek_and(ek_mul(n87, n119), 4294967295),
-	n121 = ek_add(ek_shl(n86, 10), ek_select(ek_lt(n118, n120), n120, n118));
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n96), "row_length is too long for this device's limit of {} loop trips", n73);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n100), 15), -16));
+	n60 = ek_within(n13, 0, 4294967295),
+	n61 = ek_mul(n1, n2),
+	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_tuned(a->tune_teams, 16),
+	n66 = ek_tuned(a->tune_stages, 2),
+	n67 = ek_select(ek_lt(n66, 4), n66, 4),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_mul(n68, 1360),
+	n70 = ek_div(ek_sub(device->max_shared, 33344), ek_add(ek_select(ek_lt(5584, n69), n69, 5584), 1024)),
+	n71 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n72 = ek_div(n71, 32),
+	n73 = ek_select(ek_lt(n70, n72), n70, n72),
+	n74 = ek_select(ek_lt(n65, n73), n65, n73),
+	n75 = ek_within(ek_select(ek_lt(n74, 1), 1, n74), 0, 4294967295),
+	n76 = ek_within(n68, 0, 4294967295),
+	n77 = ek_mul(ek_within(ek_sub(n76, 1), 0, 4294967295), 1360),
+	n78 = ek_div(ek_mul(n75, ek_select(ek_lt(4224, n77), n77, 4224)), 4224),
+	n79 = ek_select(ek_lt(n75, n78), n75, n78),
+	n80 = ek_tuned(a->tune_abreast, n79),
+	n81 = ek_select(ek_lt(n79, n80), n79, n80),
+	n82 = ek_select(ek_lt(n81, 1), 1, n81),
+	n83 = ek_div(ek_sub(ek_add(n64, n82), 1), n82),
+	n84 = ek_div(ek_sub(ek_add(n64, n83), 1), n83),
+	n85 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n83), 40), ek_add(n84, 8)),
+	n86 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n87 = ek_mul(n4, 128),
+	n88 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n89 = ek_mul(n0, n87),
+	n90 = ek_div(n75, n84),
+	n91 = ek_within(ek_div(ek_sub(ek_add(n84, 65536), 1), n84), 0, 4294967295),
+	n92 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n93 = ek_tuned(a->tune_unit_groups, 1),
+	n94 = ek_mul(device->compute_units, ek_select(ek_lt(n93, 1), 1, n93)),
+	n95 = ek_div(n94, ek_select(ek_lt(n61, 1), 1, n61)),
+	n96 = ek_select(ek_lt(n95, 1), 1, n95),
+	n97 = ek_mul(n90, 128),
+	n98 = ek_select(ek_lt(n85, 1), 1, n85),
+	n99 = ek_select(ek_lt(n97, n98), n97, n98),
+	n100 = ek_mul(n96, ek_select(ek_lt(n99, 1), 1, n99)),
+	n101 = ek_div(ek_sub(ek_add(n92, n100), 1), n100),
+	n102 = ek_mul(n96, ek_select(ek_lt(n101, 1), 1, n101)),
+	n103 = ek_div(ek_sub(ek_add(n92, n102), 1), n102),
+	n104 = ek_within(ek_select(ek_lt(n103, 1), 1, n103), 0, 4294967295),
+	n105 = ek_mul(n75, 1360),
+	n106 = ek_and(ek_mul(n75, 4224), 4294967295),
+	n107 = ek_and(ek_add(n105, ek_select(ek_lt(n106, 4224), 4224, n106)), 4294967295),
+	n108 = ek_sub(ek_xor(ek_and(n105, 4294967295), 2147483648), 2147483648),
+	n109 = ek_and(ek_mul(n76, n108), 4294967295),
+	n110 = ek_add(ek_shl(n75, 10), ek_select(ek_lt(n107, n109), n109, n107));
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n85), "row_length is too long for this device's limit of {} loop trips", n62);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n61, 4), n89), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
-		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n61, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n103, n115), 1), n115), ek_sub(ek_add(n0, 1), 1), n72,
-		ek_and(ek_shl(n86, 5), 4294967295), ek_and(ek_add(n121, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n97,
-		ek_within(n29, 0, 4294967295), ek_within(n98, 0, 4294967295), n99, n58, n59, n60, n61, n62,
-		ek_within(n100, 0, 4294967295), ek_within(ek_mul(n100, n58), 0, 4294967295), n67, n68, n69, n70, n71,
-		ek_within(n95, 0, 4294967295), ek_within(n101, 0, 4294967295), n102, n115, n86, n87,
-		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n94, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n92, n104), 1), n104), ek_sub(ek_add(n0, 1), 1), n61,
+		ek_and(ek_shl(n75, 5), 4294967295), ek_and(ek_add(n110, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n86,
+		ek_within(n24, 0, 4294967295), ek_within(n87, 0, 4294967295), n88, n47, n48, n49, n50, n51,
+		ek_within(n89, 0, 4294967295), ek_within(ek_mul(n89, n47), 0, 4294967295), n56, n57, n58, n59, n60,
+		ek_within(n84, 0, 4294967295), ek_within(n90, 0, 4294967295), n91, n104, n75, n76,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n83, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
@@ -6299,157 +6034,146 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 82),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 128),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n58 = ek_within(n2, 0, 4294967295),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 128),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n47 = ek_within(n1, 0, 4294967295),
+	n48 = ek_within(n7, 0, 4294967295),
+	n49 = ek_within(n8, 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n52 = ek_lt(1, n1),
+	n53 = ek_within(ek_select(n52, ek_div(n29, 4), 0), 0, 4294967295),
+	n54 = ek_lt(1, n2),
+	n55 = ek_within(ek_select(n54, ek_div(n30, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(n52, ek_div(n41, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(n54, ek_div(n42, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(n54, ek_div(n11, 4), 0), 0, 4294967295),
 	n59 = ek_within(n9, 0, 4294967295),
-	n60 = ek_within(n10, 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n63 = ek_lt(1, n2),
-	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
-	n65 = ek_lt(1, n3),
-	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
-	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
-	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
-	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
-	n70 = ek_within(n11, 0, 4294967295),
-	n71 = ek_within(n16, 0, 4294967295),
-	n72 = ek_mul(n2, n3),
-	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n74 = ek_div(ek_sub(ek_add(n5, 8), 1), 8),
-	n75 = ek_select(ek_lt(n74, 1), 1, n74),
-	n76 = ek_tuned(a->tune_teams, 16),
-	n77 = ek_div(ek_sub(device->max_shared, 33344), 5248),
-	n78 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n79 = ek_div(n78, 32),
-	n80 = ek_select(ek_lt(n77, n79), n77, n79),
-	n81 = ek_select(ek_lt(n76, n80), n76, n80),
-	n82 = ek_within(ek_select(ek_lt(n81, 1), 1, n81), 0, 4294967295),
-	n83 = ek_mul(n82, 4224),
-	n84 = ek_div(n83, 4224),
-	n85 = ek_select(ek_lt(n82, n84), n82, n84),
-	n86 = ek_tuned(a->tune_abreast, n85),
-	n87 = ek_select(ek_lt(n85, n86), n85, n86),
-	n88 = ek_select(ek_lt(n87, 1), 1, n87),
-	n89 = ek_div(ek_sub(ek_add(n75, n88), 1), n88),
-	n90 = ek_div(ek_sub(ek_add(n75, n89), 1), n89),
-	n91 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n89), 40), ek_add(n90, 8)),
-	n92 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n93 = ek_mul(n5, 128),
-	n94 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n95 = ek_mul(n0, n93),
-	n96 = ek_div(n82, n90),
-	n97 = ek_within(ek_div(ek_sub(ek_add(n90, 65536), 1), n90), 0, 4294967295),
-	n98 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
-	n99 = ek_tuned(a->tune_unit_groups, 1),
-	n100 = ek_mul(device->compute_units, ek_select(ek_lt(n99, 1), 1, n99)),
-	n101 = ek_div(n100, ek_select(ek_lt(n72, 1), 1, n72)),
-	n102 = ek_select(ek_lt(n101, 1), 1, n101),
-	n103 = ek_mul(n96, 128),
-	n104 = ek_select(ek_lt(n91, 1), 1, n91),
-	n105 = ek_select(ek_lt(n103, n104), n103, n104),
-	n106 = ek_mul(n102, ek_select(ek_lt(n105, 1), 1, n105)),
-	n107 = ek_div(ek_sub(ek_add(n98, n106), 1), n106),
-	n108 = ek_mul(n102, ek_select(ek_lt(n107, 1), 1, n107)),
-	n109 = ek_div(ek_sub(ek_add(n98, n108), 1), n108),
-	n110 = ek_within(ek_select(ek_lt(n109, 1), 1, n109), 0, 4294967295),
-	n111 = ek_and(n83, 4294967295),
-	n112 = ek_select(ek_lt(n111, 4224), 4224, n111),
-	n113 = ek_and(ek_mul(n82, 1360), 4294967295),
-	n114 = ek_add(ek_shl(n82, 10), ek_select(ek_lt(n112, n113), n113, n112));
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n91), "row_length is too long for this device's limit of {} loop trips", n73);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n95), 15), -16));
+	n60 = ek_within(n13, 0, 4294967295),
+	n61 = ek_mul(n1, n2),
+	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_tuned(a->tune_teams, 16),
+	n66 = ek_div(ek_sub(device->max_shared, 33344), 5248),
+	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n68 = ek_div(n67, 32),
+	n69 = ek_select(ek_lt(n66, n68), n66, n68),
+	n70 = ek_select(ek_lt(n65, n69), n65, n69),
+	n71 = ek_within(ek_select(ek_lt(n70, 1), 1, n70), 0, 4294967295),
+	n72 = ek_mul(n71, 4224),
+	n73 = ek_div(n72, 4224),
+	n74 = ek_select(ek_lt(n71, n73), n71, n73),
+	n75 = ek_tuned(a->tune_abreast, n74),
+	n76 = ek_select(ek_lt(n74, n75), n74, n75),
+	n77 = ek_select(ek_lt(n76, 1), 1, n76),
+	n78 = ek_div(ek_sub(ek_add(n64, n77), 1), n77),
+	n79 = ek_div(ek_sub(ek_add(n64, n78), 1), n78),
+	n80 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n78), 40), ek_add(n79, 8)),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n82 = ek_mul(n4, 128),
+	n83 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n84 = ek_mul(n0, n82),
+	n85 = ek_div(n71, n79),
+	n86 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
+	n87 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n88 = ek_tuned(a->tune_unit_groups, 1),
+	n89 = ek_mul(device->compute_units, ek_select(ek_lt(n88, 1), 1, n88)),
+	n90 = ek_div(n89, ek_select(ek_lt(n61, 1), 1, n61)),
+	n91 = ek_select(ek_lt(n90, 1), 1, n90),
+	n92 = ek_mul(n85, 128),
+	n93 = ek_select(ek_lt(n80, 1), 1, n80),
+	n94 = ek_select(ek_lt(n92, n93), n92, n93),
+	n95 = ek_mul(n91, ek_select(ek_lt(n94, 1), 1, n94)),
+	n96 = ek_div(ek_sub(ek_add(n87, n95), 1), n95),
+	n97 = ek_mul(n91, ek_select(ek_lt(n96, 1), 1, n96)),
+	n98 = ek_div(ek_sub(ek_add(n87, n97), 1), n97),
+	n99 = ek_within(ek_select(ek_lt(n98, 1), 1, n98), 0, 4294967295),
+	n100 = ek_and(n72, 4294967295),
+	n101 = ek_select(ek_lt(n100, 4224), 4224, n100),
+	n102 = ek_and(ek_mul(n71, 1360), 4294967295),
+	n103 = ek_add(ek_shl(n71, 10), ek_select(ek_lt(n101, n102), n102, n101));
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n80), "row_length is too long for this device's limit of {} loop trips", n62);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n61, 4), n84), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
-		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n61, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n98, n110), 1), n110), ek_sub(ek_add(n0, 1), 1), n72,
-		ek_and(ek_shl(n82, 5), 4294967295), ek_and(ek_add(n114, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n0, 0, 4294967295), n92,
-		ek_within(n29, 0, 4294967295), ek_within(n93, 0, 4294967295), n94, n58, n59, n60, n61, n62,
-		ek_within(n95, 0, 4294967295), ek_within(ek_mul(n95, n58), 0, 4294967295), n67, n68, n69, n70, n71,
-		ek_within(n90, 0, 4294967295), ek_within(n96, 0, 4294967295), n97, n110, n82, 1,
-		ek_select(ek_eq(ek_rem(n7, 16), 0), 1, 0), ek_select(ek_eq(n89, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n87, n99), 1), n99), ek_sub(ek_add(n0, 1), 1), n61,
+		ek_and(ek_shl(n71, 5), 4294967295), ek_and(ek_add(n103, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n81,
+		ek_within(n24, 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n47, n48, n49, n50, n51,
+		ek_within(n84, 0, 4294967295), ek_within(ek_mul(n84, n47), 0, 4294967295), n56, n57, n58, n59, n60,
+		ek_within(n79, 0, 4294967295), ek_within(n85, 0, 4294967295), n86, n99, n71, 1,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n78, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
@@ -6520,7 +6244,7 @@ static inline ek_plan_status ek_cuda_istft_sm_steps_(
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 3 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0),
+	int64_t n0 = ek_select(ek_ge(16777216, a->n_fft), ek_ge(16777216, a->window_length), 0),
 	n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop),
 	n2 = ek_add(ek_div(a->n_fft, 2), 1),
 	n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2)),
@@ -6543,12 +6267,12 @@ static inline ek_plan_status ek_cuda_istft_sm_steps_(
 	n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128),
 	n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x),
 	n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", a->n_fft);
-	EK_CHECK(1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", a->hop);
-	EK_CHECK(1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", a->window_length);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", a->n_frames);
+	EK_CHECK(1, ek_ge(a->n_fft, 1), "n_fft is {}; it must be at least 1", a->n_fft);
+	EK_CHECK(1, ek_ge(a->hop, 1), "hop is {}; it must be at least 1", a->hop);
+	EK_CHECK(1, ek_ge(a->window_length, 1), "window_length is {}; it must be at least 1", a->window_length);
+	EK_CHECK(1, ek_ge(a->n_frames, 1), "n_frames is {}; it must be at least 1", a->n_frames);
 	EK_CHECK(1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", a->n_fft, a->window_length);
-	EK_CHECK(1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
+	EK_CHECK(1, ek_ge(device->max_loop_trips, n4), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
 	ek_step_extent(&p, n8, 1, n7); /* window */
 	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
@@ -6609,7 +6333,7 @@ static inline ek_plan_status ek_cuda_bandwidth_sm_steps_(
 		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 2 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
+	int64_t n0 = ek_select(ek_ge(a->bytes, 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
 	n1 = ek_div(a->bytes, 16),
 	n2 = ek_div(n1, 1024),
 	n3 = ek_select(ek_lt(1, n2), n2, 1);
@@ -6770,229 +6494,215 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_lt(1, a->n_tokens),
-	n51 = ek_within(ek_select(n50, n3, 0), 0, 4294967295),
-	n52 = ek_within(ek_select(n50, n22, 0), 0, 4294967295),
-	n53 = ek_select(ek_select(ek_eq(n51, 72), ek_eq(n52, 72), 0), 1, 0),
-	n54 = ek_eq(ek_within(n53, -2147483648, 2147483647), 0),
-	n55 = ek_eq(ek_eq(n21, 0), 0),
-	n56 = ek_select(ek_lt(1, ek_select(n55, a->n_kv_heads, 0)), n6, 0),
-	n57 = ek_within(n56, 0, 4294967295),
-	n58 = ek_eq(ek_eq(n34, 0), 0),
-	n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n25, 0),
-	n60 = ek_within(n59, 0, 4294967295),
-	n61 = ek_select(ek_select(n54, ek_eq(n57, 72), 0), ek_eq(n60, 72), 0),
-	n62 = ek_lt(1, a->n_kv_heads),
-	n63 = ek_within(ek_select(n62, n11, 0), 0, 4294967295),
-	n64 = ek_within(ek_select(n62, n30, 0), 0, 4294967295),
-	n65 = ek_div(a->n_heads, a->n_kv_heads),
-	n66 = ek_mul(n65, n1),
-	n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4),
-	n68 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n67),
-	n69 = ek_div(n68, device->compute_units),
-	n70 = ek_select(ek_lt(n57, n51), ek_select(ek_eq(ek_lt(n69, 1024), 0), 4, 2), ek_select(ek_eq(ek_lt(n69, 4096), 0), 2, 1)),
-	n71 = ek_select(ek_select(ek_eq(n63, 0), ek_eq(n64, 0), 0), ek_tuned(a->tune_kv_heads, n70), 1),
-	n72 = ek_select(ek_eq(ek_lt(n71, 4), 0), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
-	n73 = ek_select(ek_eq(ek_lt(n71, 2), 0), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
-	n74 = ek_select(n72, 4, ek_select(n73, 2, 1)),
-	n75 = ek_select(ek_select(n61, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n74, 1),
-	n76 = ek_lt(1, n75),
-	n77 = ek_within(ek_div(4096, ek_select(n76, 4, 1)), -2147483648, 2147483647),
-	n78 = ek_tuned(a->tune_teams, ek_select(ek_eq(ek_lt(n69, n77), 0), 16, 8)),
-	n79 = ek_tuned(a->tune_stages, 1),
-	n80 = ek_select(ek_lt(n79, 2), n79, 2),
-	n81 = ek_within(ek_select(ek_lt(n80, 1), 1, n80), 0, 4294967295),
-	n82 = ek_eq(n54, 0),
-	n83 = ek_within(n75, 0, 4294967295),
-	n84 = ek_within(ek_add(ek_within(ek_mul(n83, 72), 0, 4294967295), 16), 0, 4294967295),
-	n85 = ek_within(ek_add(ek_within(ek_sub(n84, 2), 0, 4294967295), 16), 0, 4294967295),
-	n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), 16), 0, 4294967295),
-	n87 = ek_or(n86, ek_within(ek_select(ek_lt(1, n83), 1, 0), 0, 4294967295)),
-	n88 = ek_within(ek_mul(ek_within(n87, 0, 4294967295), 32), 0, 4294967295),
-	n89 = ek_within(ek_add(ek_select(n82, 145, n88), 1), 0, 4294967295),
-	n90 = ek_within(ek_add(ek_within(ek_mul(n89, 16), 0, 4294967295), 128), 0, 4294967295),
-	n91 = ek_within(ek_div(ek_within(ek_sub(n90, 1), 0, 4294967295), 128), 0, 4294967295),
-	n92 = ek_within(ek_mul(n91, 128), 0, 4294967295),
-	n93 = ek_within(ek_add(n92, n92), 0, 4294967295),
-	n94 = ek_within(ek_div(ek_select(ek_lt(n93, n92), n92, n93), 16), 0, 4294967295),
-	n95 = ek_within(ek_add(ek_within(ek_mul(n81, n94), 0, 4294967295), n83), 0, 4294967295),
-	n96 = ek_within(ek_div(ek_within(ek_sub(n95, 1), 0, 4294967295), n83), 0, 4294967295),
-	n97 = ek_within(ek_mul(n96, 16), 0, 4294967295),
-	n98 = ek_div(ek_sub(device->max_shared, ek_mul(n74, 6224)), ek_select(ek_lt(2112, n97), n97, 2112)),
-	n99 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n100 = ek_div(n99, 32),
-	n101 = ek_select(ek_lt(n98, n100), n98, n100),
-	n102 = ek_select(ek_lt(n78, n101), n78, n101),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102),
-	n104 = ek_mul(n75, 15),
-	n105 = ek_select(n76, ek_select(ek_lt(n103, n104), n103, n104), n103),
-	n106 = ek_lt(n105, n74),
-	n107 = ek_select(n106, 1, n105),
-	n108 = ek_select(n106, 1, n74),
-	n109 = ek_sub(n107, ek_rem(n107, n108)),
-	n110 = ek_mul(ek_div(n109, n108), 32),
-	n111 = ek_div(ek_sub(ek_add(a->n_tokens, n110), 1), n110),
-	n112 = ek_select(ek_lt(n111, 1), 1, n111),
-	n113 = ek_mul(ek_mul(n67, a->n_kv_heads), n0),
-	n114 = ek_select(ek_lt(n113, 1), 1, n113),
-	n115 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n108), n114)),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_div(ek_sub(ek_add(n112, n116), 1), n116),
-	n118 = ek_select(ek_eq(ek_lt(8, n117), 0), ek_div(ek_sub(ek_add(n112, n117), 1), n117), n116),
-	n119 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n118, n110)),
-	n120 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n114)),
-	n121 = ek_select(ek_lt(n120, 1), 1, n120),
-	n122 = ek_mul(ek_mul(n45, 16), ek_select(ek_lt(n121, n116), n116, n121)),
-	n123 = ek_mul(n122, 33),
-	n124 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n125 = ek_select(ek_eq(ek_lt(n124, 0), 0), ek_eq(ek_rem(n124, 4), 0), 0),
-	n126 = ek_mul(a->n_heads, n124),
-	n127 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n126),
-	n128 = ek_select(ek_eq(ek_lt(n127, 0), 0), ek_eq(ek_rem(n127, 4), 0), 0),
-	n129 = ek_mul(n1, n127),
-	n130 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n126, n129), n129, n126)),
-	n131 = ek_select(ek_eq(ek_lt(n130, 0), 0), ek_eq(ek_rem(n130, 4), 0), 0),
-	n132 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n124), 512), 0),
-	n133 = ek_select(ek_select(n40, ek_lt(0, n132), 0), ek_add(ek_mul(n41, n127), n132), 0),
-	n134 = ek_select(ek_select(n13, ek_lt(0, n133), 0), ek_add(ek_mul(n20, n130), n133), 0),
-	n135 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n124, 4), 0), 0, 4294967295),
-	n136 = ek_lt(1, n1),
-	n137 = ek_within(ek_select(n136, ek_div(n127, 4), 0), 0, 4294967295),
-	n138 = ek_lt(1, n0),
-	n139 = ek_within(ek_select(n138, ek_div(n130, 4), 0), 0, 4294967295),
-	n140 = ek_within(n65, 0, 4294967295),
-	n141 = ek_within(n118, 0, 4294967295),
-	n142 = ek_within(n108, 0, 4294967295),
-	n143 = ek_within(ek_select(ek_lt(1, ek_select(n55, n0, 0)), n9, 0), 0, 4294967295),
-	n144 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n28, 0), 0, 4294967295),
-	n145 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n146 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n147 = ek_select(ek_lt(n146, a->n_tokens), n146, a->n_tokens),
-	n148 = ek_sub(0, n1),
-	n149 = ek_select(ek_eq(n145, 0), ek_add(ek_select(ek_lt(n147, n148), n148, n147), 1), a->n_tokens),
-	n150 = ek_within(ek_select(n136, ek_div(n36, 2), 0), 0, 4294967295),
-	n151 = ek_within(ek_select(n138, ek_div(n38, 2), 0), 0, 4294967295),
-	n152 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n153 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n154 = ek_within(n109, 0, 4294967295),
-	n155 = ek_within(ek_select(n106, 1, n75), 0, 4294967295),
-	n156 = ek_and(n153, 2147483647),
-	n157 = ek_eq(ek_select(ek_eq(n156, n153), n156, ek_sub(0, n156)), 0),
-	n158 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n156), 0), n157), 0, 1),
-	n159 = ek_eq(n155, 0),
-	n160 = ek_shr(ek_and(ek_add(ek_mul(n155, 72), 29), 4294967295), 4),
-	n161 = ek_and(ek_shl(ek_or(n160, ek_select(ek_lt(1, n155), 1, 0)), 5), 4294967295),
-	n162 = ek_and(ek_shl(ek_select(n82, 145, n161), 4), 4294967168),
-	n163 = ek_and(ek_add(ek_add(n162, n162), 256), 4294967295),
-	n164 = ek_and(ek_add(n162, 128), 4294967295),
-	n165 = ek_xor(ek_shr(ek_select(ek_lt(n163, n164), n164, n163), 4), 2147483648),
-	n166 = ek_add(ek_add(ek_mul(n81, ek_sub(n165, 2147483648)), n155), -1),
-	n167 = ek_div(ek_and(n166, 4294967295), ek_select(n159, 1, n155)),
-	n168 = ek_and(ek_shl(ek_select(n159, 0, n167), 4), 4294967295),
-	n169 = ek_xor(ek_select(ek_lt(2112, n168), n168, 2112), 2147483648),
-	n170 = ek_mul(n154, ek_sub(n169, 2147483648)),
-	n171 = ek_and(ek_add(n170, ek_mul(n142, 4176)), 4294967295),
-	n172 = ek_and(n170, 4294967295),
-	n173 = ek_add(ek_select(ek_lt(n171, n172), n172, n171), ek_shl(n142, 11)),
-	n174 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n175 = ek_select(ek_lt(0, n174), ek_eq(ek_rem(1024, n174), 0), 0),
-	n176 = ek_within(n45, 0, 4294967295),
-	n177 = ek_select(ek_lt(48, n141), 4, ek_select(ek_lt(16, n141), 3, 1)),
-	n178 = ek_div(device->max_lanes, 128),
-	n179 = ek_select(ek_lt(n177, n178), n177, n178),
-	n180 = ek_within(ek_select(ek_lt(n179, 1), 1, n179), 0, 4294967295),
-	n181 = ek_div(ek_sub(ek_add(n176, device->max_groups_x), 1), device->max_groups_x),
-	n182 = ek_select(ek_lt(n181, 1), 1, n181),
-	n183 = ek_add(ek_mul(ek_and(ek_shl(n180, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_lt(1, a->n_tokens),
+	n41 = ek_within(ek_select(n40, n3, 0), 0, 4294967295),
+	n42 = ek_within(ek_select(n40, n18, 0), 0, 4294967295),
+	n43 = ek_select(ek_select(ek_eq(n41, 72), ek_eq(n42, 72), 0), 1, 0),
+	n44 = ek_eq(ek_within(n43, -2147483648, 2147483647), 0),
+	n45 = ek_eq(ek_eq(n17, 0), 0),
+	n46 = ek_select(ek_lt(1, ek_select(n45, a->n_kv_heads, 0)), n5, 0),
+	n47 = ek_within(n46, 0, 4294967295),
+	n48 = ek_eq(ek_eq(n26, 0), 0),
+	n49 = ek_select(ek_lt(1, ek_select(n48, a->n_kv_heads, 0)), n20, 0),
+	n50 = ek_within(n49, 0, 4294967295),
+	n51 = ek_select(ek_select(n44, ek_eq(n47, 72), 0), ek_eq(n50, 72), 0),
+	n52 = ek_lt(1, a->n_kv_heads),
+	n53 = ek_within(ek_select(n52, n8, 0), 0, 4294967295),
+	n54 = ek_within(ek_select(n52, n23, 0), 0, 4294967295),
+	n55 = ek_div(a->n_heads, a->n_kv_heads),
+	n56 = ek_mul(n55, n1),
+	n57 = ek_div(ek_sub(ek_add(n56, 4), 1), 4),
+	n58 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n57),
+	n59 = ek_div(n58, device->compute_units),
+	n60 = ek_select(ek_lt(n47, n41), ek_select(ek_ge(n59, 1024), 4, 2), ek_select(ek_ge(n59, 4096), 2, 1)),
+	n61 = ek_select(ek_select(ek_eq(n53, 0), ek_eq(n54, 0), 0), ek_tuned(a->tune_kv_heads, n60), 1),
+	n62 = ek_select(ek_ge(n61, 4), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
+	n63 = ek_select(ek_ge(n61, 2), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
+	n64 = ek_select(n62, 4, ek_select(n63, 2, 1)),
+	n65 = ek_select(ek_select(n51, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n64, 1),
+	n66 = ek_lt(1, n65),
+	n67 = ek_within(ek_div(4096, ek_select(n66, 4, 1)), -2147483648, 2147483647),
+	n68 = ek_tuned(a->tune_teams, ek_select(ek_ge(n59, n67), 16, 8)),
+	n69 = ek_tuned(a->tune_stages, 1),
+	n70 = ek_select(ek_lt(n69, 2), n69, 2),
+	n71 = ek_within(ek_select(ek_lt(n70, 1), 1, n70), 0, 4294967295),
+	n72 = ek_eq(n44, 0),
+	n73 = ek_within(n65, 0, 4294967295),
+	n74 = ek_within(ek_add(ek_within(ek_mul(n73, 72), 0, 4294967295), 16), 0, 4294967295),
+	n75 = ek_within(ek_add(ek_within(ek_sub(n74, 2), 0, 4294967295), 16), 0, 4294967295),
+	n76 = ek_within(ek_div(ek_within(ek_sub(n75, 1), 0, 4294967295), 16), 0, 4294967295),
+	n77 = ek_or(n76, ek_within(ek_select(ek_lt(1, n73), 1, 0), 0, 4294967295)),
+	n78 = ek_within(ek_mul(ek_within(n77, 0, 4294967295), 32), 0, 4294967295),
+	n79 = ek_within(ek_add(ek_select(n72, 145, n78), 1), 0, 4294967295),
+	n80 = ek_within(ek_add(ek_within(ek_mul(n79, 16), 0, 4294967295), 128), 0, 4294967295),
+	n81 = ek_within(ek_div(ek_within(ek_sub(n80, 1), 0, 4294967295), 128), 0, 4294967295),
+	n82 = ek_within(ek_mul(n81, 128), 0, 4294967295),
+	n83 = ek_within(ek_add(n82, n82), 0, 4294967295),
+	n84 = ek_within(ek_div(ek_select(ek_lt(n83, n82), n82, n83), 16), 0, 4294967295),
+	n85 = ek_within(ek_add(ek_within(ek_mul(n71, n84), 0, 4294967295), n73), 0, 4294967295),
+	n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), n73), 0, 4294967295),
+	n87 = ek_within(ek_mul(n86, 16), 0, 4294967295),
+	n88 = ek_div(ek_sub(device->max_shared, ek_mul(n64, 6224)), ek_select(ek_lt(2112, n87), n87, 2112)),
+	n89 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n90 = ek_div(n89, 32),
+	n91 = ek_select(ek_lt(n88, n90), n88, n90),
+	n92 = ek_select(ek_lt(n68, n91), n68, n91),
+	n93 = ek_select(ek_lt(n92, 1), 1, n92),
+	n94 = ek_mul(n65, 15),
+	n95 = ek_select(n66, ek_select(ek_lt(n93, n94), n93, n94), n93),
+	n96 = ek_lt(n95, n64),
+	n97 = ek_select(n96, 1, n95),
+	n98 = ek_select(n96, 1, n64),
+	n99 = ek_sub(n97, ek_rem(n97, n98)),
+	n100 = ek_mul(ek_div(n99, n98), 32),
+	n101 = ek_div(ek_sub(ek_add(a->n_tokens, n100), 1), n100),
+	n102 = ek_select(ek_lt(n101, 1), 1, n101),
+	n103 = ek_mul(ek_mul(n57, a->n_kv_heads), n0),
+	n104 = ek_select(ek_lt(n103, 1), 1, n103),
+	n105 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n98), n104)),
+	n106 = ek_select(ek_lt(n105, 1), 1, n105),
+	n107 = ek_div(ek_sub(ek_add(n102, n106), 1), n106),
+	n108 = ek_select(ek_ge(8, n107), ek_div(ek_sub(ek_add(n102, n107), 1), n107), n106),
+	n109 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n108, n100)),
+	n110 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n104)),
+	n111 = ek_select(ek_lt(n110, 1), 1, n110),
+	n112 = ek_mul(ek_mul(n35, 16), ek_select(ek_lt(n111, n106), n106, n111)),
+	n113 = ek_mul(n112, 33),
+	n114 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n115 = ek_mul(a->n_heads, n114),
+	n116 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n115),
+	n117 = ek_mul(n1, n116),
+	n118 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n115, n117), n117, n115)),
+	n119 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n114), 512), 0),
+	n120 = ek_select(ek_select(n30, ek_lt(0, n119), 0), ek_add(ek_mul(n31, n116), n119), 0),
+	n121 = ek_select(ek_select(n9, ek_lt(0, n120), 0), ek_add(ek_mul(n16, n118), n120), 0),
+	n122 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n114, 4), 0), 0, 4294967295),
+	n123 = ek_lt(1, n1),
+	n124 = ek_within(ek_select(n123, ek_div(n116, 4), 0), 0, 4294967295),
+	n125 = ek_lt(1, n0),
+	n126 = ek_within(ek_select(n125, ek_div(n118, 4), 0), 0, 4294967295),
+	n127 = ek_within(n55, 0, 4294967295),
+	n128 = ek_within(n108, 0, 4294967295),
+	n129 = ek_within(n98, 0, 4294967295),
+	n130 = ek_within(ek_select(ek_lt(1, ek_select(n45, n0, 0)), n7, 0), 0, 4294967295),
+	n131 = ek_within(ek_select(ek_lt(1, ek_select(n48, n0, 0)), n22, 0), 0, 4294967295),
+	n132 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n133 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n134 = ek_select(ek_lt(n133, a->n_tokens), n133, a->n_tokens),
+	n135 = ek_sub(0, n1),
+	n136 = ek_select(ek_eq(n132, 0), ek_add(ek_select(ek_lt(n134, n135), n135, n134), 1), a->n_tokens),
+	n137 = ek_within(ek_select(n123, ek_div(n28, 2), 0), 0, 4294967295),
+	n138 = ek_within(ek_select(n125, ek_div(n29, 2), 0), 0, 4294967295),
+	n139 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n140 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n141 = ek_within(n99, 0, 4294967295),
+	n142 = ek_within(ek_select(n96, 1, n65), 0, 4294967295),
+	n143 = ek_and(n140, 2147483647),
+	n144 = ek_eq(ek_select(ek_eq(n143, n140), n143, ek_sub(0, n143)), 0),
+	n145 = ek_eq(n142, 0),
+	n146 = ek_shr(ek_and(ek_add(ek_mul(n142, 72), 29), 4294967295), 4),
+	n147 = ek_and(ek_shl(ek_or(n146, ek_select(ek_lt(1, n142), 1, 0)), 5), 4294967295),
+	n148 = ek_and(ek_shl(ek_select(n72, 145, n147), 4), 4294967168),
+	n149 = ek_and(ek_add(ek_add(n148, n148), 256), 4294967295),
+	n150 = ek_and(ek_add(n148, 128), 4294967295),
+	n151 = ek_xor(ek_shr(ek_select(ek_lt(n149, n150), n150, n149), 4), 2147483648),
+	n152 = ek_add(ek_add(ek_mul(n71, ek_sub(n151, 2147483648)), n142), -1),
+	n153 = ek_div(ek_and(n152, 4294967295), ek_select(n145, 1, n142)),
+	n154 = ek_and(ek_shl(ek_select(n145, 0, n153), 4), 4294967295),
+	n155 = ek_xor(ek_select(ek_lt(2112, n154), n154, 2112), 2147483648),
+	n156 = ek_mul(n141, ek_sub(n155, 2147483648)),
+	n157 = ek_and(ek_add(n156, ek_mul(n129, 4176)), 4294967295),
+	n158 = ek_and(n156, 4294967295),
+	n159 = ek_add(ek_select(ek_lt(n157, n158), n158, n157), ek_shl(n129, 11)),
+	n160 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n161 = ek_select(ek_lt(0, n160), ek_eq(ek_rem(1024, n160), 0), 0),
+	n162 = ek_within(n35, 0, 4294967295),
+	n163 = ek_select(ek_lt(48, n128), 4, ek_select(ek_lt(16, n128), 3, 1)),
+	n164 = ek_div(device->max_lanes, 128),
+	n165 = ek_select(ek_lt(n163, n164), n163, n164),
+	n166 = ek_within(ek_select(ek_lt(n165, 1), 1, n165), 0, 4294967295),
+	n167 = ek_div(ek_sub(ek_add(n162, device->max_groups_x), 1), device->max_groups_x),
+	n168 = ek_select(ek_lt(n167, 1), 1, n167),
+	n169 = ek_add(ek_mul(ek_and(ek_shl(n166, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n119, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n119);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n123), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n123);
-	EK_CHECK(1, n125, "q_head_stride is {}; it must be a multiple of 4, and not negative", n124);
-	EK_CHECK(1, n128, "q_position_stride is {}; it must be a multiple of 4, and not negative", n127);
-	EK_CHECK(1, n131, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n130);
-	ek_step_extent(&p, 1, 0, n134); /* q */
-	EK_CHECK(1, ek_select(n175, ek_eq(ek_rem(128, n174), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n174);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n123, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n109, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n109);
+	EK_CHECK(1, ek_ge(2147483647, n113), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n113);
+	EK_CHECK(1, ek_select(ek_ge(n114, 0), ek_eq(ek_rem(n114, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n114);
+	EK_CHECK(1, ek_select(ek_ge(n116, 0), ek_eq(ek_rem(n116, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n116);
+	EK_CHECK(1, ek_select(ek_ge(n118, 0), ek_eq(ek_rem(n118, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n118);
+	ek_step_extent(&p, 1, 0, n121); /* q */
+	EK_CHECK(1, ek_select(n161, ek_eq(ek_rem(128, n160), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n160);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n113, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n67, n118), ek_div(a->n_kv_heads, n108), n0, ek_and(ek_shl(n154, 5), 4294967295),
-		ek_and(n173, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n135, n137, n139, n140,
-		ek_within(n66, 0, 4294967295), n141, n142, n51, n57, n143, n63, ek_within(n21, 0, 4294967295), n52, n60, n144, n64,
-		ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n149, -2147483648, 2147483647),
-		n150, n151, ek_float_argument(a->scale), n152, n153, n154, n142, n155, n81, ek_select(n82, 1, 0), 0,
-		ek_select(n44, 1, 0), n158};
+	const int64_t launch28[] = {ek_mul(n57, n108), ek_div(a->n_kv_heads, n98), n0, ek_and(ek_shl(n141, 5), 4294967295),
+		ek_and(n159, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n122, n124, n126, n127,
+		ek_within(n56, 0, 4294967295), n128, n129, n41, n47, n130, n53, ek_within(n17, 0, 4294967295), n42, n50, n131, n54,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n136, -2147483648, 2147483647),
+		n137, n138, ek_float_argument(a->scale), n139, n140, n141, n129, n142, n71, ek_select(n72, 1, 0), 0,
+		ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n143), n144), 0, 1)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n176, n182), 1), n182), n182, 1, ek_and(ek_shl(n180, 7), 4294967295),
-		ek_and(n183, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n176, ek_within(a->n_heads, 0, 4294967295), n140, n141,
-		n64, n47, n48, n180, ek_within(n174, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n162, n168), 1), n168), n168, 1, ek_and(ek_shl(n166, 7), 4294967295),
+		ek_and(n169, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n162, ek_within(a->n_heads, 0, 4294967295), n127, n128,
+		n54, n37, n38, n166, ek_within(n160, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -7048,177 +6758,164 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_tuned(a->tune_teams, 8),
-	n51 = ek_lt(1, a->n_tokens),
-	n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295),
-	n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295),
-	n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0),
-	n55 = ek_select(n54, 145, 192),
-	n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295),
-	n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295),
-	n58 = ek_div(ek_sub(device->max_shared, 32832), n57),
-	n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n60 = ek_div(n59, 32),
-	n61 = ek_select(ek_lt(n58, n60), n58, n60),
-	n62 = ek_select(ek_lt(n50, n61), n50, n61),
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_tuned(a->tune_teams, 8),
+	n41 = ek_lt(1, a->n_tokens),
+	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
+	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
+	n45 = ek_select(n44, 145, 192),
+	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
+	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
+	n48 = ek_div(ek_sub(device->max_shared, 32832), n47),
+	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n50 = ek_div(n49, 32),
+	n51 = ek_select(ek_lt(n48, n50), n48, n50),
+	n52 = ek_select(ek_lt(n40, n51), n40, n51),
+	n53 = ek_select(ek_lt(n52, 1), 1, n52),
+	n54 = ek_mul(n53, 32),
+	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_div(a->n_heads, a->n_kv_heads),
+	n58 = ek_mul(n57, n1),
+	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
+	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
+	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
+	n62 = ek_tuned(a->tune_splits, n61),
 	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_mul(n63, 32),
-	n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(a->n_heads, a->n_kv_heads),
-	n68 = ek_mul(n67, n1),
-	n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4),
-	n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0),
-	n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
-	n72 = ek_tuned(a->tune_splits, n71),
-	n73 = ek_select(ek_lt(n72, 1), 1, n72),
-	n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73),
-	n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73),
-	n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64)),
-	n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33),
-	n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0),
-	n80 = ek_mul(a->n_heads, n78),
-	n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80),
-	n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0),
-	n83 = ek_mul(n1, n81),
-	n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80)),
-	n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0),
-	n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0),
-	n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0),
-	n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0),
-	n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295),
-	n90 = ek_lt(1, n1),
-	n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295),
-	n92 = ek_lt(1, n0),
-	n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295),
-	n94 = ek_within(n67, 0, 4294967295),
-	n95 = ek_within(n75, 0, 4294967295),
-	n96 = ek_eq(ek_eq(n21, 0), 0),
-	n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0),
-	n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295),
-	n99 = ek_lt(1, a->n_kv_heads),
-	n100 = ek_eq(ek_eq(n34, 0), 0),
-	n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0),
-	n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295),
-	n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295),
-	n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens),
-	n107 = ek_sub(0, n1),
-	n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens),
-	n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295),
-	n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295),
-	n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n113 = ek_within(n63, 0, 4294967295),
-	n114 = ek_and(n112, 2147483647),
-	n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0),
-	n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1),
-	n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295),
-	n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648),
-	n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295),
-	n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119)),
-	n121 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n122 = ek_select(ek_lt(0, n121), ek_eq(ek_rem(1024, n121), 0), 0),
-	n123 = ek_within(n45, 0, 4294967295),
-	n124 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1)),
-	n125 = ek_div(device->max_lanes, 128),
-	n126 = ek_select(ek_lt(n124, n125), n124, n125),
-	n127 = ek_within(ek_select(ek_lt(n126, 1), 1, n126), 0, 4294967295),
-	n128 = ek_div(ek_sub(ek_add(n123, device->max_groups_x), 1), device->max_groups_x),
-	n129 = ek_select(ek_lt(n128, 1), 1, n128),
-	n130 = ek_add(ek_mul(ek_and(ek_shl(n127, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
+	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
+	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
+	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
+	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n69 = ek_mul(a->n_heads, n68),
+	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
+	n71 = ek_mul(n1, n70),
+	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
+	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
+	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
+	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
+	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_lt(1, n1),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_lt(1, n0),
+	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
+	n81 = ek_within(n57, 0, 4294967295),
+	n82 = ek_within(n65, 0, 4294967295),
+	n83 = ek_eq(ek_eq(n17, 0), 0),
+	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
+	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
+	n86 = ek_lt(1, a->n_kv_heads),
+	n87 = ek_eq(ek_eq(n26, 0), 0),
+	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
+	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
+	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
+	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
+	n94 = ek_sub(0, n1),
+	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
+	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
+	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
+	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n100 = ek_within(n53, 0, 4294967295),
+	n101 = ek_and(n99, 2147483647),
+	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
+	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
+	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
+	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
+	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n35, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
+	n115 = ek_select(ek_lt(n114, 1), 1, n114),
+	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n76);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n77);
-	EK_CHECK(1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", n78);
-	EK_CHECK(1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", n81);
-	EK_CHECK(1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n84);
-	ek_step_extent(&p, 1, 0, n88); /* q */
-	EK_CHECK(1, ek_select(n122, ek_eq(ek_rem(128, n121), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n121);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
+	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
+	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
+	ek_step_extent(&p, 1, 0, n75); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-		ek_and(ek_add(n120, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
+		ek_and(ek_add(n106, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
+		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
+		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
+		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
+		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
+		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n123, n129), 1), n129), n129, 1, ek_and(ek_shl(n127, 7), 4294967295),
-		ek_and(n130, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n123, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-		n47, n48, n127, ek_within(n121, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
+		n37, n38, n113, ek_within(n107, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -7345,120 +7042,110 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
 	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
 	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n3 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
 	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n9 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n10 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n11 = ek_mul(n1, 4),
-	n12 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n11),
-	n13 = ek_select(ek_eq(ek_lt(n12, 0), 0), ek_eq(ek_rem(n12, 4), 0), 0),
-	n14 = (a->indices.handle != 0),
-	n15 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n16 = ek_eq(n15, 0),
-	n17 = ek_select(n14, ek_select(ek_lt(0, n15), 1, 0), ek_select(n16, 1, 0)),
-	n18 = ek_lt(0, n2),
-	n19 = ek_sub(n2, 1),
-	n20 = ek_select(ek_select(n18, ek_lt(0, n11), 0), ek_add(ek_mul(n19, n12), n11), 0),
-	n21 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
-	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 2), 0), 0),
-	n23 = ek_eq(n16, 0),
-	n24 = ek_select(n23, n15, ek_div(ek_sub(ek_add(n1, n8), 1), n8)),
-	n25 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n24, n21)),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_select(n23, 1, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n28 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n29 = ek_select(ek_select(ek_lt(0, n24), ek_lt(0, n28), 0), ek_add(ek_mul(ek_sub(n24, 1), n21), n28), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n27), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n27, 1), n25), n29), 0),
-	n31 = ek_mul(ek_mul(n4, 4), 32),
-	n32 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n31),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n32)),
-	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
-	n36 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n34)),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 4), 0), 0),
-	n38 = ek_lt(0, n1),
-	n39 = ek_lt(0, n0),
-	n40 = ek_sub(n0, 1),
-	n41 = ek_select(ek_select(n39, ek_lt(0, n31), 0), ek_add(ek_mul(n40, n32), n31), 0),
-	n42 = ek_sub(n1, 1),
-	n43 = ek_select(ek_select(n38, ek_lt(0, n41), 0), ek_add(ek_mul(n42, n34), n41), 0),
-	n44 = ek_select(ek_select(n18, ek_lt(0, n43), 0), ek_add(ek_mul(n19, n36), n43), 0),
-	n45 = ek_mul(a->n_rows, 4),
-	n46 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n45),
-	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
-	n48 = ek_lt(1, n0),
-	n49 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n46)),
-	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
-	n51 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n49)),
-	n52 = ek_select(ek_eq(ek_lt(n51, 0), 0), ek_eq(ek_rem(n51, 4), 0), 0),
-	n53 = ek_select(ek_select(n39, ek_lt(0, n45), 0), ek_add(ek_mul(n40, n46), n45), 0),
-	n54 = ek_select(ek_select(n38, ek_lt(0, n53), 0), ek_add(ek_mul(n42, n49), n53), 0),
-	n55 = ek_select(ek_select(n18, ek_lt(0, n54), 0), ek_add(ek_mul(n19, n51), n54), 0),
-	n56 = ek_within(a->n_rows, 0, 4294967295),
-	n57 = ek_within(n4, 0, 4294967295),
-	n58 = ek_within(n0, 0, 4294967295),
-	n59 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
-	n60 = ek_within(n28, 0, 4294967295),
-	n61 = ek_within(ek_select(n48, ek_div(n32, 4), 0), 0, 4294967295),
-	n62 = ek_within(ek_select(n48, ek_div(n46, 4), 0), 0, 4294967295),
-	n63 = ek_within(n1, 0, 4294967295),
-	n64 = ek_within(n8, 0, 4294967295),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 32),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_within(a->n_rows, 0, 4294967295),
+	n47 = ek_within(n4, 0, 4294967295),
+	n48 = ek_within(n0, 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n50 = ek_within(n24, 0, 4294967295),
+	n51 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n53 = ek_within(n1, 0, 4294967295),
+	n54 = ek_within(n7, 0, 4294967295),
+	n55 = ek_within(n8, 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n58 = ek_lt(1, n1),
+	n59 = ek_within(ek_select(n58, ek_div(n29, 4), 0), 0, 4294967295),
+	n60 = ek_lt(1, n2),
+	n61 = ek_within(ek_select(n60, ek_div(n30, 4), 0), 0, 4294967295),
+	n62 = ek_within(ek_select(n58, ek_div(n41, 4), 0), 0, 4294967295),
+	n63 = ek_within(ek_select(n60, ek_div(n42, 4), 0), 0, 4294967295),
+	n64 = ek_within(ek_select(n60, ek_div(n11, 4), 0), 0, 4294967295),
 	n65 = ek_within(n9, 0, 4294967295),
-	n66 = ek_within(ek_select(ek_lt(1, n24), n21, 0), 0, 4294967295),
-	n67 = ek_within(ek_select(ek_lt(1, n27), n25, 0), 0, 4294967295),
-	n68 = ek_lt(1, n1),
-	n69 = ek_within(ek_select(n68, ek_div(n34, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n2),
-	n71 = ek_within(ek_select(n70, ek_div(n36, 4), 0), 0, 4294967295),
-	n72 = ek_within(ek_select(n68, ek_div(n49, 4), 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n70, ek_div(n51, 4), 0), 0, 4294967295),
-	n74 = ek_within(ek_select(n70, ek_div(n12, 4), 0), 0, 4294967295),
-	n75 = ek_within(n10, 0, 4294967295),
-	n76 = ek_within(n15, 0, 4294967295),
-	n77 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
-	n78 = ek_mul(n1, n2),
-	n79 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
-	n80 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
-	n81 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n78, 2), n79), n80)),
-	n82 = ek_tuned(a->tune_reach, ek_select(ek_select(n81, ek_lt(1, n77), 0), 2, 1)),
-	n83 = ek_lt(1, n82);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_planes is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	n66 = ek_within(n13, 0, 4294967295),
+	n67 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
+	n68 = ek_mul(n1, n2),
+	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
+	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
+	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
+	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
+	n73 = ek_lt(1, n72);
+	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n7, "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_eq(ek_lt(n8, 1), 0), "plane_group is {}; it must be at least 1", n8);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "batch_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 0), 0), "first_matrix is {}; it must be at least 0", n10);
-	EK_CHECK(1, n13, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_eq(ek_eq(n17, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n15);
-	ek_step_extent(&p, n14, 4, n20); /* indices */
-	EK_CHECK(1, n22, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n21);
-	EK_CHECK(1, n26, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n25);
-	ek_step_extent(&p, 1, 0, n30); /* matrix */
-	EK_CHECK(1, n33, "x_column_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n35, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n34);
-	EK_CHECK(1, n37, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n36);
-	ek_step_extent(&p, 1, 2, n44); /* x */
-	EK_CHECK(1, n47, "y_column_stride is {}; it must be a multiple of 4, and not negative", n46);
-	EK_CHECK(1, ek_select(n48, ek_eq(ek_lt(n46, n45), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n45, n46);
-	EK_CHECK(1, n50, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, n52, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 3, n55); /* y */
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
 	EK_CHECK(1, ek_lt(ek_mul(n4, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", device->max_loop_trips);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch25[] = {n77, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n78, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
-		4, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
-	ek_step_launch(&p, ek_eq(n83, 0), &kernels[0], launch25);
-	const int64_t launch26[] = {n80, n79, n78, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n56, n57, n58, n59, n60, n61, n62,
-		n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
-	ek_step_launch(&p, n83, &kernels[1], launch26);
+	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
+	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
+		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
+	ek_step_launch(&p, n73, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_plan(

@@ -132,6 +132,10 @@ static inline int64_t ek_lt(int64_t a, int64_t b) {
 	return ek_poisoned(a, b) ? EK_POISON : a < b;
 }
 
+static inline int64_t ek_ge(int64_t a, int64_t b) {
+	return ek_eq(ek_lt(a, b), 0);
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -540,77 +544,70 @@ static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -662,77 +659,70 @@ static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -865,77 +855,70 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
-		n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
+		n36, n37, n38, ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -987,77 +970,70 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -1109,77 +1085,70 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -1231,77 +1200,70 @@ static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -1372,80 +1334,73 @@ static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
-	n16 = ek_sub(a->n_kv_heads, 1),
-	n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0),
-	n18 = ek_sub(n0, 1),
-	n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0),
-	n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n21 = ek_div(device->max_loop_trips, 8),
-	n22 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n23 = ek_select(ek_lt(n22, 1), 1, n22),
-	n24 = ek_div(a->n_heads, a->n_kv_heads),
-	n25 = ek_mul(n24, n1),
-	n26 = ek_div(ek_sub(ek_add(n25, 4), 1), 4),
-	n27 = ek_mul(ek_mul(n26, a->n_kv_heads), n0),
-	n28 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n27, 1), 1, n27)),
-	n29 = ek_tuned(a->tune_splits, n28),
-	n30 = ek_select(ek_lt(n29, 1), 1, n29),
-	n31 = ek_div(ek_sub(ek_add(n23, n30), 1), n30),
-	n32 = ek_select(ek_eq(ek_lt(8, n31), 0), ek_div(ek_sub(ek_add(n23, n31), 1), n31), n30),
-	n33 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n32, 4)),
-	n34 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
-	n36 = ek_mul(a->n_heads, n34),
-	n37 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n36),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_mul(n1, n37),
-	n40 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n36, n39), n39, n36)),
-	n41 = ek_select(ek_eq(ek_lt(n40, 0), 0), ek_eq(ek_rem(n40, 4), 0), 0),
-	n42 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n34), 1024), 0),
-	n43 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n42), 0), ek_add(ek_mul(ek_sub(n1, 1), n37), n42), 0),
-	n44 = ek_select(ek_select(n13, ek_lt(0, n43), 0), ek_add(ek_mul(n18, n40), n43), 0),
-	n45 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n34, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, n1), ek_div(n37, 4), 0), 0, 4294967295),
-	n47 = ek_within(ek_select(ek_lt(1, n0), ek_div(n40, 4), 0), 0, 4294967295),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n49 = ek_eq(ek_eq(n19, 0), 0),
-	n50 = ek_select(ek_lt(1, ek_select(n49, a->n_kv_heads, 0)), n6, 0),
-	n51 = ek_within(ek_select(ek_lt(1, ek_select(n49, n0, 0)), n9, 0), 0, 4294967295),
-	n52 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
+	n12 = ek_sub(a->n_kv_heads, 1),
+	n13 = ek_select(ek_select(n10, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n5), n11), 0),
+	n14 = ek_sub(n0, 1),
+	n15 = ek_select(ek_select(n9, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n7), n13), 0),
+	n16 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n17 = ek_div(device->max_loop_trips, 8),
+	n18 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n19 = ek_select(ek_lt(n18, 1), 1, n18),
+	n20 = ek_div(a->n_heads, a->n_kv_heads),
+	n21 = ek_mul(n20, n1),
+	n22 = ek_div(ek_sub(ek_add(n21, 4), 1), 4),
+	n23 = ek_mul(ek_mul(n22, a->n_kv_heads), n0),
+	n24 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n23, 1), 1, n23)),
+	n25 = ek_tuned(a->tune_splits, n24),
+	n26 = ek_select(ek_lt(n25, 1), 1, n25),
+	n27 = ek_div(ek_sub(ek_add(n19, n26), 1), n26),
+	n28 = ek_select(ek_ge(8, n27), ek_div(ek_sub(ek_add(n19, n27), 1), n27), n26),
+	n29 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n28, 4)),
+	n30 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n31 = ek_mul(a->n_heads, n30),
+	n32 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n31),
+	n33 = ek_mul(n1, n32),
+	n34 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n31, n33), n33, n31)),
+	n35 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n30), 1024), 0),
+	n36 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n35), 0), ek_add(ek_mul(ek_sub(n1, 1), n32), n35), 0),
+	n37 = ek_select(ek_select(n9, ek_lt(0, n36), 0), ek_add(ek_mul(n14, n34), n36), 0),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n30, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, n1), ek_div(n32, 4), 0), 0, 4294967295),
+	n40 = ek_within(ek_select(ek_lt(1, n0), ek_div(n34, 4), 0), 0, 4294967295),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n42 = ek_eq(ek_eq(n15, 0), 0),
+	n43 = ek_select(ek_lt(1, ek_select(n42, a->n_kv_heads, 0)), n5, 0),
+	n44 = ek_within(ek_select(ek_lt(1, ek_select(n42, n0, 0)), n7, 0), 0, 4294967295),
+	n45 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n19); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
-	ek_step_extent(&p, 1, 3, n20); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n33, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n33);
-	EK_CHECK(1, n35, "q_head_stride is {}; it must be a multiple of 4, and not negative", n34);
-	EK_CHECK(1, n38, "q_position_stride is {}; it must be a multiple of 4, and not negative", n37);
-	EK_CHECK(1, n41, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n40);
-	ek_step_extent(&p, 1, 0, n44); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n15); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n12, n8), 131072), 0)); /* k_params */
+	ek_step_extent(&p, 1, 3, n16); /* scores */
+	EK_CHECK(1, ek_ge(n29, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n32);
+	EK_CHECK(1, ek_select(ek_ge(n34, 0), ek_eq(ek_rem(n34, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n34);
+	ek_step_extent(&p, 1, 0, n37); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_mul(n26, n32), a->n_kv_heads, n0, 32, 8848, 0, 0, 1, 0, 2, 0, 3, 0, n45, n46, n47,
-		ek_within(n24, 0, 4294967295), ek_within(n25, 0, 4294967295), ek_within(n32, 0, 4294967295), 1, n48,
-		ek_within(n50, 0, 4294967295), n51, n52, ek_within(n19, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch18[] = {ek_mul(n22, n28), a->n_kv_heads, n0, 32, 8848, 0, 0, 1, 0, 2, 0, 3, 0, n38, n39, n40,
+		ek_within(n20, 0, 4294967295), ek_within(n21, 0, 4294967295), ek_within(n28, 0, 4294967295), 1, n41,
+		ek_within(n43, 0, 4294967295), n44, n45, ek_within(n15, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
 	return ek_plan_end(&p);
@@ -1498,77 +1453,70 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
-		n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
+		n36, n37, n38, ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -1620,77 +1568,70 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0),
-	n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n19 = ek_div(device->max_loop_trips, 8),
-	n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n21 = ek_select(ek_lt(n20, 1), 1, n20),
-	n22 = ek_div(a->n_heads, a->n_kv_heads),
-	n23 = ek_mul(n22, n1),
-	n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4),
-	n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0),
-	n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25)),
-	n27 = ek_tuned(a->tune_splits, n26),
-	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28),
-	n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28),
-	n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8)),
-	n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_mul(a->n_heads, n32),
-	n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_mul(n1, n35),
-	n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0),
-	n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0),
-	n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0),
-	n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0),
-	n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295),
-	n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295),
-	n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295),
-	n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
-	n47 = ek_eq(ek_eq(n17, 0), 0),
-	n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0),
-	n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
+	n12 = ek_sub(n0, 1),
+	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
+	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
+	n15 = ek_div(device->max_loop_trips, 8),
+	n16 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n17 = ek_select(ek_lt(n16, 1), 1, n16),
+	n18 = ek_div(a->n_heads, a->n_kv_heads),
+	n19 = ek_mul(n18, n1),
+	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
+	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
+	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
+	n23 = ek_tuned(a->tune_splits, n22),
+	n24 = ek_select(ek_lt(n23, 1), 1, n23),
+	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
+	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
+	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
+	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n29 = ek_mul(a->n_heads, n28),
+	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n31 = ek_mul(n1, n30),
+	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
+	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
+	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
+	n36 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n28, 4), 0), 0, 4294967295),
+	n37 = ek_within(ek_select(ek_lt(1, n1), ek_div(n30, 4), 0), 0, 4294967295),
+	n38 = ek_within(ek_select(ek_lt(1, n0), ek_div(n32, 4), 0), 0, 4294967295),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
+	n40 = ek_eq(ek_eq(n13, 0), 0),
+	n41 = ek_select(ek_lt(1, ek_select(n40, a->n_kv_heads, 0)), n5, 0),
+	n42 = ek_within(ek_select(ek_lt(1, ek_select(n40, n0, 0)), n7, 0), 0, 4294967295),
+	n43 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 3, n18); /* scores */
-	EK_CHECK(1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n31);
-	EK_CHECK(1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n38);
-	ek_step_extent(&p, 1, 0, n42); /* q */
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n13); /* k */
+	ek_step_extent(&p, 1, 3, n14); /* scores */
+	EK_CHECK(1, ek_ge(n27, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n27);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n30);
+	EK_CHECK(1, ek_select(ek_ge(n32, 0), ek_eq(ek_rem(n32, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n32);
+	ek_step_extent(&p, 1, 0, n35); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+	const int64_t launch17[] = {ek_mul(n20, n26), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n36, n37, n38,
+		ek_within(n18, 0, 4294967295), ek_within(n19, 0, 4294967295), ek_within(n26, 0, 4294967295), 1, n39,
+		ek_within(n41, 0, 4294967295), n42, n43, ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
 		0};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
@@ -1845,150 +1786,137 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_base
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2061,150 +1989,137 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_ba
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2277,150 +2192,137 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
@@ -2529,149 +2431,136 @@ static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -2744,149 +2633,136 @@ static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -2959,150 +2835,137 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_mul(n101, 2),
-	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
-	n104 = ek_select(ek_lt(n103, 1), 1, n103);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_mul(n88, 2),
+	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
+	n91 = ek_select(ek_lt(n90, 1), 1, n90);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3175,150 +3038,137 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_mul(n101, 4),
-	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
-	n104 = ek_select(ek_lt(n103, 1), 1, n103);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_mul(n88, 4),
+	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
+	n91 = ek_select(ek_lt(n90, 1), 1, n90);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3391,150 +3241,137 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_mul(n101, 2),
-	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
-	n104 = ek_select(ek_lt(n103, 1), 1, n103);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_mul(n88, 2),
+	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
+	n91 = ek_select(ek_lt(n90, 1), 1, n90);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3607,150 +3444,137 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_sub(ek_add(a->n_tokens, 1), 1),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), n60),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_mul(n101, 4),
-	n103 = ek_div(ek_sub(ek_add(n102, device->max_groups_x), 1), device->max_groups_x),
-	n104 = ek_select(ek_lt(n103, 1), 1, n103);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_sub(ek_add(a->n_tokens, 1), 1),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), n50),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_mul(n88, 4),
+	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
+	n91 = ek_select(ek_lt(n90, 1), 1, n90);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n102, n104), 1), n104), n104, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -3810,9 +3634,9 @@ static inline ek_plan_status ek_wgsl_attention_merge_baseline_steps_(
 	n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128),
 	n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x),
 	n6 = ek_select(ek_lt(n5, 1), 1, n5);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", a->n_parts);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", a->row_length);
+	EK_CHECK(1, ek_ge(a->n_parts, 0), "n_parts is {}; it must be at least 0", a->n_parts);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->row_length, 0), "row_length is {}; it must be at least 0", a->row_length);
 	EK_CHECK(1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", a->n_parts, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
 	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
@@ -3908,72 +3732,66 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 14),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4022,72 +3840,66 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 18),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4137,72 +3949,66 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 52),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_sub(ek_add(n35, 1), 1),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_sub(ek_add(n29, 1), 1),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4269,73 +4075,67 @@ static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_sub(ek_add(n35, 1), 1),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_sub(ek_add(n29, 1), 1),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -4384,72 +4184,66 @@ static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 128),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 128),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4498,72 +4292,66 @@ static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n2 = ek_div(a->row_length, 32),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_lt(0, n3),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n11 = ek_sub(n0, 1),
-	n12 = ek_mul(n11, n6),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n2, 4), 32),
-	n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0),
-	n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0),
-	n21 = ek_lt(1, a->n_rows),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0),
-	n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_lt(0, n3),
+	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n9 = ek_sub(n0, 1),
+	n10 = ek_mul(n9, n5),
+	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
+	n12 = ek_mul(ek_mul(n2, 4), 32),
+	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
+	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
+	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
+	n17 = ek_lt(1, a->n_rows),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
+	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n6);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
+		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4612,71 +4400,65 @@ static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
 	n2 = ek_mul(a->row_length, 2),
 	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0),
-	n7 = ek_lt(0, n0),
-	n8 = ek_lt(0, n2),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_mul(n10, n5),
-	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
-	n13 = ek_mul(a->row_length, 4),
-	n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13),
-	n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0),
-	n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14)),
-	n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
-	n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0),
-	n20 = ek_lt(1, a->n_rows),
-	n21 = ek_lt(1, n0),
-	n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0),
-	n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0)),
-	n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0),
-	n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24),
-	n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0),
-	n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n29 = ek_mul(a->n_indices, n28),
-	n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0),
-	n33 = (a->indices.handle != 0),
-	n34 = ek_mul(a->n_indices, a->row_length),
-	n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024),
-	n36 = ek_mul(n0, n35),
-	n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
-	n38 = (a->first_row != EK_POISON),
-	n39 = ek_within(ek_select(n38, a->first_row, 0), 0, 4294967295),
-	n40 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
+	n5 = ek_lt(0, n0),
+	n6 = ek_lt(0, n2),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_mul(n8, n4),
+	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
+	n11 = ek_mul(a->row_length, 4),
+	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
+	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
+	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
+	n16 = ek_lt(1, a->n_rows),
+	n17 = ek_lt(1, n0),
+	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
+	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
+	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
+	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
+	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n24 = ek_mul(a->n_indices, n23),
+	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
+	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
+	n27 = (a->indices.handle != 0),
+	n28 = ek_mul(a->n_indices, a->row_length),
+	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
+	n30 = ek_mul(n0, n29),
+	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
+	n32 = (a->first_row != EK_POISON),
+	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
+	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n12); /* rows */
-	EK_CHECK(1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
-	EK_CHECK(1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n19); /* values */
-	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n5);
-	EK_CHECK(1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", n26);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", n28);
-	EK_CHECK(1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, n33, 2, n32); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", n36);
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
+	ek_step_extent(&p, 1, 0, n10); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
+	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
+	ek_step_extent(&p, 1, 3, n15); /* values */
+	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, n27, 2, n26); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
-		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
-		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295), n39, n38};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
+		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
+		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
+		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4725,73 +4507,67 @@ static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_lt(0, n12),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n19 = ek_mul(n10, n15),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
-	n21 = ek_lt(1, a->n_indices),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
-	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
+	n10 = ek_mul(ek_mul(n2, 4), 128),
+	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
+	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n13 = ek_lt(0, n10),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
+	n15 = ek_mul(n8, n12),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n14), 0), ek_add(n15, n14), 0),
+	n17 = ek_lt(1, a->n_indices),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
+	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n9); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n10, n11, n12);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n8, n23), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -4840,72 +4616,66 @@ static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
 	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0),
-	n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_lt(0, n0),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n10 = ek_sub(n0, 1),
-	n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0),
-	n17 = ek_lt(0, n12),
-	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n19 = ek_mul(n10, n15),
-	n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0),
-	n21 = ek_lt(1, a->n_indices),
-	n22 = ek_lt(1, n0),
-	n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0),
-	n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0)),
-	n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0),
-	n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25),
-	n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0),
-	n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n30 = ek_mul(a->n_indices, n29),
-	n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30),
-	n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0),
-	n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0),
-	n34 = (a->indices.handle != 0),
-	n35 = ek_mul(a->n_indices, n2),
-	n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8),
-	n37 = ek_mul(n0, n36),
-	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n39 = (a->first_row != EK_POISON),
-	n40 = ek_within(ek_select(n39, a->first_row, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
+	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n6 = ek_lt(0, n0),
+	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
+	n8 = ek_sub(n0, 1),
+	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
+	n10 = ek_mul(ek_mul(n2, 4), 128),
+	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
+	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n13 = ek_lt(0, n10),
+	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
+	n15 = ek_mul(n8, n12),
+	n16 = ek_select(ek_select(n6, ek_lt(0, n14), 0), ek_add(n15, n14), 0),
+	n17 = ek_lt(1, a->n_indices),
+	n18 = ek_lt(1, n0),
+	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
+	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
+	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
+	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n25 = ek_mul(a->n_indices, n24),
+	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
+	n28 = (a->indices.handle != 0),
+	n29 = ek_mul(a->n_indices, n2),
+	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
+	n31 = ek_mul(n0, n30),
+	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n33 = (a->first_row != EK_POISON),
+	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n20); /* values */
-	EK_CHECK(1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n12, n13, n15);
-	EK_CHECK(1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", n27);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", n29);
-	EK_CHECK(1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n31);
-	ek_step_extent(&p, n34, 2, n33); /* indices */
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", n37);
+	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
+	ek_step_extent(&p, 1, 0, n9); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
+	ek_step_extent(&p, 1, 3, n16); /* values */
+	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n10, n11, n12);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, n28, 2, n27); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295), n40, n39};
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5024,133 +4794,122 @@ static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 34),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 256),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n58 = ek_sub(ek_add(n5, 1), 1),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_tuned(a->tune_abreast, 0),
-	n61 = ek_select(ek_lt(0, n60), 0, n60),
-	n62 = ek_select(ek_lt(n61, 1), 1, n61),
-	n63 = ek_div(ek_sub(ek_add(n59, n62), 1), n62),
-	n64 = ek_div(ek_sub(ek_add(n59, n63), 1), n63),
-	n65 = ek_div(ek_sub(ek_div(ek_div(n57, 2), n63), 16), ek_add(n64, 8)),
-	n66 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n67 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n68 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n69 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n70 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n71 = ek_lt(1, n2),
-	n72 = ek_within(ek_select(n71, ek_div(n35, 4), 0), 0, 4294967295),
-	n73 = ek_lt(1, n3),
-	n74 = ek_within(ek_select(n73, ek_div(n37, 4), 0), 0, 4294967295),
-	n75 = ek_within(ek_select(n71, ek_div(n50, 4), 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n73, ek_div(n52, 4), 0), 0, 4294967295),
-	n77 = ek_within(ek_select(n73, ek_div(n13, 4), 0), 0, 4294967295),
-	n78 = ek_div(1, n64),
-	n79 = ek_within(ek_div(ek_sub(ek_add(n64, 65536), 1), n64), 0, 4294967295),
-	n80 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n81 = ek_tuned(a->tune_unit_groups, 8),
-	n82 = ek_mul(device->compute_units, ek_select(ek_lt(n81, 1), 1, n81)),
-	n83 = ek_mul(n2, n3),
-	n84 = ek_div(n82, ek_select(ek_lt(n83, 1), 1, n83)),
-	n85 = ek_select(ek_lt(n84, 1), 1, n84),
-	n86 = ek_mul(n78, 128),
-	n87 = ek_select(ek_lt(n65, 1), 1, n65),
-	n88 = ek_select(ek_lt(n86, n87), n86, n87),
-	n89 = ek_mul(n85, ek_select(ek_lt(n88, 1), 1, n88)),
-	n90 = ek_div(ek_sub(ek_add(n80, n89), 1), n89),
-	n91 = ek_mul(n85, ek_select(ek_lt(n90, 1), 1, n90)),
-	n92 = ek_div(ek_sub(ek_add(n80, n91), 1), n91),
-	n93 = ek_within(ek_select(ek_lt(n92, 1), 1, n92), 0, 4294967295);
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 256),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n47 = ek_sub(ek_add(n4, 1), 1),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_tuned(a->tune_abreast, 0),
+	n50 = ek_select(ek_lt(0, n49), 0, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n48, n51), 1), n51),
+	n53 = ek_div(ek_sub(ek_add(n48, n52), 1), n52),
+	n54 = ek_div(ek_sub(ek_div(ek_div(n46, 2), n52), 16), ek_add(n53, 8)),
+	n55 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n59 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n60 = ek_lt(1, n1),
+	n61 = ek_within(ek_select(n60, ek_div(n29, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n2),
+	n63 = ek_within(ek_select(n62, ek_div(n30, 4), 0), 0, 4294967295),
+	n64 = ek_within(ek_select(n60, ek_div(n41, 4), 0), 0, 4294967295),
+	n65 = ek_within(ek_select(n62, ek_div(n42, 4), 0), 0, 4294967295),
+	n66 = ek_within(ek_select(n62, ek_div(n11, 4), 0), 0, 4294967295),
+	n67 = ek_div(1, n53),
+	n68 = ek_within(ek_div(ek_sub(ek_add(n53, 65536), 1), n53), 0, 4294967295),
+	n69 = ek_sub(ek_add(a->n_rows, 1), 1),
+	n70 = ek_tuned(a->tune_unit_groups, 8),
+	n71 = ek_mul(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
+	n72 = ek_mul(n1, n2),
+	n73 = ek_div(n71, ek_select(ek_lt(n72, 1), 1, n72)),
+	n74 = ek_select(ek_lt(n73, 1), 1, n73),
+	n75 = ek_mul(n67, 128),
+	n76 = ek_select(ek_lt(n54, 1), 1, n54),
+	n77 = ek_select(ek_lt(n75, n76), n75, n76),
+	n78 = ek_mul(n74, ek_select(ek_lt(n77, 1), 1, n77)),
+	n79 = ek_div(ek_sub(ek_add(n69, n78), 1), n78),
+	n80 = ek_mul(n74, ek_select(ek_lt(n79, 1), 1, n79)),
+	n81 = ek_div(ek_sub(ek_add(n69, n80), 1), n80),
+	n82 = ek_within(ek_select(ek_lt(n81, 1), 1, n81), 0, 4294967295);
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
 	ek_step_extent(&p, 1, 1, 131072); /* params */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n65), "row_length is too long for this device's limit of {} loop trips", n57);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n54), "row_length is too long for this device's limit of {} loop trips", n46);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n80, n93), 1), n93), ek_sub(ek_add(n0, 1), 1), n83, 32, 1696, 0, 0,
-		1, 0, 2, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
-		ek_within(n0, 0, 4294967295), n66, ek_within(n29, 0, 4294967295), n67, n68, ek_within(n2, 0, 4294967295),
-		ek_within(n9, 0, 4294967295), ek_within(n10, 0, 4294967295), n69, n70, n72, n74, n75, n76, n77,
-		ek_within(n11, 0, 4294967295), ek_within(n16, 0, 4294967295), ek_within(n64, 0, 4294967295),
-		ek_within(n78, 0, 4294967295), n79, n93, 1, 1, 0, 0};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n69, n82), 1), n82), ek_sub(ek_add(n0, 1), 1), n72, 32, 1696, 0, 0,
+		1, 0, 2, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n55, ek_within(n24, 0, 4294967295), n56, n57, ek_within(n1, 0, 4294967295),
+		ek_within(n7, 0, 4294967295), ek_within(n8, 0, 4294967295), n58, n59, n61, n63, n64, n65, n66,
+		ek_within(n9, 0, 4294967295), ek_within(n13, 0, 4294967295), ek_within(n53, 0, 4294967295),
+		ek_within(n67, 0, 4294967295), n68, n82, 1, 1, 0, 0};
 	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
@@ -5261,141 +5020,130 @@ static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0),
-	n2 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n3 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n4 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n5 = ek_div(a->row_length, 128),
-	n6 = ek_mul(n5, 82),
-	n7 = ek_select((a->row_stride != EK_POISON), a->row_stride, n6),
-	n8 = ek_select(ek_eq(ek_lt(n7, 0), 0), ek_eq(ek_rem(n7, 2), 0), 0),
-	n9 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n10 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n11 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n12 = ek_mul(n2, 4),
-	n13 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n12),
-	n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0),
-	n15 = (a->indices.handle != 0),
-	n16 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n17 = ek_eq(n16, 0),
-	n18 = ek_select(n15, ek_select(ek_lt(0, n16), 1, 0), ek_select(n17, 1, 0)),
-	n19 = ek_lt(0, n3),
-	n20 = ek_sub(n3, 1),
-	n21 = ek_select(ek_select(n19, ek_lt(0, n12), 0), ek_add(ek_mul(n20, n13), n12), 0),
-	n22 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n7)),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_eq(n17, 0),
-	n25 = ek_select(n24, n16, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n26 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n25, n22)),
-	n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 2), 0), 0),
-	n28 = ek_select(n24, 1, ek_div(ek_sub(ek_add(n3, n10), 1), n10)),
-	n29 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n6), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n25), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n25, 1), n22), n29), 0),
-	n31 = ek_select(ek_select(ek_lt(0, n28), ek_lt(0, n30), 0), ek_add(ek_mul(ek_sub(n28, 1), n26), n30), 0),
-	n32 = ek_mul(ek_mul(n5, 4), 128),
-	n33 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n32),
-	n34 = ek_select(ek_eq(ek_lt(n33, 0), 0), ek_eq(ek_rem(n33, 4), 0), 0),
-	n35 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n33)),
-	n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0),
-	n37 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n2, n35)),
-	n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0),
-	n39 = ek_lt(0, n2),
-	n40 = ek_lt(0, n0),
-	n41 = ek_sub(n0, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n32), 0), ek_add(ek_mul(n41, n33), n32), 0),
-	n43 = ek_sub(n2, 1),
-	n44 = ek_select(ek_select(n39, ek_lt(0, n42), 0), ek_add(ek_mul(n43, n35), n42), 0),
-	n45 = ek_select(ek_select(n19, ek_lt(0, n44), 0), ek_add(ek_mul(n20, n37), n44), 0),
-	n46 = ek_mul(a->n_rows, 4),
-	n47 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n46),
-	n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0),
-	n49 = ek_lt(1, n0),
-	n50 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n47)),
-	n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0),
-	n52 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n2, n50)),
-	n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0),
-	n54 = ek_select(ek_select(n40, ek_lt(0, n46), 0), ek_add(ek_mul(n41, n47), n46), 0),
-	n55 = ek_select(ek_select(n39, ek_lt(0, n54), 0), ek_add(ek_mul(n43, n50), n54), 0),
-	n56 = ek_select(ek_select(n19, ek_lt(0, n55), 0), ek_add(ek_mul(n20, n52), n55), 0),
-	n57 = ek_within(ek_select(n49, ek_div(n33, 4), 0), 0, 4294967295),
-	n58 = ek_within(n2, 0, 4294967295),
+	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
+	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 128),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n47 = ek_within(n1, 0, 4294967295),
+	n48 = ek_within(n7, 0, 4294967295),
+	n49 = ek_within(n8, 0, 4294967295),
+	n50 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n52 = ek_lt(1, n1),
+	n53 = ek_within(ek_select(n52, ek_div(n29, 4), 0), 0, 4294967295),
+	n54 = ek_lt(1, n2),
+	n55 = ek_within(ek_select(n54, ek_div(n30, 4), 0), 0, 4294967295),
+	n56 = ek_within(ek_select(n52, ek_div(n41, 4), 0), 0, 4294967295),
+	n57 = ek_within(ek_select(n54, ek_div(n42, 4), 0), 0, 4294967295),
+	n58 = ek_within(ek_select(n54, ek_div(n11, 4), 0), 0, 4294967295),
 	n59 = ek_within(n9, 0, 4294967295),
-	n60 = ek_within(n10, 0, 4294967295),
-	n61 = ek_within(ek_select(ek_lt(1, n25), n22, 0), 0, 4294967295),
-	n62 = ek_within(ek_select(ek_lt(1, n28), n26, 0), 0, 4294967295),
-	n63 = ek_lt(1, n2),
-	n64 = ek_within(ek_select(n63, ek_div(n35, 4), 0), 0, 4294967295),
-	n65 = ek_lt(1, n3),
-	n66 = ek_within(ek_select(n65, ek_div(n37, 4), 0), 0, 4294967295),
-	n67 = ek_within(ek_select(n63, ek_div(n50, 4), 0), 0, 4294967295),
-	n68 = ek_within(ek_select(n65, ek_div(n52, 4), 0), 0, 4294967295),
-	n69 = ek_within(ek_select(n65, ek_div(n13, 4), 0), 0, 4294967295),
-	n70 = ek_within(n11, 0, 4294967295),
-	n71 = ek_within(n16, 0, 4294967295),
-	n72 = ek_mul(n2, n3),
-	n73 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n74 = ek_div(ek_sub(ek_add(n5, 2), 1), 2),
-	n75 = ek_select(ek_lt(n74, 1), 1, n74),
-	n76 = ek_tuned(a->tune_abreast, 0),
-	n77 = ek_select(ek_lt(0, n76), 0, n76),
-	n78 = ek_select(ek_lt(n77, 1), 1, n77),
-	n79 = ek_div(ek_sub(ek_add(n75, n78), 1), n78),
-	n80 = ek_div(ek_sub(ek_add(n75, n79), 1), n79),
-	n81 = ek_div(ek_sub(ek_div(ek_div(n73, 2), n79), 16), ek_add(n80, 8)),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_rows), n7, 0), 0, 4294967295),
-	n83 = ek_mul(n5, 128),
-	n84 = ek_within(ek_select(n49, ek_div(n47, 4), 0), 0, 4294967295),
-	n85 = ek_mul(n0, n83),
-	n86 = ek_div(1, n80),
-	n87 = ek_within(ek_div(ek_sub(ek_add(n80, 65536), 1), n80), 0, 4294967295),
-	n88 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n89 = ek_tuned(a->tune_unit_groups, 8),
-	n90 = ek_mul(device->compute_units, ek_select(ek_lt(n89, 1), 1, n89)),
-	n91 = ek_div(n90, ek_select(ek_lt(n72, 1), 1, n72)),
-	n92 = ek_select(ek_lt(n91, 1), 1, n91),
-	n93 = ek_mul(n86, 128),
-	n94 = ek_select(ek_lt(n81, 1), 1, n81),
-	n95 = ek_select(ek_lt(n93, n94), n93, n94),
-	n96 = ek_mul(n92, ek_select(ek_lt(n95, 1), 1, n95)),
-	n97 = ek_div(ek_sub(ek_add(n88, n96), 1), n96),
-	n98 = ek_mul(n92, ek_select(ek_lt(n97, 1), 1, n97)),
-	n99 = ek_div(ek_sub(ek_add(n88, n98), 1), n98),
-	n100 = ek_within(ek_select(ek_lt(n99, 1), 1, n99), 0, 4294967295);
-	EK_CHECK(1, n1, "n_columns is {}; it must be from 0 to 8", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_planes is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(n3, 0), 0), "n_batch is {}; it must be at least 0", n3);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
-	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, n8, "row_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "plane_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 1), 0), "batch_group is {}; it must be at least 1", n10);
-	EK_CHECK(1, ek_eq(ek_lt(n11, 0), 0), "first_matrix is {}; it must be at least 0", n11);
-	EK_CHECK(1, n14, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_eq(ek_eq(n18, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n16);
-	ek_step_extent(&p, n15, 4, n21); /* indices */
-	EK_CHECK(1, n23, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n27, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n26);
-	ek_step_extent(&p, 1, 0, n31); /* matrix */
-	EK_CHECK(1, n34, "x_column_stride is {}; it must be a multiple of 4, and not negative", n33);
-	EK_CHECK(1, n36, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n35);
-	EK_CHECK(1, n38, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n37);
-	ek_step_extent(&p, 1, 2, n45); /* x */
-	EK_CHECK(1, n48, "y_column_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(n49, ek_eq(ek_lt(n47, n46), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n46, n47);
-	EK_CHECK(1, n51, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n50);
-	EK_CHECK(1, n53, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n52);
-	ek_step_extent(&p, 1, 3, n56); /* y */
-	EK_CHECK(1, ek_lt(0, n81), "row_length is too long for this device's limit of {} loop trips", n73);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n72, 4), n85), 15), -16));
+	n60 = ek_within(n13, 0, 4294967295),
+	n61 = ek_mul(n1, n2),
+	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
+	n63 = ek_div(ek_sub(ek_add(n4, 2), 1), 2),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_tuned(a->tune_abreast, 0),
+	n66 = ek_select(ek_lt(0, n65), 0, n65),
+	n67 = ek_select(ek_lt(n66, 1), 1, n66),
+	n68 = ek_div(ek_sub(ek_add(n64, n67), 1), n67),
+	n69 = ek_div(ek_sub(ek_add(n64, n68), 1), n68),
+	n70 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n68), 16), ek_add(n69, 8)),
+	n71 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n72 = ek_mul(n4, 128),
+	n73 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n74 = ek_mul(n0, n72),
+	n75 = ek_div(1, n69),
+	n76 = ek_within(ek_div(ek_sub(ek_add(n69, 65536), 1), n69), 0, 4294967295),
+	n77 = ek_sub(ek_add(a->n_rows, 1), 1),
+	n78 = ek_tuned(a->tune_unit_groups, 8),
+	n79 = ek_mul(device->compute_units, ek_select(ek_lt(n78, 1), 1, n78)),
+	n80 = ek_div(n79, ek_select(ek_lt(n61, 1), 1, n61)),
+	n81 = ek_select(ek_lt(n80, 1), 1, n80),
+	n82 = ek_mul(n75, 128),
+	n83 = ek_select(ek_lt(n70, 1), 1, n70),
+	n84 = ek_select(ek_lt(n82, n83), n82, n83),
+	n85 = ek_mul(n81, ek_select(ek_lt(n84, 1), 1, n84)),
+	n86 = ek_div(ek_sub(ek_add(n77, n85), 1), n85),
+	n87 = ek_mul(n81, ek_select(ek_lt(n86, 1), 1, n86)),
+	n88 = ek_div(ek_sub(ek_add(n77, n87), 1), n87),
+	n89 = ek_within(ek_select(ek_lt(n88, 1), 1, n88), 0, 4294967295);
+	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
+	EK_CHECK(1, ek_lt(0, n70), "row_length is too long for this device's limit of {} loop trips", n62);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n61, 4), n74), 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n72, 128, 2048, 1, 0, 2, 0, 5, 0,
-		ek_within(a->row_length, 0, 4294967295), n57, n58, n59, n60, n61, n62, n64, n66, n67, n68, n69, n70, n71};
+	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n61, 128, 2048, 1, 0, 2, 0, 5, 0,
+		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n88, n100), 1), n100), ek_sub(ek_add(n0, 1), 1), n72, 32, 3808, 0, 0,
-		1, 0, 5, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n5, 0, 4294967295),
-		ek_within(n0, 0, 4294967295), n82, ek_within(n29, 0, 4294967295), ek_within(n83, 0, 4294967295), n84, n58, n59,
-		n60, n61, n62, ek_within(n85, 0, 4294967295), ek_within(ek_mul(n85, n58), 0, 4294967295), n67, n68, n69, n70, n71,
-		ek_within(n80, 0, 4294967295), ek_within(n86, 0, 4294967295), n87, n100, 1, 1, 0, 0};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n77, n89), 1), n89), ek_sub(ek_add(n0, 1), 1), n61, 32, 3808, 0, 0,
+		1, 0, 5, 0, 3, 0, 4, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295),
+		ek_within(n0, 0, 4294967295), n71, ek_within(n24, 0, 4294967295), ek_within(n72, 0, 4294967295), n73, n47, n48,
+		n49, n50, n51, ek_within(n74, 0, 4294967295), ek_within(ek_mul(n74, n47), 0, 4294967295), n56, n57, n58, n59, n60,
+		ek_within(n69, 0, 4294967295), ek_within(n75, 0, 4294967295), n76, n89, 1, 1, 0, 0};
 	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
@@ -5461,7 +5209,7 @@ static inline ek_plan_status ek_wgsl_istft_baseline_steps_(
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 3 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0),
+	int64_t n0 = ek_select(ek_ge(16777216, a->n_fft), ek_ge(16777216, a->window_length), 0),
 	n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop),
 	n2 = ek_add(ek_div(a->n_fft, 2), 1),
 	n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2)),
@@ -5484,12 +5232,12 @@ static inline ek_plan_status ek_wgsl_istft_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128),
 	n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x),
 	n22 = ek_select(ek_lt(n21, 1), 1, n21);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", a->n_fft);
-	EK_CHECK(1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", a->hop);
-	EK_CHECK(1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", a->window_length);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", a->n_frames);
+	EK_CHECK(1, ek_ge(a->n_fft, 1), "n_fft is {}; it must be at least 1", a->n_fft);
+	EK_CHECK(1, ek_ge(a->hop, 1), "hop is {}; it must be at least 1", a->hop);
+	EK_CHECK(1, ek_ge(a->window_length, 1), "window_length is {}; it must be at least 1", a->window_length);
+	EK_CHECK(1, ek_ge(a->n_frames, 1), "n_frames is {}; it must be at least 1", a->n_frames);
 	EK_CHECK(1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", a->n_fft, a->window_length);
-	EK_CHECK(1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
+	EK_CHECK(1, ek_ge(device->max_loop_trips, n4), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", n4, device->max_loop_trips);
 	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
 	ek_step_extent(&p, n8, 1, n7); /* window */
 	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
@@ -5541,7 +5289,7 @@ static inline ek_plan_status ek_wgsl_bandwidth_baseline_steps_(
 		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 2 + 1, false};
-	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
+	int64_t n0 = ek_select(ek_ge(a->bytes, 0), ek_eq(ek_rem(a->bytes, 16), 0), 0),
 	n1 = ek_div(a->bytes, 16),
 	n2 = ek_div(n1, 1024),
 	n3 = ek_select(ek_lt(1, n2), n2, 1);
@@ -5624,149 +5372,136 @@ static inline ek_plan_status ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_step
 	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
 	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
 	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
 	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0),
-	n5 = ek_mul(a->n_tokens, n3),
-	n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_mul(a->n_kv_heads, n6),
-	n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5)),
-	n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0),
-	n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0),
-	n13 = ek_lt(0, n0),
-	n14 = ek_lt(0, a->n_kv_heads),
-	n15 = ek_lt(0, a->n_tokens),
-	n16 = ek_sub(a->n_tokens, 1),
-	n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0),
-	n18 = ek_sub(a->n_kv_heads, 1),
-	n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0),
-	n20 = ek_sub(n0, 1),
-	n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0),
-	n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0),
-	n24 = ek_mul(a->n_tokens, n22),
-	n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_mul(a->n_kv_heads, n25),
-	n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24)),
-	n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0),
-	n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0),
-	n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0),
-	n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0),
-	n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0),
-	n35 = ek_mul(a->n_tokens, 2),
-	n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0),
-	n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36)),
-	n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0),
-	n40 = ek_lt(0, n1),
-	n41 = ek_sub(n1, 1),
-	n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0),
-	n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0),
-	n44 = (a->mask.handle != 0),
-	n45 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n46 = ek_mul(n45, 4),
-	n47 = (a->sinks.handle != 0),
-	n48 = (a->lse.handle != 0),
-	n49 = ek_div(device->max_loop_trips, 8),
-	n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n51 = ek_select(ek_lt(n50, 1), 1, n50),
-	n52 = ek_div(a->n_heads, a->n_kv_heads),
-	n53 = ek_mul(n52, n1),
-	n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4),
-	n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0),
-	n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55)),
-	n57 = ek_tuned(a->tune_splits, n56),
-	n58 = ek_select(ek_lt(n57, 1), 1, n57),
-	n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58),
-	n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58),
-	n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8)),
-	n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33),
-	n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0),
-	n65 = ek_mul(a->n_heads, n63),
-	n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65),
-	n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0),
-	n68 = ek_mul(n1, n66),
-	n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65)),
-	n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0),
-	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0),
-	n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0),
-	n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0),
-	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n1),
-	n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n0),
-	n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295),
-	n79 = ek_within(n52, 0, 4294967295),
-	n80 = ek_within(n60, 0, 4294967295),
-	n81 = ek_lt(1, a->n_tokens),
-	n82 = ek_eq(ek_eq(n21, 0), 0),
-	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0),
-	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295),
-	n85 = ek_lt(1, a->n_kv_heads),
-	n86 = ek_eq(ek_eq(n34, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295),
-	n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295),
-	n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens),
-	n93 = ek_sub(0, n1),
-	n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens),
-	n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295),
-	n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n45, 0, 4294967295),
-	n102 = ek_div(ek_sub(ek_add(n101, device->max_groups_x), 1), device->max_groups_x),
-	n103 = ek_select(ek_lt(n102, 1), 1, n102);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	n4 = ek_mul(a->n_tokens, n3),
+	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n6 = ek_mul(a->n_kv_heads, n5),
+	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n9 = ek_lt(0, n0),
+	n10 = ek_lt(0, a->n_kv_heads),
+	n11 = ek_lt(0, a->n_tokens),
+	n12 = ek_sub(a->n_tokens, 1),
+	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
+	n14 = ek_sub(a->n_kv_heads, 1),
+	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
+	n16 = ek_sub(n0, 1),
+	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
+	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
+	n19 = ek_mul(a->n_tokens, n18),
+	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
+	n21 = ek_mul(a->n_kv_heads, n20),
+	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
+	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
+	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
+	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
+	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
+	n27 = ek_mul(a->n_tokens, 2),
+	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
+	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
+	n30 = ek_lt(0, n1),
+	n31 = ek_sub(n1, 1),
+	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
+	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
+	n34 = (a->mask.handle != 0),
+	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n36 = ek_mul(n35, 4),
+	n37 = (a->sinks.handle != 0),
+	n38 = (a->lse.handle != 0),
+	n39 = ek_div(device->max_loop_trips, 8),
+	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_tuned(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
+	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
+	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
+	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
+	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n54 = ek_mul(a->n_heads, n53),
+	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
+	n56 = ek_mul(n1, n55),
+	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
+	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
+	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
+	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
+	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
+	n62 = ek_lt(1, n1),
+	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
+	n64 = ek_lt(1, n0),
+	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
+	n66 = ek_within(n42, 0, 4294967295),
+	n67 = ek_within(n50, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n17, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n26, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
+	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
+	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
+	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
+	n80 = ek_sub(0, n1),
+	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
+	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
+	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
+	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
+	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
+	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
+	n88 = ek_within(n35, 0, 4294967295),
+	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
+	n90 = ek_select(ek_lt(n89, 1), 1, n89);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", n9);
-	EK_CHECK(1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
-	ek_step_extent(&p, 1, 1, n21); /* k */
-	EK_CHECK(1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", n25);
-	EK_CHECK(1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", n30);
-	ek_step_extent(&p, 1, 3, n34); /* v */
-	EK_CHECK(1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", n36);
-	EK_CHECK(1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n38);
-	ek_step_extent(&p, n44, 5, n43); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n48, 8, n46); /* lse */
-	EK_CHECK(1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n61);
-	EK_CHECK(1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", n45, n62);
-	EK_CHECK(1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n69);
-	ek_step_extent(&p, 1, 0, n73); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
+	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
+	ek_step_extent(&p, 1, 3, n26); /* v */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
+	ek_step_extent(&p, n34, 5, n33); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
+	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n38, 8, n36); /* lse */
+	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
+	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
+	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
+	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
+	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
+	ek_step_extent(&p, 1, 0, n60); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 4496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 4496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
+		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
+		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
+		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
+		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n101, n103), 1), n103), n103, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-		8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1, ek_within(n99, 0, 4294967295)};
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch30);
 	return ek_plan_end(&p);
 }
@@ -5884,120 +5619,110 @@ static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
 	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
 	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
 	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n3 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
 	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0),
-	n8 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n9 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n10 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
-	n11 = ek_mul(n1, 4),
-	n12 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n11),
-	n13 = ek_select(ek_eq(ek_lt(n12, 0), 0), ek_eq(ek_rem(n12, 4), 0), 0),
-	n14 = (a->indices.handle != 0),
-	n15 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
-	n16 = ek_eq(n15, 0),
-	n17 = ek_select(n14, ek_select(ek_lt(0, n15), 1, 0), ek_select(n16, 1, 0)),
-	n18 = ek_lt(0, n2),
-	n19 = ek_sub(n2, 1),
-	n20 = ek_select(ek_select(n18, ek_lt(0, n11), 0), ek_add(ek_mul(n19, n12), n11), 0),
-	n21 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
-	n22 = ek_select(ek_eq(ek_lt(n21, 0), 0), ek_eq(ek_rem(n21, 2), 0), 0),
-	n23 = ek_eq(n16, 0),
-	n24 = ek_select(n23, n15, ek_div(ek_sub(ek_add(n1, n8), 1), n8)),
-	n25 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n24, n21)),
-	n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0),
-	n27 = ek_select(n23, 1, ek_div(ek_sub(ek_add(n2, n9), 1), n9)),
-	n28 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n29 = ek_select(ek_select(ek_lt(0, n24), ek_lt(0, n28), 0), ek_add(ek_mul(ek_sub(n24, 1), n21), n28), 0),
-	n30 = ek_select(ek_select(ek_lt(0, n27), ek_lt(0, n29), 0), ek_add(ek_mul(ek_sub(n27, 1), n25), n29), 0),
-	n31 = ek_mul(ek_mul(n4, 4), 32),
-	n32 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n31),
-	n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0),
-	n34 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n32)),
-	n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0),
-	n36 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n34)),
-	n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 4), 0), 0),
-	n38 = ek_lt(0, n1),
-	n39 = ek_lt(0, n0),
-	n40 = ek_sub(n0, 1),
-	n41 = ek_select(ek_select(n39, ek_lt(0, n31), 0), ek_add(ek_mul(n40, n32), n31), 0),
-	n42 = ek_sub(n1, 1),
-	n43 = ek_select(ek_select(n38, ek_lt(0, n41), 0), ek_add(ek_mul(n42, n34), n41), 0),
-	n44 = ek_select(ek_select(n18, ek_lt(0, n43), 0), ek_add(ek_mul(n19, n36), n43), 0),
-	n45 = ek_mul(a->n_rows, 4),
-	n46 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n45),
-	n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0),
-	n48 = ek_lt(1, n0),
-	n49 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n46)),
-	n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0),
-	n51 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n49)),
-	n52 = ek_select(ek_eq(ek_lt(n51, 0), 0), ek_eq(ek_rem(n51, 4), 0), 0),
-	n53 = ek_select(ek_select(n39, ek_lt(0, n45), 0), ek_add(ek_mul(n40, n46), n45), 0),
-	n54 = ek_select(ek_select(n38, ek_lt(0, n53), 0), ek_add(ek_mul(n42, n49), n53), 0),
-	n55 = ek_select(ek_select(n18, ek_lt(0, n54), 0), ek_add(ek_mul(n19, n51), n54), 0),
-	n56 = ek_within(a->n_rows, 0, 4294967295),
-	n57 = ek_within(n4, 0, 4294967295),
-	n58 = ek_within(n0, 0, 4294967295),
-	n59 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
-	n60 = ek_within(n28, 0, 4294967295),
-	n61 = ek_within(ek_select(n48, ek_div(n32, 4), 0), 0, 4294967295),
-	n62 = ek_within(ek_select(n48, ek_div(n46, 4), 0), 0, 4294967295),
-	n63 = ek_within(n1, 0, 4294967295),
-	n64 = ek_within(n8, 0, 4294967295),
+	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
+	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
+	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n10 = ek_mul(n1, 4),
+	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n12 = (a->indices.handle != 0),
+	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n14 = ek_eq(n13, 0),
+	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
+	n16 = ek_lt(0, n2),
+	n17 = ek_sub(n2, 1),
+	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
+	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n20 = ek_eq(n14, 0),
+	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
+	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
+	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
+	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
+	n27 = ek_mul(ek_mul(n4, 4), 32),
+	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
+	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n31 = ek_lt(0, n1),
+	n32 = ek_lt(0, n0),
+	n33 = ek_sub(n0, 1),
+	n34 = ek_select(ek_select(n32, ek_lt(0, n27), 0), ek_add(ek_mul(n33, n28), n27), 0),
+	n35 = ek_sub(n1, 1),
+	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
+	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
+	n38 = ek_mul(a->n_rows, 4),
+	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n40 = ek_lt(1, n0),
+	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
+	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
+	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
+	n46 = ek_within(a->n_rows, 0, 4294967295),
+	n47 = ek_within(n4, 0, 4294967295),
+	n48 = ek_within(n0, 0, 4294967295),
+	n49 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n50 = ek_within(n24, 0, 4294967295),
+	n51 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n53 = ek_within(n1, 0, 4294967295),
+	n54 = ek_within(n7, 0, 4294967295),
+	n55 = ek_within(n8, 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n57 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n58 = ek_lt(1, n1),
+	n59 = ek_within(ek_select(n58, ek_div(n29, 4), 0), 0, 4294967295),
+	n60 = ek_lt(1, n2),
+	n61 = ek_within(ek_select(n60, ek_div(n30, 4), 0), 0, 4294967295),
+	n62 = ek_within(ek_select(n58, ek_div(n41, 4), 0), 0, 4294967295),
+	n63 = ek_within(ek_select(n60, ek_div(n42, 4), 0), 0, 4294967295),
+	n64 = ek_within(ek_select(n60, ek_div(n11, 4), 0), 0, 4294967295),
 	n65 = ek_within(n9, 0, 4294967295),
-	n66 = ek_within(ek_select(ek_lt(1, n24), n21, 0), 0, 4294967295),
-	n67 = ek_within(ek_select(ek_lt(1, n27), n25, 0), 0, 4294967295),
-	n68 = ek_lt(1, n1),
-	n69 = ek_within(ek_select(n68, ek_div(n34, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n2),
-	n71 = ek_within(ek_select(n70, ek_div(n36, 4), 0), 0, 4294967295),
-	n72 = ek_within(ek_select(n68, ek_div(n49, 4), 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n70, ek_div(n51, 4), 0), 0, 4294967295),
-	n74 = ek_within(ek_select(n70, ek_div(n12, 4), 0), 0, 4294967295),
-	n75 = ek_within(n10, 0, 4294967295),
-	n76 = ek_within(n15, 0, 4294967295),
-	n77 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
-	n78 = ek_mul(n1, n2),
-	n79 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
-	n80 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
-	n81 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n78, 2), n79), n80)),
-	n82 = ek_tuned(a->tune_reach, ek_select(ek_select(n81, ek_lt(1, n77), 0), 2, 1)),
-	n83 = ek_lt(1, n82);
-	EK_CHECK(1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_eq(ek_lt(n1, 0), 0), "n_planes is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_eq(ek_lt(n2, 0), 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", a->n_rows);
+	n66 = ek_within(n13, 0, 4294967295),
+	n67 = ek_div(ek_sub(ek_add(n0, 32), 1), 32),
+	n68 = ek_mul(n1, n2),
+	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
+	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
+	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
+	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
+	n73 = ek_lt(1, n72);
+	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, n7, "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_eq(ek_lt(n8, 1), 0), "plane_group is {}; it must be at least 1", n8);
-	EK_CHECK(1, ek_eq(ek_lt(n9, 1), 0), "batch_group is {}; it must be at least 1", n9);
-	EK_CHECK(1, ek_eq(ek_lt(n10, 0), 0), "first_matrix is {}; it must be at least 0", n10);
-	EK_CHECK(1, n13, "index_batch_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_eq(ek_eq(n17, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n15);
-	ek_step_extent(&p, n14, 4, n20); /* indices */
-	EK_CHECK(1, n22, "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n21);
-	EK_CHECK(1, n26, "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n25);
-	ek_step_extent(&p, 1, 0, n30); /* matrix */
-	EK_CHECK(1, n33, "x_column_stride is {}; it must be a multiple of 4, and not negative", n32);
-	EK_CHECK(1, n35, "x_plane_stride is {}; it must be a multiple of 4, and not negative", n34);
-	EK_CHECK(1, n37, "x_batch_stride is {}; it must be a multiple of 4, and not negative", n36);
-	ek_step_extent(&p, 1, 2, n44); /* x */
-	EK_CHECK(1, n47, "y_column_stride is {}; it must be a multiple of 4, and not negative", n46);
-	EK_CHECK(1, ek_select(n48, ek_eq(ek_lt(n46, n45), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n45, n46);
-	EK_CHECK(1, n50, "y_plane_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, n52, "y_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 3, n55); /* y */
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_ge(n7, 1), "plane_group is {}; it must be at least 1", n7);
+	EK_CHECK(1, ek_ge(n8, 1), "batch_group is {}; it must be at least 1", n8);
+	EK_CHECK(1, ek_ge(n9, 0), "first_matrix is {}; it must be at least 0", n9);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n11);
+	EK_CHECK(1, ek_eq(ek_eq(n15, 0), 0), "n_matrices is {}; it must be positive with indices, and only then", n13);
+	ek_step_extent(&p, n12, 4, n18); /* indices */
+	EK_CHECK(1, ek_select(ek_ge(n19, 0), ek_eq(ek_rem(n19, 2), 0), 0), "matrix_plane_stride is {}; it must be a multiple of 2, and not negative", n19);
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "matrix_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
+	ek_step_extent(&p, 1, 0, n26); /* matrix */
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "x_column_stride is {}; it must be a multiple of 4, and not negative", n28);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "x_plane_stride is {}; it must be a multiple of 4, and not negative", n29);
+	EK_CHECK(1, ek_select(ek_ge(n30, 0), ek_eq(ek_rem(n30, 4), 0), 0), "x_batch_stride is {}; it must be a multiple of 4, and not negative", n30);
+	ek_step_extent(&p, 1, 2, n37); /* x */
+	EK_CHECK(1, ek_select(ek_ge(n39, 0), ek_eq(ek_rem(n39, 4), 0), 0), "y_column_stride is {}; it must be a multiple of 4, and not negative", n39);
+	EK_CHECK(1, ek_select(n40, ek_ge(n39, n38), 1), "the columns of y overlap: they have {} bytes and a stride of {}", n38, n39);
+	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
+	ek_step_extent(&p, 1, 3, n45); /* y */
 	EK_CHECK(1, ek_lt(ek_mul(n4, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", device->max_loop_trips);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch25[] = {n77, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n78, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
-		4, 0, n56, n57, n58, n59, n60, n61, n62, n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
-	ek_step_launch(&p, ek_eq(n83, 0), &kernels[0], launch25);
-	const int64_t launch26[] = {n80, n79, n78, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n56, n57, n58, n59, n60, n61, n62,
-		n63, n64, n65, n66, n67, n69, n71, n72, n73, n74, n75, n76};
-	ek_step_launch(&p, n83, &kernels[1], launch26);
+	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
+	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
+		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
+	ek_step_launch(&p, n73, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_plan(

@@ -149,7 +149,7 @@ static void the_default_set_has_every_variant(void **state) {
     (void)state;
     assert_lacks(expect(0, "EKGEN_LIBRARY= ekgen emit --target vulkan --no-binaries").err, "warning");
     assert_string_equal(expect(0, "EKGEN_LIBRARY= ekgen list --instances | wc -l").out,
-                        expect(0, "grep -c '\"name\": *\"baseline\"' generated/vulkan/manifest.json").out);
+                        expect(0, "grep -c '\"name\": \"baseline\"' generated/vulkan/manifest.json").out);
 }
 
 static void team_width_and_options_reach_the_kernels(void **state) {
@@ -160,7 +160,7 @@ static void team_width_and_options_reach_the_kernels(void **state) {
                "    ek_workgroup_of_teams(1, ek_target(EK_TEAM_WIDTH));\n"
                "    x[ek_lane()] = ek_team_sum_u32(x[ek_lane()]);\n}\n");
     expect(0, "ekgen emit --target vulkan --no-binaries --team-width 8 sum.c");
-    assert_contains(test_read(directory, "generated/vulkan/manifest.json"), "\"subgroup_size\":8");
+    assert_contains(test_read(directory, "generated/vulkan/manifest.json"), "\"subgroup_size\": 8");
     assert_contains(expect(0, EMIT "--dump-ir -o unwritten --set value=12345 fill.c").out, "12345");
     expect(1, "test -e unwritten");
 }
@@ -188,7 +188,7 @@ static void a_table_of_the_largest_size_compiles(void **state) {
               "echo '}; EK_KERNEL pick(int32_t *x) { *x = table[*x & 1048575]; }'; } > table.c && "
               "env -u EKGEN_TIME_LIMIT ekgen emit --target vulkan --no-binaries table.c");
     assert_contains(test_read(directory, "generated/vulkan/manifest.json"),
-                    "\"data\":\"f5f4f3f2f1f0efeeedf6f5");
+                    "\"data\": \"f5f4f3f2f1f0efeeedf6f5");
 }
 
 /* People review generated/ by its diffs. */
