@@ -16,6 +16,12 @@ static const char common_metadata[] =
     "attention.head_count=4 attention.head_count_kv=2 attention.layer_norm_rms_epsilon=0.00001 "
     "attention.layer_norm_epsilon=0.00001";
 
+/* The back end's pipelines last as long as the process. Lavapipe points just past the end of a block of each,
+ * which looks like a leak. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:libvulkan_lvp";
+}
+
 static ggml_backend_reg_t registry;
 static _Thread_local int graph_splits;
 
