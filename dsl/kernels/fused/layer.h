@@ -6,6 +6,7 @@
 #include "kernels/elementwise/elementwise.c"
 #include "kernels/mul_mv/mul_mv.c"
 #include "kernels/norm/norm.c"
+#include "tile/product/dot_rows.h"
 
 enum { LIGHT_UNIT_VALUES = 1 << 16 };
 
