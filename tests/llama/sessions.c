@@ -150,8 +150,8 @@ static void two_contexts_run_on_two_threads(void **state) {
 static void double_the_software_driver(void) {
     const char *directory = test_directory();
     if (test_run("cd '%s' && cp /usr/share/vulkan/icd.d/lvp_icd*.json 1.json && driver=$(grep -o "
-                 "'/[^\"]*\\.so' 1.json) && cp \"$driver\" 2.so && "
-                 "sed \"s|$driver|$PWD/2.so|\" 1.json >2.json",
+                 "'/[^\"]*\\.so' 1.json) && cp \"$driver\" libvulkan_lvp_2.so && "
+                 "sed \"s|$driver|$PWD/libvulkan_lvp_2.so|\" 1.json >2.json",
                  directory)
             .status == 0)
         setenv("VK_ICD_FILENAMES", arena_printf(test_memory(), "%s/1.json:%s/2.json", directory, directory),
