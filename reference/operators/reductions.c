@@ -160,12 +160,13 @@ const operator_model softmax_model = {.name = "softmax",
 
 /* ---- sum_rows */
 
-static const char *const sum_cases[] = {"row_length=1500 n_rows=3",
-                                        "row_length=1 n_rows=1 offset=1",
-                                        "row_length=0 n_rows=2",
-                                        "row_length=9 n_rows=0",
-                                        "row_length=8 n_rows=3 n_planes=2 n_batch=3 layout=padded offset=1",
-                                        NULL};
+static const char *const sum_cases[] = {
+    "row_length=1500 n_rows=3",
+    /* A row that ends in each of the loads that a lane has in flight. */
+    "row_length=130 n_rows=2", "row_length=260 n_rows=2", "row_length=520 n_rows=2",
+    "row_length=650 n_rows=2", "row_length=780 n_rows=2", "row_length=910 n_rows=2",
+    "row_length=1 n_rows=1 offset=1", "row_length=0 n_rows=2", "row_length=9 n_rows=0",
+    "row_length=8 n_rows=3 n_planes=2 n_batch=3 layout=padded offset=1", NULL};
 
 static void generate_sums(generator *g) {
     tensor_counts n;
