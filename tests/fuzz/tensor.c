@@ -14,7 +14,8 @@ static void read_with(tensor_parser *parse, const uint8_t *bytes, size_t size) {
     for (uint32_t i = 0; !error && i < set.tensors.count; i++) {
         const tensor *t = &set.tensors.items[i];
         assert(t->bytes >= bytes && tensor_size(t) <= (size_t)(bytes + size - t->bytes));
-        for (uint64_t element = 0; element < tensor_count(t); element++)
+        /* A type that we do not know has no width, so the file's size does not bound its count. */
+        for (uint64_t element = 0; t->type->bytes && element < tensor_count(t); element++)
             tensor_value(t, element);
         tensor_shape_text(&memory, t->shape, t->rank);
     }
