@@ -3,6 +3,7 @@
 #include "runtime/backend.h"
 #include "runtime/backends/processor.h"
 #include "runtime/backends/thread_pool.h"
+#include "runtime/clock.h"
 #include "runtime/library.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #ifdef __ELF__
 #include <link.h>
@@ -216,14 +216,10 @@ static ekrt_status launch(ekrt_call *call, void *stream) {
 static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double *microseconds,
                               size_t samples) {
     for (size_t sample = 0; sample <= samples; sample++) {
-        struct timespec start, end;
-        clock_gettime(CLOCK_MONOTONIC, &start);
+        const double start = ekrt_seconds();
         for (size_t i = 0; i < call_count; i++)
             run(calls[i]);
-        clock_gettime(CLOCK_MONOTONIC, &end);
-        if (sample)
-            microseconds[sample - 1] =
-                1e6 * (double)(end.tv_sec - start.tv_sec) + 1e-3 * (double)(end.tv_nsec - start.tv_nsec);
+        if (sample) microseconds[sample - 1] = 1e6 * (ekrt_seconds() - start);
     }
     return EKRT_OK;
 }

@@ -1,7 +1,6 @@
 /* The command buffers that go to a Vulkan device's own queue. */
 #include "runtime/backends/vulkan.h"
-
-#include <time.h>
+#include "runtime/clock.h"
 
 /* How long a wait polls before it sleeps. Waking takes a driver up to half a millisecond, a tenth of a token.
  */
@@ -68,20 +67,14 @@ ekrt_status ekrt_vulkan_submit(vulkan_device *device, VkCommandBuffer commands) 
     return EKRT_OK;
 }
 
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 /* An adopted queue may also hold the engine's work, which the fence does not cover. */
 static ekrt_status wait_for_queue(vulkan_device *device) {
     VkResult result = device->owned && !device->submissions ? VK_SUCCESS : VK_NOT_READY;
     if (device->owned && device->submissions == 1) {
-        const double end = seconds() + (device->base.info.software ? 0 : POLL_SECONDS);
+        const double end = ekrt_seconds() + (device->base.info.software ? 0 : POLL_SECONDS);
         do
             result = device->vkGetFenceStatus(device->handle, device->fence);
-        while (result == VK_NOT_READY && seconds() < end);
+        while (result == VK_NOT_READY && ekrt_seconds() < end);
     }
     if (result == VK_NOT_READY) result = device->vkQueueWaitIdle(device->queue);
     const VkResult reset =

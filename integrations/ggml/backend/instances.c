@@ -3,11 +3,11 @@
 #include "integrations/ggml/backend/backend.h"
 
 #include "compiler/library/ekgen.h"
+#include "runtime/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_FILES = 64 };
@@ -35,9 +35,7 @@ struct catalogue {
 
 void progress_show(void *context, size_t done, size_t total) {
     progress_line *line = context;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    const double now = ekrt_seconds();
     if (line->started == 0) line->started = now;
     if (!line->shown && (now - line->started < QUIET_SECONDS || done == total)) return;
     if (isatty(STDERR_FILENO))
