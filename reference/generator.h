@@ -74,13 +74,14 @@ void draw_data(text *words, random_source *random);
 
 /* ---- Error bounds */
 
-/* An operator's bound is its constant, times this, times the element's size. */
+/* An operator's bound is its constant, times this, times the `size` of the measured result. */
 #define UNIT_ROUNDOFF 0x1p-24
 /* Added to every bound, for results that a device flushes to zero. */
 #define FLUSH_BOUND 0x1p-120
 /* The promise of the `fast` precision, for each row of a result. */
 #define FAST_L2_LIMIT 1e-3
 
+/* Expects x.value, within that bound. */
 expected_float expect_measured(measured x, double constant);
 /* A vector of floats as the stored values of a row of `length` natural ones. */
 const measured *measure_vector(arena *memory, const native_format *format, const void *params, ek_basis basis,

@@ -221,10 +221,12 @@ static void run_cases(tester *t, const subject *s) {
     if (asked && cases.count == 1) return;
     const uint32_t first = t->outcomes.count;
     if (cases.count == 0) {
-        record_as(t, about, VERDICT_SKIPPED,
-                  arena_printf(t->memory,
-                               "it has no cases; add EK_CASES(%s, \"%s\"), or pass such words to --case",
-                               s->instance->operator_name, user_case_pattern(t->memory, s->instance)));
+        record_as(
+            t, about, VERDICT_SKIPPED,
+            arena_printf(t->memory,
+                         "it has no cases, and no model of its name is built in; add EK_CASES(%s, \"%s\"), "
+                         "or pass such words to --case",
+                         s->instance->operator_name, user_case_pattern(t->memory, s->instance)));
         return;
     }
     for (uint32_t i = 0; i < cases.count; i++)

@@ -75,8 +75,8 @@ static inline uint32_t low_mask(uint32_t bits) {
     return bits < 32 ? (1u << bits) - 1 : ~0u;
 }
 
-/* Lets the next kernel start early, and waits for the results of the one before. Call it before touching any
- * buffer. */
+/* Lets the next kernel start early, and waits for the results of the one before. This only saves time between
+ * launches, but a kernel that calls it must do so before it touches any buffer. */
 static inline void follow_previous_launch(void) {
     ek_allow_next_launch();
     ek_await_previous_launch();

@@ -16,6 +16,8 @@ static const char *const cases[] = {
     "n_parts=67 n_rows=5 row_length=576 empty=1 spread=60 lse=1",
     "n_parts=2 n_rows=4 row_length=64 level=-3000 lse=1",
     "n_parts=2 n_rows=4 row_length=64 level=3000",
+    /* Totals on both sides of the square root of 2, where a logarithm's series is at its worst. */
+    "n_parts=2 n_rows=500 row_length=1 spread=0.6 lse=1",
     NULL,
 };
 

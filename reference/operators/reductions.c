@@ -81,6 +81,7 @@ static const char *const softmax_cases[] = {
     "row_length=70 n_rows=3 n_planes=6 n_batch=4 mask=1 mask_planes=2 mask_batch=2 max_bias=8 sinks=1 "
     "layout=padded offset=1",
     "row_length=2 n_rows=30 n_planes=2 mask=1 layout=token-major",
+    "row_length=262144 n_rows=1",
     NULL,
 };
 

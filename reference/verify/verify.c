@@ -28,8 +28,8 @@ static void note_start(void *context, const outcome *about) {
     const char *oracle =
         about->oracle && !about->target ? arena_printf(&memory, "    oracle: %s\n", about->oracle) : "";
     snprintf(crash_message, sizeof crash_message, "FAILED %s crashed in %s\n%s    repeat: %s\n",
-             about->instance, about->target ? about->target : "its natively compiled code", oracle,
-             repeat_command(context, &memory, about));
+             about->instance, about->target ? about->target : "its generator, oracle or native encoder",
+             oracle, repeat_command(context, &memory, about));
     arena_release(&memory);
     progress_show("%s on %s: %s", about->instance, about->target ? about->target : "the host", about->words);
 }

@@ -30,7 +30,7 @@ EK_KERNEL softmax_rows(EK_CONST element_type mask_type, const float *x, const ui
     const float sink =
         layout.has_sinks && !is_minus_infinity(sinks[row.plane]) ? sinks[row.plane] : HIDDEN_LOGIT;
 
-    float largest = fmaxf(sink, NO_LOGIT), total = 0.0f;
+    float largest = fmaxf(sink, NO_LOGIT);
     for (uint32_t i = ek_local_id(); i < length; i += ek_local_size()) {
         const float score = layout.has_x ? x[x_row + i] : to[i];
         const float bias =
@@ -42,12 +42,10 @@ EK_KERNEL softmax_rows(EK_CONST element_type mask_type, const float *x, const ui
         largest = fmaxf(largest, logit);
     }
     largest = workgroup_max(largest);
-    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size()) {
-        const float weight = expf(to[i] - largest);
-        to[i] = weight;
-        total += weight;
-    }
-    total = workgroup_sum(total) + expf(sink - largest);
+    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
+        to[i] = expf(to[i] - largest);
+    ek_barrier();
+    const float total = row_total(to, length, 1.0f, 0.0f, false, false) + expf(sink - largest);
     const float factor = ek_f32_to_bits(total) == 0 ? 0.0f : 1.0f / total;
     for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
         to[i] *= factor;

@@ -3,11 +3,12 @@
 #ifndef EK_TILE_REDUCE_WORKGROUP_H
 #define EK_TILE_REDUCE_WORKGROUP_H
 
-#include "tile/target.h"
+#include "tile/plan.h"
 
 enum {
     ROW_GROUP_LANES = 128,
     ROW_LOADS_AT_ONCE = 8, /* a row has few lanes, so each keeps several loads in flight */
+    ROW_PART_VALUES = 512, /* a lone lane sums a row in parts, as one long sum would lose its small terms */
 };
 
 /* The lanes of a workgroup that takes one row. */
@@ -16,6 +17,7 @@ static inline uint32_t row_group_lanes(void) {
     return ek_target(EK_SERIAL_LANES) ? 1 : workgroup_teams(ROW_GROUP_LANES / width) * width;
 }
 
+/* Declares a workgroup that takes one row. On a CPU it has one lane, so add a long row up with row_total. */
 static inline void row_workgroup(void) {
     const uint32_t width = min_u32(ek_target(EK_TEAM_WIDTH), row_group_lanes());
     ek_workgroup_of_teams(row_group_lanes() / width, width);
@@ -46,7 +48,8 @@ static inline float workgroup_max(float x) {
 static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares,
                               bool by_team) {
     const uint32_t lanes = by_team ? ek_team_width() : ek_local_size();
-    float sums[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
+    const bool in_parts = ek_target(EK_SERIAL_LANES);
+    float sums[ROW_LOADS_AT_ONCE] = {0}, earlier[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
     for (uint32_t first = by_team ? ek_lane() : ek_local_id(); first < length;
          first += ROW_LOADS_AT_ONCE * lanes) {
         EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
@@ -54,9 +57,14 @@ static inline float row_total(const float *row, uint32_t length, float unit, flo
             const float x = row[min_u32(at, length - 1)] * unit - centre;
             sums[i] += at < length ? (squares ? x * x : x) : 0.0f;
         }
+        if (!in_parts || first % ROW_PART_VALUES) continue;
+        EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
+            earlier[i] += sums[i];
+            sums[i] = 0.0f;
+        }
     }
     EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
-        sum += sums[i];
+        sum += in_parts ? earlier[i] + sums[i] : sums[i];
     }
     return by_team ? ek_team_sum_f32(sum) : workgroup_sum(sum);
 }
@@ -108,9 +116,10 @@ static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t le
 
 /* In a plan: refuses rows that a software driver's loops could not pass over this many times. */
 static inline void plan_row_passes(ek_int row_length, ek_int passes) {
-    ek_require(row_length / row_group_lanes() < ek_device(EK_MAX_LOOP_TRIPS) / passes,
-               "row_length is too long for this device's limit of {} loop trips",
-               ek_device(EK_MAX_LOOP_TRIPS));
+    const ek_int trips = min_int(ek_device(EK_MAX_LOOP_TRIPS) / passes, INT32_MAX);
+    ek_require(row_length / row_group_lanes() < trips,
+               "row_length is {}; this device's limit of {} loop trips allows less than {}", row_length,
+               ek_device(EK_MAX_LOOP_TRIPS), trips * row_group_lanes());
 }
 
 #endif

@@ -85,7 +85,7 @@ static inline tensor_axes kernel_counts(const tensor_counts *n) {
 }
 
 /* Checks a tensor's strides, which are dense where they are left out, and declares its buffer if that is
- * `given`. `name` is the prefix of their names, for messages. */
+ * `given`. `name` is the prefix of their names, for messages, and `unit` the bytes of an element. */
 static inline tensor_axes plan_tensor(const char *name, const void *buffer, bool given, uint32_t unit,
                                       const tensor_counts *n, ek_int row_bytes, ek_int row_stride,
                                       ek_int plane_stride, ek_int batch_stride) {
