@@ -23,6 +23,7 @@ typedef struct {
     bool permutes_bytes;      /* picking four of eight bytes is an instruction */
     bool matrices;            /* it has matrix units and pairs of halves, and serves only `fast` instances */
     bool async_copies;        /* buffers can be copied to shared memory in the background */
+    bool warpgroups;          /* some of its devices have wgmma, mbarriers and bulk copies */
     bool overlaps_launches;   /* a kernel can start before the one before it has ended */
     bool proves_uniformity;   /* its compiler refuses a barrier in flow that it cannot prove uniform */
     bool checks_constants;    /* arithmetic on spec constants may not wrap, nor divide by zero, even unused */

@@ -15,6 +15,7 @@ typedef enum {
     EK_NARROW_SHARED, /* whether shared memory has 8- and 16-bit accesses */
     EK_MATRICES,      /* whether matrix products and pairs of halves are instructions */
     EK_ASYNC_COPIES,  /* whether ek_copy_async returns before its bytes arrive */
+    EK_WARPGROUPS,    /* whether some devices have them: a plan then asks ek_device(EK_HAS_WARPGROUPS) */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);
@@ -91,6 +92,8 @@ uint32_t ek_permute_bytes(uint32_t low, uint32_t high, uint32_t selector);
 uint32_t ek_pack_halves(float low, float high);
 uint32_t ek_halves_multiply(uint32_t a, uint32_t b);
 uint32_t ek_halves_subtract(uint32_t a, uint32_t b);
+/* a * b + c, rounded once where that is an instruction. */
+uint32_t ek_halves_fma(uint32_t a, uint32_t b, uint32_t c);
 
 /* c plus the products of the four signed bytes of a with those of b. */
 int32_t ek_bytes_dot(uint32_t a, uint32_t b, int32_t c);
@@ -117,6 +120,37 @@ void ek_copy_wait(uint32_t pending_groups);
 /* A barrier for some of a workgroup's teams, as CUDA's bar.sync. It needs EK_ASYNC_COPIES. `id` is from 0 to
  * 14, and the number of `teams` may depend on EK_SPEC parameters. */
 void ek_named_barrier(uint32_t id, uint32_t teams);
+
+/* ---- Warpgroups, mbarriers and bulk copies
+ *
+ * These are instructions of NVIDIA's sm_90, and need EK_WARPGROUPS. A *warpgroup* is four teams of 32 lanes,
+ * from a multiple of four on. */
+
+/* The warpgroup starts to compute A * B in the background, and adds that to `sums` or, without `adds`,
+ * replaces them. Each team has its own 16 rows of A and of the sums, laid out as for ek_matrix_multiply_add:
+ * a[i] has the 16 depths of step i, and sums[j] the 8 columns from 8j on. `columns` is a multiple of 8, up to
+ * 256.
+ *
+ * B is in shared memory, in *cores* of 8 x 8 halves, which lie `depth_stride` and `column_stride` bytes
+ * apart. Each 16 bytes of a core are one column's depths or, if it is `transposed`, one depth's columns. */
+void ek_warpgroup_start(ek_f32x4 *sums, uint32_t columns, bool adds, const ek_u32x4 *a, uint32_t steps,
+                        const void *b, uint32_t depth_stride, uint32_t column_stride, bool transposed);
+/* Waits until at most `pending` of the latest products are unfinished. Only then may B change, or `sums` be
+ * used other than by another product. */
+void ek_warpgroup_wait(ek_f32x4 *sums, uint32_t columns, uint32_t pending);
+/* Lets warpgroups see this lane's earlier stores to shared memory, after the next barrier or mbarrier. */
+void ek_fence_async_proxy(void);
+
+/* A barrier in shared memory at which arriving and waiting are apart. Each of its *phases* ends when `count`
+ * lanes have arrived. One lane initialises it, before a barrier of the workgroup. */
+typedef ek_u32x2 ek_mbarrier;
+
+void ek_mbarrier_init(ek_mbarrier *mbarrier, uint32_t count);
+void ek_mbarrier_arrive(ek_mbarrier *mbarrier);
+/* Waits until the latest phase with this parity has ended. The first has parity 0. */
+void ek_mbarrier_wait(ek_mbarrier *mbarrier, uint32_t parity);
+/* One lane arrives, and starts a copy for which the phase then waits too. All is in multiples of 16 bytes. */
+void ek_copy_bulk(void *shared, const void *buffer, uint32_t bytes, ek_mbarrier *mbarrier);
 
 /* ---- Overlapping launches
  *

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
     int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+    int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */

@@ -104,7 +104,8 @@ typedef enum {
     MANIFEST_MAX_GROUPS_X,
     MANIFEST_MAX_GROUPS_Y,
     MANIFEST_MAX_GROUPS_Z,
-    MANIFEST_MAX_LOOP_TRIPS
+    MANIFEST_MAX_LOOP_TRIPS,
+    MANIFEST_HAS_WARPGROUPS
 } manifest_limit;
 
 /* An index into a variant's nodes. */

@@ -166,6 +166,15 @@ ekrt_status ekrt_nvrtc_version(uint32_t *version) {
     return EKRT_OK;
 }
 
+static bool has_warpgroups(const compiler *nvrtc, const ekrt_nvrtc_job *job) {
+    return job->architecture == 90 && nvrtc->major >= 12 && !gives_ptx(nvrtc, job);
+}
+
+bool ekrt_nvrtc_has_warpgroups(const ekrt_nvrtc_job *job) {
+    const compiler *nvrtc = NULL;
+    return job->architecture == 90 && choose(job, &nvrtc) == EKRT_OK && has_warpgroups(nvrtc, job);
+}
+
 static ekrt_status fetch(nvrtc_program program, int (*get_size)(nvrtc_program, size_t *),
                          int (*get)(nvrtc_program, char *), ekrt_blob *result) {
     size_t size = 0;
@@ -215,7 +224,8 @@ ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code) {
 
     char tool[32], target[48];
     snprintf(tool, sizeof tool, "nvrtc %u", version_of(nvrtc));
-    snprintf(target, sizeof target, "--gpu-architecture=%s_%u", ptx ? "compute" : "sm", architecture);
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%u%s", ptx ? "compute" : "sm", architecture,
+             has_warpgroups(nvrtc, job) ? "a" : "");
     const char *key[FIRST_DEFINE + EKRT_NVRTC_MAX_DEFINES + 1] = {tool, job->source, "--std=c++17", target};
     for (size_t i = 0; i < job->define_count; i++)
         key[FIRST_DEFINE + i] = job->defines[i];

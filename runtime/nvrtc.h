@@ -29,6 +29,9 @@ typedef struct {
 /* EKRT_UNAVAILABLE without NVRTC. `version` receives 1000 * major + 10 * minor. */
 ekrt_status ekrt_nvrtc_version(uint32_t *version);
 
+/* Whether a job with this architecture and driver is compiled for sm_90a, which has wgmma. */
+bool ekrt_nvrtc_has_warpgroups(const ekrt_nvrtc_job *job);
+
 /* EKRT_BAD_BUNDLE, with the compiler's log as the error, if the source does not compile.
  * The caller frees `code->bytes`. */
 ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code);

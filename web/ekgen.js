@@ -181,6 +181,7 @@ export class Bundle {
       max_groups_y: groups,
       max_groups_z: groups,
       max_loop_trips: 2 ** 32 - 1,
+      warpgroups: 0,
     };
   }
 

@@ -116,6 +116,7 @@ ir_node *ir_load(ir_builder *b, ir_root *root, ir_node *offset, ir_type type, ui
                  uint32_t alignment);
 void ir_store(ir_builder *b, ir_root *root, ir_node *offset, ir_node *value, uint32_t bytes,
               uint32_t alignment);
+ir_node *ir_address(ir_builder *b, ir_root *root, ir_node *offset);
 ir_node *ir_atomic_update(ir_builder *b, ir_atomic kind, ir_root *root, ir_node *offset, ir_node *value);
 /* Starts copying 16 aligned bytes. */
 void ir_copy(ir_builder *b, ir_root *to, ir_node *to_offset, ir_root *from, ir_node *from_offset,

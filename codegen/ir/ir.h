@@ -32,6 +32,11 @@ typedef enum {
 /* Among which lanes a value is known to be the same, or a block to be entered alike. */
 typedef enum { IR_PER_WORKGROUP, IR_PER_TEAM, IR_PER_LANE } ir_uniformity;
 
+typedef struct {
+    uint8_t vectors, steps; /* of a lane's sums, and of A */
+    bool adds, transposed;
+} ir_warpgroup_shape;
+
 typedef struct ir_node ir_node;
 typedef LIST(ir_node *) ir_nodes;
 
@@ -94,6 +99,7 @@ struct ir_node {
         uint64_t bits; /* zero-extended; a float's are its bit pattern */
         uint32_t index;
         const char *key;
+        ir_warpgroup_shape warpgroup;
     };
     ir_root *root;
     struct ir_control *control; /* of IR_IF and IR_LOOP */

@@ -142,6 +142,13 @@ void ir_store(ir_builder *b, ir_root *root, ir_node *offset, ir_node *value, uin
     }
 }
 
+ir_node *ir_address(ir_builder *b, ir_root *root, ir_node *offset) {
+    ir_node *address = ir_in_place(b, IR_ADDRESS, (ir_type){IR_I32, 4}, &offset);
+    address->root = root;
+    address->access_bytes = 16;
+    return address;
+}
+
 void ir_copy(ir_builder *b, ir_root *to, ir_node *to_offset, ir_root *from, ir_node *from_offset,
              bool cached) {
     const ir_type words = {IR_I32, 4};
@@ -149,12 +156,9 @@ void ir_copy(ir_builder *b, ir_root *to, ir_node *to_offset, ir_root *from, ir_n
         ir_store(b, to, to_offset, ir_load(b, from, from_offset, words, 16, 16), 16, 16);
         return;
     }
-    ir_node *source = ir_in_place(b, IR_COPY_SOURCE, words, &from_offset);
-    source->root = from;
-    source->access_bytes = 16;
     ir_node like = {.op = IR_COPY, .type = ir_scalar_type(IR_VOID), .root = to, .access_bytes = 16};
     like.index = cached;
-    write(b, like, to_offset, source);
+    write(b, like, to_offset, ir_address(b, from, from_offset));
 }
 
 ir_node *ir_in_place(ir_builder *b, ir_op op, ir_type type, ir_node *const *operands) {

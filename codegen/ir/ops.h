@@ -13,6 +13,9 @@ enum {
     IR_COLLECTIVE = 8   /* a whole team, or the workgroup, must reach it together */
 };
 
+/* In place of a number of operands: as many as the node's ir_warpgroup_shape says. */
+enum { IR_LISTS = -2 };
+
 #define IR_SYMMETRIC (IR_PURE | IR_COMMUTATIVE)
 
 #define IR_OPS(X)                                                                                            \
@@ -84,6 +87,7 @@ enum {
     X(IR_PACK_HALVES, "pack_halves", 2, IR_PURE)                                                             \
     X(IR_HALVES_MUL, "halves_mul", 2, IR_SYMMETRIC)                                                          \
     X(IR_HALVES_SUB, "halves_sub", 2, IR_PURE)                                                               \
+    X(IR_HALVES_FMA, "halves_fma", 3, IR_PURE)                                                               \
     X(IR_BYTES_DOT, "bytes_dot", 3, IR_PURE) /* c plus the products of the signed bytes of a and b */        \
     /* Choices and vectors */                                                                                \
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \
@@ -106,11 +110,22 @@ enum {
     X(IR_LOAD, "load", 1, 0)             /* 1 or 2 bytes are zero-extended to i32 */                         \
     X(IR_STORE, "store", 2, IR_EFFECT)   /* 1 or 2 bytes are the low ones of an i32 */                       \
     X(IR_ATOMIC, "atomic", 2, IR_EFFECT) /* `index` is an ir_atomic; gives the old word */                   \
-    /* Copies in the background. Each copy has a source of its own: a load that is never in registers. */    \
-    X(IR_COPY_SOURCE, "copy_source", 1, 0)                                                                   \
+    /* Copies in the background. An address has one user, and counts as a load that is never in registers.   \
+     */                                                                                                      \
+    X(IR_ADDRESS, "address", 1, 0)                                                                           \
     X(IR_COPY, "copy", 2, IR_EFFECT) /* stores its source; `index` is 1 if that should stay cached */        \
     X(IR_COPY_COMMIT, "copy_commit", 0, IR_EFFECT)                                                           \
     X(IR_COPY_WAIT, "copy_wait", 1, IR_EFFECT) /* until this static number of groups is pending */           \
+    /* Where the target has warpgroups: ek_experimental.h defines these, and pointers are addresses. */      \
+    X(IR_MBARRIER_INIT, "mbarrier_init", 2, IR_EFFECT)                                                       \
+    X(IR_MBARRIER_ARRIVE, "mbarrier_arrive", 1, IR_EFFECT)                                                   \
+    X(IR_MBARRIER_WAIT, "mbarrier_wait", 2, IR_EFFECT)                                                       \
+    X(IR_PROXY_FENCE, "proxy_fence", 0, IR_EFFECT)                                                           \
+    X(IR_BULK_COPY, "bulk_copy", 4, IR_EFFECT)                                                               \
+    X(IR_WARPGROUP_START, "warpgroup_start", IR_LISTS, IR_EFFECT | IR_COLLECTIVE) /* B, strides, A, sums */  \
+    X(IR_WARPGROUP_WAIT, "warpgroup_wait", IR_LISTS,                                                         \
+      IR_EFFECT | IR_COLLECTIVE)   /* the pending count, sums */                                             \
+    X(IR_PART, "part", 1, IR_PURE) /* vector `index` of the sums that one of those two gives */              \
     /* Launches that overlap */                                                                              \
     X(IR_ALLOW_NEXT, "allow_next", 0, IR_EFFECT)                                                             \
     X(IR_AWAIT_PREVIOUS, "await_previous", 0, IR_EFFECT)                                                     \

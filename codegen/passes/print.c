@@ -49,10 +49,11 @@ static void print_operation(const lister *l, const ir_node *node) {
     case IR_SCALAR:
     case IR_GROUP_ID:
     case IR_GROUP_COUNT:
+    case IR_PART:
     case IR_EXTRACT: text_printf(l->out, ".%u", node->index); break;
     case IR_LOAD:
     case IR_STORE: text_printf(l->out, ".%u ", node->access_bytes); break;
-    case IR_COPY_SOURCE: text_add(l->out, " "); break;
+    case IR_ADDRESS: text_add(l->out, " "); break;
     case IR_COPY: text_add(l->out, node->index ? ".cached " : " "); break;
     case IR_ATOMIC: text_printf(l->out, ".%s ", atomics[node->index]); break;
     default: break;

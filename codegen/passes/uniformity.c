@@ -39,6 +39,7 @@ static ir_uniformity of_node(const analysis *a, const ir_node *node) {
     case IR_LOCAL_ID:
     case IR_LANE:
     case IR_MATRIX:
+    case IR_PART:
     case IR_ATOMIC: return a->lane;
     case IR_TEAM_ID: return a->team;
     case IR_LOAD: return node->root->space == IR_PRIVATE ? a->lane : of_inputs(a, node);

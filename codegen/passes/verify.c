@@ -3,6 +3,8 @@
 #include "codegen/passes/passes.h"
 #include "codegen/passes/walk.h"
 
+#include <string.h>
+
 /* An operation's result and then its operands, a letter each. Plans' operations have no entry.
  *
  *   v  nothing           b  a truth value     w  one i32        r  one f32
@@ -92,11 +94,20 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_PACK_HALVES] = "wrr",
     [IR_HALVES_MUL] = "www",
     [IR_HALVES_SUB] = "www",
+    [IR_HALVES_FMA] = "wwww",
     [IR_BYTES_DOT] = "wwww",
-    [IR_COPY_SOURCE] = "nw",
+    [IR_ADDRESS] = "nw",
     [IR_COPY] = "vwn",
     [IR_COPY_COMMIT] = "v",
     [IR_COPY_WAIT] = "vw",
+    [IR_MBARRIER_INIT] = "vnw",
+    [IR_MBARRIER_ARRIVE] = "vn",
+    [IR_MBARRIER_WAIT] = "vnw",
+    [IR_PROXY_FENCE] = "v",
+    [IR_BULK_COPY] = "vnnwn",
+    [IR_WARPGROUP_START] = "fnww",
+    [IR_WARPGROUP_WAIT] = "fw",
+    [IR_PART] = "f=",
     [IR_ALLOW_NEXT] = "v",
     [IR_AWAIT_PREVIOUS] = "v",
     [IR_MATRIX] = "finf",
@@ -151,16 +162,30 @@ static bool matches(char letter, ir_type type, ir_type result, ir_type before) {
     }
 }
 
+/* The letter for operand i. A warpgroup's lists, of A and then of the sums, follow its signature. */
+static char letter_of(const ir_node *node, const char *signature, int i) {
+    const int listed = i + 1 - (int)strlen(signature);
+    if (listed < 0) return signature[1 + i];
+    return listed < node->warpgroup.steps ? 'i' : 'f';
+}
+
+static int count_operands(const ir_node *node, const char *signature) {
+    const int count = ir_ops[node->op].operands;
+    if (count != IR_LISTS) return count < 0 ? node->type.lanes : count;
+    const bool has_sums = node->op == IR_WARPGROUP_WAIT || node->warpgroup.adds;
+    return (int)strlen(signature) - 1 + node->warpgroup.steps + (has_sums ? node->warpgroup.vectors : 0);
+}
+
 static const char *check_types(const ir_node *node) {
     const char *signature = signatures[node->op];
     if (!signature) return "it belongs in a plan";
     if (!matches(signature[0], node->type, node->type, node->type)) return "its type is wrong";
-    const int count = ir_ops[node->op].operands < 0 ? node->type.lanes : ir_ops[node->op].operands;
+    const int count = count_operands(node, signature);
     if (node->operand_count != count) return "it has the wrong number of operands";
     ir_type before = node->type;
     for (int i = 0; i < count; i++) {
         if (!node->operands[i]) return "an operand is missing";
-        if (!matches(signature[1 + i], node->operands[i]->type, node->type, before))
+        if (!matches(letter_of(node, signature, i), node->operands[i]->type, node->type, before))
             return "an operand's type is wrong";
         before = node->operands[i]->type;
     }
@@ -177,7 +202,7 @@ static const char *check_access(const verifier *v, const ir_node *node) {
     const bool narrow = (bytes == 1 || bytes == 2) && is_one(type, IR_I32) && node->op != IR_ATOMIC;
     if (!narrow && bytes != 4U * type.lanes) return "its width does not fit its type";
     if (!ir_is_load(node) && node->root->data) return "it writes a table";
-    if (ir_is_store(node) && (node->op == IR_COPY) != (node->operands[1]->op == IR_COPY_SOURCE))
+    if (ir_is_store(node) && (node->op == IR_COPY) != (node->operands[1]->op == IR_ADDRESS))
         return "only copies take sources, and all of them do";
     if (node->op != IR_ATOMIC) return NULL;
     if (node->root->space == IR_PRIVATE) return "it is on private memory";
@@ -217,6 +242,10 @@ static const char *check_operation(const verifier *v, const ir_node *node) {
                       "there is no such element");
     case IR_PICK_BYTES: return unless(ir_is_const(node->operands[2]), "its selector is not a constant");
     case IR_COPY_WAIT: return unless(node->operands[0]->is_static, "its count is not static");
+    case IR_PART:
+        return unless(ir_ops[node->operands[0]->op].operands == IR_LISTS &&
+                          node->index < node->operands[0]->warpgroup.vectors,
+                      "there is no such part");
     case IR_MATRIX:
     case IR_SHUFFLE:
     case IR_SHUFFLE_XOR:

@@ -22,7 +22,7 @@ static inline bool ir_is_assigned(const ir_node *node) {
 }
 
 static inline bool ir_is_load(const ir_node *node) {
-    return node->op == IR_LOAD || node->op == IR_COPY_SOURCE;
+    return node->op == IR_LOAD || node->op == IR_ADDRESS;
 }
 
 static inline bool ir_is_store(const ir_node *node) {

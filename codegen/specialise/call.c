@@ -70,6 +70,7 @@ static const primitive *primitive_named(specialiser *s, const char *name) {
     if (found) return found;
     found = find_primitive(kernel_primitives, name);
     if (!found) found = find_primitive(overlap_primitives, name);
+    if (!found) found = find_primitive(warpgroup_primitives, name);
     if (found && s->b->mode != IR_BUILD_KERNEL)
         fail(s, "move it into a kernel", "only a kernel can call %s", name);
     if (found) return found;

@@ -60,6 +60,14 @@ static value on_halves(specialiser *s, const primitive_call *c) {
     return call_prelude(s, portable[op], c->given.values);
 }
 
+static value halves_fma(specialiser *s, const primitive_call *c) {
+    refuse_plans(s, c);
+    const value *v = c->given.values;
+    if (!s->b->target->matrices || (ir_is_const(v[0].node) && ir_is_const(v[1].node)))
+        return call_prelude(s, "ek_portable_halves_fma", v);
+    return number(ir_apply(s->b, IR_HALVES_FMA, v[0].node, v[1].node, v[2].node));
+}
+
 static value bytes_dot(specialiser *s, const primitive_call *c) {
     refuse_plans(s, c);
     const value *v = c->given.values;
@@ -74,6 +82,7 @@ const primitive half_primitives[] = {
     {"ek_pack_halves", on_halves, IR_PACK_HALVES},
     {"ek_halves_multiply", on_halves, IR_HALVES_MUL},
     {"ek_halves_subtract", on_halves, IR_HALVES_SUB},
+    {"ek_halves_fma", halves_fma, 0},
     {"ek_bytes_dot", bytes_dot, 0},
     {NULL, NULL, 0},
 };

@@ -311,8 +311,8 @@ static value scratch(specialiser *s, const primitive_call *c) {
 
 static value device(specialiser *s, const primitive_call *c) {
     /* In the order of ek_limit. */
-    static const char *const names[] = {"compute_units", "max_lanes",    "max_shared",    "max_groups_x",
-                                        "max_groups_y",  "max_groups_z", "max_loop_trips"};
+    static const char *const names[] = {"compute_units", "max_lanes",    "max_shared",     "max_groups_x",
+                                        "max_groups_y",  "max_groups_z", "max_loop_trips", "warpgroups"};
     const uint64_t limit = (uint64_t)known_integer(s, c->given.values[0], "the limit");
     if (limit >= COUNT_OF(names)) fail(s, "name an ek_limit", "there is no such limit");
     return number(ir_keyed(s->b, IR_DEVICE, IR_I64, names[limit], NULL));

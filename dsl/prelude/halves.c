@@ -19,6 +19,11 @@ uint32_t ek_portable_halves_subtract(uint32_t a, uint32_t b) {
     return ek_portable_pack_halves(half_of(a, 0) - half_of(b, 0), half_of(a, 1) - half_of(b, 1));
 }
 
+uint32_t ek_portable_halves_fma(uint32_t a, uint32_t b, uint32_t c) {
+    return ek_portable_pack_halves(half_of(a, 0) * half_of(b, 0) + half_of(c, 0),
+                                   half_of(a, 1) * half_of(b, 1) + half_of(c, 1));
+}
+
 static float pair_dot(uint32_t a, uint32_t b) {
     return half_of(a, 0) * half_of(b, 0) + half_of(a, 1) * half_of(b, 1);
 }

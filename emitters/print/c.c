@@ -271,7 +271,7 @@ static const dialect c = {
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
     const instruction_set *set = instruction_set_of(facts);
     dialect language = c;
-    language.wide_snippets = set->vectors;
+    language.more_snippets = set->vectors;
     /* ISO C forbids an empty file. */
     if (set->architecture)
         text_printf(out, "#ifndef %s\ntypedef int ek_nothing;\n#else\n", set->architecture);

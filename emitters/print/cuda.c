@@ -1,5 +1,5 @@
 /* The CUDA target: source for NVRTC, with no headers. */
-#include "emitters/print/printer.h"
+#include "emitters/print/cuda_warpgroups.h"
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     (void)team_width;
@@ -22,7 +22,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .max_push_bytes = 512};
     facts[1] = facts[0];
     facts[0].variant = "matrix";
-    facts[0].matrices = facts[0].async_copies = true;
+    facts[0].matrices = facts[0].async_copies = facts[0].warpgroups = true;
     return 2;
 }
 
@@ -113,7 +113,7 @@ static void frame(printer *p, text *out) {
 
 /* ---- The dialect */
 
-#define FUNCTION "static __device__ __forceinline__ "
+#define FUNCTION CUDA_FUNCTION
 
 /* `stored` is the type in memory, and `type` the one in registers. */
 #define ACCESSES(kind, stored, type)                                                                         \
@@ -186,6 +186,11 @@ static const snippet snippets[] = {
               "    return y;\n}"},
     ON_HALVES("ek_halves_multiply", "mul"),
     ON_HALVES("ek_halves_subtract", "sub"),
+    {"ek_halves_fma",
+     FUNCTION "unsigned ek_halves_fma(unsigned a, unsigned b, unsigned c) {\n"
+              "    unsigned y;\n"
+              "    asm(\"fma.rn.f16x2 %0, %1, %2, %3;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
+              "    return y;\n}"},
     {"ek_bytes_dot",
      FUNCTION "unsigned ek_bytes_dot(unsigned a, unsigned b, unsigned c) {\n"
               "    unsigned y;\n"
@@ -252,6 +257,13 @@ static const dialect cuda = {
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_COPY_COMMIT] = "ek_copy_commit()",
             [IR_COPY_WAIT] = "ek_copy_wait<($0)>()",
+            [IR_HALVES_FMA] = "ek_halves_fma($0, $1, $2)",
+            [IR_MBARRIER_INIT] = "ek_mbarrier_init($0, $1)",
+            [IR_MBARRIER_ARRIVE] = "ek_mbarrier_arrive($0)",
+            [IR_MBARRIER_WAIT] = "ek_mbarrier_wait($0, $1)",
+            [IR_PROXY_FENCE] = "ek_fence_async_proxy()",
+            [IR_BULK_COPY] = "ek_copy_bulk($0, $1, $2, $3)",
+            [IR_PART] = "$0.parts[$i]",
             [IR_ALLOW_NEXT] = "ek_allow_next_launch()",
             [IR_AWAIT_PREVIOUS] = "ek_await_previous_launch()",
             [IR_BARRIER] = "__syncthreads()",
@@ -300,6 +312,8 @@ static const dialect cuda = {
         },
     .opening = "",
     .snippets = snippets,
+    .more_snippets = cuda_warpgroup_snippets,
+    .spell_warpgroup = cuda_spell_warpgroup,
     .frame = frame,
 };
 

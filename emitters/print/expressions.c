@@ -86,7 +86,7 @@ const char *spell_value(printer *p, const ir_node *node) {
 static bool needs_lifting(const printer *p, const ir_node *node) {
     const ir_op op = node->op;
     if (node->type.lanes < 2 || ir_is_wide(node->type) || op == IR_SELECT || op == IR_TEAM_UNIFORM ||
-        op == IR_MATRIX)
+        op == IR_MATRIX || op == IR_PART)
         return false;
     return !p->language->vector_forms || p->language->scalar_only[op];
 }
@@ -165,6 +165,7 @@ static blanks blanks_of(printer *p, const ir_node *node) {
 
 const char *spell_operation(printer *p, const ir_node *node) {
     if (ir_is_access(node)) return spell_access(p, node);
+    if (ir_ops[node->op].operands == IR_LISTS) return p->language->spell_warpgroup(p, node);
     if (node->op == IR_PREFETCH)
         return FILL(p, form_of(p, node), root_info_of(p, node->root)->name,
                     spell_value(p, node->operands[0]));

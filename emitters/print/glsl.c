@@ -188,6 +188,9 @@ static const snippet snippets[] = {
                     "#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>"},
     ON_HALVES("ek_halves_multiply", "*"),
     ON_HALVES("ek_halves_subtract", "-"),
+    {"ek_halves_fma",
+     "uint ek_halves_fma(uint a, uint b, uint c) {\n"
+     "    return packFloat2x16(fma(unpackFloat2x16(a), unpackFloat2x16(b), unpackFloat2x16(c)));\n}"},
     /* OpSDot, with the capabilities DotProduct and DotProductInput4x8BitPacked. */
     {"ek_bytes_dot", "spirv_instruction(extensions = [\"SPV_KHR_integer_dot_product\"], capabilities = "
                      "[6019, 6018], id = 4450)\n"
@@ -247,6 +250,7 @@ static const dialect glsl = {
             [IR_PACK_HALVES] = "packHalf2x16(vec2($0, $1))",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
             [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
+            [IR_HALVES_FMA] = "ek_halves_fma($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_BARRIER] = "barrier()",
         },

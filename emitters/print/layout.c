@@ -108,7 +108,7 @@ static const ir_block *block_of_use(const printer *p, const ir_node *user, uint3
 static bool can_inline(const printer *p, const ir_node *user, uint32_t index) {
     const ir_node *value = printed_operand(p, user, index);
     const value_info *info = info_of(p, value);
-    if (value->op == IR_COPY_SOURCE) return true; /* it is an address, which no variable can hold */
+    if (value->op == IR_ADDRESS) return true; /* it is an address, which no variable can hold */
     if (!value->block || !ir_op_is(value->op, IR_PURE) || info->uses != 1) return false;
     if (value->block != block_of_use(p, user, index) || info->place != info_of(p, user)->place) return false;
     /* Work in an arm of ?: would make it a branch. */
@@ -141,7 +141,7 @@ static value_info *measure(const printer *p, const ir_node *node) {
         value_info *part = operand ? info_of(p, operand) : NULL;
         if (!part || !part->inlined) continue;
         if (part->depth >= info->depth) info->depth = part->depth + 1;
-        if (operand->block && operand->op != IR_COPY_SOURCE && (!widest || part->width > widest->width))
+        if (operand->block && operand->op != IR_ADDRESS && (!widest || part->width > widest->width))
             widest = part;
     }
     return widest;

@@ -138,7 +138,7 @@ static const char *pointer_to(printer *p, const ir_node *access) {
 static const char *access_by_pointer(printer *p, const ir_node *access, const char *value) {
     const dialect *language = p->language;
     const ir_root *root = access->root;
-    if (access->op == IR_COPY_SOURCE) return pointer_to(p, access);
+    if (access->op == IR_ADDRESS) return pointer_to(p, access);
     /* What a kernel awaits is still being written when it starts. */
     const bool is_constant =
         root->data || (root->space == IR_BUFFER && !root->written && !p->compiled->awaits);

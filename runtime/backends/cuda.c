@@ -101,6 +101,8 @@ static ekrt_status describe(cuda_device *device) {
     snprintf(info->architecture, sizeof info->architecture, "sm_%u", device->architecture);
     info->vendor_id = NVIDIA_VENDOR_ID;
     info->memory_bytes = memory;
+    info->warpgroups = ekrt_nvrtc_has_warpgroups(
+        &(ekrt_nvrtc_job){.architecture = device->architecture, .driver_version = device->driver_version});
     info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
     device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
     if (device->architecture >= EKRT_MATRIX_ARCHITECTURE) device->base.features |= MANIFEST_MATRICES;

@@ -4,6 +4,7 @@
 #include "ek_lane.h"
 
 #define __CUDA_ARCH__ 900
+#define __CUDA_ARCH_FEAT_SM90_ALL
 #define __global__
 #define __device__
 #define __shared__

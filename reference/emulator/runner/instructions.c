@@ -3,27 +3,7 @@
 
 #include <math.h>
 
-typedef union {
-    uint32_t bits;
-    float value;
-} binary32;
-
-static float real(uint64_t bits) {
-    return (binary32){.bits = (uint32_t)bits}.value;
-}
-
-static uint32_t bits_of(float value) {
-    return (binary32){.value = value}.bits;
-}
-
 /* ---- Binary16 */
-
-static float widen(uint64_t half) {
-    const uint32_t magnitude = half & 0x7fff, sign = (uint32_t)(half & 0x8000) << 16;
-    if (magnitude >= 0x7c00) return real(sign | 0x7f800000 | magnitude << 13);
-    if (magnitude >= 0x400) return real(sign | ((magnitude << 13) + (112U << 23)));
-    return real(sign | bits_of((float)magnitude * 0x1p-24F));
-}
 
 /* To nearest, with ties to even. */
 static uint32_t narrow(double value) {
@@ -39,7 +19,7 @@ static uint32_t narrow(double value) {
     static void name(ptx_step *step) {                                                                       \
         step->values[0] = 0;                                                                                 \
         for (int shift = 0; shift < 32; shift += 16) {                                                       \
-            const double a = widen(step->values[1] >> shift), b = widen(step->values[2] >> shift);           \
+            const double a = ptx_widen(step->values[1] >> shift), b = ptx_widen(step->values[2] >> shift);   \
             step->values[0] |= narrow(expression) << shift;                                                  \
         }                                                                                                    \
     }
@@ -47,7 +27,7 @@ static uint32_t narrow(double value) {
 PACKED(add_halves, a + b)
 PACKED(subtract_halves, a - b)
 PACKED(multiply_halves, (a * b))
-PACKED(fuse_halves, (a * b) + widen(step->values[3] >> shift))
+PACKED(fuse_halves, (a * b) + ptx_widen(step->values[3] >> shift))
 
 /* ---- One result */
 
@@ -91,13 +71,13 @@ INSTRUCTION(choose, x[3] ? x[1] : x[2])
 INSTRUCTION(differs, (uint32_t)x[1] != (uint32_t)x[2])
 INSTRUCTION(logic, apply_table(x[1], x[2], x[3], x[4]))
 INSTRUCTION(permute, pick_bytes(x[2] << 32 | (uint32_t)x[1], x[3]))
-INSTRUCTION(widen_half, bits_of(widen(x[1])))
-INSTRUCTION(narrow_float, narrow(real(x[1])))
-INSTRUCTION(narrow_pair, narrow(real(x[1])) << 16 | narrow(real(x[2])))
-INSTRUCTION(power_of_two, bits_of(flushed(exp2f(flushed(real(x[1]))))))
-INSTRUCTION(logarithm, bits_of(log2f(flushed(real(x[1])))))
-INSTRUCTION(sine, bits_of(sinf(flushed(real(x[1])))))
-INSTRUCTION(cosine, bits_of(cosf(flushed(real(x[1])))))
+INSTRUCTION(widen_half, ptx_bits(ptx_widen(x[1])))
+INSTRUCTION(narrow_float, narrow(ptx_real(x[1])))
+INSTRUCTION(narrow_pair, narrow(ptx_real(x[1])) << 16 | narrow(ptx_real(x[2])))
+INSTRUCTION(power_of_two, ptx_bits(flushed(exp2f(flushed(ptx_real(x[1]))))))
+INSTRUCTION(logarithm, ptx_bits(log2f(flushed(ptx_real(x[1])))))
+INSTRUCTION(sine, ptx_bits(sinf(flushed(ptx_real(x[1])))))
+INSTRUCTION(cosine, ptx_bits(cosf(flushed(ptx_real(x[1])))))
 
 static void split_halves(ptx_step *step) {
     step->values[0] = step->values[2] & 0xffff;
@@ -117,16 +97,16 @@ static void multiply_matrices(ptx_step *step) {
     enum { A = 4, C = 10, OFFERED_B = 8 };
     uint32_t mine[OFFER_WORDS];
     for (int i = 0; i < OFFER_WORDS; i++)
-        mine[i] = bits_of(widen(step->values[A + i / 2] >> 16 * (i % 2)));
+        mine[i] = ptx_bits(ptx_widen(step->values[A + i / 2] >> 16 * (i % 2)));
     const offer *lanes = lanes_meet("matrix instruction", step->line, mine, sizeof mine);
     const uint32_t lane = ek_place.index % ek_place.width;
     for (uint32_t i = 0; i < 4; i++) {
         const offer *row = &lanes[lane / 4 * 4], *column = &lanes[4 * (lane % 4 * 2 + i % 2)];
-        double sum = real(step->values[C + i]);
+        double sum = ptx_real(step->values[C + i]);
         for (uint32_t k = 0; k < 16; k++)
-            sum += (double)real(row[k % 8 / 2].words[k / 8 * 4 + i / 2 * 2 + k % 2]) *
-                   real(column[k % 8 / 2].words[OFFERED_B + k / 8 * 2 + k % 2]);
-        step->values[i] = bits_of((float)sum);
+            sum += (double)ptx_real(row[k % 8 / 2].words[k / 8 * 4 + i / 2 * 2 + k % 2]) *
+                   ptx_real(column[k % 8 / 2].words[OFFERED_B + k / 8 * 2 + k % 2]);
+        step->values[i] = ptx_bits((float)sum);
     }
 }
 

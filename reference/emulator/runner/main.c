@@ -98,6 +98,7 @@ static void run_grid(void (*kernel)(void), bool reversed) {
         memory_allow(!launch.awaits);
         lanes_run_workgroup(kernel);
         copies_finish();
+        warpgroups_finish();
     }
     memory_allow(true);
 }

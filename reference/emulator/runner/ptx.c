@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPERANDS = 30, MAX_SLOTS = 64, MAX_STATEMENTS = 24, MAX_WORD = 112, MAX_PROGRAMS = 256 };
+enum { MAX_OPERANDS = 140, MAX_SLOTS = 174, MAX_STATEMENTS = 24, MAX_WORD = 112, MAX_PROGRAMS = 256 };
 enum { UNGUARDED = -1 };
 
 typedef struct {
     const ptx_instruction *instruction; /* null for a branch, whose operand is its label */
-    uint8_t slots[PTX_MAX_VALUES], count;
+    uint8_t slots[PTX_MAX_VALUES], count, results;
     int guard;
     bool negated;
 } statement;
@@ -99,14 +99,15 @@ static char take_operand(parser *p, statement *s) {
     if (is_address) add_value(p, s, take(p, '+') ? take_slot(p) : slot_named(p, "0"));
     if ((is_address && !take(p, ']')) || (is_vector && !take(p, '}')))
         refuse(p, "a bracket is open at ", p->at);
-    return (char)(is_address ? 'a' : '0' + s->count - before);
+    if (!before) s->results = s->count;
+    return (char)(is_address ? 'a' : s->count - before > 9 ? '+' : '0' + s->count - before);
 }
 
 static const ptx_instruction *find_instruction(const parser *p, const char *name, const char *shape) {
-    static const ptx_instruction *const tables[] = {ptx_arithmetic, ptx_copies};
+    static const ptx_instruction *const tables[] = {ptx_arithmetic, ptx_copies, ptx_warpgroups};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const ptx_instruction *each = tables[i]; each->name; each++)
-            if (!strcmp(each->shape, shape) && fnmatch(each->name, name, 0) == 0) return each;
+            if (fnmatch(each->shape, shape, 0) == 0 && fnmatch(each->name, name, 0) == 0) return each;
     refuse(p, "with these operands, it does not know ", name);
 }
 
@@ -131,6 +132,8 @@ static void take_statement(parser *p) {
         shape[i] = take_operand(p, &s);
     }
     if (fnmatch("bra*", name, 0) != 0) s.instruction = find_instruction(p, name, shape);
+    if (s.instruction && s.instruction->results != PTX_FIRST_OPERAND)
+        s.results = (uint8_t)s.instruction->results;
     if (p->into->statement_count == MAX_STATEMENTS) refuse(p, "it has too many instructions", "");
     p->into->statements[p->into->statement_count++] = s;
 }
@@ -174,10 +177,11 @@ static void execute(const program *code, uint64_t *slots, int line) {
         }
         ptx_step step;
         step.line = line;
+        step.count = s->count;
         for (uint32_t i = 0; i < s->count; i++)
             step.values[i] = slots[s->slots[i]];
         s->instruction->run(&step);
-        for (uint32_t i = 0; i < s->instruction->results; i++)
+        for (uint32_t i = 0; i < s->results; i++)
             slots[s->slots[i]] = step.values[i];
     }
 }

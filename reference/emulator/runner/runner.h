@@ -3,7 +3,8 @@
  *   main.c          runs the job in two orders, and compares the results
  *   memory.c        gives each buffer an address space of its own, and explains a wild access
  *   lanes.c         runs a workgroup's lanes as fibers (fiber.c), and makes them meet
- *   ptx.c           interprets inline PTX, whose instructions are in instructions.c and copies.c
+ *   ptx.c           interprets inline PTX, whose instructions are in instructions.c, copies.c and
+ * warpgroups.c
  *
  * It needs nothing else of ekgen, which carries its text and builds it with the kernels' compiler. */
 #ifndef EMULATOR_RUNNER_H
@@ -76,9 +77,10 @@ void lanes_wake(void);
 /* The kernel is about to be unloaded. */
 void ptx_forget(void);
 
-/* ---- copies.c */
+/* ---- copies.c and warpgroups.c */
 
 /* The workgroup has ended. */
 void copies_finish(void);
+void warpgroups_finish(void);
 
 #endif
