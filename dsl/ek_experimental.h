@@ -38,6 +38,7 @@ typedef enum { EK_EXACT, EK_FAST } ek_precision;
  * ±pi. Subnormals may flush. */
 float ek_native_exp2(float x);
 float ek_native_log2(float x);
+float ek_native_reciprocal(float x);
 float ek_native_sin(float x);
 float ek_native_cos(float x);
 /* (a & mask) ^ b, kept as one instruction where there is one. */

@@ -147,6 +147,20 @@ const void *find_params(const trial *t, const native_format *format, const char 
     return params ? params + index * trial_int(t, stride_name, 0) : format->params;
 }
 
+void generate_outlier(generator *g, native_format *format, const void *params, const void *row,
+                      int64_t length, float *x) {
+    const double outlier = recipe_real(&g->words, "outlier", 0);
+    if (outlier == 0) return;
+    const int64_t stored = format_length_in(format, EK_STORED, length);
+    measured *weights = ARENA_ARRAY(g->trial->memory, measured, stored);
+    int64_t best = 0;
+    format_decode(format, params, row, length, weights);
+    for (int64_t i = 0; i < stored && i < length; i++)
+        if (fabs(weights[i].value) * weights[best].size < fabs(weights[best].value) * weights[i].size)
+            best = i;
+    x[best] = (float)outlier;
+}
+
 void draw_placement(text *words, random_source *random) {
     static const char *const layouts[] = {"", " layout=token-major", " layout=padded"};
     static const char *const params[] = {"", "", " params=shared", " params=each"};
@@ -182,6 +196,24 @@ measured measured_dot(const measured *a, const measured *b, int64_t count) {
     }
     /* Never below the sum of the sizes, and still enough where one term dwarfs all those added after it. */
     return (measured){sum, sqrt((double)count * squares)};
+}
+
+measured rounded_dot(const measured *a, const measured *b, int64_t count) {
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        squares += pow(a[i].value * b[i].value, 2);
+    return (measured){measured_dot(a, b, count).value, sqrt(squares)};
+}
+
+double rounded_slack(const measured *sums, int64_t count) {
+    double values = 0, sizes = 0, largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!isfinite(sums[i].value)) continue;
+        values += pow(sums[i].value, 2);
+        sizes += pow(sums[i].size, 2);
+        largest = fmax(largest, pow(sums[i].size, 2));
+    }
+    return FAST_L2_LIMIT * sqrt(fmax(values, sizes + 3 * largest));
 }
 
 float *generate_floats(generator *g, const char *name, int64_t count, double deviation) {

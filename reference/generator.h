@@ -68,6 +68,9 @@ void generate_params(generator *g, const native_format *format, const char *name
                      int64_t count);
 const void *find_params(const trial *t, const native_format *format, const char *name,
                         const char *stride_name, int64_t index);
+/* With the word `outlier`, puts that value into x where the row's weight is smallest beside its block's. */
+void generate_outlier(generator *g, native_format *format, const void *params, const void *row,
+                      int64_t length, float *x);
 /* Appends a random layout, offset and params to a case. */
 void draw_placement(text *words, random_source *random);
 void draw_data(text *words, random_source *random);
@@ -88,6 +91,12 @@ const measured *measure_vector(arena *memory, const native_format *format, const
                                const float *values, int64_t length);
 /* The size allows for any order of summation. */
 measured measured_dot(const measured *a, const measured *b, int64_t count);
+
+/* The same where each factor is rounded to binary16. The size is that of a sum of these terms with random
+ * signs. */
+measured rounded_dot(const measured *a, const measured *b, int64_t count);
+/* What `fast` may add to the error of a vector of such sums. A few errors may be far from their mean. */
+double rounded_slack(const measured *sums, int64_t count);
 
 /* Adds an input of normal floats with this deviation. */
 float *generate_floats(generator *g, const char *name, int64_t count, double deviation);

@@ -87,6 +87,7 @@ static double fold_real(ir_op op, double x, double y) {
     case IR_RINT: return rint(x);
     case IR_EXP2: return exp2(x);
     case IR_LOG2: return log2(x);
+    case IR_RECIPROCAL: return 1 / x;
     case IR_SIN: return sin(x);
     default: assert(op == IR_COS); return cos(x);
     }

@@ -68,7 +68,8 @@ enum { IR_LISTS = -2 };
     X(IR_CEIL, "ceil", 1, IR_PURE)                                                                           \
     X(IR_TRUNC, "trunc", 1, IR_PURE)                                                                         \
     X(IR_RINT, "rint", 1, IR_PURE) /* ties to even */                                                        \
-    X(IR_EXP2, "exp2", 1, IR_PURE) /* these four are the hardware's approximations */                        \
+    X(IR_EXP2, "exp2", 1, IR_PURE) /* these five are the hardware's approximations */                        \
+    X(IR_RECIPROCAL, "reciprocal", 1, IR_PURE)                                                               \
     X(IR_LOG2, "log2", 1, IR_PURE)                                                                           \
     X(IR_SIN, "sin", 1, IR_PURE)                                                                             \
     X(IR_COS, "cos", 1, IR_PURE)                                                                             \

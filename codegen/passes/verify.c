@@ -60,6 +60,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_RINT] = "ff",
     [IR_EXP2] = "ff",
     [IR_LOG2] = "ff",
+    [IR_RECIPROCAL] = "ff",
     [IR_SIN] = "ff",
     [IR_COS] = "ff",
     [IR_FEQ] = "brr",

@@ -109,6 +109,7 @@ const primitive general_primitives[] = {
     {"ek_native_widen_half", operation, IR_WIDEN_HALF},
     {"ek_native_exp2", operation, IR_EXP2},
     {"ek_native_log2", operation, IR_LOG2},
+    {"ek_native_reciprocal", operation, IR_RECIPROCAL},
     {"ek_native_sin", operation, IR_SIN},
     {"ek_native_cos", operation, IR_COS},
     {"ek_and_xor", operation, IR_AND_XOR},

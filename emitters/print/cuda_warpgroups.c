@@ -44,7 +44,7 @@ const snippet cuda_warpgroup_snippets[] = {
     /* A descriptor has three fields in units of 16 bytes: the address, and the strides along K and along N.
      */
     {"ek_warpgroup_start",
-     "template <int transposed, int vectors, int steps, typename... Sums>\n" FUNCTION
+     "template <typename Instruction, int vectors, int steps, typename... Sums>\n" FUNCTION
      "ek_parts<float4, vectors> ek_warpgroup_start(const char *b, unsigned depth_stride,\n"
      "        unsigned column_stride, ek_parts<uint4, steps> a, Sums... sums) {\n"
      "    ek_parts<float4, vectors> c;\n"
@@ -54,9 +54,9 @@ const snippet cuda_warpgroup_snippets[] = {
          "    asm volatile(\"wgmma.fence.sync.aligned;\" ::: \"memory\");\n"
          "#pragma unroll\n"
          "    for (int i = 0; i < steps; i++)\n"
-         "        ek_wgmma(c, a.parts[i], (unsigned long long)column_stride << 28 | (low + i * depth_stride "
-         "/ 8),\n"
-         "                 i + sizeof...(sums), ek_parts<char, 1 + transposed>{});\n"
+         "        Instruction::start(c.parts, a.parts[i],\n"
+         "            (unsigned long long)column_stride << 28 | (low + i * depth_stride / 8), i + "
+         "sizeof...(sums));\n"
          "    asm volatile(\"wgmma.commit_group.sync.aligned;\" ::: \"memory\");\n") "    return c;\n}"},
     {"ek_warpgroup_wait", "template <int pending, int vectors>\n" FUNCTION
                           "ek_parts<float4, vectors> ek_warpgroup_wait(ek_parts<float4, vectors> c) "
@@ -66,21 +66,18 @@ const snippet cuda_warpgroup_snippets[] = {
     {NULL, NULL},
 };
 
-/* The last parameter's type says whether B is transposed, so that the call finds the function by its
- * arguments alone, although it is defined later. */
-static void define_instruction(printer *p, uint32_t vectors) {
-    const char *name = arena_printf(p->memory, "ek_wgmma_%u", vectors);
+/* The instruction lists its registers, so each width has a definition of its own. */
+static void define_instruction(printer *p, const char *name, uint32_t vectors) {
     if (words_have(&p->lifted, name)) return;
     words_add(&p->lifted, name);
     text *out = &p->functions;
     const uint32_t a = 4 * vectors;
     text_printf(out,
-                "template <int layout> " FUNCTION "void ek_wgmma(ek_parts<float4, %u> &sums, uint4 a,\n"
-                "        unsigned long long b, unsigned adds, ek_parts<char, layout>) {\n"
-                "    float4 *c = sums.parts;\n"
+                "template <int transposed> struct %s {\n" FUNCTION
+                "void start(float4 *c, uint4 a, unsigned long long b, unsigned adds) {\n"
                 "    asm volatile(\"{ .reg .pred adds; setp.ne.b32 adds, %%%u, 0;\"\n"
                 "        \"wgmma.mma_async.sync.aligned.m64n%uk16.f32.f16.f16 {",
-                vectors, a + 5, 8 * vectors);
+                name, a + 5, 8 * vectors);
     for (uint32_t i = 0; i < a; i++)
         text_printf(out, "%s%%%u%s", i % 16 ? " " : "\"\n        \"", i, i + 1 < a ? "," : "},");
     text_printf(out, "\"\n        \"{%%%u, %%%u, %%%u, %%%u}, %%%u, adds, 1, 1, %%%u; }\"", a, a + 1, a + 2,
@@ -89,7 +86,7 @@ static void define_instruction(printer *p, uint32_t vectors) {
         text_printf(out, "\n        %c \"+f\"(c[%u].x), \"+f\"(c[%u].y), \"+f\"(c[%u].z), \"+f\"(c[%u].w)",
                     i ? ',' : ':', i, i, i, i);
     text_add(out, "\n        : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"l\"(b), \"r\"(adds), "
-                  "\"n\"(layout - 1));\n}\n\n");
+                  "\"n\"(transposed));\n}\n};\n\n");
 }
 
 static const char *spell_parts(printer *p, const ir_node *node, uint32_t first, uint32_t count) {
@@ -107,9 +104,10 @@ const char *cuda_spell_warpgroup(printer *p, const ir_node *node) {
     if (node->op == IR_WARPGROUP_WAIT)
         return arena_printf(p->memory, "ek_warpgroup_wait<%s>(%s)", first,
                             spell_parts(p, node, 1, shape.vectors));
-    define_instruction(p, shape.vectors);
-    return arena_printf(p->memory, "ek_warpgroup_start<%d, %u>(%s, %s, %s, %s%s%s)", shape.transposed,
-                        shape.vectors, first, spell_value(p, node->operands[1]),
+    const char *name = arena_printf(p->memory, "ek_wgmma_%u", 8U * shape.vectors);
+    define_instruction(p, name, shape.vectors);
+    return arena_printf(p->memory, "ek_warpgroup_start<%s<%d>, %u>(%s, %s, %s, %s%s%s)", name,
+                        shape.transposed, shape.vectors, first, spell_value(p, node->operands[1]),
                         spell_value(p, node->operands[2]), spell_parts(p, node, FIRST_STEP, shape.steps),
                         shape.adds ? ", " : "",
                         shape.adds ? spell_parts(p, node, FIRST_STEP + shape.steps, shape.vectors) : "");

@@ -38,6 +38,7 @@ static form_table common_forms = {
     [IR_FSUB] = "$0 - $1",
     [IR_FMUL] = "$0 * $1",
     [IR_FDIV] = "$0 / $1",
+    [IR_RECIPROCAL] = "1.0f / $0",
     [IR_FNEG] = "-$0",
     [IR_FEQ] = "$0 == $1",
     [IR_FLT] = "$0 < $1",

@@ -1,4 +1,4 @@
-/* The cases and the oracles of `linear` and `linear_qkv`. */
+/* The cases and the oracles of `linear`, `linear_mm` and `linear_qkv`. */
 #include "reference/operators/tensors.h"
 #include "reference/timing/workload.h"
 #include "reference/verify/sweep.h"
@@ -36,32 +36,25 @@ static void generate_matrices(generator *g, const part *parts, int count, int64_
     }
 }
 
-/* The column of the first matrix whose weights are smallest beside their blocks'. */
-static int64_t weakest_column(const trial *t, const part *p, int64_t length) {
-    const uint8_t *matrix = (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
-    const int64_t stored = format_length_in(p->format, EK_STORED, length);
-    measured *row = ARENA_ARRAY(t->memory, measured, stored);
-    int64_t best = 0;
-    format_decode(p->format, NULL, matrix, length, row);
-    for (int64_t i = 0; i < stored && i < length; i++)
-        if (fabs(row[i].value) * row[best].size < fabs(row[best].value) * row[i].size) best = i;
-    return best;
+static const uint8_t *matrix_of(const trial *t, const part *p) {
+    return (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
 }
 
-static void generate_input_column(generator *g, const part *first, int64_t length) {
-    float *x = generate_floats(g, "x", length, recipe_real(&g->words, "spread", 1));
-    const double outlier = recipe_real(&g->words, "outlier", 0);
-    if (outlier != 0 && trial_int(g->trial, first->rows, 0) > 0)
-        x[weakest_column(g->trial, first, length)] = (float)outlier;
-    trial_add_int(g->trial, "prefetch", !recipe_flag(&g->words, "late"));
+static void generate_input_columns(generator *g, const part *first, int64_t length) {
+    const int64_t columns = trial_int(g->trial, "n_columns", 1);
+    float *x = generate_floats(g, "x", length * columns, recipe_real(&g->words, "spread", 1));
+    if (trial_int(g->trial, first->rows, 0) * columns > 0)
+        generate_outlier(g, first->format, NULL, matrix_of(g->trial, first), length, x);
+    if (!trial_find(g->trial, "n_columns"))
+        trial_add_int(g->trial, "prefetch", !recipe_flag(&g->words, "late"));
     if (!recipe_flag(&g->words, "norm")) return;
     generate_floats(g, "weight", length, 1);
     trial_add_float(g->trial, "epsilon", (float)recipe_real(&g->words, "epsilon", 1e-5));
 }
 
-/* x, after the norm if there is one. */
-static const measured *input_column(const trial *t, int64_t length) {
-    const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
+/* A column of x, after the norm if there is one. */
+static const measured *input_column(const trial *t, int64_t length, int64_t index) {
+    const float *x = (const float *)trial_bytes(t, "x") + index * length, *weight = trial_bytes(t, "weight");
     measured *column = normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
     for (int64_t i = 0; i < length; i++)
         column[i] = weight ? (measured){column[i].value * weight[i], fabs(column[i].value * weight[i])}
@@ -69,18 +62,21 @@ static const measured *input_column(const trial *t, int64_t length) {
     return column;
 }
 
-/* A matrix's products, with its bias, for every `step`th row. */
-static measured *products_of(const trial *t, const part *p, int64_t step) {
+typedef measured (*dot_measure)(const measured *a, const measured *b, int64_t count);
+
+/* A matrix's products with a column, and its bias, for every `step`th row. */
+static measured *products_of(const trial *t, const part *p, int64_t index, int64_t step, dot_measure dot) {
     const int64_t length = trial_int(t, "row_length", 0), rows = trial_int(t, p->rows, 0),
                   stored = format_length_in(p->format, EK_STORED, length);
-    const measured *column = basis_to_stored(t->memory, p->format, NULL, input_column(t, length), length);
-    const uint8_t *matrix = (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
+    const measured *column =
+        basis_to_stored(t->memory, p->format, NULL, input_column(t, length, index), length);
+    const uint8_t *matrix = matrix_of(t, p);
     const float *bias = p->bias ? trial_bytes(t, p->bias) : NULL;
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored),
              *products = ARENA_ARRAY(t->memory, measured, rows);
     for (int64_t row = 0; row < rows; row += step) {
         format_decode(p->format, NULL, matrix + row * format_row_bytes(p->format, length), length, decoded);
-        products[row] = measured_dot(column, decoded, stored);
+        products[row] = dot(column, decoded, stored);
         if (bias)
             products[row] =
                 (measured){products[row].value + bias[row], products[row].size + fabsf(bias[row])};
@@ -92,11 +88,19 @@ static int64_t row_step(const trial *t, int64_t rows) {
     return t->sampled ? rows / SAMPLED_ROWS | 1 : 1;
 }
 
-static void expect_rows(trial *t, int64_t first, const measured *rows, int64_t count) {
-    for (int64_t row = 0; row < count; row += row_step(t, count)) {
-        const expected_run run = {
-            .at = (uint64_t)(first + row) * sizeof(float), .place = "", .first = first + row, .count = 1};
-        *trial_expect(t, trial_find(t, "y"), run) = expect_measured(rows[row], LINEAR_CONSTANT);
+/* `rounded` has the same rows by rounded_dot, or is null. */
+static void expect_rows(trial *t, int64_t first, const measured *rows, const measured *rounded,
+                        int64_t count) {
+    const int64_t step = row_step(t, count), length = step > 1 ? 1 : count;
+    for (int64_t row = 0; row < count; row += step * length) {
+        const expected_run run = {.at = (uint64_t)(first + row) * sizeof(float),
+                                  .place = "",
+                                  .first = first + row,
+                                  .count = length,
+                                  .slack = rounded ? rounded_slack(rounded + row, length) : 0};
+        expected_float *floats = trial_expect(t, trial_find(t, "y"), run);
+        for (int64_t i = 0; i < length; i++)
+            floats[i] = expect_measured(rows[row + i], LINEAR_CONSTANT);
     }
 }
 
@@ -140,27 +144,29 @@ static void generate_linear(generator *g) {
     linear_parts(g->subject, parts);
     const int64_t rows = generate_count(g, "n_rows", 64, 0),
                   length = generate_row_length(g, g->subject->format->span);
-    if (!generator_affords(g, 8 * (double)(rows + 4) * (double)length)) return;
+    const int64_t columns = trial_int(g->trial, "n_columns", 1);
+    if (!generator_affords(g, 8 * (double)(rows + 4 * columns) * (double)(length + columns))) return;
     generate_matrices(g, parts, recipe_flag(&g->words, "gated") ? 2 : 1, length);
-    generate_input_column(g, parts, length);
+    generate_input_columns(g, parts, length);
     if (recipe_flag(&g->words, "bias")) generate_floats(g, "bias", rows, 1);
-    if (recipe_flag(&g->words, "residual")) generate_floats(g, "residual", rows, 1);
+    if (recipe_flag(&g->words, "residual")) generate_floats(g, "residual", rows * columns, 1);
     if (!recipe_flag(&g->words, "accumulate")) {
-        generate_output(g, "y", rows);
+        generate_output(g, "y", rows * columns);
         return;
     }
     trial_add_int(g->trial, "accumulate", 1);
-    generate_floats(g, "y", rows, 1);
+    generate_floats(g, "y", rows * columns, 1);
     trial_find(g->trial, "y")->output = true;
 }
 
-static void expect_linear(trial *t, const subject *s) {
+static const measured *linear_column(const trial *t, const subject *s, int64_t index, dot_measure dot) {
     part parts[2];
     linear_parts(s, parts);
-    const int64_t rows = trial_int(t, "n_rows", 0);
-    measured *y = products_of(t, &parts[0], row_step(t, rows));
-    const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], row_step(t, rows)) : NULL;
+    const int64_t rows = trial_int(t, "n_rows", 0), step = row_step(t, rows);
+    measured *y = products_of(t, &parts[0], index, step, dot);
+    const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], index, step, dot) : NULL;
     const float *residual = trial_bytes(t, trial_int(t, "accumulate", 0) ? "y" : "residual");
+    if (residual) residual += index * rows;
     for (int64_t row = 0; row < rows; row++) {
         const measured activated =
             function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
@@ -170,7 +176,11 @@ static void expect_linear(trial *t, const subject *s) {
                                 y[row].size * fabs(up[row].value) + fabs(y[row].value) * up[row].size};
         if (residual) y[row] = (measured){y[row].value + residual[row], y[row].size + fabsf(residual[row])};
     }
-    expect_rows(t, 0, y, rows);
+    return y;
+}
+
+static void expect_linear(trial *t, const subject *s) {
+    expect_rows(t, 0, linear_column(t, s, 0, measured_dot), NULL, trial_int(t, "n_rows", 0));
 }
 
 static void offer_linear(sweep *s) {
@@ -195,6 +205,51 @@ const operator_model linear_model = {.name = "linear",
                                      .expect = expect_linear,
                                      .sweep = offer_linear,
                                      .workload = describe_linear};
+
+/* ---- linear_mm */
+
+static const char *const many_cases[] = {
+    "n_rows=67 row_length=512 n_columns=9",
+    "n_rows=1 row_length=1 n_columns=1 data=codes",
+    "n_rows=0 row_length=256 n_columns=3",
+    "n_rows=3 row_length=256 n_columns=0",
+    "n_rows=13 row_length=1100 n_columns=19 norm=1 bias=1 residual=1 offset=1",
+    "n_rows=70 row_length=96 n_columns=40 gated=1 norm=1 accumulate=1 data=codes",
+    "n_rows=9 row_length=256 n_columns=2 data=tiny spread=1e-30 norm=1 epsilon=0 gated=1",
+    "n_rows=9 row_length=256 n_columns=2 spread=1e25 norm=1",
+    "n_rows=9 row_length=256 n_columns=2 data=huge spread=1e-30 bias=1",
+    NULL,
+};
+
+static void draw_many(text *words, random_source *random) {
+    draw_linear(words, random);
+    text_printf(words, " n_columns=%" PRId64, 1 + random_below(random, 20));
+}
+
+static void generate_many(generator *g) {
+    generate_count(g, "n_columns", 16, 0);
+    generate_linear(g);
+}
+
+static void expect_many(trial *t, const subject *s) {
+    const int64_t rows = trial_int(t, "n_rows", 0), columns = trial_int(t, "n_columns", 0);
+    for (int64_t i = columns - 1; i >= 0; i -= t->sampled ? columns / 4 | 1 : 1)
+        expect_rows(t, i * rows, linear_column(t, s, i, measured_dot),
+                    s->fast ? linear_column(t, s, i, rounded_dot) : NULL, rows);
+}
+
+static void describe_many(workload *w, const subject *s) {
+    describe_linear(w, s);
+    text_printf(&w->shape, " n_columns=%" PRId64, w->options->positions ? w->options->positions : 512);
+}
+
+const operator_model linear_mm_model = {.name = "linear_mm",
+                                        .cases = many_cases,
+                                        .draw = draw_many,
+                                        .generate = generate_many,
+                                        .expect = expect_many,
+                                        .sweep = offer_linear,
+                                        .workload = describe_many};
 
 /* ---- linear_qkv */
 
@@ -223,7 +278,7 @@ static void generate_qkv(generator *g) {
     const int64_t length = generate_row_length(g, span);
     if (!generator_affords(g, 4 * (double)(rows + 4) * (double)length)) return;
     generate_matrices(g, parts, QKV_PARTS, length);
-    generate_input_column(g, parts, length);
+    generate_input_columns(g, parts, length);
     for (int i = 0; i < QKV_PARTS && recipe_flag(&g->words, "bias"); i++)
         generate_floats(g, parts[i].bias, trial_int(g->trial, parts[i].rows, 0), 1);
     generate_output(g, "y", rows);
@@ -234,7 +289,7 @@ static void expect_qkv(trial *t, const subject *s) {
     qkv_parts(s, parts);
     for (int64_t i = 0, first = 0; i < QKV_PARTS; i++) {
         const int64_t rows = trial_int(t, parts[i].rows, 0);
-        expect_rows(t, first, products_of(t, &parts[i], row_step(t, rows)), rows);
+        expect_rows(t, first, products_of(t, &parts[i], 0, row_step(t, rows), measured_dot), NULL, rows);
         first += rows;
     }
 }

@@ -4,11 +4,13 @@
 #include "reference/verify/sweep.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define MUL_MV_CONSTANT 8
 
-/* A sampled trial checks about this many rows, evenly spread, for up to 8 columns, and fewer for more. */
-enum { SAMPLED_ROWS = 256, WIDE_SAMPLED_ROWS = 32 };
+/* A sampled trial checks about this many rows, in runs that are evenly spread, for up to 8 columns, and fewer
+ * for more. */
+enum { SAMPLED_ROWS = 256, WIDE_SAMPLED_ROWS = 32, SAMPLED_RUN = 8 };
 
 static const char *const cases[] = {
     "n_rows=67 row_length=1024",
@@ -29,6 +31,7 @@ static const char *const batch_cases[] = {
     "offset=1",
     "n_planes=3 n_batch=2 n_matrices=4 first_matrix=1 n_rows=13 row_length=64",
     "n_planes=2 n_rows=9 row_length=96 n_columns=7",
+    "n_planes=4 n_batch=13 n_matrices=3 n_rows=20 row_length=300",
     NULL,
 };
 
@@ -43,6 +46,10 @@ static const char *const tiled_cases[] = {
     "n_rows=21 row_length=96 n_columns=2 data=tiny",
     "n_rows=131 row_length=37 n_columns=150 data=huge layout=padded",
     "n_rows=7 row_length=14336 n_columns=3",
+    "n_rows=9 row_length=512 n_columns=3 spread=1e20",
+    "n_rows=9 row_length=512 n_columns=3 spread=1e-35",
+    "n_rows=9 row_length=256 n_columns=2 spread=0",
+    "n_rows=1 row_length=512 n_columns=2 outlier=1e13",
     NULL,
 };
 
@@ -129,9 +136,13 @@ static void generate(generator *g) {
     for (int64_t i = 0; i < p.matrix.counts[0] * p.matrix.counts[1]; i++)
         generate_blocks(g, format, &matrix, i / p.matrix.counts[1], i % p.matrix.counts[1], rows, length);
     generate_params(g, format, "params", NULL, 1);
+    const double spread = recipe_real(&g->words, "spread", 1);
     for (int64_t i = 0; i < p.batch * p.planes * columns; i++)
         random_normals(&g->random, array_row(&x, i / columns / p.planes, i / columns % p.planes, i % columns),
-                       (size_t)p.x.row_bytes / sizeof(float), 1);
+                       (size_t)p.x.row_bytes / sizeof(float), spread);
+    if (rows * columns * length > 0)
+        generate_outlier(g, format, find_params(g->trial, format, "params", NULL, 0),
+                         array_row(&matrix, 0, 0, 0), length, array_row(&x, 0, 0, 0));
     if (trial_find(g->trial, "n_matrices")) generate_indices(g, p.batch * p.planes);
     generate_output_array(g, &p.y);
 }
@@ -153,17 +164,29 @@ static void expect_product(trial *t, const subject *s, const product *p, int64_t
         places[c] = arena_printf(t->memory, "[%" PRId64 "]", (entry * p->planes + plane) * p->columns + c);
     }
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored);
-    const int64_t sampled_rows = p->columns <= 8 ? SAMPLED_ROWS : WIDE_SAMPLED_ROWS;
-    const int64_t step = t->sampled ? p->rows / sampled_rows | 1 : 1;
-    for (int64_t row = p->rows ? (p->rows - 1) % step : 0; row < p->rows; row += step) {
-        format_decode(s->format, params, array_row(&matrix, outer, middle, row), p->length, decoded);
+    const int64_t runs = (p->columns <= 8 ? SAMPLED_ROWS : WIDE_SAMPLED_ROWS) / SAMPLED_RUN;
+    const bool samples = t->sampled && p->rows > runs * SAMPLED_RUN;
+    const int64_t count = samples ? SAMPLED_RUN : p->rows, step = samples ? p->rows / runs | 1 : p->rows;
+    measured *rounded = ARENA_ARRAY(t->memory, measured, s->fast ? count * p->columns : 0);
+    expected_float *sums = ARENA_ARRAY(t->memory, expected_float, count * p->columns);
+    for (int64_t first = p->rows - count; count > 0 && first >= 0; first -= step) {
+        for (int64_t i = 0; i < count; i++) {
+            format_decode(s->format, params, array_row(&matrix, outer, middle, first + i), p->length,
+                          decoded);
+            for (int64_t c = 0; c < p->columns; c++) {
+                sums[c * count + i] =
+                    expect_measured(measured_dot(columns[c], decoded, stored), MUL_MV_CONSTANT);
+                if (s->fast) rounded[c * count + i] = rounded_dot(columns[c], decoded, stored);
+            }
+        }
         for (int64_t c = 0; c < p->columns; c++) {
-            const expected_run run = {.at = array_offset(&y, entry, plane, c) + (uint64_t)row * sizeof(float),
+            const expected_run run = {.at =
+                                          array_offset(&y, entry, plane, c) + (uint64_t)first * sizeof(float),
                                       .place = places[c],
-                                      .first = row,
-                                      .count = 1};
-            *trial_expect(t, y.argument, run) =
-                expect_measured(measured_dot(columns[c], decoded, stored), MUL_MV_CONSTANT);
+                                      .first = first,
+                                      .count = count,
+                                      .slack = s->fast ? rounded_slack(rounded + c * count, count) : 0};
+            memcpy(trial_expect(t, y.argument, run), sums + c * count, (size_t)count * sizeof *sums);
         }
     }
 }
@@ -182,6 +205,7 @@ static void offer_instances(sweep *s) {
 
 static void offer_tiled(sweep *s) {
     sweep_by_format(s, (const char *const[]){"", "basis=stored", NULL}, false);
+    sweep_by_format(s, (const char *const[]){"precision=fast", NULL}, false);
 }
 
 static void describe_product(workload *w, int64_t row_length, int64_t columns) {

@@ -1,5 +1,5 @@
-/* What linear and linear_qkv share. Their matrices are dense, and lie in one buffer, so that one kernel can
- * reach any of them. */
+/* What linear, linear_mm and linear_qkv share. Their matrices are dense, and lie in one buffer, so that one
+ * kernel can reach any of them. */
 #ifndef EK_KERNELS_FUSED_LAYER_H
 #define EK_KERNELS_FUSED_LAYER_H
 
@@ -35,11 +35,12 @@ static inline bool plan_light(ek_int values) {
 }
 
 /* Returns epsilon. */
-static inline float plan_layer_input(const float *x, const float *weight, ek_int row_length, float epsilon) {
+static inline float plan_layer_input(const float *x, const float *weight, ek_int row_length, ek_int n_columns,
+                                     float epsilon) {
     epsilon = ek_or_default(epsilon, 0.0f);
     REQUIRE_AT_LEAST(row_length, 1);
     ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
-    ek_extent(x, 4 * row_length);
+    ek_extent(x, 4 * row_length * n_columns);
     optional_extent(weight, 4 * row_length);
     return epsilon;
 }
@@ -69,12 +70,12 @@ static inline product_layout layer_layout(const ek_format *format, ek_int n_rows
 
 /* Returns x, or its norm where there is a weight, in scratch. */
 static inline const float *layer_normalised(const float *x, const float *weight, ek_int row_length,
-                                            float epsilon) {
-    float *input = ek_scratch(4 * row_length);
+                                            ek_int n_columns, float epsilon) {
+    float *input = ek_scratch(4 * row_length * n_columns);
     if (ek_given(weight))
-        norm_rows(x, weight, input, row_length, 1, epsilon);
+        norm_rows(x, weight, input, row_length, n_columns, epsilon);
     else
-        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, 1, EK_OMITTED);
+        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, n_columns, EK_OMITTED);
     return input;
 }
 

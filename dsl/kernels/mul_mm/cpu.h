@@ -34,7 +34,7 @@ EK_KERNEL pack_columns(EK_CONST const ek_format *format, const float *x, float *
                        product_batch batch) {
     const cpu_format f = pack_format(format);
     const uint32_t length = layout.row_blocks * ek_stored_values(format), pack = ek_group_id(0);
-    x += batch_offset(batch.x, batch_place(&batch));
+    x += batch_offset(batch.x, batch_place(&batch, ek_group_id(2)));
     packs += ek_group_id(2) * ek_group_count(0) * length * PACK_COLUMNS;
     const uint32_t whole = whole_periods(&f, length);
     for (uint32_t i = 0; i < length; i++) {

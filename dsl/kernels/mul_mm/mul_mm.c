@@ -4,11 +4,13 @@
  * then adds up outer products in registers. */
 #include "kernels/mul_mm/cpu.h"
 #include "kernels/mul_mm/fma.h"
+#include "kernels/mul_mm/mma.h"
 
 EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
-                   const uint8_t *matrix, const uint8_t *params, const float *x, float *y, ek_int n_rows,
-                   ek_int row_length, ek_int n_columns, ek_int row_stride, ek_int x_column_stride,
-                   ek_int y_column_stride, BATCH_PARAMETERS) {
+                   EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrix,
+                   const uint8_t *params, const float *x, float *y, ek_int n_rows, ek_int row_length,
+                   ek_int n_columns, ek_int row_stride, ek_int x_column_stride, ek_int y_column_stride,
+                   BATCH_PARAMETERS) {
     n_columns = ek_or_default(n_columns, 1);
     REQUIRE_AT_LEAST(n_columns, 0);
     const product_operands p =
@@ -16,6 +18,8 @@ EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
                       x_column_stride, y_column_stride, BATCH_ARGUMENTS);
     if (target_is_cpu())
         plan_mul_mm_cpu(format, matrix, params, y, &p);
+    else if (gemm_applies(format, precision))
+        plan_gemm(format, matrix, params, y, &p, &(gemm_extras){EK_IDENTITY});
     else
         plan_mul_mm_fma(format, matrix, params, y, &p);
 }

@@ -221,6 +221,14 @@ typedef struct {
     level_sizes levels;
 } f16_decoder;
 
+/* Makes the constant into which codes are put at bit `to`. */
+static inline void f16_prepare_splice(f16_decoder *d, uint32_t to) {
+    const uint32_t flip = ek_analysed(d->floats.row->format, EK_AFFINE_FLIP) << to;
+    const uint32_t both =
+        0x10001 * (d->lookup->kind == F16_MASK ? flip : flip | ek_f32_to_f16(f16_splice_base(to)).bits);
+    if (both && ek_known(d->splices[to])) d->splices[to] = in_a_register(both);
+}
+
 static inline f16_decoder f16_decoder_begin(const row_runs *row, const f16_lookup *h, const void *params,
                                             float *levels, float *table) {
     f16_decoder d = {.lookup = h, .floats = decoder_begin(row, &h->how, params, levels, table)};
@@ -231,10 +239,7 @@ static inline f16_decoder f16_decoder_begin(const row_runs *row, const f16_looku
     if (h->kind == F16_TABLE && !table_is_exact(row, h->gain)) d.levels.loss += F16_UNDERFLOW;
     EK_UNROLL for (uint32_t slot = 0; (h->kind == F16_SPLICE || h->kind == F16_MASK) && slot < row->length;
                    slot++) {
-        const uint32_t to = f16_place(row, slot), flip = ek_analysed(row->format, EK_AFFINE_FLIP) << to;
-        const uint32_t both =
-            0x10001 * (h->kind == F16_MASK ? flip : flip | ek_f32_to_f16(f16_splice_base(to)).bits);
-        if (both && ek_known(d.splices[to])) d.splices[to] = in_a_register(both);
+        f16_prepare_splice(&d, f16_place(row, slot));
     }
     return d;
 }

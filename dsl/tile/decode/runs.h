@@ -23,12 +23,13 @@ typedef struct {
     uint32_t period_runs, period_bytes;
 } row_runs;
 
-/* Cuts a row of `natural` values into the longest runs it has, up to `longest`, a power of two. */
-static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, uint32_t longest) {
+/* Cuts a row of `natural` values into runs of up to `longest`, a power of two, with codes of these bits. */
+static inline row_runs cut_into_runs(const ek_format *format, uint32_t natural, uint32_t longest,
+                                     uint32_t code_bits) {
     row_runs row = {.format = format,
                     .bytes = natural / format->values * format->bytes,
                     .values = basis_length(format, EK_STORED, natural),
-                    .code_bits = ek_option("analyse", 1) ? ek_analysed(format, EK_CODE_BITS) : 0,
+                    .code_bits = code_bits,
                     .terms = 1,
                     .length = longest};
     EK_UNROLL for (; row.length > 1; row.length /= 2) {
@@ -44,6 +45,12 @@ static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, ui
         row.period_bytes = row.period_runs * row.length / ek_stored_values(format) * format->bytes;
     }
     return row;
+}
+
+/* The longest runs that the row has, up to `longest`. */
+static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, uint32_t longest) {
+    return cut_into_runs(format, natural, longest,
+                         ek_option("analyse", 1) ? ek_analysed(format, EK_CODE_BITS) : 0);
 }
 
 /* The bits that a run's segments cover. */

@@ -46,7 +46,7 @@ static inline uint32_t clamped_word(const tile_source *source, uint32_t word_at)
     EK_UNROLL for (uint32_t byte = 0; byte < 4; byte += unit) {
         const uint8_t *at = source->rows.memory +
                             min_u32(max_u32(word_at + byte, source->rows.begin), source->rows.end - unit);
-        word |= (unit == 4 ? *(const uint32_t *)at : unit == 2 ? *(const uint16_t *)at : *at) << 8 * byte;
+        word |= load_unit(at, unit) << 8 * byte;
     }
     return word;
 }

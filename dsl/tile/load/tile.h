@@ -79,6 +79,11 @@ static inline uint32_t tile_shared_bytes(const tile_shape *shape) {
     return CHUNK * (tile_chunks(shape) + 1);
 }
 
+/* Loads 1, 2 or 4 bytes. */
+static inline uint32_t load_unit(const uint8_t *at, uint32_t unit) {
+    return unit == 4 ? *(const uint32_t *)at : unit == 2 ? *(const uint16_t *)at : *at;
+}
+
 /* ---- Where a tile comes from */
 
 typedef struct {

@@ -23,23 +23,27 @@ typedef struct {
     uint32_t matrix, x, y;
 } batch_entry;
 
-static inline batch_axes batch_place(const product_batch *batch) {
-    return (batch_axes){ek_group_id(2) % batch->n_planes, ek_group_id(2) / batch->n_planes};
+static inline batch_axes batch_place(const product_batch *batch, uint32_t index) {
+    return (batch_axes){index % batch->n_planes, index / batch->n_planes};
+}
+
+/* The matrix that the indices pick, which may not exist. */
+static inline uint32_t batch_index(const product_batch *batch, const int32_t *indices, batch_axes at) {
+    return (uint32_t)indices[at.batch * batch->index_stride + at.plane] - batch->first_matrix;
 }
 
 static inline uint32_t batch_offset(batch_axes strides, batch_axes at) {
     return at.plane * strides.plane + at.batch * strides.batch;
 }
 
-static inline batch_entry batch_entry_of(const ek_format *format, const product_batch *batch,
-                                         const int32_t *indices) {
+static inline batch_entry batch_entry_at(const ek_format *format, const product_batch *batch,
+                                         const int32_t *indices, uint32_t index) {
     batch_entry entry = {true, 0, 0, 0};
-    if (ek_group_id(2) == 0 && batch->n_matrices == 0) return entry;
-    const batch_axes at = batch_place(batch);
+    if (index == 0 && batch->n_matrices == 0) return entry;
+    const batch_axes at = batch_place(batch, index);
     batch_axes shared = {at.plane / batch->group.plane, at.batch / batch->group.batch};
     if (batch->n_matrices) {
-        shared = (batch_axes){
-            (uint32_t)indices[at.batch * batch->index_stride + at.plane] - batch->first_matrix, 0};
+        shared = (batch_axes){batch_index(batch, indices, at), 0};
         entry.exists = shared.plane < batch->n_matrices;
     }
     /* The mask changes nothing, but tells the compiler the alignment. */
@@ -47,6 +51,11 @@ static inline batch_entry batch_entry_of(const ek_format *format, const product_
     entry.x = batch_offset(batch->x, at);
     entry.y = batch_offset(batch->y, at);
     return entry;
+}
+
+static inline batch_entry batch_entry_of(const ek_format *format, const product_batch *batch,
+                                         const int32_t *indices) {
+    return batch_entry_at(format, batch, indices, ek_group_id(2));
 }
 
 /* ---- In plans */

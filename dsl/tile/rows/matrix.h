@@ -32,11 +32,12 @@ typedef struct {
     product_batch batch;
     const int32_t *indices;
     ek_int row_stride;
-    const float *x; /* in the stored basis */
+    const float *x;      /* in the stored basis */
+    ek_int matrix_bytes; /* from the first matrix's start to the last one's end */
 } product_operands;
 
-/* Checks the indices, and how many matrices there are. */
-static inline product_batch plan_matrices(const ek_format *format, const uint8_t *matrix, ek_int bytes,
+/* Checks the indices, and how many matrices there are. `bytes` goes from the extent of one to that of all. */
+static inline product_batch plan_matrices(const ek_format *format, const uint8_t *matrix, ek_int *bytes,
                                           ek_int dense, const int32_t *indices, const batch_arguments *b) {
     const ek_int plane_group = ek_or_default(b->plane_group, 1),
                  batch_group = ek_or_default(b->batch_group, 1);
@@ -50,13 +51,14 @@ static inline product_batch plan_matrices(const ek_format *format, const uint8_t
     ek_require(ek_given(indices) ? n_matrices > 0 : n_matrices == 0,
                "n_matrices is {}; it must be positive with indices, and only then", n_matrices);
     optional_extent(indices, strided_extent(b->n_batch, index_batch_stride, 4 * b->n_planes));
+    const ek_int planes = n_matrices ? n_matrices : ceil_div(b->n_planes, plane_group),
+                 entries = n_matrices ? 1 : ceil_div(b->n_batch, batch_group);
+    const batch_axes strides = plan_batched("matrix", matrix, format->alignment, 1, planes, entries, *bytes,
+                                            dense, b->matrix_plane_stride, b->matrix_batch_stride);
+    *bytes = strided_extent(entries, strides.batch, strided_extent(planes, strides.plane, *bytes));
     return (product_batch){.n_planes = (uint32_t)b->n_planes,
                            .group = {(uint32_t)plane_group, (uint32_t)batch_group},
-                           .matrix =
-                               plan_batched("matrix", matrix, format->alignment, 1,
-                                            n_matrices ? n_matrices : ceil_div(b->n_planes, plane_group),
-                                            n_matrices ? 1 : ceil_div(b->n_batch, batch_group), bytes, dense,
-                                            b->matrix_plane_stride, b->matrix_batch_stride),
+                           .matrix = strides,
                            .index_stride = kernel_stride(b->n_batch, index_batch_stride / 4),
                            .first_matrix = (uint32_t)first_matrix,
                            .n_matrices = (uint32_t)n_matrices};
@@ -94,7 +96,8 @@ static inline product_operands plan_products(const ek_format *format, ek_basis b
     REQUIRE_MULTIPLE(row_stride, format->alignment);
     const ek_int extent = strided_extent(n_rows, row_stride, row_bytes);
     ek_alignment(matrix, format->alignment);
-    product_batch batch = plan_matrices(format, matrix, extent, n_rows * row_stride, indices, &b);
+    ek_int matrix_bytes = extent;
+    product_batch batch = plan_matrices(format, matrix, &matrix_bytes, n_rows * row_stride, indices, &b);
     plan_params(format, params, 1, 0);
 
     const ek_int x_bytes = 4 * n.row_blocks * basis_length(format, basis, format->values);
@@ -120,7 +123,7 @@ static inline product_operands plan_products(const ek_format *format, ek_basis b
                                    (uint32_t)extent,
                                    kernel_stride(n_columns, x_column_stride / 4),
                                    kernel_stride(n_columns, y_column_stride / 4)};
-    product_operands p = {n, layout, batch, indices, row_stride, x};
+    product_operands p = {n, layout, batch, indices, row_stride, x, matrix_bytes};
     if (rebases) plan_rebase(format, params, row_length, &p);
     return p;
 }

@@ -18,7 +18,7 @@ EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params
                          float *stored, uint32_t row_length, uint32_t column_stride, product_batch batch) {
     basis_workgroup(REBASE_LANES);
     follow_previous_launch();
-    x += batch_offset(batch.x, batch_place(&batch));
+    x += batch_offset(batch.x, batch_place(&batch, ek_group_id(2)));
     const uint32_t most = rebase_length(format), column = ek_group_id(1);
     const uint32_t first = ek_group_id(0) * most, length = min_u32(most, row_length - first);
     EK_SHARED float values[basis_floats(format, most)], spare[basis_spare_floats(format, most)];

@@ -76,6 +76,7 @@ INSTRUCTION(narrow_float, narrow(ptx_real(x[1])))
 INSTRUCTION(narrow_pair, narrow(ptx_real(x[1])) << 16 | narrow(ptx_real(x[2])))
 INSTRUCTION(power_of_two, ptx_bits(flushed(exp2f(flushed(ptx_real(x[1]))))))
 INSTRUCTION(logarithm, ptx_bits(log2f(flushed(ptx_real(x[1])))))
+INSTRUCTION(reciprocal, ptx_bits(flushed(1 / flushed(ptx_real(x[1])))))
 INSTRUCTION(sine, ptx_bits(sinf(flushed(ptx_real(x[1])))))
 INSTRUCTION(cosine, ptx_bits(cosf(flushed(ptx_real(x[1])))))
 
@@ -131,6 +132,7 @@ const ptx_instruction ptx_arithmetic[] = {
     {"fma.rn.f16x2", "1111", 1, fuse_halves},
     {"ex2.approx.ftz.f32", "11", 1, power_of_two},
     {"lg2.approx.ftz.f32", "11", 1, logarithm},
+    {"rcp.approx.ftz.f32", "11", 1, reciprocal},
     {"sin.approx.ftz.f32", "11", 1, sine},
     {"cos.approx.ftz.f32", "11", 1, cosine},
     {"bar.sync", "11", 0, named_barrier},

@@ -4,7 +4,7 @@
  *
  * Everything but the first product is optional. Where the kernel below does not apply, the plan calls the
  * plain operators one after the other. */
-#include "kernels/fused/layer.h"
+#include "kernels/fused/linear/arguments.h"
 
 typedef struct {
     uint32_t matrix_offset, up_offset;
@@ -66,32 +66,18 @@ EK_OPERATOR linear(EK_CONST const ek_format *format,
                    const float *x, const float *weight, const float *bias, const float *residual, float *y,
                    ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset,
                    ek_int accumulate, ek_int prefetch, float epsilon) {
-    const bool gated = ek_given(up_offset), accumulates = ek_or_default(accumulate, 0) != 0;
-    matrix_offset = ek_or_default(matrix_offset, 0);
-    up_offset = ek_or_default(up_offset, matrix_offset);
-    epsilon = plan_layer_input(x, weight, row_length, epsilon);
-    const ek_int end =
-        max_int(plan_layer_matrix(format, "matrix_offset", matrices, matrix_offset, n_rows, row_length),
-                plan_layer_matrix(format, "up_offset", matrices, up_offset, n_rows, row_length));
-    ek_require(!accumulates || !ek_given(residual), "with accumulate, y is the residual, so give no other");
-    optional_extent(bias, 4 * n_rows);
-    optional_extent(residual, 4 * n_rows);
-    ek_extent(y, 4 * n_rows);
-    const bool prefetches = ek_or_default(prefetch, 0) != 0;
+    linear_call c = {format,   activation, matrices, x,          weight, bias,
+                     residual, y,          n_rows,   row_length, 1,      {matrix_offset, up_offset},
+                     epsilon};
+    plan_linear(&c, accumulate);
+    const bool gated = c.gated, prefetches = ek_or_default(prefetch, 0) != 0;
 
     if (!layer_streams(format)) {
-        const float *input = layer_normalised(x, weight, row_length, epsilon);
+        const float *input = layer_normalised(x, weight, row_length, 1, c.epsilon);
         float *first = ek_scratch(4 * n_rows), *second = ek_scratch(4 * n_rows);
-        layer_product(format, matrices + matrix_offset, input, bias, first, n_rows, row_length);
-        if (gated) layer_product(format, matrices + up_offset, input, NULL, second, n_rows, row_length);
-        if (gated)
-            elementwise_rows(activation, EK_MULTIPLY, NULL, second, first, n_rows, 1, EK_OMITTED);
-        else if (activation != EK_IDENTITY)
-            elementwise_rows(activation, EK_FIRST, NULL, NULL, first, n_rows, 1, EK_OMITTED);
-        if (accumulates || ek_given(residual))
-            elementwise_rows(EK_IDENTITY, EK_ADD, first, residual, y, n_rows, 1, EK_OMITTED);
-        else
-            elementwise_rows(EK_IDENTITY, EK_FIRST, first, NULL, y, n_rows, 1, EK_OMITTED);
+        layer_product(format, matrices + c.offsets[0], input, NULL, first, n_rows, row_length);
+        if (gated) layer_product(format, matrices + c.offsets[1], input, NULL, second, n_rows, row_length);
+        linear_combine(&c, first, second);
         return;
     }
     const bool wants_light = plan_light((gated ? 2 : 1) * n_rows * row_length);
@@ -99,13 +85,13 @@ EK_OPERATOR linear(EK_CONST const ek_format *format,
         if (wants_light != light) continue;
         const slice_style style = {precision, light};
         const slice_schedule s = slice_schedule_of(format, 1, style);
-        const product_layout layout = layer_layout(format, n_rows, row_length, end);
+        const product_layout layout = layer_layout(format, n_rows, row_length, c.end);
         const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
         stream_shape shape = plan_stream_shape(&s, 16);
         const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles,
                                                       unit, plan_stream_wave());
-        const linear_layout more = {(uint32_t)matrix_offset, (uint32_t)up_offset, epsilon,
-                                    ek_given(bias),          ek_given(residual),  accumulates};
+        const linear_layout more = {(uint32_t)c.offsets[0], (uint32_t)c.offsets[1], c.epsilon,
+                                    ek_given(bias),         ek_given(residual),     c.accumulates};
         ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
         linear_stream(format, activation, style, matrices, x, weight, bias, residual, y, layout, split, more,
                       shape.teams, shape.stages, shape.aligned_rows, shape.one_pass, ek_given(weight), gated,

@@ -135,7 +135,7 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
                        ek_int v_rows, ek_int q_offset, ek_int k_offset, ek_int v_offset, ek_int prefetch,
                        float epsilon) {
     const ek_int offsets[PARTS] = {q_offset, k_offset, v_offset}, rows[PARTS] = {q_rows, k_rows, v_rows};
-    epsilon = plan_layer_input(x, weight, row_length, epsilon);
+    epsilon = plan_layer_input(x, weight, row_length, 1, epsilon);
     const ek_int end =
         max_int(plan_layer_matrix(q_format, "q_offset", matrices, q_offset, q_rows, row_length),
                 max_int(plan_layer_matrix(k_format, "k_offset", matrices, k_offset, k_rows, row_length),
@@ -149,7 +149,7 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
     const bool prefetches = ek_or_default(prefetch, 0) != 0;
 
     if (!layer_streams(q_format) || !layer_streams(k_format) || !layer_streams(v_format)) {
-        const float *input = layer_normalised(x, weight, row_length, epsilon);
+        const float *input = layer_normalised(x, weight, row_length, 1, epsilon);
         layer_product(q_format, matrices + q_offset, input, q_bias, y, q_rows, row_length);
         layer_product(k_format, matrices + k_offset, input, k_bias, y + q_rows, k_rows, row_length);
         layer_product(v_format, matrices + v_offset, input, v_bias, y + (q_rows + k_rows), v_rows,

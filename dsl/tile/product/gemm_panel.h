@@ -1,0 +1,116 @@
+/* Streams a GEMM's panel of columns through shared memory, and multiplies by it.
+ *
+ * For wgmma the slabs form a ring, which one lane fills by bulk copies. Each slab has two mbarriers: one says
+ * that it is full, and the other that every team has finished with it. For mma there is one slab, and the
+ * next waits in registers. */
+#ifndef EK_TILE_PRODUCT_GEMM_PANEL_H
+#define EK_TILE_PRODUCT_GEMM_PANEL_H
+
+#include "tile/product/gemm_layout.h"
+
+/* A slab's place in the ring, and the parity of its turn there. */
+typedef struct {
+    uint32_t place, parity;
+} ring_turn;
+
+typedef struct {
+    const gemm_schedule *s;
+    const ek_u32x4 *source; /* the workgroup's first slab */
+    uint32_t count, done;   /* of its slabs */
+    ek_u32x4 *shared;
+    ek_mbarrier *full, *empty;
+    ring_turn next, last;
+} gemm_panel;
+
+/* The length of a lane's array for the next slab. */
+static inline uint32_t panel_rounds(const gemm_schedule *s) {
+    return s->order.warpgroups ? 1 : ceil_div_u32(gemm_slab_vectors(s), s->teams * ek_target(EK_TEAM_WIDTH));
+}
+
+/* ---- With warpgroups */
+
+/* A barrier of the workgroup must follow. */
+static inline void panel_prepare(const gemm_panel *p) {
+    if (!p->s->order.warpgroups || ek_local_id() >= p->s->slabs) return;
+    ek_mbarrier_init(p->full + ek_local_id(), 1);
+    ek_mbarrier_init(p->empty + ek_local_id(), p->s->teams);
+}
+
+static inline void ring_fill(const gemm_panel *p, uint32_t slab, uint32_t place) {
+    const uint32_t vectors = gemm_slab_vectors(p->s);
+    ek_copy_bulk(p->shared + place * vectors, p->source + slab * vectors, CHUNK * vectors, p->full + place);
+}
+
+/* The product runs in the background, while the team decodes its next operands. A slab is refilled one turn
+ * after this team has finished with it, so that the others have too. */
+static inline void ring_multiply(gemm_panel *p, const ek_u32x4 *a, ek_f32x4 *sums) {
+    const gemm_schedule *s = p->s;
+    ek_mbarrier_wait(p->full + p->next.place, p->next.parity);
+    ek_warpgroup_wait(sums, s->columns, 0);
+    ek_warpgroup_start(sums, s->columns, true, a, s->steps, p->shared + p->next.place * gemm_slab_vectors(s),
+                       CHUNK * s->columns, CHUNK * GEMM_VECTOR, false);
+    if ((ek_lane() == 0) & (p->done > 0)) ek_mbarrier_arrive(p->empty + p->last.place);
+    if ((ek_local_id() == 0) & (p->done > 1) & (p->done + s->slabs - 2 < p->count)) {
+        const uint32_t place = (p->last.place ? p->last.place : s->slabs) - 1;
+        ek_mbarrier_wait(p->empty + place, p->last.parity ^ (p->last.place == 0));
+        ring_fill(p, p->done + s->slabs - 2, place);
+    }
+    const bool wraps = p->next.place == s->slabs - 1;
+    p->last = p->next;
+    p->next = (ring_turn){wraps ? 0 : p->next.place + 1, p->next.parity ^ wraps};
+}
+
+/* ---- Without */
+
+static inline void slab_fetch(const gemm_panel *p, uint32_t slab, ek_u32x4 *prefetched) {
+    const uint32_t vectors = gemm_slab_vectors(p->s);
+    EK_UNROLL for (uint32_t round = 0; round < panel_rounds(p->s); round++) {
+        const uint32_t i = round * ek_local_size() + ek_local_id();
+        prefetched[round] =
+            p->source[min_u32(slab, p->count - 1) * vectors + (vectors % ek_local_size() ? i % vectors : i)];
+    }
+}
+
+/* A lane's vector of a column has its pairs for two steps. */
+static inline void slab_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched,
+                                 ek_f32x4 *sums) {
+    const uint32_t vectors = gemm_slab_vectors(p->s), across = p->s->columns / GEMM_VECTOR;
+    ek_barrier();
+    EK_UNROLL for (uint32_t round = 0; round < panel_rounds(p->s); round++) {
+        const uint32_t i = round * ek_local_size() + ek_local_id();
+        if (vectors % ek_local_size() == 0 || i < vectors) p->shared[i] = prefetched[round];
+    }
+    ek_barrier();
+    slab_fetch(p, p->done + 1, prefetched);
+    EK_UNROLL for (uint32_t i = 0; i < p->s->steps / 2 * across; i++) {
+        const ek_u32x4 b = p->shared[i * ek_team_width() + ek_lane()];
+        const ek_f32x4 sum =
+            ek_matrix_multiply_add(a[i / across * 2], (ek_u32x2){b[0], b[1]}, sums[i % across]);
+        sums[i % across] = ek_matrix_multiply_add(a[i / across * 2 + 1], (ek_u32x2){b[2], b[3]}, sum);
+    }
+}
+
+/* ---- Either */
+
+static inline void panel_start(const gemm_panel *p, ek_u32x4 *prefetched) {
+    if (p->count == 0) return;
+    if (!p->s->order.warpgroups)
+        slab_fetch(p, 0, prefetched);
+    else if (ek_local_id() < min_u32(p->s->slabs, p->count))
+        ring_fill(p, ek_local_id(), ek_local_id());
+}
+
+/* Adds the product of `a`, which has a slab's steps, and the next slab. */
+static inline void panel_multiply(gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched, ek_f32x4 *sums) {
+    if (p->s->order.warpgroups)
+        ring_multiply(p, a, sums);
+    else
+        slab_multiply(p, a, prefetched, sums);
+    p->done++;
+}
+
+static inline void panel_finish(const gemm_panel *p, ek_f32x4 *sums) {
+    if (p->s->order.warpgroups) ek_warpgroup_wait(sums, p->s->columns, 0);
+}
+
+#endif
