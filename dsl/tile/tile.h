@@ -4,7 +4,7 @@
  *     load/       how its bytes reach the lanes: directly, through registers, or by asynchronous copies
  *     decode/     from packed bytes to floats, binary16 pairs or SIMD vectors, by what the analysis found
  *     product/    from operands to accumulators, with FMAs or on the tensor cores
- *     reduce/     sums across lanes, the online softmax, and the merging of splits
+ *     reduce/     sums across lanes, the online softmax, the merging of splits, and top-k selection
  *     transform/  a format's change of basis, such as a Hadamard rotation; rope; activations
  *     store/      from floats to packed bytes
  *

@@ -6,7 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOGITS_NORMAL, LOGITS_TIED, LOGITS_NEGATIVE, LOGITS_MASKED, LOGITS_HIDDEN };
+enum {
+    LOGITS_NORMAL,
+    LOGITS_TIED,
+    LOGITS_NEGATIVE,
+    LOGITS_MASKED,
+    LOGITS_HIDDEN,
+    LOGITS_SPARSE, /* all but a few are hidden, as by a grammar */
+    LOGITS_RISING, /* the largest lie together at the row's end */
+    LOGITS_CLOSE,  /* they differ only in their last 12 bits */
+    LOGITS_NAN,
+};
 
 static const char *const greedy_cases[] = {
     "n_logits=1000",
@@ -17,6 +27,11 @@ static const char *const greedy_cases[] = {
     "n_logits=130 n_rows=20 logits=negative",
     "n_logits=300 n_rows=20 logits=masked",
     "n_logits=300 n_rows=2 logits=hidden",
+    /* Rows in several parts. */
+    "n_logits=9217 n_rows=2 logits=rising",
+    "n_logits=9000 n_rows=3 logits=tied",
+    "n_logits=9000 n_rows=3 logits=sparse",
+    "n_logits=8193 n_rows=2 logits=nan",
     NULL,
 };
 
@@ -33,11 +48,26 @@ static const char *const top_k_cases[] = {
     "n_logits=130 n_rows=20 top_k=5 temperature=20 logits=negative",
     "n_logits=300 n_rows=20 top_k=200 temperature=20 logits=masked",
     "n_logits=300 n_rows=2 top_k=5 logits=hidden",
+    "n_logits=3000 n_rows=6 top_k=3 temperature=50 logits=close",
+    /* Long rows and a small k. */
+    "n_logits=8200 n_rows=12 top_k=3 temperature=50 offset=1",
+    "n_logits=8195 n_rows=8 top_k=5 temperature=50 logits=rising",
+    "n_logits=8300 n_rows=4 top_k=2 temperature=50 logits=close",
+    "n_logits=8300 n_rows=2 top_k=30 logits=tied",
+    "n_logits=8300 n_rows=4 top_k=20 temperature=50 logits=sparse",
+    "n_logits=8300 top_k=5 logits=hidden",
+    "n_logits=8300 top_k=5 logits=nan",
+    "n_logits=262145 top_k=2 temperature=50 logits=rising",
+    /* Long rows and a large k. */
+    "n_logits=8200 n_rows=3 top_k=40 temperature=50",
+    "n_logits=8200 n_rows=3 top_k=40 temperature=50 logits=close",
+    "n_logits=8200 n_rows=2 top_k=8000 temperature=20 logits=masked",
+    "n_logits=8200 n_rows=3 top_k=8200 temperature=3 counter=2",
     NULL,
 };
 
 static void draw_greedy(text *words, random_source *random) {
-    const int64_t logits = 1 + random_below(random, 5000);
+    const int64_t logits = 1 + random_below(random, random_below(random, 3) ? 5000 : 20000);
     text_printf(words, "n_logits=%" PRId64 " n_rows=%" PRId64, logits, 1 + random_below(random, 9));
 }
 
@@ -47,13 +77,17 @@ static void draw_top_k(text *words, random_source *random) {
     text_printf(words, " top_k=%" PRId64 " seed=%" PRId64, k, random_below(random, UINT32_MAX));
 }
 
-static float draw_logit(random_source *random, int kind) {
+static float draw_logit(random_source *random, int kind, int64_t to_end) {
     const float logit = (float)(3 * random_normal(random));
     switch (kind) {
     case LOGITS_TIED: return fminf(roundf(logit), logit < 0 ? -0.0f : 0.0f);
     case LOGITS_NEGATIVE: return logit - 100;
     case LOGITS_MASKED: return RANDOM_PICK(random, ((const float[]){logit, -INFINITY, NAN}));
     case LOGITS_HIDDEN: return -INFINITY;
+    case LOGITS_SPARSE: return random_below(random, 1000) ? -INFINITY : logit;
+    case LOGITS_RISING: return logit / 100 - (float)to_end;
+    case LOGITS_CLOSE: return 1 + (float)random_below(random, 4096) * 0x1p-23f;
+    case LOGITS_NAN: return NAN;
     default: return logit;
     }
 }
@@ -62,11 +96,12 @@ static void generate_greedy(generator *g) {
     const int64_t count = generate_count(g, "n_logits", 131072, 1),
                   rows = generate_optional_count(g, "n_rows");
     if (!generator_affords(g, 4 * (double)count * (double)rows)) return;
-    const int kind = recipe_choice(&g->words, "logits", "normal|tied|negative|masked|hidden");
+    const int kind =
+        recipe_choice(&g->words, "logits", "normal|tied|negative|masked|hidden|sparse|rising|close|nan");
     float *logits = generate_input(g, "logits", rows * count * (int64_t)sizeof(float), sizeof(float));
     trial_find(g->trial, "logits")->streamed = true;
     for (int64_t i = 0; i < rows * count; i++)
-        logits[i] = draw_logit(&g->random, kind);
+        logits[i] = draw_logit(&g->random, kind, count - i % count);
     generate_output(g, "tokens", rows);
 }
 
