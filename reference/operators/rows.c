@@ -39,7 +39,7 @@ static const char *const set_cases[] = {
     "offset=1",
     "n_rows=7 n_indices=5 n_batch=3 row_length=64 indices=shared data=tiny layout=token-major params=each",
     "n_rows=5 n_indices=7 n_batch=2 row_length=64 data=huge",
-    "n_rows=2 row_length=1100 indices=shuffled",
+    "n_rows=8 row_length=1100 indices=shuffled",
     "n_rows=4 row_length=256 data=midpoints",
     NULL,
 };

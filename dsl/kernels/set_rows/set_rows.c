@@ -7,14 +7,10 @@ EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
     const rows_schedule schedule = rows_encoding(format, basis);
     rows_workgroup(&schedule, format->encode_group ? ROWS_ENCODER_LANES : ROWS_LANES);
     ek_strict();
-    follow_previous_launch();
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
+    follow_previous_launch();
     const void *params = all_params + tile.batch * layout.params_stride;
-    EK_SHARED float staged[rows_tile_floats(&schedule)];
-
-    for (uint32_t at = ek_local_id(); at < tile.spans * rows_span_floats(&schedule); at += ek_local_size())
-        staged[at] = values[rows_value_index(&tile, at)];
-    rows_encode(&tile, staged, params, rows);
+    rows_load_and_encode(&tile, values, params, rows);
 }
 
 EK_OPERATOR set_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

@@ -12,6 +12,7 @@
 enum {
     ROWS_LANES = 128,
     ROWS_TILE_FLOATS = 1024,
+    ROWS_TILES_PER_UNIT = 2, /* a call with fewer for each compute unit gets shorter ones */
 };
 
 /* ---- What is known at generation */
@@ -22,7 +23,7 @@ typedef struct {
     bool transforms;      /* whether the format's functions work in the other basis */
     uint32_t unit_blocks; /* the blocks that one call of the format's function covers */
     uint32_t span;        /* in natural values */
-    uint32_t tile_spans;
+    uint32_t tile_spans;  /* at most */
 } rows_schedule;
 
 static inline rows_schedule rows_schedule_for(const ek_format *format, ek_basis basis, ek_basis format_basis,
@@ -68,7 +69,7 @@ typedef struct {
     uint32_t n_rows, row_stride, batch_stride, params_stride;
     uint32_t values_row_stride, values_batch_stride;
     uint32_t index_bytes, index_batch_stride; /* 0 bytes: the indices are 0, 1, 2 and so on */
-    uint32_t row_spans, batch_spans, batch_tiles, n_batch;
+    uint32_t row_spans, batch_spans, tile_spans, batch_tiles, n_batch;
     uint32_t first_row; /* the index of the buffer's first row */
     bool is_part;       /* whether other calls see to the indices outside the rows */
 } rows_layout;
@@ -84,9 +85,9 @@ typedef struct {
 static inline rows_tile rows_my_tile(const rows_schedule *schedule, const rows_layout *layout,
                                      const uint32_t *indices) {
     const uint32_t group = folded_group_id(), batch = group / layout->batch_tiles;
-    const uint32_t first = group % layout->batch_tiles * schedule->tile_spans;
+    const uint32_t first = group % layout->batch_tiles * layout->tile_spans;
     const uint32_t spans =
-        batch < layout->n_batch ? min_u32(schedule->tile_spans, layout->batch_spans - first) : 0;
+        batch < layout->n_batch ? min_u32(layout->tile_spans, layout->batch_spans - first) : 0;
     return (rows_tile){schedule, layout, (const uint8_t *)indices, batch, first, spans};
 }
 
@@ -155,6 +156,15 @@ static inline bool rows_array_is_disjoint(const rows_array *array) {
             (one_row || array->row_stride >= across));
 }
 
+/* The spans in a tile, for a call that has `spans` in all. A small call on a GPU takes as long as one lane's
+ * work, so its tiles shrink until a lane has only one float. */
+static inline ek_int rows_plan_tile(const rows_schedule *schedule, ek_int spans) {
+    if (ek_target(EK_SERIAL_LANES) || schedule->tile_spans == 1) return schedule->tile_spans;
+    const ek_int filling = ceil_div(spans, ROWS_TILES_PER_UNIT * ek_device(EK_COMPUTE_UNITS));
+    const ek_int wanted = ek_tunable("tile_spans", max_int(filling, ROWS_LANES / rows_span_floats(schedule)));
+    return max_int(1, min_int(wanted, schedule->tile_spans));
+}
+
 /* The integer arguments of both operators, as parameters and as arguments. */
 #define ROWS_PARAMETERS                                                                                      \
     ek_int row_length, ek_int n_rows, ek_int n_indices, ek_int n_batch, ek_int row_stride,                   \
@@ -210,7 +220,8 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
     if (ek_given(indices))
         ek_extent(indices, strided_extent(n_batch, index_batch_stride, n_indices * index_bytes));
 
-    const ek_int batch_tiles = ceil_div(n_indices * row_spans, schedule->tile_spans);
+    const ek_int tile_spans = rows_plan_tile(schedule, n_batch * n_indices * row_spans);
+    const ek_int batch_tiles = ceil_div(n_indices * row_spans, tile_spans);
     ek_require(n_batch * batch_tiles <= INT32_MAX, "the call needs {} workgroups; the limit is {}",
                n_batch * batch_tiles, INT32_MAX);
     folded_grid(n_batch * batch_tiles);
@@ -224,6 +235,7 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
                          .index_batch_stride = kernel_stride(n_batch, index_batch_stride),
                          .row_spans = (uint32_t)row_spans,
                          .batch_spans = (uint32_t)(n_indices * row_spans),
+                         .tile_spans = (uint32_t)tile_spans,
                          .batch_tiles = (uint32_t)batch_tiles,
                          .n_batch = (uint32_t)n_batch,
                          .first_row = (uint32_t)ek_or_default(first_row, 0),

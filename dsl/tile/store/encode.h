@@ -32,11 +32,13 @@ static inline const float *rows_unit_values(const rows_schedule *schedule, const
            unit * basis_length(format, rows_encoder_basis(format), schedule->unit_blocks * format->values);
 }
 
+static inline rows_place rows_unit_place(const rows_tile *tile, uint32_t unit) {
+    return rows_block_place(tile, unit * tile->schedule->unit_blocks);
+}
+
 /* Stores a unit, as `lane` of `lanes`, in the widest pieces that its alignment allows. */
-static inline void rows_store_unit(const rows_tile *tile, uint32_t unit, const void *blocks, uint8_t *rows,
-                                   uint32_t lane, uint32_t lanes) {
-    const rows_schedule *schedule = tile->schedule;
-    const rows_place place = rows_block_place(tile, unit * schedule->unit_blocks);
+static inline void rows_store_unit(const rows_schedule *schedule, rows_place place, const void *blocks,
+                                   uint8_t *rows, uint32_t lane, uint32_t lanes) {
     if (!place.exists) return;
     const uint32_t width = min_u32(schedule->format->alignment, 4);
     void *target = rows + place.offset;
@@ -50,18 +52,20 @@ static inline void rows_store_unit(const rows_tile *tile, uint32_t unit, const v
     }
 }
 
-static inline void rows_encode_apart(const rows_tile *tile, const float *staged, const void *params,
-                                     uint8_t *rows) {
+/* Each lane encodes units of its own. `place` is that of its first. */
+static inline void rows_encode_apart(const rows_tile *tile, rows_place place, const float *staged,
+                                     const void *params, uint8_t *rows) {
     const ek_format *format = tile->schedule->format;
     const uint32_t words = rows_unit_words(tile->schedule);
     for (uint32_t unit = ek_local_id(); unit < rows_tile_units(tile); unit += ek_local_size()) {
+        if (unit != ek_local_id()) place = rows_unit_place(tile, unit);
         uint32_t blocks[words];
         EK_UNROLL for (uint32_t i = 0; i < words; i++) {
             blocks[i] = 0;
         }
         ek_encode(format, format->encode_stored ? format->encode_stored : format->encode,
                   rows_unit_values(tile->schedule, staged, unit), blocks, params);
-        rows_store_unit(tile, unit, blocks, rows, 0, 1);
+        rows_store_unit(tile->schedule, place, blocks, rows, 0, 1);
     }
 }
 
@@ -77,14 +81,18 @@ static inline void rows_encode_together(const rows_tile *tile, const float *stag
         ek_encode(format, format->encode_group, rows_unit_values(tile->schedule, staged, unit), blocks,
                   params);
         ek_barrier();
-        rows_store_unit(tile, unit, blocks, rows, ek_local_id(), ek_local_size());
+        rows_store_unit(tile->schedule, rows_unit_place(tile, unit), blocks, rows, ek_local_id(),
+                        ek_local_size());
         ek_barrier();
     }
 }
 
-/* Encodes a tile whose values are in `staged`, in shared memory. All lanes call this together, after
- * ek_strict. */
-static inline void rows_encode(const rows_tile *tile, float *staged, const void *params, uint8_t *rows) {
+static inline rows_place rows_first_place(const rows_tile *tile) {
+    return ek_local_id() < rows_tile_units(tile) ? rows_unit_place(tile, ek_local_id()) : (rows_place){0};
+}
+
+static inline void rows_encode_staged(const rows_tile *tile, rows_place first, float *staged,
+                                      const void *params, uint8_t *rows) {
     const rows_schedule *schedule = tile->schedule;
     const ek_format *format = schedule->format;
     EK_SHARED float spare[rows_spare_floats(schedule)];
@@ -98,7 +106,35 @@ static inline void rows_encode(const rows_tile *tile, float *staged, const void 
     if (format->encode_group)
         rows_encode_together(tile, staged, params, rows);
     else
-        rows_encode_apart(tile, staged, params, rows);
+        rows_encode_apart(tile, first, staged, params, rows);
+}
+
+/* ---- All lanes call these together, after ek_strict. */
+
+/* Encodes a tile whose values are in `staged`, in shared memory. */
+static inline void rows_encode(const rows_tile *tile, float *staged, const void *params, uint8_t *rows) {
+    rows_encode_staged(tile, rows_first_place(tile), staged, params, rows);
+}
+
+/* Encodes a tile of the buffer `values`. A lane starts all its loads, and that of its row's index, before it
+ * uses any, so that it waits for memory only once. */
+static inline void rows_load_and_encode(const rows_tile *tile, const float *values, const void *params,
+                                        uint8_t *rows) {
+    const rows_schedule *schedule = tile->schedule;
+    const uint32_t floats = rows_span_floats(schedule), lanes = ek_local_size(),
+                   loads = ceil_div_u32(schedule->tile_spans * floats, lanes);
+    EK_SHARED float staged[rows_tile_floats(schedule)];
+    float loaded[loads];
+    EK_UNROLL for (uint32_t i = 0; i < loads; i++) {
+        const uint32_t at = i * lanes + ek_local_id();
+        loaded[i] = at < tile->spans * floats ? values[rows_value_index(tile, at)] : 0.0f;
+    }
+    const rows_place first = rows_first_place(tile);
+    EK_UNROLL for (uint32_t i = 0; i < loads; i++) {
+        const uint32_t at = i * lanes + ek_local_id();
+        if (at < tile->spans * floats) staged[at] = loaded[i];
+    }
+    rows_encode_staged(tile, first, staged, params, rows);
 }
 
 #endif
