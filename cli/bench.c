@@ -12,6 +12,8 @@ static bool parse(cli *self, bench *b) {
         {"--target", "c|vulkan|cuda|metal|wgsl", "where to run", .string = &b->target},
         {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
          .list = &b->filter.patterns},
+        {"--calls", "FILE", "time these calls: on each line an instance's name, and then a case",
+         .string = &b->calls_file},
         {"--variant", "NAME", "this variant (the runtime's choice)", .string = &b->variant},
         {"--tune", "KEY=A[,B...]", "time each of these values; repeat it for a cross product",
          .list = &b->tuning},
@@ -37,8 +39,10 @@ static bool parse(cli *self, bench *b) {
     if (b->peers.count && !b->svg) mistake = "--peers adds to the chart, so it needs --svg FILE";
     if (b->svg && b->prepare_only) mistake = "--prepare-only times nothing, so --svg has nothing to draw";
     if (!has_selection(self->work) && !self->work->selection.bundle && !b->filter.patterns.count &&
-        !b->against.file.path)
+        !b->against.file.path && !b->calls_file)
         mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
+    if (b->calls_file && (b->filter.patterns.count || b->against.file.path))
+        mistake = "--calls names the instances, so it cannot go with --instance or --against";
     if (!b->target) mistake = "--target is needed: c|vulkan|cuda|metal|wgsl";
     if (mistake) workspace_misuse(self->work, "%s", mistake);
     return !mistake && filter_check(self->work, &b->filter) && parse_tuning(self->work, &b->tuning, &b->axes);

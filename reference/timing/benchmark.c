@@ -54,8 +54,11 @@ const char *benchmark_open(benchmark *b, const subject *s, const char *words, ui
                             s->instance->operator_name);
     const char *error = subject_generate(s, &b->call, words, seed);
     if (error) return error;
-    for (uint32_t i = 0; i < b->call.arguments.count; i++)
-        if (b->call.arguments.items[i]->streamed) b->streamed_bytes += b->call.arguments.items[i]->size;
+    for (uint32_t i = 0; i < b->call.arguments.count; i++) {
+        const trial_argument *argument = b->call.arguments.items[i];
+        b->all_bytes += argument->size;
+        if (argument->streamed) b->streamed_bytes += argument->size;
+    }
     b->copies = count_copies(b);
     return NULL;
 }

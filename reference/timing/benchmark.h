@@ -10,7 +10,7 @@ typedef struct {
     trial call;
     const subject *subject;
     staging staged;
-    uint64_t streamed_bytes;
+    uint64_t streamed_bytes, all_bytes;
     uint32_t copies; /* of the streamed buffers: enough that each has left the cache before its next turn */
     double busy_at;  /* when the last timing ended, by clock_seconds */
     bool times_wrong_results; /* set it after opening */

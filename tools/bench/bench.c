@@ -13,12 +13,14 @@
 
 enum { RESULTS_SCHEMA = 1 };
 
+#define BLANKS " \t"
+
 /* One line of the table. */
 typedef struct {
     const char *instance, *words, *size;
     const char *size_name; /* what the size counts, or null */
     tuning_list tuning;
-    uint64_t bytes;
+    uint64_t bytes, all_bytes; /* of the streamed buffers, and of all */
     timing time;
     const char *shader;  /* the file of --against, in a row that times it */
     double generated_us; /* there, the generated kernel's time, or 0 */
@@ -62,6 +64,7 @@ static void add_json_row(const bench *b, const bench_row *row) {
     else
         cJSON_AddNullToObject(entry, "roofline_percent");
     cJSON_AddNumberToObject(entry, "bytes", (double)row->bytes);
+    cJSON_AddNumberToObject(entry, "all_bytes", (double)row->all_bytes);
     cJSON_AddNumberToObject(entry, "scratch_bytes", (double)row->time.scratch_bytes);
     cJSON_AddNumberToObject(entry, "samples", row->time.samples);
     cJSON_AddNumberToObject(entry, "error_to_bound", row->time.worst);
@@ -154,22 +157,17 @@ static bool time_row(bench *b, benchmark *timed, const subject *s, const char *v
     timed->times_wrong_results = row->shader != NULL;
     const launch_choice launch = {row->instance, variant, row->tuning};
     row->bytes = timed->streamed_bytes;
+    row->all_bytes = timed->all_bytes;
     row->time = error ? (timing){.status = TIMING_FAILED, .detail = error}
                       : benchmark_time(timed, b->work->memory, &launch);
     report_row(b, row);
     return !error;
 }
 
-static void time_case(bench *b, const subject *s, const workload *w, int64_t size) {
-    arena *memory = b->work->memory;
+static void time_case(bench *b, const subject *s, bench_row row) {
     benchmark timed = {0}, rival = {0};
     subject foreign = *s;
     foreign.where = b->against.where;
-    bench_row row = {.instance = s->instance->name,
-                     .words = workload_case(memory, w, size),
-                     .size = workload_label(memory, w, size)};
-    if (w->size_name && !w->row_length)
-        row.size_name = w->size_name + (strncmp(w->size_name, "n_", 2) ? 0 : 2);
     for (uint64_t i = 0; make_tuning(b, s->instance, i, &row.tuning); i++) {
         if (!filter_takes_turn(&b->filter, b->turns++)) continue;
         if (!time_row(b, &timed, s, b->variant, &row)) break;
@@ -183,15 +181,22 @@ static void time_case(bench *b, const subject *s, const workload *w, int64_t siz
     benchmark_close(&rival);
 }
 
-static void time_subject(bench *b, const subject *s) {
+static void time_workload(bench *b, const subject *s) {
+    arena *memory = b->work->memory;
     const workload_defaults defaults = {{.items = (int64_t[]){32768}, .count = 1},
                                         {.items = (int64_t[]){4096}, .count = 1}};
-    const workload w = workload_of(b->work->memory, &b->shape, &defaults, s);
-    for (uint32_t i = 0; i < w.sizes.count; i++)
-        time_case(b, s, &w, w.sizes.items[i]);
+    const workload w = workload_of(memory, &b->shape, &defaults, s);
+    bench_row row = {.instance = s->instance->name};
+    if (w.size_name && !w.row_length) row.size_name = w.size_name + (strncmp(w.size_name, "n_", 2) ? 0 : 2);
+    for (uint32_t i = 0; i < w.sizes.count; i++) {
+        row.words = workload_case(memory, &w, w.sizes.items[i]);
+        row.size = workload_label(memory, &w, w.sizes.items[i]);
+        time_case(b, s, row);
+    }
 }
 
-static void time_instance(bench *b, const instance_spec *spec) {
+/* Without `words`, the options give the shape. */
+static void time_instance(bench *b, const instance_spec *spec, const char *words) {
     subject s = {0};
     const char *error = spec->refusal;
     if (!error)
@@ -202,9 +207,20 @@ static void time_instance(bench *b, const instance_spec *spec) {
                                    .words = "",
                                    .size = "-",
                                    .time = {.status = TIMING_FAILED, .detail = error}});
+    else if (*words)
+        time_case(b, &s, (bench_row){.instance = spec->name, .words = words, .size = words});
     else
-        time_subject(b, &s);
+        time_workload(b, &s);
     subject_close(&s);
+}
+
+static void time_selected(bench *b, const instance_list *chosen) {
+    for (uint32_t i = 0; i < chosen->count && !b->calls_file; i++)
+        time_instance(b, &chosen->items[i], "");
+    for (uint32_t call = 0; call < b->calls.count; call++)
+        for (uint32_t i = 0; i < chosen->count; i++)
+            if (!strcmp(chosen->items[i].name, b->calls.items[call].instance))
+                time_instance(b, &chosen->items[i], b->calls.items[call].words);
 }
 
 /* Null on success, else why the bandwidth is not known. */
@@ -273,8 +289,7 @@ static int time_all(bench *b) {
     const char *unknown = measures ? measure_bandwidth(b, &b->instances.items[reader]) : NULL;
     if (unknown) workspace_note(work, "no roofline, because the bandwidth cannot be measured: %s", unknown);
     print_heading(b, selected);
-    for (uint32_t i = 0; i < selected; i++)
-        time_instance(b, &b->instances.items[i]);
+    time_selected(b, &chosen);
     progress_clear();
     if (b->json) print_results(b);
     if (b->svg && b->totals[TIMING_DONE] && !write_chart(b)) return work->status;
@@ -294,9 +309,29 @@ static bool read_peers(bench *b) {
     return true;
 }
 
+/* Also narrows the selection to the instances that the calls name. */
+static bool read_calls(bench *b) {
+    workspace *work = b->work;
+    char *rest = file_read(work->memory, b->calls_file, NULL);
+    if (!rest) return !workspace_fail(work, "cannot read %s: %s", b->calls_file, strerror(errno));
+    for (uint32_t number = 1; rest; number++) {
+        char *line = strsep(&rest, "\n");
+        line[strcspn(line, "#\r")] = '\0';
+        line += strspn(line, BLANKS);
+        if (!*line) continue;
+        const char *name = strsep(&line, BLANKS);
+        if (!instance_name_is_valid(name))
+            return !workspace_fail(work, "%s:%u: '%s' is not the name of an instance", b->calls_file, number,
+                                   name);
+        LIST_PUSH(work->memory, b->calls, {name, line ? line + strspn(line, BLANKS) : ""});
+        LIST_PUSH(work->memory, b->filter.patterns, name);
+    }
+    return b->calls.count || !workspace_fail(work, "%s lists no calls", b->calls_file);
+}
+
 int bench_run(bench *b) {
     workspace *work = b->work;
-    if (!read_peers(b)) return work->status;
+    if (!read_peers(b) || (b->calls_file && !read_calls(b))) return work->status;
     b->shelf.seed = (uint64_t)b->seed;
     const ekrt_device_options options = {.size = sizeof options,
                                          .index = (uint32_t)b->device_index,

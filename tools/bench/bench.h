@@ -8,9 +8,14 @@
 #include "tools/plots/chart.h"
 #include <cJSON.h>
 
+/* A line of the file of --calls. */
+typedef struct {
+    const char *instance, *words;
+} listed_call;
+
 typedef struct {
     workspace *work;
-    const char *target, *variant, *profile, *svg;
+    const char *target, *variant, *profile, *svg, *calls_file;
     string_list tuning, peers;
     int64_t threads, device_index, seed, known_bandwidth;
     workload_options shape;
@@ -19,6 +24,7 @@ typedef struct {
     bool json, prepare_only;
 
     tuning_axes axes;
+    LIST(listed_call) calls;
     ekrt_device *device;
     ekrt_bundle *bundle;
     format_shelf shelf;
