@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 from models import MODELS, USUAL_CACHES, USUAL_WEIGHTS, Model
@@ -36,7 +37,11 @@ class Call:
 
     @property
     def instance(self) -> str:
-        return "_".join([self.operator, *self.constants.values()])
+        words = [
+            value if key.endswith(("format", "precision")) else f"{key}_{value}"
+            for key, value in self.constants.items()
+        ]
+        return "_".join([self.operator, *words])
 
 
 @dataclass
@@ -70,17 +75,21 @@ class Draw:
             USUAL_CACHES, self.model.head_dim, self.model.v_head_dim, unusual=unusual, encodes=True
         )
 
+    def if_constant(self, **settings: int) -> dict[str, int]:
+        """Those of the settings that the operator has as constants."""
+        return {key: value for key, value in settings.items() if key in self.operator["constants"]}
+
     def call(self, flops: int = 0, **settings: int | str) -> Call:
-        """The settings that the operator has as constants choose the instance, and the others are the case."""
+        """Settings that are constants of the operator choose the instance. The others are the case."""
         defaults = self.operator["constants"]
         chosen = {"precision": self.settings.precision} | {key: str(value) for key, value in settings.items()}
         constants = {key: chosen[key] for key in defaults if chosen.get(key, defaults[key]) != defaults[key]}
         case = " ".join(f"{key}={value}" for key, value in settings.items() if key not in defaults)
-        return Call(self.operator["name"], constants, case, flops, self.model.name if case else "")
+        return Call(self.operator["name"], constants, case, flops, self.model.name)
 
 
 Shape = Callable[[Draw], Call]
-SHAPES: dict[str, list[tuple[Shape, Tokens, list[Model]]]] = {}
+SHAPES: dict[str, list[tuple[Shape, tuple[Tokens, ...], list[Model]]]] = {}
 
 
 def timed(
@@ -90,7 +99,7 @@ def timed(
 
     def register(shape: Shape) -> Shape:
         models = [model for model in MODELS if needs(model)]
-        SHAPES.setdefault(operator, []).extend((shape, size, models) for size in sizes)
+        SHAPES.setdefault(operator, []).append((shape, sizes, models))
         return shape
 
     return register
@@ -101,15 +110,14 @@ def default_shape(d: Draw) -> Call:
     required = [key for key, default in d.operator["constants"].items() if default is None]
     size = d.model.head_dim
     settings: dict[str, int | str] = {key: d.cache() if key.endswith("format") else size for key in required}
-    return d.call(0, **settings)
+    return replace(d.call(0, **settings), model="")
 
 
 def draw_calls(library: Library, settings: Settings) -> Iterator[Call]:
     """Each shape has random numbers of its own, so that adding one leaves the others as they were."""
     for operator in library["operators"]:
-        sources: dict[Shape, random.Random] = {}
-        for shape, size, models in SHAPES.get(operator["name"], [(default_shape, ONE, MODELS[:1])]):
-            label = f"{settings.seed} {operator['name']} {shape.__name__}"
-            source = sources.setdefault(shape, random.Random(label))
-            tokens = source.choice(size) if size else settings.prompt
-            yield shape(Draw(operator, library["formats"], settings, source, source.choice(models), tokens))
+        for shape, sizes, models in SHAPES.get(operator["name"], [(default_shape, (ONE,), MODELS[:1])]):
+            source = random.Random(f"{settings.seed} {operator['name']} {shape.__name__}")
+            for size, model in zip(sizes, cycle(source.sample(models, len(models)))):
+                tokens = source.choice(size) if size else settings.prompt
+                yield shape(Draw(operator, library["formats"], settings, source, model, tokens))

@@ -65,7 +65,9 @@ def rows_by_gap(ceilings: Ceilings, timed: list[tuple[Call, Result]]) -> list[Re
 
 
 def table(rows: list[Result]) -> str:
-    name_width, model_width = (max(len(key), *(len(row[key]) for row in rows)) for key in ("instance", "model"))
+    name_width, model_width = (
+        max(len(key), *(len(row[key]) for row in rows)) for key in ("instance", "model")
+    )
 
     def line(figures: str, instance: str, model: str, case: str) -> str:
         return f"{figures:<40} {instance:<{name_width}} {model:<{model_width}} {case}".rstrip()
@@ -76,5 +78,7 @@ def table(rows: list[Result]) -> str:
             figures = f"{row['gap']:6.1f} {row['median_us']:10.2f} {row['floor_us']:9.2f}  {row['bound']}"
             lines.append(line(figures, row["instance"], row["model"], row["case"]))
         else:
-            lines.append(line(row["status"], row["instance"], row["model"], f"{row['case']}: {row['reason']}"))
+            lines.append(
+                line(row["status"], row["instance"], row["model"], f"{row['case']}: {row['reason']}")
+            )
     return "\n".join(lines)

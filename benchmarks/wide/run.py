@@ -88,7 +88,13 @@ def pack(programs: Path, folder: Path) -> None:
 
 def bench(ekrun: Path, folder: Path, target: str, bandwidth: int | None) -> dict[str, Any]:
     """Compiles in several processes, which share a cache, and then times in one."""
-    command = [str(ekrun), "bench", f"--target={target}", f"--bundle={folder}", f"--calls={folder / CALL_LINES}"]
+    command = [
+        str(ekrun),
+        "bench",
+        f"--target={target}",
+        f"--bundle={folder}",
+        f"--calls={folder / CALL_LINES}",
+    ]
     command += [f"--bandwidth={bandwidth}"] if bandwidth else []
     shards = 0 if target == "c" else min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
     compilers = [

@@ -5,6 +5,8 @@ A function here returns `d.call(flops, ...)`, with the operator's constants and 
 the constant `precision` gets the run's.
 """
 
+from dataclasses import replace
+
 from drawing import BATCH, FEW, ONE, PROMPT, Call, Draw, timed
 from models import Model
 
@@ -24,7 +26,6 @@ def is_dense(m: Model) -> bool:
 
 
 def product(d: Draw, rows: int, length: int, planes: int = 1) -> Call:
-    tile = {"tile_columns": d.tokens} if "tile_columns" in d.operator["constants"] else {}
     return d.call(
         2 * planes * rows * length * d.tokens,
         format=d.weights(length, unusual=0.3),
@@ -32,7 +33,7 @@ def product(d: Draw, rows: int, length: int, planes: int = 1) -> Call:
         row_length=length,
         n_columns=d.tokens,
         **({"n_planes": planes} if planes > 1 else {}),
-        **tile,
+        **d.if_constant(tile_columns=d.tokens),
     )
 
 
@@ -94,7 +95,7 @@ def over_cache(d: Draw, positions: int, cached: int, pair_flops: int, **words: i
     """`pair_flops` is the work for one query head, over all the tokens that its positions see."""
     m = d.model
     query_rows = positions * m.heads // m.kv_heads
-    tile = {"tile_rows": 4 if query_rows <= 4 else 8 if query_rows <= 8 or m.head_dim > 256 else 16}
+    tile_rows = 4 if query_rows <= 4 else 8 if query_rows <= 8 or m.head_dim > 256 else 16
     return d.call(
         m.heads * pair_flops,
         head_dim=m.head_dim,
@@ -103,7 +104,7 @@ def over_cache(d: Draw, positions: int, cached: int, pair_flops: int, **words: i
         n_positions=positions,
         n_tokens=cached,
         layout="token-major",
-        **(tile if "tile_rows" in d.operator["constants"] else {}),
+        **d.if_constant(tile_rows=tile_rows),
         **words,
     )
 
@@ -249,7 +250,5 @@ def top_k(d: Draw) -> Call:
 
 @timed("istft", ONE, BATCH)
 def speech(d: Draw) -> Call:
-    """Kokoro's vocoder, which makes 4800 frames a second, for a quarter of a second a token."""
-    call = d.call(n_fft=20, hop=5, n_frames=1200 * d.tokens)
-    call.model = "kokoro"
-    return call
+    """Kokoro's vocoder, with a quarter of a second of speech for each token."""
+    return replace(d.call(n_fft=20, hop=5, n_frames=1200 * d.tokens), model="kokoro")

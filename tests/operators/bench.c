@@ -42,6 +42,54 @@ static void one_process_times_every_instance_and_length(void **state) {
         assert_true(json_number(row, "median_us") > 0);
 }
 
+static void listed_calls_are_timed_in_their_order(void **state) {
+    (void)state;
+    const char *file = test_write(test_directory(), "calls",
+                                  "# Rows, and then a product.\n"
+                                  "get_rows_q8_0 n_rows=3 row_length=64\r\n\n"
+                                  "  mul_mv_q8_0\n"
+                                  "get_rows_q8_0\tn_rows=5 row_length=32 # again");
+    const cJSON *results =
+        test_json(0, "ekrun bench --target c --bundle %s --calls %s --bandwidth 10 --rows 2 --cols 32 --json",
+                  bundle(), file);
+    const int all_bytes[] = {3 * (68 + 256), 2 * 34 + 128 + 8, 5 * (34 + 128)};
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(json_number(cJSON_GetArrayItem(rows_of(results, 3), i), "all_bytes"), all_bytes[i]);
+}
+
+static void a_bad_list_of_calls_is_refused(void **state) {
+    (void)state;
+    static const char *const lists[][2] = {{"# none\n", "lists no calls"},
+                                           {"mul_mv_q8_0\nn_rows=3\n", "calls:2: 'n_rows=3' is not"},
+                                           {"mul_mv_q9_0\n", "no selected instance is named 'mul_mv_q9_0'"}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const char *file = test_write(test_directory(), "calls", lists[i][0]);
+        assert_contains(test_expect(1, "ekrun bench --target c --bundle %s --calls %s", bundle(), file).err,
+                        lists[i][1]);
+    }
+    test_expect(2, "ekrun bench --target c --bundle %s --calls calls --instance '*'", bundle());
+}
+
+static void the_wide_benchmark_runs_from_a_packed_folder(void **state) {
+    (void)state;
+    if (test_run("command -v python3").status) test_skip_missing("python3");
+    const cJSON *results =
+        test_json(0,
+                  "cd %s && python3 -B \"$ROOT/benchmarks/wide/run.py\" --target c --only 'sum_*' --prompt 3 "
+                  "--programs \"$(dirname \"$(command -v ekrun)\")\" --pack packed && mv packed moved && "
+                  "python3 -B moved/run.py --bandwidth 1 --json rows.json >&2 && cat rows.json",
+                  test_directory());
+    double previous = INFINITY;
+    for (const cJSON *row = rows_of(results, 2)->child; row; row = row->next) {
+        const double floor_us = json_number(row, "all_bytes") / 1e3, gap = json_number(row, "gap");
+        assert_string_equal(json_string(row, "instance"), "sum_rows");
+        assert_true(json_number(row, "floor_us") >= floor_us * (1 - 1e-9));
+        assert_true(fabs(gap * json_number(row, "floor_us") / json_number(row, "median_us") - 1) < 1e-9);
+        assert_true(gap <= previous);
+        previous = gap;
+    }
+}
+
 static void tunings_are_crossed_and_a_refusal_is_a_row(void **state) {
     (void)state;
     const char *call = "ekgen bench --target c --op sound --bandwidth 10 --json --tune limit=50,49 --tune "
@@ -87,6 +135,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_figures_agree_with_each_other),
         cmocka_unit_test(one_process_times_every_instance_and_length),
+        cmocka_unit_test(listed_calls_are_timed_in_their_order),
+        cmocka_unit_test(a_bad_list_of_calls_is_refused),
+        cmocka_unit_test(the_wide_benchmark_runs_from_a_packed_folder),
         cmocka_unit_test(tunings_are_crossed_and_a_refusal_is_a_row),
         cmocka_unit_test(a_wrong_result_is_not_timed),
         cmocka_unit_test(vulkan_is_timed_but_not_under_validation),
