@@ -23,6 +23,8 @@ static bool parse(cli *self, bench *b) {
         {"--shard", "I/N", "only every Nth combination, starting with the Ith", .string = &b->filter.shard},
         {"--bandwidth", "GBPS", "the roofline, if it is known (measured)", .integer = &b->known_bandwidth,
          .minimum = 1},
+        {"--copies", "N", "take turns over at most N copies of the data (enough to pass the caches)",
+         .integer = &b->most_copies, .minimum = 1},
         {"--device", "N", "which of the target's devices (0)", .integer = &b->device_index, .maximum = 1023},
         {"--threads", "N", "threads for the c target (one for each processor)", .integer = &b->threads,
          .minimum = 1, .maximum = 1024},

@@ -11,16 +11,18 @@ Result = dict[str, Any]
 # What a lane of the operator `arithmetic`, in ceilings.c, does in a step.
 STEP_FLOPS = 2 * 16 * 64
 
+SHORTEST_CALL = Call("shortest_call", {}, "")
 
-def ceiling_calls(target: str) -> list[Call]:
-    """The calls from which `Ceilings.of` takes its figures, in its order."""
 
-    def arithmetic(precision: str, steps: int) -> Call:
-        lanes = 1 << (12 if target == "c" else 19)
-        case = f"n_lanes={lanes} n_steps={steps}"
-        return Call("arithmetic", {"precision": precision}, case, lanes * steps * STEP_FLOPS)
-
-    return [Call("shortest_call", {}, ""), arithmetic("exact", 64), arithmetic("fast", 256)]
+def arithmetic_calls(target: str) -> list[Call]:
+    """The calls that find the rates of `exact` and of `fast` instances."""
+    lanes, fast_steps = (1 << 14, 32) if target == "c" else (1 << 19, 128)
+    return [
+        Call(
+            "arithmetic", {"precision": name}, f"n_lanes={lanes} n_steps={steps}", lanes * steps * STEP_FLOPS
+        )
+        for name, steps in [("exact", 32), ("fast", fast_steps)]
+    ]
 
 
 @dataclass
@@ -31,8 +33,7 @@ class Ceilings:
     fast_tflops: float
 
     @staticmethod
-    def of(gbps: float, timed: list[tuple[Call, Result]]) -> "Ceilings":
-        (_, shortest), *arithmetic = timed
+    def of(gbps: float, shortest: Result, arithmetic: list[tuple[Call, Result]]) -> "Ceilings":
         exact, fast = (call.flops / result["fastest_us"] / 1e6 for call, result in arithmetic)
         return Ceilings(gbps, shortest["fastest_us"], exact, fast)
 

@@ -14,12 +14,12 @@ import sys
 import tempfile
 from dataclasses import asdict
 from fnmatch import fnmatchcase
+from math import ceil
 from pathlib import Path
-from typing import Any
 
 import shapes  # noqa: F401 (it registers its shapes)
 from drawing import Call, Settings, draw_calls
-from floors import Ceilings, ceiling_calls, rows_by_gap, table
+from floors import SHORTEST_CALL, Ceilings, arithmetic_calls, rows_by_gap, table
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -27,7 +27,7 @@ SCHEMA = 1
 MOST_COMPILERS = 16
 
 # A run's folder holds these, and a bundle. A packed one also holds the scripts, and ekrun with its libraries.
-CALLS, CALL_LINES, CONFIG = "calls.json", "calls.txt", "ekgen.json"
+RECORD, CALLS, ARITHMETIC, CONFIG = "calls.json", "calls.txt", "arithmetic.txt", "ekgen.json"
 
 
 class BenchmarkError(Exception):
@@ -60,18 +60,19 @@ def emit(options: argparse.Namespace, programs: Path, folder: Path) -> None:
     for pattern in options.only:
         if not any(fnmatchcase(call.operator, pattern) for call in drawn):
             raise BenchmarkError(f"no operator is named '{pattern}'")
-    calls = ceiling_calls(options.target)
-    calls += [call for call in drawn if any(fnmatchcase(call.operator, pattern) for pattern in options.only)]
+    calls = [call for call in drawn if any(fnmatchcase(call.operator, pattern) for pattern in options.only)]
+    lists = {CALLS: [SHORTEST_CALL, *calls], ARITHMETIC: arithmetic_calls(options.target)}
     instances = {
         call.instance: {"name": call.instance, "operator": call.operator, "constants": call.constants}
-        for call in calls
+        for call in [*lists[CALLS], *lists[ARITHMETIC]]
     }
     config = {"schema": 1, "files": [str(HERE / "ceilings.c")], "instances": list(instances.values())}
     record = {"target": options.target, "seed": options.seed, "calls": [asdict(call) for call in calls]}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / CONFIG).write_text(json.dumps(config, indent=1) + "\n")
-    (folder / CALLS).write_text(json.dumps(record, indent=1) + "\n")
-    (folder / CALL_LINES).write_text("".join(f"{call.instance} {call.case}\n" for call in calls))
+    (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n")
+    for name, listed in lists.items():
+        (folder / name).write_text("".join(f"{call.instance} {call.case}\n" for call in listed))
     selection = [f"--target={options.target}", f"--config={folder / CONFIG}", "--with-bandwidth"]
     output_of(programs / "ekgen", "emit", *selection, "-o", folder)
 
@@ -86,41 +87,38 @@ def pack(programs: Path, folder: Path) -> None:
 # ---- Where there is a device
 
 
-def bench(ekrun: Path, folder: Path, target: str, bandwidth: int | None) -> dict[str, Any]:
-    """Compiles in several processes, which share a cache, and then times in one."""
-    command = [
-        str(ekrun),
-        "bench",
-        f"--target={target}",
-        f"--bundle={folder}",
-        f"--calls={folder / CALL_LINES}",
-    ]
-    command += [f"--bandwidth={bandwidth}"] if bandwidth else []
-    shards = 0 if target == "c" else min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+def compile_in_parallel(bench: list[str]) -> None:
+    """Fills the runtime's cache. A failure is left for the timing to meet and report."""
+    shards = min(os.cpu_count() or 1, MOST_COMPILERS)
     compilers = [
         subprocess.Popen(
-            [*command, "--prepare-only", f"--shard={shard + 1}/{shards}"],
+            [*bench, "--prepare-only", f"--shard={shard + 1}/{shards}"],
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,  # the timing meets the same failures, and reports them
+            stderr=subprocess.DEVNULL,
         )
         for shard in range(shards)
     ]
     for compiler in compilers:
         compiler.wait()
-    results: dict[str, Any] = json.loads(output_of(*command, "--json", may_fail=True))
-    return results
 
 
 def report(options: argparse.Namespace, ekrun: Path, folder: Path) -> int:
-    record = json.loads((folder / CALLS).read_text())
+    record = json.loads((folder / RECORD).read_text())
     target = record["target"]
-    results = bench(ekrun, folder, target, options.bandwidth)
-    timed = list(zip((Call(**call) for call in record["calls"]), results["results"], strict=True))
-    first = len(ceiling_calls(target))
-    if "bandwidth_gbps" not in results or any("median_us" not in result for _, result in timed[:first]):
+    bench = [str(ekrun), "bench", "--json", f"--target={target}", f"--bundle={folder}"]
+    main_run = [*bench, f"--calls={folder / CALLS}"]
+    main_run += [f"--bandwidth={options.bandwidth}"] if options.bandwidth else []
+    if target != "c":
+        compile_in_parallel(main_run)
+    results = json.loads(output_of(*main_run, may_fail=True))
+    shortest, *others = results["results"]
+    if "bandwidth_gbps" not in results or "median_us" not in shortest:
         raise BenchmarkError("the device's ceilings could not be measured")
-    ceilings = Ceilings.of(results["bandwidth_gbps"], timed[:first])
-    rows = rows_by_gap(ceilings, timed[first:])
+    gbps = results["bandwidth_gbps"]
+    arithmetic_run = [*bench, f"--calls={folder / ARITHMETIC}", "--copies=1", f"--bandwidth={ceil(gbps)}"]
+    rates = json.loads(output_of(*arithmetic_run))["results"]
+    ceilings = Ceilings.of(gbps, shortest, list(zip(arithmetic_calls(target), rates, strict=True)))
+    rows = rows_by_gap(ceilings, list(zip((Call(**call) for call in record["calls"]), others, strict=True)))
     print(f"{results['device']} ({target}) {ceilings}. The seed is {record['seed']}.\n\n{table(rows)}")
     if options.json:
         head = {"schema": SCHEMA, "target": target, "device": results["device"], "seed": record["seed"]}
@@ -144,7 +142,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--bandwidth", type=count, metavar="GBPS", help="the read bandwidth, if it is known (measured)")
     add("--json", type=Path, metavar="FILE", help="also write every row to this file")
-    if (HERE / CALLS).exists():
+    if (HERE / RECORD).exists():
         parser.set_defaults(target=None)
         return parser.parse_args()
     add("--target", required=True, choices=["c", "cuda", "vulkan", "wgsl", "metal"], help="where to run")
@@ -158,7 +156,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.pack and (options.json or options.bandwidth):
         parser.error("--pack times nothing: give --json and --bandwidth to the run.py that it writes")
-    if options.pack and any(options.pack.glob("*")) and not (options.pack / CALLS).exists():
+    if options.pack and any(options.pack.glob("*")) and not (options.pack / RECORD).exists():
         parser.error(f"{options.pack} holds other files; choose a new folder")
     return options
 

@@ -154,6 +154,7 @@ static bool time_row(bench *b, benchmark *timed, const subject *s, const char *v
     progress_show("%s %s at size %s", b->prepare_only ? "compiling" : "timing", row_name(row), row->size);
     const char *error =
         timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
+    if (b->most_copies && timed->copies > b->most_copies) timed->copies = (uint32_t)b->most_copies;
     timed->times_wrong_results = row->shader != NULL;
     const launch_choice launch = {row->instance, variant, row->tuning};
     row->bytes = timed->streamed_bytes;

@@ -17,7 +17,7 @@ typedef struct {
     workspace *work;
     const char *target, *variant, *profile, *svg, *calls_file;
     string_list tuning, peers;
-    int64_t threads, device_index, seed, known_bandwidth;
+    int64_t threads, device_index, seed, known_bandwidth, most_copies;
     workload_options shape;
     instance_filter filter;
     against against;
