@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
-from models import MODELS, USUAL_CACHES, USUAL_WEIGHTS, Model
+from models import DEFAULT_FORMAT, MODELS, USUAL_CACHES, USUAL_WEIGHTS, Model
 
 # What `ekgen list --json` prints.
 Library = dict[str, Any]
@@ -108,8 +108,7 @@ def timed(
 def default_shape(d: Draw) -> Call:
     """For an operator that has no shapes: the call that `ekgen bench` times by default."""
     required = [key for key, default in d.operator["constants"].items() if default is None]
-    size = d.model.head_dim
-    settings: dict[str, int | str] = {key: d.cache() if key.endswith("format") else size for key in required}
+    settings = {key: DEFAULT_FORMAT if key.endswith("format") else str(d.model.head_dim) for key in required}
     return replace(d.call(0, **settings), model="")
 
 

@@ -47,3 +47,4 @@ MODELS = [
 # The formats that most models and caches are stored in. The library's others are drawn less often.
 USUAL_WEIGHTS = ["q4_K", "q6_K", "q4_0", "q8_0", "mxfp4", "f16"]
 USUAL_CACHES = ["f16", "q8_0", "q4_0", "tbq3_0"]
+DEFAULT_FORMAT = "q8_0"  # for an operator that has no shapes

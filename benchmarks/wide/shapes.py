@@ -44,7 +44,7 @@ def any_product(d: Draw) -> Call:
 
 
 @timed("mul_mv", ONE, ONE, FEW, needs=is_dense)
-@timed("mul_mm", BATCH, PROMPT, needs=is_dense)
+@timed("mul_mm", FEW, BATCH, PROMPT, needs=is_dense)
 def large_product(d: Draw) -> Call:
     return product(d, d.model.feed_forward, d.model.width)
 
@@ -57,15 +57,19 @@ def experts_product(d: Draw) -> Call:
 
 def fused_product(d: Draw, rows: int, length: int, matrices: int, **words: int | str) -> Call:
     flops = 2 * matrices * rows * length * d.tokens
+    if d.tokens > 1:
+        words["n_columns"] = d.tokens
     return d.call(flops, format=d.weights(length), n_rows=rows, row_length=length, **words)
 
 
 @timed("linear", ONE, ONE, needs=is_dense)
+@timed("linear_mm", FEW, PROMPT, needs=is_dense)
 def gate_and_up(d: Draw) -> Call:
     return fused_product(d, d.model.feed_forward, d.model.width, 2, activation="silu", gated=1, norm=1)
 
 
 @timed("linear", ONE, ONE)
+@timed("linear_mm", BATCH, PROMPT)
 def projection_to_residual(d: Draw) -> Call:
     m = d.model
     return fused_product(d, m.width, d.random.choice([m.feed_forward, m.heads * m.head_dim]), 1, residual=1)
