@@ -25,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SCHEMA = 1
 MOST_COMPILERS = 16
+MOST_CPU_COPIES = 8  # of a call's data: hundreds would make a run take many minutes
 
 # A run's folder holds these, and a bundle. A packed one also holds the scripts, and ekrun with its libraries.
 RECORD, CALLS, ARITHMETIC, CONFIG = "calls.json", "calls.txt", "arithmetic.txt", "ekgen.json"
@@ -108,7 +109,9 @@ def report(options: argparse.Namespace, ekrun: Path, folder: Path) -> int:
     bench = [str(ekrun), "bench", "--json", f"--target={target}", f"--bundle={folder}"]
     main_run = [*bench, f"--calls={folder / CALLS}"]
     main_run += [f"--bandwidth={options.bandwidth}"] if options.bandwidth else []
-    if target != "c":
+    if target == "c":
+        main_run.append(f"--copies={MOST_CPU_COPIES}")
+    else:
         compile_in_parallel(main_run)
     results = json.loads(output_of(*main_run, may_fail=True))
     shortest, *others = results["results"]
