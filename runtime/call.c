@@ -190,6 +190,9 @@ static ekrt_status fill_list(ekrt_call *call, const ekrt_list *list, schedules *
         if (status != EKRT_OK) return EKRT_FAIL(status, "%s: %s", all[i].taken->instance->name, ekrt_error());
         for (uint32_t j = 0; j < part->dispatch_count; j++)
             call->dispatches[call->dispatch_count++] = part->dispatches[j];
+        free(part->dispatches);
+        part->dispatches = NULL;
+        part->dispatch_count = 0;
     }
     return call->device->backend->bind(call);
 }

@@ -7,7 +7,7 @@ if(NOT EXISTS ${EKGEN_GGML_PREFIX}/include/llama.h)
   return()
 endif()
 
-add_library(ek_llama_testing OBJECT model.c)
+add_library(ek_llama_testing OBJECT model.c trace.c)
 target_include_directories(ek_llama_testing SYSTEM PUBLIC ${EKGEN_GGML_PREFIX}/include)
 target_compile_definitions(ek_llama_testing PUBLIC BACK_END="$<TARGET_FILE:ggml-ekgen>")
 target_link_libraries(ek_llama_testing PUBLIC ek_reference ek_testing ${EKGEN_GGML_PREFIX}/lib/libllama.so

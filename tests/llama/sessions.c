@@ -1,5 +1,6 @@
 /* What an engine does to a running model: shifts, saved states, several sequences, threads and devices. */
 #include "tests/llama/model.h"
+#include "tests/llama/trace.h"
 #include "tests/support/testing.h"
 
 #include <pthread.h>
@@ -95,6 +96,35 @@ static void a_kept_list_is_never_stale(void **state) {
     compare((model_recipe){.architecture = "llama"}, grow_and_shrink);
 }
 
+/* Runs the first tokens of a new sequence, and returns the number of graphs that the back end had to lower. */
+static int graphs_lowered(struct llama_context *context, int tokens) {
+    float outputs[VOCABULARY];
+    llama_memory_clear(llama_get_memory(context), false);
+    trace_start();
+    const int status = context_run(context, 1, 0, tokens, outputs);
+    const char *trace = trace_stop();
+    assert_int_equal(status, 0);
+    return trace_count(trace, " nodes as ");
+}
+
+static void the_lists_of_prompts_do_not_pile_up(void **state) {
+    (void)state;
+    enum { SHORTEST = 9, LONGEST = 16 };
+    const model_recipe recipe = {.architecture = "llama", .devices = 1};
+    struct llama_model *model = model_create(&recipe);
+    struct llama_context *context = context_create(model, &recipe);
+    assert_int_equal(graphs_lowered(context, PROMPT), 1);
+    assert_int_equal(graphs_lowered(context, 1), 1);
+    assert_int_equal(graphs_lowered(context, 1), 0);
+    for (int tokens = SHORTEST; tokens <= LONGEST; tokens++)
+        assert_int_equal(graphs_lowered(context, tokens), 1);
+    assert_int_equal(graphs_lowered(context, 1), 0);
+    assert_int_equal(graphs_lowered(context, LONGEST - 1), 0);
+    assert_int_equal(graphs_lowered(context, SHORTEST), 1);
+    llama_free(context);
+    llama_model_free(model);
+}
+
 static void a_part_of_a_model_is_offloaded(void **state) {
     (void)state;
     compare((model_recipe){.architecture = "llama", .layers = 2}, prompt_and_tokens);
@@ -167,6 +197,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_restored_state_goes_on_alike),
         cmocka_unit_test(sequences_run_in_parallel),
         cmocka_unit_test(a_kept_list_is_never_stale),
+        cmocka_unit_test(the_lists_of_prompts_do_not_pile_up),
         cmocka_unit_test(a_part_of_a_model_is_offloaded),
         cmocka_unit_test(layers_are_split_over_two_devices),
         cmocka_unit_test(two_contexts_run_on_two_threads),

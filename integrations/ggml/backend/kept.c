@@ -9,6 +9,9 @@
 /* The latest lists are kept, up to this many nodes in all. A model that is split with the CPU has many small
  * ones. */
 enum { KEPT_NODES = 20000, NODES_PER_LIST = 16 };
+/* A server's prompts give an endless series of graphs that run once. An engine builds each where the last one
+ * was, so only this many such lists are kept for one address. */
+enum { KEPT_UNREPLAYED = 4 };
 
 typedef struct {
     const tensor *address;
@@ -51,19 +54,38 @@ ekrt_call *kept_find(backend_device *d, const ggml_graph *graph, uint64_t *runs)
     return NULL;
 }
 
-static void drop_from(backend_device *d, kept_list **link) {
-    if (*link) device_wait(d);
-    while (*link) {
-        kept_list *list = *link;
-        *link = list->next;
-        ekrt_call_destroy(list->call);
-        free(list->elided);
-        free(list);
-    }
+static void drop(backend_device *d, kept_list **link) {
+    kept_list *list = *link;
+    if (d->busy) device_wait(d);
+    *link = list->next;
+    ekrt_call_destroy(list->call);
+    free(list->elided);
+    free(list);
 }
 
 void kept_clear(backend_device *d) {
-    drop_from(d, &d->lists);
+    if (d->lists) device_wait(d);
+    while (d->lists)
+        drop(d, &d->lists);
+}
+
+static const tensor *first_node(const kept_list *list) {
+    return list->node_count ? list->copies[0].address : NULL;
+}
+
+/* Drops the oldest lists that exceed a limit, now that the first has been added. */
+static void trim(backend_device *d) {
+    size_t nodes = 0, unreplayed = 1;
+    for (kept_list **link = &d->lists->next; *link;) {
+        kept_list *list = *link;
+        const bool rival = list->runs == 1 && first_node(list) == first_node(d->lists);
+        if (nodes >= KEPT_NODES || (rival && ++unreplayed > KEPT_UNREPLAYED)) {
+            drop(d, link);
+            continue;
+        }
+        nodes += list->node_count + NODES_PER_LIST;
+        link = &list->next;
+    }
 }
 
 static void add_copy(kept_list *list, size_t *count, const tensor *t) {
@@ -100,10 +122,6 @@ bool kept_add(backend_device *d, const graph_index *index, ekrt_call *call) {
         (kept_list){d->lists, call, 1, elided, (size_t)index->graph->node_count, count, index->elided_count};
     copy_graph(list, index);
     d->lists = list;
-
-    kept_list **link = &list->next;
-    for (size_t nodes = 0; *link && nodes < KEPT_NODES; link = &(*link)->next)
-        nodes += (*link)->node_count + NODES_PER_LIST;
-    drop_from(d, link);
+    trim(d);
     return true;
 }
