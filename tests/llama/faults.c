@@ -38,7 +38,7 @@ static void a_device_goes_on_after_running_out_of_memory(void **state) {
     (void)state;
     assert_contains(
         test_expect(0, "ASAN_OPTIONS=$ASAN_OPTIONS:allocator_may_return_null=1 '%s' allocate c", self).err,
-        "cannot allocate");
+        "EKGEN0 is out of memory");
 }
 
 static void a_bad_setting_is_named(void **state) {

@@ -114,6 +114,7 @@ static struct gguf_context *metadata_of(const model_recipe *recipe) {
 }
 
 void model_write(const model_recipe *recipe, const char *path) {
+    llama_log_set(take_log, NULL);
     struct gguf_context *metadata = metadata_of(recipe);
     model_writer w = {recipe, metadata_of(recipe),
                       ggml_init((struct ggml_init_params){.mem_size = MODEL_BYTES})};
@@ -126,9 +127,7 @@ void model_write(const model_recipe *recipe, const char *path) {
     gguf_free(metadata);
 }
 
-struct llama_model *model_create(const model_recipe *recipe) {
-    const char *path = path_join(test_memory(), test_directory(), "model.gguf");
-    model_write(recipe, path);
+struct llama_model *model_load(const model_recipe *recipe, const char *path) {
     ggml_backend_dev_t devices[3] = {0};
     for (int i = 0; i < recipe->devices; i++)
         devices[i] = back_end_device(i);
@@ -139,6 +138,12 @@ struct llama_model *model_create(const model_recipe *recipe) {
     params.n_gpu_layers = recipe->layers ? recipe->layers : 99;
     params.tensor_buft_overrides = recipe->experts_on_cpu ? on_cpu : NULL;
     return llama_model_load_from_file(path, params);
+}
+
+struct llama_model *model_create(const model_recipe *recipe) {
+    const char *path = path_join(test_memory(), test_directory(), "model.gguf");
+    model_write(recipe, path);
+    return model_load(recipe, path);
 }
 
 struct llama_context *context_create(struct llama_model *model, const model_recipe *recipe) {

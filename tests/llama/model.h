@@ -27,6 +27,8 @@ typedef struct {
 } model_recipe;
 
 void model_write(const model_recipe *recipe, const char *path);
+struct llama_model *model_load(const model_recipe *recipe, const char *path);
+/* Writes it to a temporary file, and loads that. */
 struct llama_model *model_create(const model_recipe *recipe);
 struct llama_context *context_create(struct llama_model *model, const model_recipe *recipe);
 /* What llama.cpp has reported of the last context that this thread created. */

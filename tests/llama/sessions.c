@@ -96,7 +96,8 @@ static void a_kept_list_is_never_stale(void **state) {
     compare((model_recipe){.architecture = "llama"}, grow_and_shrink);
 }
 
-/* Runs the first tokens of a new sequence, and returns the number of graphs that the back end had to lower. */
+/* Runs the first tokens of a new sequence, and returns the number of graphs that the back end had to lower.
+ */
 static int graphs_lowered(struct llama_context *context, int tokens) {
     float outputs[VOCABULARY];
     llama_memory_clear(llama_get_memory(context), false);

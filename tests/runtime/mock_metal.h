@@ -6,13 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MOCK_SLOTS = 31, MOCK_DISPATCHES = 4 };
+enum { MOCK_SLOTS = 31, MOCK_DISPATCHES = 4, MOCK_INLINE_WORDS = 1024 };
 
 typedef struct {
     char function[64];
     uint32_t constants[4];
     char *buffers[MOCK_SLOTS]; /* the address at each one's offset */
-    uint32_t inline_words[16], inline_slot;
+    uint32_t inline_words[MOCK_INLINE_WORDS], inline_slot;
     uintptr_t shared_bytes, groups[3], lanes[3];
     unsigned barriers_before;
 } mock_dispatch;

@@ -202,9 +202,11 @@ static ggml_buffer *allocate(ggml_buffer_type *type, size_t size) {
     *b = (backend_buffer){.device = d, .size = size};
     void *address = NULL;
     const bool on_host = type_is_host(type), works = device_lock(d);
-    if (works && (on_host ? ekrt_buffer_create_pinned(d->runtime, size, &b->memory, &address)
-                          : ekrt_buffer_create(d->runtime, size, &b->memory)) == EKRT_OK)
-        b->base = on_host ? address : made_up_address(size);
+    ekrt_status status = EKRT_DEVICE_ERROR;
+    if (works)
+        status = on_host ? ekrt_buffer_create_pinned(d->runtime, size, &b->memory, &address)
+                         : ekrt_buffer_create(d->runtime, size, &b->memory);
+    if (status == EKRT_OK) b->base = on_host ? address : made_up_address(size);
     if (b->base && type == &d->pinned_type) {
         b->next_pinned = d->pinned;
         d->pinned = b;
@@ -215,7 +217,10 @@ static ggml_buffer *allocate(ggml_buffer_type *type, size_t size) {
     /* Pinned memory is scarce, and only makes copies faster. */
     if (type == &d->pinned_type)
         return ggml_backend_cpu_buffer_type()->allocate(ggml_backend_cpu_buffer_type(), size);
-    tell_user("%s cannot allocate %zu MiB: %s", d->name, size >> 20, works ? ekrt_error() : d->failure);
+    if (status == EKRT_OUT_OF_MEMORY)
+        tell_user("%s is out of memory for a buffer of %zu MiB: %s", d->name, size >> 20, ekrt_error());
+    else
+        tell_user("%s cannot allocate %zu MiB: %s", d->name, size >> 20, works ? ekrt_error() : d->failure);
     return NULL;
 }
 

@@ -134,7 +134,9 @@ static ekrt_status prepare_and_keep(backend_device *d, const ggml_graph *graph, 
     }
     graph_index_release(&index);
     if (status != EKRT_OK)
-        tell_user("%s cannot run a graph: %s", d->name, l.error[0] ? l.error : "the host is out of memory");
+        tell_user("%s %s: %s", d->name,
+                  status == EKRT_OUT_OF_MEMORY ? "is out of memory for a graph" : "cannot run a graph",
+                  l.error[0] ? l.error : "the host cannot allocate its list");
     return status;
 }
 
