@@ -38,7 +38,7 @@ static outcome play_apart(scenario scene, const char **messages) {
     int status = -1;
     waitpid(child, &status, 0);
     *messages = trace_stop();
-    if (!WIFEXITED(status) || WEXITSTATUS(status) == WENT_WRONG) {
+    if (!WIFEXITED(status) || WEXITSTATUS(status) >= WENT_WRONG) {
         fputs(*messages, stderr);
         fail_msg("with object %u failing, the status is %#x", mock_metal.failing_object, status);
     }

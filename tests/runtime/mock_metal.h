@@ -3,6 +3,8 @@
 #ifndef TESTS_RUNTIME_MOCK_METAL_H
 #define TESTS_RUNTIME_MOCK_METAL_H
 
+#include "runtime/manifest.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,7 +12,7 @@ enum { MOCK_SLOTS = 31, MOCK_DISPATCHES = 4, MOCK_INLINE_WORDS = 1024 };
 
 typedef struct {
     char function[64];
-    uint32_t constants[4];
+    uint32_t constants[MANIFEST_MAX_SPECS];
     char *buffers[MOCK_SLOTS]; /* the address at each one's offset */
     uint32_t inline_words[MOCK_INLINE_WORDS], inline_slot;
     uintptr_t shared_bytes, groups[3], lanes[3];
