@@ -136,11 +136,22 @@ void ek_named_barrier(uint32_t id, uint32_t teams);
  * apart. Each 16 bytes of a core are one column's depths or, if it is `transposed`, one depth's columns. */
 void ek_warpgroup_start(ek_f32x4 *sums, uint32_t columns, bool adds, const ek_u32x4 *a, uint32_t steps,
                         const void *b, uint32_t depth_stride, uint32_t column_stride, bool transposed);
+/* The same for a B in *lines* of 64 halves, which asynchronous copies fill far sooner than cores. A line has
+ * one column's depths or, if `transposed`, one depth's columns. Eight lines lie together, at a multiple of
+ * 1024 bytes within the kernel's first shared array, and line i has its 16-byte chunk j at place i ^ j. The
+ * strides are those between such groups. */
+void ek_warpgroup_start_swizzled(ek_f32x4 *sums, uint32_t columns, bool adds, const ek_u32x4 *a,
+                                 uint32_t steps, const void *b, uint32_t depth_stride, uint32_t column_stride,
+                                 bool transposed);
 /* Waits until at most `pending` of the latest products are unfinished. Only then may B change, or `sums` be
  * used other than by another product. */
 void ek_warpgroup_wait(ek_f32x4 *sums, uint32_t columns, uint32_t pending);
 /* Lets warpgroups see this lane's earlier stores to shared memory, after the next barrier or mbarrier. */
 void ek_fence_async_proxy(void);
+/* Each lane of the warpgroup goes on with `count` registers, a multiple of 8, as with setmaxnreg. Lanes start
+ * with equal shares of 65,536, and a claim waits until other warpgroups have released enough. */
+void ek_claim_registers(uint32_t count);
+void ek_release_registers(uint32_t count);
 
 /* A barrier in shared memory at which arriving and waiting are apart. Each of its *phases* ends when `count`
  * lanes have arrived. One lane initialises it, before a barrier of the workgroup. */

@@ -121,6 +121,8 @@ enum { IR_LISTS = -2 };
     X(IR_MBARRIER_INIT, "mbarrier_init", 2, IR_EFFECT)                                                       \
     X(IR_MBARRIER_ARRIVE, "mbarrier_arrive", 1, IR_EFFECT)                                                   \
     X(IR_MBARRIER_WAIT, "mbarrier_wait", 2, IR_EFFECT)                                                       \
+    X(IR_CLAIM_REGISTERS, "claim_registers", 1, IR_EFFECT)                                                   \
+    X(IR_RELEASE_REGISTERS, "release_registers", 1, IR_EFFECT)                                               \
     X(IR_PROXY_FENCE, "proxy_fence", 0, IR_EFFECT)                                                           \
     X(IR_BULK_COPY, "bulk_copy", 4, IR_EFFECT)                                                               \
     X(IR_WARPGROUP_START, "warpgroup_start", IR_LISTS, IR_EFFECT | IR_COLLECTIVE) /* B, strides, A, sums */  \

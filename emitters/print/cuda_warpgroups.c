@@ -5,7 +5,14 @@
 #define FUNCTION CUDA_FUNCTION
 #define ONLY_SM_90A(body) "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n" body "#endif\n"
 
+#define SET_REGISTERS(name, direction)                                                                       \
+    {name, "template <unsigned count> " FUNCTION "void " name                                                \
+           "() {\n" ONLY_SM_90A("    asm volatile(\"setmaxnreg." direction                                   \
+                                ".sync.aligned.u32 %0;\" :: \"n\"(count));\n") "}"}
+
 const snippet cuda_warpgroup_snippets[] = {
+    SET_REGISTERS("ek_claim_registers", "inc"),
+    SET_REGISTERS("ek_release_registers", "dec"),
     {"ek_in_shared", FUNCTION "unsigned ek_in_shared(const char *at) {\n"
                               "    return (unsigned)__cvta_generic_to_shared(at);\n}"},
     {"ek_mbarrier_init",
@@ -41,22 +48,27 @@ const snippet cuda_warpgroup_snippets[] = {
                          "template <int count> " FUNCTION "void ek_hold(ek_parts<uint4, count> &all) {\n"
                          "    for (uint4 &v : all.parts) asm volatile(\"\" : \"+r\"(v.x), \"+r\"(v.y), "
                          "\"+r\"(v.z), \"+r\"(v.w));\n}"},
-    /* A descriptor has three fields in units of 16 bytes: the address, and the strides along K and along N.
-     */
+    /* A descriptor has three fields in units of 16 bytes: the address, and two strides. Which is along K and
+     * which along N depends on the layout, whose bit 0 says transposed and bit 1 swizzled. */
     {"ek_warpgroup_start",
-     "template <typename Instruction, int vectors, int steps, typename... Sums>\n" FUNCTION
+     "template <typename Instruction, int layout, int vectors, int steps, typename... Sums>\n" FUNCTION
      "ek_parts<float4, vectors> ek_warpgroup_start(const char *b, unsigned depth_stride,\n"
      "        unsigned column_stride, ek_parts<uint4, steps> a, Sums... sums) {\n"
      "    ek_parts<float4, vectors> c;\n"
      "    ((c = sums, ek_hold(c)), ...);\n" ONLY_SM_90A(
-         "    const unsigned low = (ek_in_shared(b) >> 4 & 0x3fffu) | depth_stride << 12;\n"
+         "    const unsigned leading = layout == 3 ? column_stride : layout == 2 ? 16 : depth_stride;\n"
+         "    const unsigned long long high = (layout == 3 ? depth_stride : column_stride) >> 4 | layout / 2 "
+         "<< 30;\n"
+         "    const unsigned low = (ek_in_shared(b) >> 4 & 0x3fffu) | leading << 12;\n"
          "    ek_hold(a);\n"
          "    asm volatile(\"wgmma.fence.sync.aligned;\" ::: \"memory\");\n"
          "#pragma unroll\n"
-         "    for (int i = 0; i < steps; i++)\n"
-         "        Instruction::start(c.parts, a.parts[i],\n"
-         "            (unsigned long long)column_stride << 28 | (low + i * depth_stride / 8), i + "
+         "    for (int i = 0; i < steps; i++) {\n"
+         "        const unsigned at = layout == 2 ? i / 4 * depth_stride + i % 4 * 32 : 2 * i * "
+         "depth_stride;\n"
+         "        Instruction::start(c.parts, a.parts[i], high << 32 | (low + at / 16), i + "
          "sizeof...(sums));\n"
+         "    }\n"
          "    asm volatile(\"wgmma.commit_group.sync.aligned;\" ::: \"memory\");\n") "    return c;\n}"},
     {"ek_warpgroup_wait", "template <int pending, int vectors>\n" FUNCTION
                           "ek_parts<float4, vectors> ek_warpgroup_wait(ek_parts<float4, vectors> c) "
@@ -106,9 +118,9 @@ const char *cuda_spell_warpgroup(printer *p, const ir_node *node) {
                             spell_parts(p, node, 1, shape.vectors));
     const char *name = arena_printf(p->memory, "ek_wgmma_%u", 8U * shape.vectors);
     define_instruction(p, name, shape.vectors);
-    return arena_printf(p->memory, "ek_warpgroup_start<%s<%d>, %u>(%s, %s, %s, %s%s%s)", name,
-                        shape.transposed, shape.vectors, first, spell_value(p, node->operands[1]),
-                        spell_value(p, node->operands[2]), spell_parts(p, node, FIRST_STEP, shape.steps),
-                        shape.adds ? ", " : "",
+    return arena_printf(p->memory, "ek_warpgroup_start<%s<%d>, %d, %u>(%s, %s, %s, %s%s%s)", name,
+                        shape.transposed, shape.transposed + 2 * shape.swizzled, shape.vectors, first,
+                        spell_value(p, node->operands[1]), spell_value(p, node->operands[2]),
+                        spell_parts(p, node, FIRST_STEP, shape.steps), shape.adds ? ", " : "",
                         shape.adds ? spell_parts(p, node, FIRST_STEP + shape.steps, shape.vectors) : "");
 }

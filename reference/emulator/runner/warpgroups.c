@@ -1,4 +1,4 @@
-/* PTX's wgmma, with A in registers and B in shared memory without a swizzle.
+/* PTX's wgmma, with A in registers and B in shared memory, either plain or with the swizzle of 128 bytes.
  *
  * The hardware may read B at any time until the wait for its group. Here a product is computed at once, and
  * its wait reads B again, so that a lane that overwrites it too early is found. */
@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { WARPGROUP_LANES = 128, DEPTH = 16, CORE = 8, CORE_ROW_BYTES = 16, MOST_PENDING = 64 };
+enum { SWIZZLE_BIT = 62, LINE_BYTES = 128, LINE_HALVES = 64 };
 
 typedef struct {
     uint64_t descriptor, group;
@@ -28,16 +29,27 @@ static uint32_t field(uint64_t descriptor, int first_bit) {
     return (uint32_t)(descriptor >> first_bit & 0x3fff) * CORE_ROW_BYTES;
 }
 
+/* The address of the 16 bytes that hold an element of B. */
+static uint32_t chunk_of(const product *p, uint32_t k, uint32_t column) {
+    const uint32_t start = field(p->descriptor, 0), leading = field(p->descriptor, 16),
+                   stride = field(p->descriptor, 32);
+    const uint32_t line = (p->transposed ? k : column) % CORE;
+    if (!(p->descriptor >> SWIZZLE_BIT))
+        return start + k / CORE * leading + column / CORE * stride + line * CORE_ROW_BYTES;
+    if (start / LINE_BYTES % CORE)
+        lane_fault("starts a wgmma whose swizzled lines are not aligned to 1024 bytes");
+    const uint32_t group =
+        p->transposed ? k / CORE * stride + column / LINE_HALVES * leading : column / CORE * stride;
+    const uint32_t chunk = (p->transposed ? column % LINE_HALVES : k) / CORE;
+    return (start + group + line * LINE_BYTES + chunk * CORE_ROW_BYTES) ^ line * CORE_ROW_BYTES;
+}
+
 /* The column of B for a lane's sums `i` and `i + 2`, where i % 4 is 0 or 1. */
 static void load_column(const product *p, uint32_t i, uint16_t halves[DEPTH]) {
     const uint32_t column = i / 4 * CORE + ek_place.index % 4 * 2 + i % 2;
-    for (uint32_t k = 0; k < DEPTH; k++) {
-        const uint32_t core = field(p->descriptor, 0) + k / CORE * field(p->descriptor, 16) +
-                              column / CORE * field(p->descriptor, 32);
-        const uint32_t within =
-            p->transposed ? k % CORE * CORE + column % CORE : column % CORE * CORE + k % CORE;
-        halves[k] = ((const uint16_t *)memory_shared(core, CORE_ROW_BYTES))[within];
-    }
+    for (uint32_t k = 0; k < DEPTH; k++)
+        halves[k] = ((const uint16_t *)memory_shared(chunk_of(p, k, column),
+                                                     CORE_ROW_BYTES))[(p->transposed ? column : k) % CORE];
 }
 
 /* The lanes with the same columns share the work. */
@@ -59,8 +71,10 @@ static void multiply(ptx_step *step) {
     const uint64_t *rest = step->values + sums;
     if (launch.lanes % WARPGROUP_LANES) lane_fault("starts a wgmma in a workgroup of %u lanes", launch.lanes);
     if (!own->fenced) lane_fault("starts a wgmma without a wgmma.fence");
-    if (rest[DESCRIPTOR] >> 46 || rest[SIGN_A] != 1 || rest[SIGN_B] != 1 || own->count == MOST_PENDING)
-        fault("the emulator cannot run a wgmma with a swizzle or a sign, or after %d others", MOST_PENDING);
+    if ((rest[DESCRIPTOR] & ~(UINT64_C(1) << SWIZZLE_BIT)) >> 46 || rest[SIGN_A] != 1 || rest[SIGN_B] != 1 ||
+        own->count == MOST_PENDING)
+        fault("the emulator cannot run a wgmma with a narrow swizzle or a sign, or after %d others",
+              MOST_PENDING);
     product *p = &own->pending[own->count++];
     *p = (product){rest[DESCRIPTOR], own->committed, 2 * sums, 0, rest[TRANSPOSED] != 0};
 
@@ -111,6 +125,11 @@ static void wait_for_groups(ptx_step *step) {
     lanes_meet("wait for a wgmma", step->line, NULL, 0);
 }
 
+/* Lanes have as many registers as they like here. */
+static void set_registers(ptx_step *step) {
+    lanes_meet("setmaxnreg", step->line, NULL, 0);
+}
+
 void warpgroups_finish(void) {
     for (uint32_t lane = 0; lane < launch.lanes; lane++)
         if (lanes[lane].count) fault("lane %u ends before it has waited for a wgmma", lane);
@@ -121,5 +140,6 @@ const ptx_instruction ptx_warpgroups[] = {
     {"wgmma.fence.sync.aligned", "", 0, fence},
     {"wgmma.commit_group.sync.aligned", "", 0, commit},
     {"wgmma.wait_group.sync.aligned", "1", 0, wait_for_groups},
+    {"setmaxnreg.*.sync.aligned.u32", "1", 0, set_registers},
     {NULL, NULL, 0, NULL},
 };
