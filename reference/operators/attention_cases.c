@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define MASK_CHOICES "none|zero|random|window|rows|last|bias|lowest|faint"
+#define MASK_CHOICES "none|zero|random|window|rows|last|bias|lowest|faint|past"
 
 typedef enum {
     MASK_NONE,
@@ -18,7 +18,8 @@ typedef enum {
     MASK_LAST,   /* leaves only the last token */
     MASK_BIAS,   /* distances, as ALiBi has them, with some tokens hidden */
     MASK_LOWEST, /* the lowest finite value in place of −∞ */
-    MASK_FAINT   /* the first token, whose value is zero, has nearly all of the weight */
+    MASK_FAINT,  /* the first token, whose value is zero, has nearly all of the weight */
+    MASK_PAST    /* the causal rule, as llama.cpp states it */
 } mask_kind;
 
 static const char *const cases[] = {
@@ -68,6 +69,7 @@ static float mask_entry(generator *g, mask_kind kind, int64_t window, int64_t po
     case MASK_BIAS: return random_below(&g->random, 8) ? -fminf(fabsf((float)behind), 1000) / 4 : -INFINITY;
     case MASK_LOWEST: return token % 7 == 5 || behind == 0 ? 0 : -65504;
     case MASK_FAINT: return token ? -24 : 0;
+    case MASK_PAST: return behind >= 0 ? 0 : -INFINITY;
     default: return 0;
     }
 }
@@ -131,8 +133,10 @@ static void spoil_row(generator *g, uint8_t *row, int64_t bytes) {
 
 static void spoil_hidden_tokens(generator *g, const head_counts *counts, const cache_view *cache) {
     const visibility v = find_visibility(g->trial, counts);
-    const bool from_first = recipe_choice(&g->words, "spoiled", "hidden|some");
-    if (g->trial->sampled || g->trial->shapes_only) return;
+    enum { HIDDEN, SOME, NONE };
+    const int spoiled = recipe_choice(&g->words, "spoiled", "hidden|some|none");
+    const bool from_first = spoiled == SOME;
+    if (spoiled == NONE || g->trial->sampled || g->trial->shapes_only) return;
     for (int64_t entry = 0; entry < counts->batch; entry++) {
         for (int64_t token = 0; token < counts->tokens; token++) {
             const bool from_all = is_hidden(&v, counts->positions, entry, token);
@@ -155,7 +159,11 @@ static void generate(generator *g) {
     const double spread = recipe_real(&g->words, "spread", 1);
     trial_add_float(g->trial, "scale", (float)scale);
     const cache_view keys = generate_keys_and_queries(g, &counts, spread / scale);
-    const cache_view values = generate_cache(g, &counts, 'v', NULL);
+    const int64_t v_head_dim = subject_int(g->subject, "v_head_dim");
+    /* Instances that cannot be latent take such a case with values of their own. */
+    const bool latent = recipe_flag(&g->words, "latent") && g->subject->v_format == g->subject->format &&
+                        v_head_dim > 0 && v_head_dim < keys.length;
+    const cache_view values = latent ? start_of_keys(keys, v_head_dim) : generate_cache(g, &counts, 'v', NULL);
     generate_mask(g, &counts, &values);
     generate_modifiers(g, &counts);
     spoil_hidden_tokens(g, &counts, &keys);

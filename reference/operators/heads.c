@@ -66,8 +66,16 @@ static cache_view describe_cache(const subject *s, const head_counts *counts, ch
     return cache;
 }
 
+cache_view start_of_keys(cache_view keys, int64_t length) {
+    keys.length = length;
+    keys.stored = format_length_in(keys.format, EK_STORED, length);
+    keys.shape.row_bytes = format_row_bytes(keys.format, length);
+    return keys;
+}
+
 cache_view find_cache(const trial *t, const subject *s, const head_counts *counts, char side) {
     cache_view cache = describe_cache(s, counts, side);
+    if (side == 'v' && !trial_find(t, "v")) return start_of_keys(find_cache(t, s, counts, 'k'), cache.length);
     cache.rows = find_array(t, &cache.shape);
     return cache;
 }

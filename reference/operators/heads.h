@@ -33,6 +33,8 @@ void draw_head_counts(text *words, random_source *random);
 
 /* `side` is 'k' or 'v'. */
 cache_view find_cache(const trial *t, const subject *s, const head_counts *counts, char side);
+/* The values of latent attention. */
+cache_view start_of_keys(cache_view keys, int64_t length);
 /* Sets `rms`, unless null, to that of each batch entry's and KV head's stored values. */
 cache_view generate_cache(generator *g, const head_counts *counts, char side, double *rms);
 const void *cache_params(const trial *t, const cache_view *cache, int64_t kv_head);

@@ -22,6 +22,10 @@ static inline uint32_t finish_slice(const ek_format *format, uint32_t head_dim) 
     return head_dim % slice == 0 && basis_length(format, EK_STORED, slice) % 4 == 0 ? slice : head_dim;
 }
 
+static inline float finish_sink(const float *sinks, bool has_sinks, uint32_t head) {
+    return has_sinks ? fmaxf(sinks[head] * LOG2_E, HIDDEN_LOGIT) : HIDDEN_LOGIT;
+}
+
 /* Divides the sums by the softmax's denominator, which includes the sink, and returns the log-sum-exp. */
 static inline float finish_normalise(partial *all, float sink) {
     const float running_max = fmaxf(all->running_max, sink),
@@ -53,7 +57,7 @@ EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t h
     follow_previous_launch();
     if (row >= rows.n_rows) return;
 
-    const float sink = rows.has_sinks ? fmaxf(sinks[head] * LOG2_E, HIDDEN_LOGIT) : HIDDEN_LOGIT;
+    const float sink = finish_sink(sinks, rows.has_sinks, head);
     const ek_f32x4 *records = partials + row * rows.splits * record_vectors(whole);
     const uint32_t mine = ek_local_id() / column_lanes;
     for (uint32_t column = ek_local_id() % column_lanes; column < columns; column += column_lanes) {

@@ -32,10 +32,15 @@ static inline ek_f16 softmax_entry(const softmax_row *row, const tile_queue *que
     return queue->masked ? row->mask[min_u32(token, queue->end - 1)] : (ek_f16){0};
 }
 
+static inline float masked_logit(const softmax_row *row, bool masked, ek_f16 entry, float product) {
+    const float logit = masked ? product + row->slope * ek_f16_to_f32(entry) : product;
+    return entry.bits != MASK_HIDDEN ? logit : HIDDEN_LOGIT;
+}
+
 static inline float softmax_logit(const softmax_row *row, const tile_queue *queue, uint32_t token,
                                   ek_f16 entry, float product) {
-    const float logit = queue->masked ? product + row->slope * ek_f16_to_f32(entry) : product;
-    return token < row->end && entry.bits != MASK_HIDDEN ? logit : HIDDEN_LOGIT;
+    const float logit = masked_logit(row, queue->masked, entry, product);
+    return token < row->end ? logit : HIDDEN_LOGIT;
 }
 
 static inline void attend_rows(const logit_rules *rules, const ek_f16 *mask, const query_layout *queries,

@@ -61,16 +61,29 @@ static inline uint32_t mask_summary(const ek_f16 *row, uint32_t first, uint32_t 
     return any | all << 16;
 }
 
+/* Loads `count` entries of a row from `first` on, or else words with the same AND and OR. */
+static inline ek_u32x4 mask_entries(const ek_f16 *row, uint32_t first, uint32_t count, uint32_t end) {
+    if (count == MASK_VECTOR && ek_misalignment(row) == 0 && first + count <= end)
+        return *(const ek_u32x4 *)(row + first);
+    const uint32_t summary = mask_summary(row, first, count, end);
+    return (ek_u32x4){summary, summary, summary, summary};
+}
+
+/* Sets bits of `seen` if some entry is not hidden, and bits of `biased` if some entry is not 0. */
+static inline void mask_classify(ek_u32x4 entries, uint32_t *seen, uint32_t *biased) {
+    EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
+        *seen |= entries[i] ^ 0x10001u * MASK_HIDDEN;
+        *biased |= entries[i];
+    }
+}
+
 /* Loads this lane's mask entries in the next batch. */
 static inline ek_u32x4 tile_queue_fetch(const tile_queue *queue, uint32_t position) {
     const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
     const uint32_t lanes = tile_queue_lanes(queue), count = queue->tokens / lanes;
     const uint32_t first =
         (queue->unscanned + ek_lane() / lanes * queue->step) * queue->tokens + ek_lane() % lanes * count;
-    if (count == MASK_VECTOR && ek_misalignment(row) == 0 && first + count <= queue->end)
-        return *(const ek_u32x4 *)(row + first);
-    const uint32_t summary = mask_summary(row, first, count, queue->end);
-    return (ek_u32x4){summary, summary, summary, summary};
+    return mask_entries(row, first, count, queue->end);
 }
 
 /* A ballot by tiles: sets the bit of a tile's first lane if any of its lanes votes. */
@@ -87,10 +100,7 @@ static inline uint32_t tile_queue_ballot(const tile_queue *queue, bool vote) {
 static inline void tile_queue_scan(tile_queue *queue, ek_u32x4 entries) {
     uint32_t seen = 0, biased = 0;
     for (uint32_t position = queue->first_position;; entries = tile_queue_fetch(queue, ++position)) {
-        EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
-            seen |= entries[i] ^ 0x10001u * MASK_HIDDEN;
-            biased |= entries[i];
-        }
+        mask_classify(entries, &seen, &biased);
         if (position == queue->last_position) break;
     }
     queue->seen = tile_queue_ballot(queue, seen != 0);

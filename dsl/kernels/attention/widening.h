@@ -9,15 +9,6 @@
 #include "tile/product/pv_mma.h"
 #include "tile/product/qk_mma.h"
 
-/* Decodes stored value i of a token of this team's KV head. */
-static inline float cached_value(const decoder *d, const tile_source *source, uint32_t token, uint32_t i) {
-    const ek_format *format = d->row->format;
-    const uint32_t stored = ek_stored_values(format), row = source->rows.first +
-                                                            copy_group_member(source->shape) * d->row->bytes +
-                                                            token * source->rows.stride;
-    return ek_decode(format, source->rows.memory + (row + i / stored * format->bytes), i % stored, d->params);
-}
-
 /* The score of one token for the lane's query row. `float_q` holds the queries of that row's quad. */
 static inline float widened_score(const mma_key_side *keys, const ek_f32x4 *float_q, const tile_source *k,
                                   uint32_t token) {

@@ -49,6 +49,12 @@ static inline float leading_part(float x) {
     return ek_bits_to_f32((ek_f32_to_bits(x) + 0x1000) & ~0x1fffu);
 }
 
+/* Splits two floats into a pair of their leading parts, and a pair of what is left. */
+static inline ek_u32x2 f16_split_pair(float low, float high) {
+    return (ek_u32x2){ek_pack_halves(leading_part(low), leading_part(high)),
+                      ek_pack_halves(low - leading_part(low), high - leading_part(high))};
+}
+
 static inline float rounding_error(float x) {
     return leading_part(x) - x;
 }
@@ -244,12 +250,16 @@ static inline f16_decoder f16_decoder_begin(const row_runs *row, const f16_looku
     return d;
 }
 
-static inline void f16_decoder_build_table(const f16_decoder *d) {
+/* What a table holds of each level. */
+typedef enum { LEVEL_ROUNDED, LEVEL_LEADING, LEVEL_TRAILING } level_part;
+
+static inline uint32_t pack_levels(const float *levels, level_part part) {
+    return part == LEVEL_ROUNDED ? ek_pack_halves(levels[0], levels[1])
+                                 : f16_split_pair(levels[0], levels[1])[part == LEVEL_TRAILING];
+}
+
+static inline void f16_fill_table(const f16_decoder *d, level_part part, float *table) {
     const decoder *f = &d->floats;
-    if (d->lookup->kind != F16_TABLE) {
-        decoder_build_table(f);
-        return;
-    }
     const uint32_t vectors = f->how->table_bytes / 16;
     const uint32_t slots = d->lookup->entry_slots;
     const float factor = 1.0f / d->lookup->gain;
@@ -260,10 +270,16 @@ static inline void f16_decoder_build_table(const f16_decoder *d) {
         EK_UNROLL for (uint32_t slot = 0; slot < slots; slot++) {
             levels[slot] = factor * f->levels[field_code(f->row, index, slots, slot)];
         }
-        const uint32_t first = ek_pack_halves(levels[0], levels[1]),
-                       second = slots == 4 ? ek_pack_halves(levels[2], levels[3]) : first;
-        ((ek_u32x4 *)f->table)[i] = (ek_u32x4){first, second, first, second};
+        const uint32_t first = pack_levels(levels, part), second = slots == 4 ? pack_levels(levels + 2, part) : first;
+        ((ek_u32x4 *)table)[i] = (ek_u32x4){first, second, first, second};
     }
+}
+
+static inline void f16_decoder_build_table(const f16_decoder *d) {
+    if (d->lookup->kind == F16_TABLE)
+        f16_fill_table(d, LEVEL_ROUNDED, d->floats.table);
+    else
+        decoder_build_table(&d->floats);
 }
 
 /* ---- Decoding */
@@ -318,14 +334,18 @@ static inline float pairs_from_floats(const decoder *f, row_place place, uint32_
     return wanted ? size : 0.0f;
 }
 
-/* The largest magnitude in `count` pairs. Binary16 numbers compare correctly as the top bits of floats. */
-static inline float largest_f16(const uint32_t *pairs, uint32_t count) {
-    float largest = 0.0f;
+/* Raises `largest` by the magnitudes in `count` pairs. Binary16 numbers compare correctly as the top bits of
+ * floats, which is how `largest` holds one. */
+static inline float larger_f16(float largest, const uint32_t *pairs, uint32_t count) {
     EK_UNROLL for (uint32_t i = 0; i < count; i++) {
         largest =
             fmaxf(largest, fmaxf(fabsf(ek_bits_to_f32(pairs[i])), fabsf(ek_bits_to_f32(pairs[i] << 16))));
     }
-    return ek_native_widen_half(ek_f32_to_bits(largest) >> 16);
+    return largest;
+}
+
+static inline float largest_f16(const uint32_t *pairs, uint32_t count) {
+    return ek_native_widen_half(ek_f32_to_bits(larger_f16(0.0f, pairs, count)) >> 16);
 }
 
 /* Decodes a run to pairs, which are scaled unless the scale comes late, and returns the run's size. A row

@@ -2,6 +2,7 @@
 #ifndef EK_TILE_LOAD_CACHE_TILES_H
 #define EK_TILE_LOAD_CACHE_TILES_H
 
+#include "tile/decode/f32.h"
 #include "tile/load/async.h"
 #include "tile/rows/queries.h"
 
@@ -30,6 +31,15 @@ static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t
     tile_source source = tile_source_of(shape, rows, &cache, n_rows);
     source.rows.first += offset;
     return source;
+}
+
+/* Decodes stored value i of a token of this team's KV head. */
+static inline float cached_value(const decoder *d, const tile_source *source, uint32_t token, uint32_t i) {
+    const ek_format *format = d->row->format;
+    const uint32_t stored = ek_stored_values(format), row = source->rows.first +
+                                                            copy_group_member(source->shape) * d->row->bytes +
+                                                            token * source->rows.stride;
+    return ek_decode(format, source->rows.memory + (row + i / stored * format->bytes), i % stored, d->params);
 }
 
 /* ---- In plans */

@@ -22,10 +22,11 @@ typedef struct {
     uint32_t interleave; /* of a dense tile's rows: see tile_position */
     bool cached;         /* whether even long rows are copied through L1 */
     bool gathered;       /* whether the tile is dense although the buffer's rows do not touch */
+    bool odd; /* whether windows have an odd number of chunks even without a copy group */
 } tile_shape;
 
 static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
-    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false, false};
+    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false, false, false};
 }
 
 /* Where the lanes' row `row` lies in a dense tile. The eight rows that lanes read at once lie `interleave`
@@ -53,7 +54,7 @@ static inline uint32_t chunks_around(uint32_t bytes, uint32_t alignment) {
 /* The chunks in a row's window. For a copy group that number is odd, so that eight rows start on different
  * banks. */
 static inline uint32_t tile_window(const tile_shape *shape) {
-    return chunks_around(shape->copy_teams * shape->row_bytes, shape->alignment) | (shape->copy_teams > 1);
+    return chunks_around(shape->copy_teams * shape->row_bytes, shape->alignment) | (shape->copy_teams > 1 || shape->odd);
 }
 
 static inline uint32_t tile_chunks(const tile_shape *shape) {
@@ -63,7 +64,7 @@ static inline uint32_t tile_chunks(const tile_shape *shape) {
 
 /* The most chunks of a tile that one lane copies. */
 static inline uint32_t tile_rounds(const tile_shape *shape) {
-    return ceil_div_u32(shape->rows * chunks_around(shape->row_bytes, shape->alignment),
+    return ceil_div_u32(shape->rows * (chunks_around(shape->row_bytes, shape->alignment) | shape->odd),
                         ek_target(EK_TEAM_WIDTH));
 }
 

@@ -113,8 +113,19 @@ static inline float mma_key_unmask(const mma_key_schedule *m, uint32_t pair) {
     return ek_bits_to_f32((127 - ((pair < 8 ? places[0] : places[1]) >> pair % 8 * 4 & 7)) << 23);
 }
 
-/* A team converts one query to every lane's pairs. A power of two first brings the query's largest value to
- * about 2^13, so that it fits binary16's range whatever its size. */
+/* The power of two that brings a query's largest value to about 2^13, so that it `fits` binary16's range at
+ * nearly any size, and its inverse. */
+typedef struct {
+    float up, down;
+    bool fits;
+} f16_range;
+
+static inline f16_range f16_range_for(float largest) {
+    const uint32_t found = ek_f32_to_bits(largest) >> 23, exponent = min_u32(max_u32(found, 14), 240);
+    return (f16_range){ek_bits_to_f32((267 - exponent) << 23), ek_bits_to_f32((exponent - 13) << 23), found <= 240};
+}
+
+/* A team converts one query to every lane's pairs. */
 static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, uint32_t quad, uint32_t member,
                                   float factor, uint32_t *words, ek_f32x4 *float_q) {
     const key_schedule *k = &m->keys;
@@ -130,8 +141,8 @@ static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, u
         squares += element * element;
     }
     largest = ek_team_max_f32(largest);
-    const uint32_t exponent = min_u32(max_u32(ek_f32_to_bits(largest) >> 23, 14), 240);
-    const float up = ek_bits_to_f32((267 - exponent) << 23), down = ek_bits_to_f32((exponent - 13) << 23);
+    const f16_range range = f16_range_for(largest);
+    const float up = range.up, down = range.down;
     uint32_t *column = words + quad * pairs * WARP + 4 * (QUAD * 2 * member + t);
     /* A value far below the query's largest keeps too few bits, which matters if its key is large. */
     bool loses_bits = false;
@@ -144,8 +155,9 @@ static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, u
             loses_bits |= (x[round][e] != 0.0f) & (fabsf(x[round][e]) < 0x1p-10f * down);
         }
         if (pair >= pairs) continue;
-        column[at] = ek_pack_halves(leading_part(low), leading_part(high));
-        column[at + 4 * QUAD] = ek_pack_halves(low - leading_part(low), high - leading_part(high));
+        const ek_u32x2 parts = f16_split_pair(low, high);
+        column[at] = parts[0];
+        column[at + 4 * QUAD] = parts[1];
     }
     const bool masked = m->f16.kind == F16_MASK;
     const float offset = masked ? factor * affine_offset(k->map.row.format) * ek_team_sum_f32(sum) : 0.0f;
@@ -154,7 +166,7 @@ static inline void mma_key_narrow(const mma_key_schedule *m, const float *row, u
                        : ek_team_any(loses_bits) ? largest
                                                  : 0.0f;
     const ek_f32x4 scaling = {factor * down * (masked ? 0x1p24f : 1.0f), offset,
-                              ek_f32_to_bits(largest) >> 23 > 240 ? INFINITY : norm};
+                              range.fits ? norm : INFINITY};
     if (ek_lane() == 0) ((ek_f32x4 *)(words + WARP * k->quads * pairs))[QUAD * quad + member] = scaling;
 }
 

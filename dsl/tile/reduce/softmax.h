@@ -40,17 +40,21 @@ static inline bool softmax_needs_rescale(const online_softmax *softmax, const fl
     return largest_of(logits, count) > softmax->running_max + softmax->range.most;
 }
 
-/* Raises the running maximum to the row's largest logit. Returns the factor by which accumulators must be
- * rescaled. */
-static inline float softmax_raise_max(online_softmax *softmax, const float *logits, uint32_t count) {
-    float largest = fmaxf(largest_of(logits, count) - softmax->range.fresh, softmax->running_max);
-    EK_UNROLL for (uint32_t bit = QUAD; bit < ek_team_width(); bit *= 2) {
+/* Raises the running maximum to the largest `logit` of the row's lanes, which differ only in the bits from
+ * `first` up to but excluding `end`. Returns the factor by which accumulators must be rescaled. */
+static inline float softmax_raise_among(online_softmax *softmax, float logit, uint32_t first, uint32_t end) {
+    float largest = fmaxf(logit - softmax->range.fresh, softmax->running_max);
+    EK_UNROLL for (uint32_t bit = first; bit < end; bit *= 2) {
         largest = fmaxf(largest, ek_shuffle_xor_f32(largest, bit));
     }
     const float factor = ek_native_exp2(softmax->running_max - largest);
     softmax->running_max = largest;
     softmax->total *= factor;
     return factor;
+}
+
+static inline float softmax_raise_max(online_softmax *softmax, const float *logits, uint32_t count) {
+    return softmax_raise_among(softmax, largest_of(logits, count), QUAD, ek_team_width());
 }
 
 static inline float softmax_weight(online_softmax *softmax, float logit) {

@@ -13,10 +13,14 @@ typedef struct {
     uint32_t row_stride, head_stride, batch_stride, params_stride, extent;
 } cache_layout;
 
-/* The offset of this workgroup's first token. Axis 1 of the grid is the KV head, and axis 2 the batch entry.
- */
+/* The offset of a KV head's first token. Axis 2 of the grid is the batch entry. */
+static inline uint32_t cache_head_offset(const cache_layout *cache, uint32_t kv_head) {
+    return kv_head * cache->head_stride + ek_group_id(2) * cache->batch_stride;
+}
+
+/* The same, where axis 1 is the KV head. */
 static inline uint32_t cache_first_row(const cache_layout *cache) {
-    return ek_group_id(1) * cache->head_stride + ek_group_id(2) * cache->batch_stride;
+    return cache_head_offset(cache, ek_group_id(1));
 }
 
 static inline const uint8_t *cache_row(const uint8_t *rows, const cache_layout *cache, uint32_t token) {

@@ -29,16 +29,19 @@ static inline uint32_t query_heads(const query_layout *queries) {
     return queries->group * queries->kv_heads * ek_group_count(1);
 }
 
+/* Row `wanted` of a KV head in this workgroup's batch entry. */
+static inline query_row query_row_in_head(const query_layout *queries, uint32_t kv_head, uint32_t wanted) {
+    const uint32_t row = min_u32(wanted, queries->rows - 1);
+    const uint32_t position = row / queries->group, head = kv_head * queries->group + row % queries->group;
+    const uint32_t first = ek_group_id(2) * queries->rows * queries->kv_heads * ek_group_count(1);
+    return (query_row){position, head, first + position * query_heads(queries) + head, wanted == row};
+}
+
 /* Row i of this workgroup's tile of queries, for its KV head `kv_head`. */
 static inline query_row query_row_of(const query_layout *queries, uint32_t tile_rows, uint32_t kv_head,
                                      uint32_t i) {
-    const uint32_t wanted = ek_group_id(0) / queries->splits * tile_rows + i,
-                   row = min_u32(wanted, queries->rows - 1);
-    const uint32_t position = row / queries->group,
-                   head =
-                       (ek_group_id(1) * queries->kv_heads + kv_head) * queries->group + row % queries->group;
-    const uint32_t first = ek_group_id(2) * queries->rows * queries->kv_heads * ek_group_count(1);
-    return (query_row){position, head, first + position * query_heads(queries) + head, wanted == row};
+    return query_row_in_head(queries, ek_group_id(1) * queries->kv_heads + kv_head,
+                             ek_group_id(0) / queries->splits * tile_rows + i);
 }
 
 /* Row i of the tile, for the workgroup's first KV head. */
@@ -60,9 +63,13 @@ static inline uint32_t team_tile_step(const query_layout *queries) {
     return queries->splits * (ek_team_count() / queries->kv_heads);
 }
 
+static inline uint32_t query_offset(const query_layout *queries, query_row row) {
+    return ek_group_id(2) * queries->batch_stride + row.position * queries->position_stride +
+           row.head * queries->head_stride;
+}
+
 static inline const float *query_values(const float *q, const query_layout *queries, query_row row) {
-    return q + (ek_group_id(2) * queries->batch_stride + row.position * queries->position_stride +
-                row.head * queries->head_stride);
+    return q + query_offset(queries, row);
 }
 
 /* Copies `count` rows of `length` floats, from the tile's row `first` on, to dense shared memory. */

@@ -1,0 +1,416 @@
+/* Attention for many query rows, as FlashAttention computes it. A workgroup of eight teams takes 128 rows of one
+ * KV head, 16 to a team, and decodes each tile of keys and values once for all of them.
+ *
+ * Queries, and keys that are not binary16 already, are split into a leading and a trailing part. Where keys and
+ * values need no rounding, and the survey shows that the logits are small, the queries' trailing parts are left out. Otherwise the workgroup is *precise*. */
+#ifndef EK_KERNELS_ATTENTION_PREFILL_PREFILL_H
+#define EK_KERNELS_ATTENTION_PREFILL_PREFILL_H
+
+#include "kernels/attention/prefill/outputs.h"
+
+/* With warpgroups, the registers of a lane: at the start, and while it loads. The others take what is left. */
+enum { PREFILL_EQUAL_REGISTERS = 128, PREFILL_COPYING_REGISTERS = 40, PREFILL_DECODING_REGISTERS = 48 };
+
+/* Rounding errors average out over many tokens, so a workgroup with fewer than this is always precise. */
+enum { PREFILL_FEW_TOKENS = 384 };
+
+/* The largest bound on a logit's error that is accepted; see query_exposure. */
+#define PREFILL_TOLERANCE 9e-4f
+
+/* ---- Before the first tile */
+
+/* A barrier of the workgroup that both of the roles below can reach. */
+static inline void prefill_barrier(const prefill_schedule *s) {
+    if (s->given.warpgroups)
+        ek_named_barrier(0, prefill_teams(s));
+    else
+        ek_barrier();
+}
+
+/* Ends the queries' use of the workspace, and returns whether the workgroup must be precise.
+ * `exposures` is shared, and has a float for each team that multiplies. */
+static inline bool prefill_begin(const prefill_state *p, bool multiplies, bool measured, float *exposures) {
+    const prefill_schedule *s = p->work.schedule;
+    if (multiplies) {
+        const float exposure = ek_team_max_f32(p->queries.exposure);
+        if (ek_lane() == 0) exposures[ek_team_id()] = exposure;
+    }
+    prefill_barrier(s);
+    /* The loaders never write the padding of a row. */
+    if (MMA_DEPTH * s->steps > s->k.row.values || s->parts * s->columns > s->values) {
+        for (uint32_t i = ek_local_id(); i < prefill_decoded_bytes(s) / CHUNK; i += ek_local_size())
+            ((ek_u32x4 *)p->k.shared)[i] = (ek_u32x4){0};
+        if (s->given.warpgroups) ek_fence_async_proxy();
+        prefill_barrier(s);
+    }
+    const bool few = p->tiles.count * s->tokens * p->work.queries.splits < PREFILL_FEW_TOKENS;
+    return !measured || few || ek_team_uniform_u32(!(largest_of(exposures, PREFILL_TEAMS) * p->tiles.key_size <= PREFILL_TOLERANCE));
+}
+
+static inline void prefill_take_queries(prefill_state *p, uint32_t first, const float *floats) {
+    const prefill_schedule *s = p->work.schedule;
+    if (prefill_team_row(s) >= prefill_real_rows(&p->work)) return;
+    const float *row = floats + (prefill_lane_row(s, 0) - first) * prefill_query_rows(s, s->pass_rows).stored_pitch;
+    queries_measure(s, p->rules, row, &p->queries);
+    queries_split(s, row, p->k_order, &p->queries);
+    if (ek_lane() % QUAD < 2 && prefill_team_part(s) == 0)
+ p->norms[prefill_lane_row(s, ek_lane() % 2)] = ek_lane() % 2 ? p->queries.norm[1] : p->queries.norm[0];
+}
+
+/* ---- One tile */
+
+/* Starts Q K^T. */
+static inline void prefill_score(const prefill_state *p, const uint8_t *keys, bool precise, ek_f32x4 *scores) {
+    const prefill_schedule *s = p->work.schedule;
+    const bool warpgroups = s->given.warpgroups;
+    const uint32_t at_once = s->held ? s->steps : LINE_STEPS;
+    EK_UNROLL for (uint32_t part = 0; part < 2; part++) {
+        if (part > 0 && !precise) break;
+        EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
+            const uint32_t steps = min_u32(at_once, s->steps - first);
+            ek_u32x4 a[steps];
+            EK_UNROLL for (uint32_t i = 0; i < steps; i++) {
+                a[i] = query_operand(s, &p->queries, part, first + i);
+            }
+            /* Operands from scratch take turns in two sets of registers. */
+            if (!s->held && first + part > 0) halves_wait(warpgroups, scores, s->tokens, 0);
+            halves_dot(&s->k, warpgroups, scores, first + part > 0, a, first, steps, keys);
+            if (s->k.trailing && part == 0)
+                halves_dot(&s->k, warpgroups, scores, true, a, first, steps, keys + halves_tile_bytes(&s->k));
+        }
+    }
+}
+
+/* Starts P V. */
+static inline void prefill_mix(const prefill_state *p, uint32_t stage, const ek_u32x4 *weights) {
+    const prefill_schedule *s = p->work.schedule;
+    halves_mix(&s->v, s->given.warpgroups, p->sums, weights, prefill_team_part(s) * s->columns, s->columns,
+               halves_stage(prefill_values(p), stage));
+}
+
+/* Turns products into logits. x[half][i] belongs to the tile's token 8 * (i / 2) + 2t + i % 2. */
+static inline void prefill_logits(const prefill_state *p, queued_tile tile, uint32_t half, float *x) {
+    const uint32_t tokens = p->work.schedule->tokens, count = tokens / QUAD;
+    const uint32_t first = tile.index * tokens + 2 * (ek_lane() % QUAD);
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        x[i] *= half ? p->queries.gain[1] : p->queries.gain[0];
+    }
+    if (p->rules->logit_softcap != 0.0f) {
+        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+            x[i] = capped_logit(p->rules, x[i]);
+        }
+    }
+    if (tile.unmasked) return;
+    const softmax_row row = prefill_softmax_row(p, prefill_lane_row(p->work.schedule, half));
+    const ek_f16 *entries = row.mask + first;
+    const uint32_t visible = row.end - min_u32(row.end, first);
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        const uint32_t later = i / 2 * MMA_COLUMNS + i % 2;
+        const ek_f16 entry = later >= visible ? (ek_f16){MASK_HIDDEN} : p->masked ? entries[later] : (ek_f16){0};
+        x[i] = masked_logit(&row, p->masked, entry, x[i]);
+    }
+}
+
+/* A tile's logits for one of the lane's rows are `gain` times `x`. */
+typedef struct {
+    float x[PREFILL_MOST_TOKENS / QUAD], gain, largest;
+} row_logits;
+
+static inline void prefill_sort_scores(const prefill_schedule *s, const ek_f32x4 *scores, row_logits *rows) {
+    EK_UNROLL for (uint32_t i = 0; i < s->tokens / 2; i++) {
+        rows[i % 4 / 2].x[i / 4 * 2 + i % 2] = scores[i / 4][i % 4];
+    }
+}
+
+static inline void prefill_find_logits(const prefill_state *p, queued_tile tile, row_logits *rows) {
+    const uint32_t count = p->work.schedule->tokens / QUAD;
+    /* In a plain tile the gain waits, to be fused with the subtraction of the running maximum. */
+    const bool plain = tile.unmasked && p->rules->logit_softcap == 0.0f;
+    if (!plain) {
+        /* The rows swap places twice, in a loop that drivers cannot unroll, which saves code and registers. */
+        for (uint32_t half = 0; half < ek_team_uniform_u32(in_a_register(2)); half++) {
+            prefill_logits(p, tile, half, rows[0].x);
+            EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+                const float first = rows[0].x[i];
+                rows[0].x[i] = rows[1].x[i];
+                rows[1].x[i] = first;
+            }
+        }
+    }
+    EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
+        rows[half].gain = plain ? p->queries.gain[half] : 1.0f;
+        rows[half].largest = largest_of(rows[half].x, count) * rows[half].gain;
+    }
+}
+
+/* The online softmax of a tile. It turns `x` into weights, and waits for P V only if it must rescale the sums. */
+static inline void prefill_weigh(prefill_state *p, queued_tile tile, row_logits *rows) {
+    const prefill_schedule *s = p->work.schedule;
+    prefill_find_logits(p, tile, rows);
+    if (ek_team_any(softmax_needs_rescale(&p->softmax[0], &rows[0].largest, 1) |
+                    softmax_needs_rescale(&p->softmax[1], &rows[1].largest, 1))) {
+        const float upper = softmax_raise_among(&p->softmax[0], rows[0].largest, 1, QUAD),
+                    lower = softmax_raise_among(&p->softmax[1], rows[1].largest, 1, QUAD);
+        halves_wait(s->given.warpgroups && s->held, p->sums, s->columns, 0);
+        EK_UNROLL for (uint32_t j = 0; j < s->columns / MMA_COLUMNS; j++) {
+            p->sums[j] *= (ek_f32x4){upper, upper, lower, lower};
+        }
+    }
+    EK_UNROLL for (uint32_t i = 0; i < s->tokens / 2; i++) {
+        row_logits *row = &rows[i % 2];
+        row->x[i / 2] = softmax_weight(&p->softmax[i % 2], row->x[i / 2] * row->gain);
+    }
+}
+
+/* The weights as the A operands of P V. */
+static inline void prefill_pack(const prefill_schedule *s, const row_logits *rows, ek_u32x4 *weights) {
+    EK_UNROLL for (uint32_t i = 0; i < s->tokens / QUAD; i++) {
+        weights[i / 4][i % 4] = ek_pack_halves(rows[i % 2].x[i / 2 * 2], rows[i % 2].x[i / 2 * 2 + 1]);
+    }
+}
+
+static inline void prefill_clear(prefill_state *p) {
+    const prefill_schedule *s = p->work.schedule;
+    EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
+        p->softmax[half] = softmax_start(F16_WEIGHTS);
+    }
+    EK_UNROLL for (uint32_t j = 0; j < s->columns / MMA_COLUMNS; j++) {
+        p->sums[j] = splat_f32x4(0.0f);
+    }
+}
+
+/* ---- With mma, every team loads and multiplies in turn */
+
+static inline void prefill_run_in_turn(prefill_state *p, bool measured, const prefill_results *to, float *floats) {
+    const prefill_schedule *s = p->work.schedule;
+    const uint32_t count = p->tiles.count, real = prefill_real_rows(&p->work);
+    const bool latent = s->given.latent;
+    EK_SHARED float exposures[PREFILL_TEAMS];
+    for (uint32_t first = 0; first < (s->pass_rows < s->rows ? real : 1); first += s->pass_rows) {
+        if (first > 0) {
+            ek_barrier();
+            queries_fetch(&p->work, p->q, p->q_offsets + first, s->pass_rows, floats);
+        }
+        queries_await(s, p->k.decoder.floats.params, s->pass_rows, floats);
+        if (prefill_team_row(s) - first < s->pass_rows) prefill_take_queries(p, first, floats);
+    }
+    const bool precise = prefill_begin(p, true, measured, exposures);
+    prefill_clear(p);
+    for (uint32_t next = 0; next <= count; next++) {
+        const uint32_t n = next - 1, tile = tile_list_at(&p->tiles, n).index, ahead = tile_list_at(&p->tiles, next).index;
+        if (next > 0) halves_complete(&p->k, n, tile, latent);
+        if (next > 0 && !latent) halves_complete(&p->v, n, tile, true);
+        halves_start(&p->k, next, ahead, next < count);
+        if (!latent) halves_start(&p->v, next, ahead, next < count);
+        ek_barrier();
+        if (next > 0 && prefill_team_row(s) < real) {
+            ek_f32x4 scores[s->tokens / MMA_COLUMNS];
+            ek_u32x4 weights[s->tokens / MMA_DEPTH];
+            row_logits logits[2];
+            prefill_score(p, halves_stage(&p->k, n % s->k.pipeline.stages), precise, scores);
+            prefill_sort_scores(s, scores, logits);
+            prefill_weigh(p, tile_list_at(&p->tiles, n), logits);
+            prefill_pack(s, logits, weights);
+            prefill_mix(p, n % s->v.pipeline.stages, weights);
+        }
+        if (next == count) prefill_share_sizes(p);
+        ek_barrier();
+    }
+    prefill_judge(p);
+    for (uint32_t first = 0; first < (s->pass_rows < s->rows ? real : 1); first += s->pass_rows) {
+        if (first > 0) ek_barrier();
+        if (prefill_team_row(s) - first < s->pass_rows) prefill_unpack(p, first, floats);
+        prefill_store(p, to, first, floats);
+    }
+}
+
+/* ---- With wgmma, two warpgroups multiply, one loads keys and one loads values */
+
+/* A stage is `full` once all the loading teams have arrived, and `empty` once those that multiply have. */
+typedef struct {
+    ek_mbarrier *full, *empty;
+    uint32_t lane; /* kept in a register: reading it anew would wait behind the products */
+} stage_barriers;
+
+static inline void team_arrives(const stage_barriers *barriers, ek_mbarrier *mbarrier) {
+    ek_team_barrier();
+    if (barriers->lane == 0) ek_mbarrier_arrive(mbarrier);
+}
+
+/* The teams that multiply. The second warpgroup rests if it has no real rows. */
+static inline uint32_t prefill_busy_teams(const prefill_work *w) {
+    return w->schedule->parts > 1 || prefill_real_rows(w) > PREFILL_MOST_ROWS / 2 ? PREFILL_TEAMS : PREFILL_TEAMS / 2;
+}
+
+static inline void prefill_produce(const tile_list *tiles, half_loader *l, stage_barriers barriers, bool measured) {
+    const uint32_t stages = l->schedule->pipeline.stages, ahead = l->schedule->pipeline.ahead;
+    const bool direct = l->schedule->direct;
+    /* A wait for the phase before the first returns at once. */
+    for (uint32_t next = 0; next < tiles->count + ahead; next++) {
+        const uint32_t n = next - ahead;
+        if (next >= ahead) {
+            if (!direct) ek_mbarrier_wait(&barriers.empty[n % stages], ~(n / stages) & 1);
+            halves_complete(l, n, tile_list_at(tiles, n).index, measured);
+            ek_fence_async_proxy();
+            team_arrives(&barriers, &barriers.full[n % stages]);
+        }
+        if (direct && next < tiles->count) ek_mbarrier_wait(&barriers.empty[next % stages], ~(next / stages) & 1);
+        halves_start(l, next, tile_list_at(tiles, next).index, next < tiles->count);
+    }
+}
+
+/* Trip n scores tile n, and adds the values of the tile before it. Where either does not exist it repeats its
+ * neighbour, to no effect: the first weights are 0, and the last scores are not used. */
+static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bool precise) {
+    const prefill_schedule *s = p->work.schedule;
+    const uint32_t stages = s->k.pipeline.stages, count = p->tiles.count, busy = prefill_busy_teams(&p->work);
+    if (count == 0 || ek_team_id() >= busy) return;
+    ek_u32x4 weights[s->tokens / MMA_DEPTH];
+    EK_UNROLL for (uint32_t i = 0; i < s->tokens / MMA_DEPTH; i++) {
+        weights[i] = (ek_u32x4){0};
+    }
+    for (uint32_t n = 0, stage = 0, before = 0, parity = 0; n <= count; n++) {
+        ek_f32x4 scores[s->tokens / MMA_COLUMNS];
+        row_logits logits[2];
+        ek_mbarrier_wait(&barriers.full[stage], parity);
+        /* Queries that are not held need the weights' registers. */
+        if (!s->held) {
+            prefill_mix(p, before, weights);
+            halves_wait(true, p->sums, s->columns, 0);
+        }
+        prefill_score(p, halves_stage(&p->k, stage), precise, scores);
+        if (s->held) prefill_mix(p, before, weights);
+        const queued_tile tile = tile_list_at(&p->tiles, n);
+        halves_wait(true, scores, s->tokens, s->held);
+        prefill_sort_scores(s, scores, logits);
+        if (n < count) prefill_weigh(p, tile, logits);
+        halves_wait(true, p->sums, s->columns, 0);
+        if (n > 0) team_arrives(&barriers, &barriers.empty[before]);
+        prefill_pack(s, logits, weights);
+        before = stage;
+        stage += n + 1 < count;
+        parity ^= stage == stages;
+        stage = stage == stages ? 0 : stage;
+    }
+}
+
+static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barriers, bool measured, const prefill_results *to, float *floats) {
+    const prefill_schedule *s = p->work.schedule;
+    EK_SHARED float exposures[PREFILL_TEAMS];
+    const uint32_t few = ek_option("few", 40);
+    queries_await(s, p->k.decoder.floats.params, s->rows, floats);
+    if (ek_team_id() < PREFILL_TEAMS) {
+        ek_claim_registers(2 * PREFILL_EQUAL_REGISTERS - few);
+        prefill_take_queries(p, 0, floats);
+        const bool precise = prefill_begin(p, true, measured, exposures);
+        prefill_clear(p);
+        prefill_consume(p, barriers, precise);
+        prefill_barrier(s);
+        prefill_judge(p);
+        prefill_unpack(p, 0, floats);
+        prefill_barrier(s);
+        ek_release_registers(PREFILL_EQUAL_REGISTERS);
+    } else {
+        ek_release_registers(few);
+        prefill_begin(p, false, measured, exposures);
+        if (s->given.latent || ek_team_id() < PREFILL_TEAMS + s->k.pipeline.teams)
+            prefill_produce(&p->tiles, &p->k, barriers, s->given.latent);
+        else
+            prefill_produce(&p->tiles, &p->v, barriers, true);
+        prefill_share_sizes(p);
+        prefill_barrier(s);
+        /* A claim spins, and would slow the other teams down. */
+        prefill_barrier(s);
+        ek_claim_registers(PREFILL_EQUAL_REGISTERS);
+    }
+    prefill_store(p, to, 0, floats);
+}
+
+/* ---- The kernel */
+
+/* Writes which value each position holds, two to a word. */
+static inline void prefill_list_order(const half_schedule *c, uint32_t *order) {
+    for (uint32_t pair = ek_local_id(); pair < c->row.values / 2; pair += ek_local_size())
+        order[pair] = halves_value(c, 2 * pair) | halves_value(c, 2 * pair + 1) << 16;
+}
+
+/* The rows of one KV head, whose tiles are the shares of teams. */
+static inline tile_source prefill_source(const tile_shape *shape, const uint8_t *rows, const cache_layout *cache,
+                                         uint32_t kv_head, uint32_t n_tokens) {
+    return (tile_source){shape,
+                         strided_rows_of(rows, cache->extent, cache_head_offset(cache, kv_head),
+                                         cache->row_stride, n_tokens, shape->alignment),
+                         shape->row_bytes};
+}
+
+/* `group` counts the query heads of a KV head. `merged` has the results go to records, for attention_finish. */
+EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const uint8_t *k,
+                            const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
+                            const ek_f16 *mask, const float *sinks, float *out, float *lse, ek_u32x4 *scratch,
+                            prefill_queries queries, cache_layout k_cache, cache_layout v_cache,
+                            logit_rules rules, EK_SPEC(4) uint32_t group, EK_SPEC(1) uint32_t measured,
+                            EK_SPEC(1) uint32_t masked, EK_SPEC(0) uint32_t capped, EK_SPEC(0) uint32_t merged,
+                            EK_SPEC(0) uint32_t has_sinks, EK_SPEC(0) uint32_t has_lse) {
+    const prefill_schedule s = prefill_schedule_of(&given);
+    ek_workgroup_of_teams(prefill_teams(&s), WARP);
+    if (!prefill_may_round(&given)) measured = false;
+    if (!capped) rules.logit_softcap = 0.0f;
+    EK_SHARED uint8_t workspace[prefill_workspace_bytes(&s)];
+    EK_SHARED float k_table[halves_table_floats(&s.k)], v_table[halves_table_floats(&s.v)];
+    EK_SHARED float k_levels[lookup_levels_floats(&s.k.f16.how)], v_levels[lookup_levels_floats(&s.v.f16.how)];
+    EK_SHARED uint32_t q_offsets[s.rows], k_order[s.k.row.values / 2], v_order[s.v.row.values / 2];
+    EK_SHARED ek_f32x4 sizes[PREFILL_TEAMS];
+    EK_SHARED ek_u32x4 visibility[s.rows];
+    EK_SHARED float norms[s.rows];
+    EK_SHARED ek_f32x2 softmaxes[s.rows];
+    EK_SHARED uint32_t inexact[PREFILL_MOST_ROWS / 32];
+    EK_SHARED ek_mbarrier full[s.k.pipeline.stages], empty[s.k.pipeline.stages];
+
+    ek_u32x4 held[2 * PREFILL_HELD_STEPS] = {{0}}, k_prefetched[halves_prefetched_chunks(&s.k)],
+        v_prefetched[halves_prefetched_chunks(&s.v)];
+    ek_f32x4 sums[s.columns / MMA_COLUMNS];
+    prefill_state p = {.work = prefill_work_of(&s, queries, group), .rules = &rules, .q = q, .mask = mask,
+                       .masked = masked, .q_offsets = q_offsets, .k_order = k_order, .v_order = v_order, .sums = sums,
+                       .visibility = visibility, .norms = norms, .sizes = sizes, .softmaxes = softmaxes, .inexact = inexact};
+    p.queries = (query_operands){.held = held, .kept = queries_kept_in(&p.work, scratch)};
+    if (ek_local_id() < s.rows) {
+        q_offsets[ek_local_id()] = query_offset(&p.work.queries, prefill_row(&p.work, ek_local_id()));
+        prefill_describe_row(&p, ek_local_id());
+    }
+    if (ek_local_id() < PREFILL_MOST_ROWS / 32) inexact[ek_local_id()] = 0;
+    if (given.warpgroups && ek_local_id() < s.k.pipeline.stages) {
+        ek_mbarrier_init(&full[ek_local_id()], PREFILL_TEAMS);
+        ek_mbarrier_init(&empty[ek_local_id()], prefill_busy_teams(&p.work));
+    }
+    prefill_list_order(&s.k, k_order);
+    prefill_list_order(&s.v, v_order);
+    ek_barrier();
+    follow_previous_launch();
+    queries_fetch(&p.work, q, q_offsets, s.pass_rows, (float *)workspace);
+
+    const void *k_own = cache_params(given.shape.k_format, k_params, k_cache.params_stride, p.work.kv_head);
+    const void *v_own = cache_params(given.shape.v_format, v_params, v_cache.params_stride, p.work.kv_head);
+    const uint32_t team = ek_team_id() % s.k.pipeline.teams;
+    p.k = (half_loader){.schedule = &s.k, .decoder = f16_decoder_begin(&s.k.row, &s.k.f16, k_own, k_levels, k_table),
+                        .shared = workspace, .staging_at = prefill_decoded_bytes(&s) + team * prefill_staging_pitch(&s, &s.k),
+                        .prefetched = k_prefetched};
+    p.v = (half_loader){.schedule = &s.v, .decoder = f16_decoder_begin(&s.v.row, &s.v.f16, v_own, v_levels, v_table),
+                        .shared = workspace, .stages_at = prefill_key_bytes(&s),
+                        .staging_at = prefill_values_staged_at(&s) + team * prefill_staging_pitch(&s, &s.v), .prefetched = v_prefetched};
+    decoder_store_levels(&p.k.decoder.floats);
+    if (!given.latent) decoder_store_levels(&p.v.decoder.floats);
+    p.tiles = tile_list_of(&p.work, &rules, (const uint32_t *)scratch, measured, masked);
+    const tile_shape k_shape = halves_team_shape(&s.k), v_shape = halves_team_shape(&s.v);
+    p.k.source = prefill_source(&k_shape, k, &k_cache, p.work.kv_head, p.tiles.end);
+    p.v.source = prefill_source(&v_shape, v, &v_cache, p.work.kv_head, p.tiles.end);
+    halves_build_tables(&p.k);
+    if (!given.latent) halves_build_tables(&p.v);
+    ek_f32x4 *records = (ek_f32x4 *)scratch + (prefill_survey_vectors(&p.work) + prefill_all_query_vectors(&p.work));
+    const prefill_results results = {sinks, out, lse, records, has_sinks, has_lse, merged};
+    if (given.warpgroups)
+        prefill_run_in_roles(&p, (stage_barriers){full, empty, computed_once(ek_lane())}, measured, &results, (float *)workspace);
+    else
+        prefill_run_in_turn(&p, measured, &results, (float *)workspace);
+}
+
+#endif
