@@ -27,6 +27,10 @@ uint32_t ek_choice(const char *key, uint32_t otherwise, uint32_t count);
 /* In a plan, a value that the caller or a device profile may override. `ekgen tune` tries its multiples. */
 ek_int ek_tunable(const char *key, ek_int otherwise);
 
+/* Marks a kernel's parameter whose numbers and null pointers, where the plan knows them at generation, are
+ * constants of the kernel and are not passed. They then count against no limit on arguments. */
+#define EK_FOLDED EK_MARK_("folded")
+
 /* Whether x is known at generation. */
 bool ek_known(uint32_t x);
 

@@ -48,6 +48,12 @@ row_array generate_output_array(generator *g, const array_shape *shape);
 row_array find_array(const trial *t, const array_shape *shape);
 
 static inline uint64_t array_offset(const row_array *array, int64_t outer, int64_t middle, int64_t inner) {
+    const array_pages *pages = &array->argument->pages;
+    if (pages->table) {
+        int64_t *sequence = pages->level ? &middle : &outer;
+        *sequence = pages->table[*sequence * pages->table_stride + inner / pages->tokens];
+        inner %= pages->tokens;
+    }
     return (uint64_t)(outer * array->strides[0] + middle * array->strides[1] + inner * array->strides[2]);
 }
 

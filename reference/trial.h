@@ -26,6 +26,13 @@ typedef struct {
     bool undefined; /* any values will do */
 } expected_run;
 
+/* How an array of rows is paged, if it has a `table`. The index at `level` is a sequence's, and that level's stride a page's. */
+typedef struct {
+    const int32_t *table;
+    int64_t table_stride, tokens; /* in entries; and the innermost rows of a page */
+    int level;
+} array_pages;
+
 typedef struct {
     const char *name;
     ekrt_argument_kind kind;
@@ -43,6 +50,7 @@ typedef struct {
     LIST(expected_run) runs;
     const uint8_t *expected_bytes;
     const uint32_t *expected_sum; /* unless null, only the wrapping sum of its words is defined */
+    array_pages pages;
 } trial_argument;
 
 /* Start with {.memory = arena}. */

@@ -68,6 +68,7 @@ static void read_parameter(reader *r, ast_function *function, CXCursor declarati
         value = cursor_annotation(r, declaration, "ek.default=");
         if (cursor_annotation(r, declaration, "ek.const")) parameter->storage = AST_CONST_PARAMETER;
     }
+    parameter->folded = parameter->storage == AST_PARAMETER && cursor_annotation(r, declaration, "ek.folded");
     if (value) read_default(r, parameter, value);
     LIST_PUSH(r->memory, function->parameters, parameter);
 }

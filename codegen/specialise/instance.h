@@ -10,6 +10,7 @@ typedef struct {
     const ast_variable *constant;
     const char *string;
     const ast_function *function;
+    uint64_t passed; /* 1 for a part of an EK_FOLDED parameter that is not known; wide, to leave no padding */
 } known_scalar;
 
 typedef LIST(known_scalar) known_scalars;

@@ -11,6 +11,7 @@ typedef struct {
     specialiser *s;
     compiled_kernel *kernel;
     const known_scalar *next_constant;
+    bool folding; /* whether the present parameter is EK_FOLDED */
 } binder;
 
 /* A name that hosts see. Where the target cannot spell a byte of it, x and two hex digits stand in. */
@@ -85,6 +86,10 @@ static const char *member_name(binder *to, const char *whole, const char *member
 static value bind_run_time(binder *to, const char *name, const ast_type *type, bool nested) {
     specialiser *s = to->s;
     count_step(s);
+    if (to->folding && type->kind != AST_STRUCT) {
+        if (!to->next_constant->passed) return bind_constant(to, type);
+        to->next_constant++;
+    }
     if (type->kind == AST_POINTER) return bind_buffer(to, name, type);
     if (type->kind != AST_STRUCT) return bind_scalar(to, name, type);
     const value whole = object_address(s, object_create(s, name, type, NULL));
@@ -101,6 +106,7 @@ static value bind_run_time(binder *to, const char *name, const ast_type *type, b
 static value bind(binder *to, const ast_variable *parameter) {
     specialiser *s = to->s;
     s->b->at = parameter->at;
+    to->folding = parameter->folded;
     if (parameter->storage == AST_SPEC_PARAMETER) return bind_spec(to, parameter);
     if (parameter->storage != AST_CONST_PARAMETER)
         return bind_run_time(to, parameter->name, parameter->type, false);
@@ -291,7 +297,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     code->name = kernel->name;
     code->lanes = s->teams = ir_i32(s->b, 1);
     code->one_team = true;
-    binder to = {s, kernel, constants->items};
+    binder to = {s, kernel, constants->items, false};
     value *values = ARENA_ARRAY(s->memory, value, function->parameters.count);
     for (uint32_t i = 0; i < function->parameters.count; i++)
         values[i] = bind(&to, function->parameters.items[i]);

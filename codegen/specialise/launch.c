@@ -12,13 +12,33 @@ static void add_constant(specialiser *s, known_scalars *constants, const ast_var
              "the argument for '%s' must be known at generation", parameter->name);
     LIST_PUSH(
         s->memory, *constants,
-        {v.node->bits, v.object ? v.object->constant : NULL, v.object ? v.object->string : NULL, v.function});
+        {v.node->bits, v.object ? v.object->constant : NULL, v.object ? v.object->string : NULL, v.function, 0});
+}
+
+/* Whether a part of an EK_FOLDED argument is a known number or a null pointer. */
+static bool folds(value v) {
+    return !v.object && ir_is_const(v.node);
+}
+
+/* Struct members go in the order in which kernel.c binds them. */
+static void add_folded(specialiser *s, known_scalars *constants, const ast_type *type, value v) {
+    count_step(s);
+    if (type->kind != AST_STRUCT) {
+        const bool known = type->kind != AST_VECTOR && !ast_is_aggregate(type) && folds(v);
+        LIST_PUSH(s->memory, *constants, {.bits = known ? v.node->bits : 0, .passed = !known});
+        return;
+    }
+    for (uint32_t i = 0; i < type->fields.count; i++) {
+        const ast_field *field = &type->fields.items[i];
+        add_folded(s, constants, field->type, load(s, pointer_at(s, v, field->offset), field->type));
+    }
 }
 
 static known_scalars constants_of(specialiser *s, const ast_function *function, arguments given) {
     known_scalars constants = {0};
     for (uint32_t i = 0; i < function->parameters.count; i++) {
         const ast_variable *parameter = function->parameters.items[i];
+        if (parameter->folded) add_folded(s, &constants, parameter->type, given.values[i]);
         if (parameter->storage != AST_CONST_PARAMETER) continue;
         const layout *l = layout_of(s, parameter->type);
         for (uint32_t j = 0; j < l->leaves.count; j++) {
@@ -74,15 +94,16 @@ static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
 
 /* Passes an argument to a launch. Struct members go in the order in which kernel.c binds them. */
 static void pass(specialiser *s, plan_step *step, const compiled_kernel *kernel, const ast_type *type,
-                 value v) {
+                 value v, bool folded) {
     count_step(s);
+    if (folded && type->kind != AST_STRUCT && folds(v)) return;
     if (type->kind == AST_POINTER) {
         LIST_PUSH(s->memory, step->launch.buffers,
                   bound_to(s, v, type, &kernel->bindings.items[step->launch.buffers.count]));
     } else if (type->kind == AST_STRUCT) {
         for (uint32_t i = 0; i < type->fields.count; i++) {
             const ast_field *field = &type->fields.items[i];
-            pass(s, step, kernel, field->type, load(s, pointer_at(s, v, field->offset), field->type));
+            pass(s, step, kernel, field->type, load(s, pointer_at(s, v, field->offset), field->type), folded);
         }
     } else {
         LIST_PUSH(s->memory, step->launch.scalars, lower_to_plan(s, v.node));
@@ -172,7 +193,7 @@ void launch(specialiser *s, const ast_function *function, arguments given) {
     ir_node **specs = ARENA_ARRAY(s->memory, ir_node *, kernel->specs.count);
     for (uint32_t i = 0; i < function->parameters.count; i++) {
         const ast_variable *parameter = function->parameters.items[i];
-        if (parameter->storage == AST_PARAMETER) pass(s, &step, kernel, parameter->type, given.values[i]);
+        if (parameter->storage == AST_PARAMETER) pass(s, &step, kernel, parameter->type, given.values[i], parameter->folded);
         if (parameter->storage != AST_SPEC_PARAMETER) continue;
         specs[step.launch.specs.count] = given.values[i].node;
         LIST_PUSH(s->memory, step.launch.specs, lower_to_plan(s, given.values[i].node));

@@ -25,11 +25,14 @@ array_shape attention_mask_shape(const head_counts *counts) {
 
 visibility find_visibility(const trial *t, const head_counts *counts) {
     const array_shape shape = attention_mask_shape(counts);
-    return (visibility){find_array(t, &shape), trial_int(t, "causal", 0) != 0, trial_int(t, "q_pos_base", 0)};
+    return (visibility){find_array(t, &shape), trial_int(t, "causal", 0) != 0, trial_int(t, "q_pos_base", 0), trial_bytes(t, "lengths"), *counts};
 }
 
 double visibility_bias(const visibility *v, int64_t entry, int64_t position, int64_t token) {
-    if (v->causal && token > v->q_pos_base + position) return -INFINITY;
+    int64_t length = v->counts.tokens;
+    if (v->lengths && v->lengths[entry] < length) length = v->lengths[entry];
+    const int64_t base = v->lengths ? length - v->counts.positions : v->q_pos_base;
+    if (token >= length || (v->causal && token > base + position)) return -INFINITY;
     if (!v->mask.argument) return 0;
     return ek_f16_to_f32(((const ek_f16 *)array_row(&v->mask, 0, entry, position))[token]);
 }

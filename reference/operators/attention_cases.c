@@ -2,6 +2,7 @@
 #include "reference/operators/attention.h"
 
 #include "dsl/ek.h"
+#include "reference/operators/pages.h"
 #include "reference/timing/workload.h"
 #include "reference/verify/sweep.h"
 
@@ -106,9 +107,8 @@ static void generate_modifiers(generator *g, const head_counts *counts) {
             trial_add_float(g->trial, reals[i], (float)recipe_real(&g->words, reals[i], 0));
     if (recipe_flag(&g->words, "causal")) {
         trial_add_int(g->trial, "causal", 1);
-        trial_add_int(
-            g->trial, "q_pos_base",
-            recipe_int(&g->words, "q_pos_base", counts->tokens - counts->positions, INT32_MIN, INT32_MAX));
+        const int64_t base = recipe_int(&g->words, "q_pos_base", counts->tokens - counts->positions, INT32_MIN, INT32_MAX);
+        if (!trial_find(g->trial, "lengths")) trial_add_int(g->trial, "q_pos_base", base);
     }
     if (recipe_flag(&g->words, "sinks")) {
         float *sinks = generate_input(g, "sinks", counts->heads * (int64_t)sizeof(float), sizeof(float));
@@ -158,6 +158,7 @@ static void generate(generator *g) {
     const double scale = 1 / sqrt((double)subject_int(g->subject, "head_dim"));
     const double spread = recipe_real(&g->words, "spread", 1);
     trial_add_float(g->trial, "scale", (float)scale);
+    generate_pages(g, counts.batch, counts.tokens, true);
     const cache_view keys = generate_keys_and_queries(g, &counts, spread / scale);
     const int64_t v_head_dim = subject_int(g->subject, "v_head_dim");
     /* Instances that cannot be latent take such a case with values of their own. */
@@ -168,6 +169,7 @@ static void generate(generator *g) {
     generate_modifiers(g, &counts);
     spoil_hidden_tokens(g, &counts, &keys);
     spoil_hidden_tokens(g, &counts, &values);
+    spoil_unused_pages(g, counts.batch, counts.tokens);
 
     const int64_t rows = counts.batch * counts.positions * counts.heads;
     const ek_basis basis = subject_basis(g->subject, "out_basis");

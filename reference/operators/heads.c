@@ -1,6 +1,8 @@
 /* Generates and reads the queries and caches of score and attention. */
 #include "reference/operators/heads.h"
 
+#include "reference/operators/pages.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -55,7 +57,8 @@ static cache_view describe_cache(const subject *s, const head_counts *counts, ch
     cache_view cache = {.format = is_v ? s->v_format : s->format,
                         .length = subject_int(s, has_own_length ? "v_head_dim" : "head_dim"),
                         .shape = is_v ? v : k,
-                        .params_name = is_v ? "v_params" : "k_params",
+                        .page_stride_name = is_v ? "v_page_stride" : "k_page_stride",
+.params_name = is_v ? "v_params" : "k_params",
                         .params_stride_name = is_v ? "v_params_stride" : "k_params_stride"};
     cache.stored = format_length_in(cache.format, EK_STORED, cache.length);
     cache.shape.counts[0] = counts->batch;
@@ -76,13 +79,13 @@ cache_view start_of_keys(cache_view keys, int64_t length) {
 cache_view find_cache(const trial *t, const subject *s, const head_counts *counts, char side) {
     cache_view cache = describe_cache(s, counts, side);
     if (side == 'v' && !trial_find(t, "v")) return start_of_keys(find_cache(t, s, counts, 'k'), cache.length);
-    cache.rows = find_array(t, &cache.shape);
+    cache.rows = find_paged_array(t, s, &cache.shape, 0, cache.page_stride_name);
     return cache;
 }
 
 cache_view generate_cache(generator *g, const head_counts *counts, char side, double *rms) {
     cache_view cache = describe_cache(g->subject, counts, side);
-    cache.rows = generate_array(g, &cache.shape);
+    cache.rows = generate_paged_array(g, &cache.shape, 0, cache.page_stride_name);
     generate_data_kind(g); /* reads the word even where there are no rows */
     for (int64_t i = 0; i < counts->batch * counts->kv_heads; i++) {
         const double size = generate_blocks(g, cache.format, &cache.rows, i / counts->kv_heads,

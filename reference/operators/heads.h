@@ -15,7 +15,7 @@ typedef struct {
     native_format *format;
     int64_t length, stored; /* natural and stored values of a row */
     array_shape shape;
-    const char *params_name, *params_stride_name;
+    const char *params_name, *params_stride_name, *page_stride_name;
     row_array rows;
 } cache_view;
 

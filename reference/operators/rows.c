@@ -1,6 +1,7 @@
 /* The cases and the oracles of `get_rows` and `set_rows`. */
 #include "reference/generator.h"
 #include "reference/operators/encoder_inputs.h"
+#include "reference/operators/pages.h"
 #include "reference/timing/workload.h"
 #include "reference/verify/sweep.h"
 
@@ -139,6 +140,7 @@ static bool generate_transfer(generator *g, transfer *x, bool gathers) {
         return false;
     *x = describe(g->trial, g->subject);
     if (kind != INDICES_NONE) generate_indices(g, x, kind, gathers);
+    generate_pages(g, batch, rows, kind == INDICES_NONE);
     generate_params(g, format, "params", "params_stride", batch);
     return true;
 }
@@ -146,7 +148,9 @@ static bool generate_transfer(generator *g, transfer *x, bool gathers) {
 /* The row that index i names, or -1 if it is out of range. */
 static int64_t find_row(const trial *t, const transfer *x, int64_t entry, int64_t i) {
     const row_array indices = find_array(t, &x->indices);
+    const int32_t *lengths = trial_bytes(t, "lengths");
     int64_t row = i;
+    if (lengths) row += (lengths[entry] < x->row_count ? lengths[entry] : x->row_count) - x->index_count;
     if (indices.argument && x->indices.alignment == 8)
         row = ((const int64_t *)array_row(&indices, 0, entry, 0))[i];
     if (indices.argument && x->indices.alignment == 4)
@@ -195,7 +199,7 @@ static void generate_set(generator *g) {
     if (!format_can_encode(g->subject->format))
         recipe_reject(&g->words, "the format has no serial encoder to compare with");
     if (!generate_transfer(g, &x, false)) return;
-    const row_array rows = generate_array(g, &x.rows), values = generate_array(g, &x.values);
+    const row_array rows = generate_paged_array(g, &x.rows, 1, "page_stride"), values = generate_array(g, &x.values);
     rows.argument->output = rows.argument->streamed = values.argument->streamed = true;
     random_bytes(&g->random, rows.argument->bytes, rows.argument->size);
     encoder_inputs inputs = encoder_inputs_start(g, x.basis);
@@ -213,7 +217,7 @@ static void generate_set(generator *g) {
 
 static void expect_set(trial *t, const subject *s) {
     const transfer x = describe(t, s);
-    const row_array rows = find_array(t, &x.rows), values = find_array(t, &x.values);
+    const row_array rows = find_paged_array(t, s, &x.rows, 1, "page_stride"), values = find_array(t, &x.values);
     uint8_t *expected = arena_copy(t->memory, rows.argument->bytes, rows.argument->size);
     uint8_t *encoded = arena_alloc(t->memory, SAMPLED_ROWS * (size_t)x.rows.row_bytes);
     rows.argument->expected_bytes = expected;

@@ -17,6 +17,7 @@ typedef struct {
     float *out, *lse;
     ek_int q_head_stride, q_position_stride, q_batch_stride, out_hadamard; /* as the caller gave them */
     cache_layout k_cache, v_cache;
+    page_layout pages;
     logit_rules rules;
 } attention_call;
 

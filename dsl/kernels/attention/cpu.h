@@ -128,15 +128,24 @@ static inline ek_f32x8 cpu_softmax_tile(const cpu_tile *tile, const cpu_visibili
 
 /* ---- P V. `sums` is [row][vector], in the order in which the format decodes. */
 
+typedef struct {
+    const uint8_t *rows;
+    const cache_layout *cache;
+    row_pages pages;
+} cpu_value_rows;
+
+static inline const uint8_t *cpu_value_row(const cpu_value_rows *v, uint32_t token) {
+    return cache_row(v->rows, v->cache, &v->pages, token);
+}
+
 /* Adds the tile to as many of a run's vectors, from `first` on, as the registers have accumulators for. */
-static inline void cpu_add_value_columns(const cpu_decoder *values, const uint8_t *v,
-                                         const cache_layout *cache, const cpu_tile *tile, uint32_t run,
+static inline void cpu_add_value_columns(const cpu_decoder *values, const cpu_value_rows *v, const cpu_tile *tile, uint32_t run,
                                          uint32_t first, ek_f32x8 kept, ek_f32x8 *sums) {
     const cpu_format *f = values->format;
     const uint32_t columns = min_u32(f->vectors, SIMD_WIDTH / QUAD);
     ek_f32x8 accumulators[SIMD_WIDTH] = {{0}};
     for (uint32_t i = 0; i < tile->count; i++) {
-        const run_place at = {cache_row(v, cache, tile->tokens[i]), run};
+        const run_place at = {cpu_value_row(v, tile->tokens[i]), run};
         ek_f32x8 decoded[SIMD_WIDTH / QUAD];
         EK_UNROLL for (uint32_t column = 0; column < columns; column++) {
             decoded[column] = cpu_values(values, at, first + column);
@@ -154,8 +163,7 @@ static inline void cpu_add_value_columns(const cpu_decoder *values, const uint8_
 
 /* Adds the tile to the sums of one query row, value by value, and leaves out the tokens that have no weight.
  */
-static inline void cpu_add_weighted_values(const cpu_decoder *values, const uint8_t *v,
-                                           const cache_layout *cache, const cpu_tile *tile, uint32_t row,
+static inline void cpu_add_weighted_values(const cpu_decoder *values, const cpu_value_rows *v, const cpu_tile *tile, uint32_t row,
                                            float *sums) {
     const ek_format *format = values->format->row.format;
     const uint32_t stored = ek_stored_values(format);
@@ -164,7 +172,7 @@ static inline void cpu_add_weighted_values(const cpu_decoder *values, const uint
         for (uint32_t k = 0; k < (weight != 0.0f ? values->values : 0); k++) {
             const uint32_t at = cpu_value_at(values->format, k);
             sums[k] +=
-                weight * ek_decode(format, cache_row(v, cache, tile->tokens[i]) + at / stored * format->bytes,
+                weight * ek_decode(format, cpu_value_row(v, tile->tokens[i]) + at / stored * format->bytes,
                                    at % stored, values->params);
         }
     }
@@ -172,7 +180,7 @@ static inline void cpu_add_weighted_values(const cpu_decoder *values, const uint
 
 /* A token that is hidden from only some rows may hold NaN, and 0 times NaN is NaN. So in a tile with such
  * tokens, a row whose sums come out as NaN is added again without them. */
-static inline void cpu_add_values(const cpu_decoder *values, const uint8_t *v, const cache_layout *cache,
+static inline void cpu_add_values(const cpu_decoder *values, const cpu_value_rows *v,
                                   const cpu_tile *tile, ek_f32x8 kept, ek_f32x8 *sums) {
     const uint32_t vectors = cpu_row_vectors(values->format);
     ek_f32x8 before[QUAD * vectors];
@@ -180,7 +188,7 @@ static inline void cpu_add_values(const cpu_decoder *values, const uint8_t *v, c
         before[i] = sums[i];
     for (uint32_t run = 0; run < values->format->row.count; run++) {
         EK_UNROLL for (uint32_t first = 0; first < values->format->vectors; first += SIMD_WIDTH / QUAD) {
-            cpu_add_value_columns(values, v, cache, tile, run, first, kept, sums);
+            cpu_add_value_columns(values, v, tile, run, first, kept, sums);
         }
     }
     for (uint32_t row = 0; row < (tile->partly_seen ? QUAD : 0); row++) {
@@ -191,7 +199,7 @@ static inline void cpu_add_values(const cpu_decoder *values, const uint8_t *v, c
         if (!spoilt) continue;
         for (uint32_t i = row * vectors; i < (row + 1) * vectors; i++)
             sums[i] = before[i] * kept[row];
-        cpu_add_weighted_values(values, v, cache, tile, row, sum);
+        cpu_add_weighted_values(values, v, tile, row, sum);
     }
 }
 
@@ -213,9 +221,9 @@ static inline void cpu_write_records(const cpu_format *f, const ek_f32x8 *sums, 
 
 EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
                         EK_CONST uint32_t k_head_dim, EK_CONST uint32_t v_head_dim, EK_CONST ek_basis q_basis,
-                        const float *q, const uint8_t *k, const uint8_t *k_params, const uint8_t *v,
-                        const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
-                        cache_layout k_cache, cache_layout v_cache, logit_rules rules, bool masked) {
+                        const float *q, const uint8_t *k, EK_FOLDED const uint8_t *k_params, const uint8_t *v,
+                        EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
+                        EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, bool masked) {
     const cpu_format kf = cpu_format_of(k_format, k_head_dim), vf = cpu_format_of(v_format, v_head_dim);
     report_cpu("keys", &kf);
     report_cpu("values", &vf);
@@ -231,6 +239,9 @@ EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
     for (uint32_t i = 0; i < QUAD * cpu_row_vectors(&vf); i++)
         sums[i] = (ek_f32x8){0};
 
+    rules_take_length(&rules, &pages);
+    const row_pages k_pages = cache_take_pages(&k_cache, &pages, k_format->alignment);
+    const cpu_value_rows value_rows = {v, &v_cache, cache_take_pages(&v_cache, &pages, v_format->alignment)};
     const cpu_visibility visibility = cpu_visibility_of(&rules, mask, masked, &queries);
     const token_range mine = cpu_split(&queries, visibility.ends[QUAD - 1]);
     cpu_softmax softmax = {splat_f32x8(NO_LOGIT), {0}};
@@ -242,11 +253,11 @@ EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
         cpu_list_tokens(&tile, &visibility, first, min_u32(first + CPU_TILE, mine.end));
         if (tile.count == 0) continue;
         for (uint32_t i = 0; i < tile.count; i += CPU_PAIR) {
-            cpu_prefetch_row(&vf, cache_row(v, &v_cache, tokens[i]));
-            cpu_prefetch_row(&vf, cache_row(v, &v_cache, tokens[i + 1]));
-            weights[i / CPU_PAIR] = cpu_score_pair(&keys, arranged, k, &k_cache, tokens[i], tokens[i + 1]);
+            cpu_prefetch_row(&vf, cpu_value_row(&value_rows, tokens[i]));
+            cpu_prefetch_row(&vf, cpu_value_row(&value_rows, tokens[i + 1]));
+            weights[i / CPU_PAIR] = cpu_score_pair(&keys, arranged, k, &k_cache, &k_pages, tokens[i], tokens[i + 1]);
         }
-        cpu_add_values(&values, v, &v_cache, &tile, cpu_softmax_tile(&tile, &visibility, &rules, &softmax),
+        cpu_add_values(&values, &value_rows, &tile, cpu_softmax_tile(&tile, &visibility, &rules, &softmax),
                        sums);
     }
     cpu_write_records(&vf, sums, &softmax, &queries, partials);

@@ -34,6 +34,7 @@ static inline attention_schedule attention_schedule_of(const attention_shape *sh
                                  budget - s.values.how.table_bytes);
     s.tokens = max_u32(min_u32(lane_map_most_rows(&s.keys.map), lane_map_most_rows(&s.values.map)),
                        max_u32(s.keys.map.rows_at_once, s.values.map.rows_at_once));
+    s.tokens = tile_within_page(shape->page_tokens, s.tokens);
     return s;
 }
 
@@ -76,9 +77,9 @@ static inline void attend_keys(const key_side *keys, const value_side *values, c
 /* `dense` promises that the rows of both caches touch. `masked`, `capped` and `several_positions` allow a
  * mask, a soft cap, and a tile of queries that spans more than one position. */
 EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
-                          const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
-                          const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, cache_layout k_cache,
-                          cache_layout v_cache, logit_rules rules, EK_SPEC(4) uint32_t teams,
+                          EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
+                          const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, EK_FOLDED cache_layout k_cache,
+                          EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(4) uint32_t teams,
                           EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped,
                           EK_SPEC(1) uint32_t several_positions) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
@@ -104,11 +105,12 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
         decoder_begin(&s.values.map.row, &s.values.how, v_own, v_levels, s.one_table ? k_table : v_table),
         sums};
 
+    rules_take_length(&rules, &pages);
     tile_queue queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
     const tile_shape k_shape = tile_shape_of(&s.keys.map.row, s.tokens, dense),
                      v_shape = tile_shape_of(&s.values.map.row, s.tokens, dense);
-    const tile_source k_source = tile_source_of(&k_shape, k, &k_cache, queue.end),
-                      v_source = tile_source_of(&v_shape, v, &v_cache, queue.end);
+    const tile_source k_source = tile_source_in_head(&k_shape, k, k_cache, &pages, ek_group_id(1), queue.end),
+                      v_source = tile_source_in_head(&v_shape, v, v_cache, &pages, ek_group_id(1), queue.end);
     ek_u32x4 prefetched[max_u32(tile_rounds(&k_shape), tile_rounds(&v_shape))];
     keys_begin(&keys, q, &queries, 0, (float *)staged);
     if (!s.one_table) decoder_store_levels(&values.decoder);

@@ -12,6 +12,7 @@ typedef struct {
     const ek_format *k_format, *v_format;
     uint32_t k_head_dim, v_head_dim, tile_rows;
     ek_basis q_basis;
+    uint32_t page_tokens;
 } attention_shape;
 
 typedef struct {

@@ -29,6 +29,7 @@ static inline mma_schedule mma_schedule_of(const attention_shape *shape) {
                   tables_agree(&s.k.keys.map.row, &s.v.values.map.row);
     const uint32_t bytes = s.k.keys.map.row.bytes + s.v.values.map.row.bytes;
     s.tokens = ek_option("tile_tokens", bytes <= MMA_SHORT_ROWS ? 32 : 16) >= 32 ? 32 : 16;
+    s.tokens = tile_within_page(shape->page_tokens, s.tokens);
     s.interleave = mma_interleave(&s.k.keys.map, &s.v.values.map, s.tokens);
     return s;
 }
@@ -185,9 +186,9 @@ static inline void mma_attend_finish(const mma_pipe *p, const tile_queue *queue,
 
 /* `teams` is a multiple of `kv_heads`, and `copy_teams` is either `kv_heads` or 1. */
 EK_KERNEL attention_mma(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
-                        const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
-                        const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, cache_layout k_cache,
-                        cache_layout v_cache, logit_rules rules, EK_SPEC(1) uint32_t teams,
+                        EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
+                        const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, EK_FOLDED cache_layout k_cache,
+                        EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(1) uint32_t teams,
                         EK_SPEC(1) uint32_t kv_heads, EK_SPEC(1) uint32_t copy_teams,
                         EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t dense, EK_SPEC(0) uint32_t gathered,
                         EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
@@ -226,9 +227,10 @@ EK_KERNEL attention_mma(EK_CONST attention_shape shape, const float *q, const ui
     p.prefetched = prefetched;
     p.shared = staged;
     p.group_at = (ek_team_id() - copy_group_member(&p.staging.k)) * p.staging.team_bytes;
+    rules_take_length(&rules, &pages);
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
-    p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
-    p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
+    p.k = tile_source_for(&p.staging.k, k, k_cache, &pages, &queries, p.queue.end);
+    p.v = tile_source_for(&p.staging.v, v, v_cache, &pages, &queries, p.queue.end);
     const tile_queue whole_queue = p.queue;
     const uint32_t first = p.queue.unscanned;
     const ek_u32x4 entries = masked ? tile_queue_fetch(&p.queue, p.queue.first_position) : (ek_u32x4){0};

@@ -20,7 +20,7 @@ EK_KERNEL score_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim
     const token_range mine = cpu_split(&queries, n_tokens);
     for (uint32_t token = mine.first; token < mine.end; token += CPU_PAIR) {
         const uint32_t other = min_u32(token + 1, mine.end - 1);
-        const ek_f32x8 found = cpu_score_pair(&keys, arranged, k, &cache, token, other);
+        const ek_f32x8 found = cpu_score_pair(&keys, arranged, k, &cache, &(row_pages){0}, token, other);
         EK_UNROLL for (uint32_t i = 0; i < SIMD_WIDTH; i++) {
             rows[i % QUAD][i < QUAD ? token : other] = found[i];
         }

@@ -58,7 +58,7 @@ EK_KERNEL score_mma(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim
     const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
     mma_key_side keys = {&m, f16_decoder_begin(&m.keys.map.row, &m.f16, params, levels, table), fragment,
                          scaling, float_q};
-    const tile_source source = tile_source_for(&shape, k, cache, &queries, n_tokens);
+    const tile_source source = tile_source_for(&shape, k, cache, NULL, &queries, n_tokens);
     const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries),
                    group_at = (ek_team_id() - copy_group_member(&shape)) * team_bytes;
     uint32_t tile = team_first_tile(&queries);

@@ -15,7 +15,7 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
     plan_tile_rows(tile_rows);
     const cache_counts n = plan_counts(n_batch, n_positions, n_heads, n_kv_heads, n_tokens);
     const cache_layout cache = plan_cache("k", format, head_dim, &n, k, k_params, k_row_stride, k_head_stride,
-                                          k_batch_stride, k_params_stride);
+                                          k_batch_stride, k_params_stride, false);
     ek_extent(scores, 4 * plan_query_rows(&n) * n_tokens);
 
     const work_split split = tensor_cores ? plan_score_mma(format, head_dim, q_basis, tile_rows, &n, &cache)

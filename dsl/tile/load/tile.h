@@ -93,7 +93,11 @@ typedef struct {
     uint32_t row_bytes; /* the bytes to copy of each row: at most those of the copy group */
 } tile_source;
 
+/* A tile must not cross a page. One past the end of paged rows counts as the last. */
 static inline uint32_t tile_start(const tile_source *source, uint32_t tile) {
+    const uint32_t rows = source->shape->rows;
+    if (source->rows.pages.tokens && source->rows.count > 0)
+        return row_offset(&source->rows, min_u32(tile, (source->rows.count - 1) / rows) * rows);
     return source->rows.first + tile * (source->shape->rows * source->rows.stride);
 }
 
@@ -104,7 +108,7 @@ typedef struct {
 
 static inline tile_span tile_span_of(const tile_source *source, uint32_t tile) {
     const uint32_t start = tile_start(source, tile), rows = min_u32(source->shape->rows, source->rows.count);
-    const uint32_t last =
+    const uint32_t last = source->rows.pages.tokens ? UINT32_MAX :
         source->rows.first + (source->rows.count - 1) * source->rows.stride + source->row_bytes - 1;
     return (tile_span){start,
                        min_u32((rows - 1) * source->rows.stride + source->row_bytes - 1, last - start)};

@@ -1,9 +1,8 @@
-/* The rows of a KV cache: [batch entry][KV head][token], with any strides. */
+/* The rows of a KV cache: [batch entry][KV head][token], or [page][KV head][token], with any strides. */
 #ifndef EK_TILE_ROWS_CACHE_H
 #define EK_TILE_ROWS_CACHE_H
 
-#include "tile/plan.h"
-#include "tile/rows/strided.h"
+#include "tile/rows/pages.h"
 #include "tile/transform/basis.h"
 
 enum { CACHE_MAX_TOKENS = 1 << 30, CACHE_MAX_HEAD_DIM = 1024 };
@@ -23,8 +22,16 @@ static inline uint32_t cache_first_row(const cache_layout *cache) {
     return cache_head_offset(cache, ek_group_id(1));
 }
 
-static inline const uint8_t *cache_row(const uint8_t *rows, const cache_layout *cache, uint32_t token) {
-    return rows + (cache_first_row(cache) + token * cache->row_stride);
+/* The pages of this workgroup's batch entry. A paged cache comes with the stride of its pages as its batch
+ * stride, which this clears. */
+static inline row_pages cache_take_pages(cache_layout *cache, const page_layout *layout, uint32_t alignment) {
+    const row_pages pages = pages_of(layout, ek_group_id(2), cache->batch_stride & ~(alignment - 1));
+    if (pages.tokens) cache->batch_stride = 0;
+    return pages;
+}
+
+static inline const uint8_t *cache_row(const uint8_t *rows, const cache_layout *cache, const row_pages *pages, uint32_t token) {
+    return rows + (cache_first_row(cache) + paged_offset(pages, token, cache->row_stride));
 }
 
 static inline const void *cache_params(const ek_format *format, const uint8_t *params, uint32_t stride,
@@ -65,16 +72,17 @@ static inline void plan_head_dim(const ek_format *format, uint32_t head_dim, ek_
                format->name, unit);
 }
 
-/* Checks a cache's arguments and declares its buffers. `name` is the prefix of their names, for messages. */
+/* Checks a cache's arguments and declares its buffers. `name` is the prefix of their names, for messages.
+ * If it is `paged`, then `n` counts pages as its batch and a page's tokens as its tokens. */
 static inline cache_layout plan_cache(const char *name, const ek_format *format, uint32_t head_dim,
                                       const cache_counts *n, const uint8_t *rows, const uint8_t *params,
                                       ek_int row_stride, ek_int head_stride, ek_int batch_stride,
-                                      ek_int params_stride) {
+                                      ek_int params_stride, bool paged) {
     const ek_int row_bytes = cache_row_bytes(format, head_dim), unit = format->alignment;
     row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), unit);
     head_stride = plan_stride(name, "head", ek_or_default(head_stride, n->n_tokens * row_stride), unit);
     batch_stride = plan_stride(
-        name, "batch",
+        name, paged ? "page" : "batch",
         ek_or_default(batch_stride, max_int(n->n_kv_heads * head_stride, n->n_tokens * row_stride)), unit);
     params_stride = plan_stride(name, "params", ek_or_default(params_stride, 0), params_alignment(format));
     const ek_int head_bytes = strided_extent(n->n_tokens, row_stride, row_bytes);
@@ -86,7 +94,7 @@ static inline cache_layout plan_cache(const char *name, const ek_format *format,
     return (cache_layout){kernel_stride(n->n_tokens, row_stride),
                           kernel_stride(extent ? n->n_kv_heads : 0, head_stride),
                           kernel_stride(extent ? n->n_batch : 0, batch_stride),
-                          kernel_stride(n->n_kv_heads, params_stride), (uint32_t)extent};
+                          paged && !format->params_bytes ? 0 : kernel_stride(n->n_kv_heads, params_stride), (uint32_t)extent};
 }
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef EK_TILE_ROWS_GATHERED_H
 #define EK_TILE_ROWS_GATHERED_H
 
-#include "tile/plan.h"
+#include "tile/rows/pages.h"
 #include "tile/transform/basis.h"
 
 enum {
@@ -79,6 +79,8 @@ typedef struct {
     const rows_layout *layout;
     const uint8_t *indices;
     uint32_t batch, first_span, spans;
+    row_pages pages;
+    uint32_t first_index; /* that of the first entry, if there are no indices */
 } rows_tile;
 
 /* This workgroup's tile. A surplus workgroup of a folded grid gets one with no spans. */
@@ -88,7 +90,15 @@ static inline rows_tile rows_my_tile(const rows_schedule *schedule, const rows_l
     const uint32_t first = group % layout->batch_tiles * layout->tile_spans;
     const uint32_t spans =
         batch < layout->n_batch ? min_u32(layout->tile_spans, layout->batch_spans - first) : 0;
-    return (rows_tile){schedule, layout, (const uint8_t *)indices, batch, first, spans};
+    return (rows_tile){schedule, layout, (const uint8_t *)indices, batch, first, spans, {0}, 0};
+}
+
+/* Makes the tile's batch entry a sequence of a paged cache. Without indices, the rows are then its last. */
+static inline void rows_take_pages(rows_tile *tile, const page_layout *pages) {
+    const rows_layout *layout = tile->layout;
+    tile->pages = pages_of(pages, tile->batch, layout->batch_stride);
+    if (pages->page_tokens && tile->spans > 0 && layout->index_bytes == 0)
+        tile->first_index = pages_length(pages, tile->batch, layout->n_rows) - layout->batch_spans / layout->row_spans;
 }
 
 typedef struct {
@@ -102,7 +112,7 @@ static inline rows_place rows_block_place(const rows_tile *tile, uint32_t block)
     const uint32_t span_blocks = rows_span_blocks(tile->schedule),
                    span = tile->first_span + block / span_blocks;
     const uint32_t entry = span / layout->row_spans;
-    uint32_t row = entry, upper = 0; /* the two words of the index */
+    uint32_t row = tile->first_index + entry, upper = 0; /* the two words of the index */
     if (layout->index_bytes != 0) {
         const uint32_t *index = (const uint32_t *)(tile->indices + tile->batch * layout->index_batch_stride +
                                                    entry * layout->index_bytes);
@@ -112,7 +122,13 @@ static inline rows_place rows_block_place(const rows_tile *tile, uint32_t block)
     row -= layout->first_row;
     const uint32_t within =
         (span % layout->row_spans * span_blocks + block % span_blocks) * tile->schedule->format->bytes;
-    return (rows_place){upper == 0 && row < layout->n_rows,
+    const bool exists = upper == 0 && row < layout->n_rows;
+    const row_pages *pages = &tile->pages;
+    if (pages->tokens) {
+        if (!exists || (uint32_t)pages->numbers[row / pages->tokens] > pages->last) return (rows_place){false, 0};
+        return (rows_place){true, paged_offset(pages, row, layout->row_stride) + within};
+    }
+    return (rows_place){exists,
                         tile->batch * layout->batch_stride + row * layout->row_stride + within};
 }
 
@@ -174,10 +190,11 @@ static inline ek_int rows_plan_tile(const rows_schedule *schedule, ek_int spans)
     row_length, n_rows, n_indices, n_batch, row_stride, batch_stride, params_stride, index_bytes,            \
         index_batch_stride, values_row_stride, values_batch_stride, first_row
 
-/* Checks the arguments, declares the buffers and sets the grid. */
+/* Checks the arguments, declares the buffers and sets the grid. With `page_tokens`, `rows` is a pool of `n_pages`,
+ * which lie `batch_stride` apart. */
 static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_rows, const uint8_t *rows,
                                     const uint8_t *params, const uint32_t *indices, const float *values,
-                                    ROWS_PARAMETERS) {
+uint32_t page_tokens, ek_int n_pages, ROWS_PARAMETERS) {
     const ek_format *format = schedule->format;
     n_batch = ek_or_default(n_batch, 1);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -187,7 +204,7 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
     const ek_int row_spans = row_length / schedule->span;
 
     const rows_array packed =
-        rows_array_of(n_batch, n_rows, row_length / format->values * format->bytes, row_stride, batch_stride);
+        rows_array_of(page_tokens ? n_pages : n_batch, page_tokens ? page_tokens : n_rows, row_length / format->values * format->bytes, row_stride, batch_stride);
     row_stride = packed.row_stride;
     batch_stride = packed.batch_stride;
     REQUIRE_MULTIPLE(row_stride, format->alignment);
@@ -226,8 +243,8 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
                n_batch * batch_tiles, INT32_MAX);
     folded_grid(n_batch * batch_tiles);
     return (rows_layout){.n_rows = (uint32_t)n_rows,
-                         .row_stride = kernel_stride(n_rows, row_stride),
-                         .batch_stride = kernel_stride(n_batch, batch_stride),
+                         .row_stride = kernel_stride(packed.count, row_stride),
+                         .batch_stride = kernel_stride(packed.n_batch, batch_stride),
                          .params_stride = kernel_stride(n_batch, params_stride),
                          .values_row_stride = kernel_stride(n_indices, values_row_stride),
                          .values_batch_stride = kernel_stride(n_batch, values_batch_stride),

@@ -44,10 +44,10 @@ static inline uint32_t prefill_teams(const prefill_schedule *s) {
     return s->given.warpgroups ? 2 * PREFILL_TEAMS : PREFILL_TEAMS;
 }
 
-/* Rounded queries leave no room in the error for rounded keys or values. */
+/* Rounded queries leave no room in the error for rounded keys or values. The survey does not follow pages. */
 static inline bool prefill_may_round(const prefill_shape *given) {
     return format_is_binary16(given->shape.k_format) && format_is_binary16(given->shape.v_format) &&
-           given->shape.k_head_dim % CHUNK_HALVES == 0;
+           given->shape.k_head_dim % CHUNK_HALVES == 0 && !given->shape.page_tokens;
 }
 
 /* How rows of floats lie in shared memory. A change of basis needs them dense; otherwise they are padded

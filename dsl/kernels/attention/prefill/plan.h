@@ -50,7 +50,7 @@ static inline void plan_prefill(const prefill_shape *given, const attention_call
                       (ek_u32x4 *)scratch,
                       (prefill_queries){queries.head_stride, queries.position_stride, queries.batch_stride,
                                         queries.rows, queries.splits},
-                      c->k_cache, c->v_cache, c->rules, queries.group, measured, masked,
+                      c->k_cache, c->v_cache, c->pages, c->rules, queries.group, measured, masked,
                       c->rules.logit_softcap != 0.0f, merged, ek_given(c->sinks), ek_given(c->lse));
     if (merged) plan_call_finish(c, &queries, scratch + (survey_vectors + split.count * split_vectors));
 }

@@ -334,21 +334,12 @@ static inline void prefill_list_order(const half_schedule *c, uint32_t *order) {
         order[pair] = halves_value(c, 2 * pair) | halves_value(c, 2 * pair + 1) << 16;
 }
 
-/* The rows of one KV head, whose tiles are the shares of teams. */
-static inline tile_source prefill_source(const tile_shape *shape, const uint8_t *rows, const cache_layout *cache,
-                                         uint32_t kv_head, uint32_t n_tokens) {
-    return (tile_source){shape,
-                         strided_rows_of(rows, cache->extent, cache_head_offset(cache, kv_head),
-                                         cache->row_stride, n_tokens, shape->alignment),
-                         shape->row_bytes};
-}
-
 /* `group` counts the query heads of a KV head. `merged` has the results go to records, for attention_finish. */
 EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const uint8_t *k,
-                            const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
+                            EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
                             const ek_f16 *mask, const float *sinks, float *out, float *lse, ek_u32x4 *scratch,
-                            prefill_queries queries, cache_layout k_cache, cache_layout v_cache,
-                            logit_rules rules, EK_SPEC(4) uint32_t group, EK_SPEC(1) uint32_t measured,
+                            prefill_queries queries, EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache,
+                            EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(4) uint32_t group, EK_SPEC(1) uint32_t measured,
                             EK_SPEC(1) uint32_t masked, EK_SPEC(0) uint32_t capped, EK_SPEC(0) uint32_t merged,
                             EK_SPEC(0) uint32_t has_sinks, EK_SPEC(0) uint32_t has_lse) {
     const prefill_schedule s = prefill_schedule_of(&given);
@@ -373,10 +364,8 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
                        .masked = masked, .q_offsets = q_offsets, .k_order = k_order, .v_order = v_order, .sums = sums,
                        .visibility = visibility, .norms = norms, .sizes = sizes, .softmaxes = softmaxes, .inexact = inexact};
     p.queries = (query_operands){.held = held, .kept = queries_kept_in(&p.work, scratch)};
-    if (ek_local_id() < s.rows) {
+    if (ek_local_id() < s.rows)
         q_offsets[ek_local_id()] = query_offset(&p.work.queries, prefill_row(&p.work, ek_local_id()));
-        prefill_describe_row(&p, ek_local_id());
-    }
     if (ek_local_id() < PREFILL_MOST_ROWS / 32) inexact[ek_local_id()] = 0;
     if (given.warpgroups && ek_local_id() < s.k.pipeline.stages) {
         ek_mbarrier_init(&full[ek_local_id()], PREFILL_TEAMS);
@@ -387,6 +376,9 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     ek_barrier();
     follow_previous_launch();
     queries_fetch(&p.work, q, q_offsets, s.pass_rows, (float *)workspace);
+    const uint32_t shift = section_shift(s.tokens, rules.n_tokens);
+    rules_take_length(&rules, &pages);
+    if (ek_local_id() < s.rows) prefill_describe_row(&p, ek_local_id());
 
     const void *k_own = cache_params(given.shape.k_format, k_params, k_cache.params_stride, p.work.kv_head);
     const void *v_own = cache_params(given.shape.v_format, v_params, v_cache.params_stride, p.work.kv_head);
@@ -399,10 +391,10 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
                         .staging_at = prefill_values_staged_at(&s) + team * prefill_staging_pitch(&s, &s.v), .prefetched = v_prefetched};
     decoder_store_levels(&p.k.decoder.floats);
     if (!given.latent) decoder_store_levels(&p.v.decoder.floats);
-    p.tiles = tile_list_of(&p.work, &rules, (const uint32_t *)scratch, measured, masked);
+    p.tiles = tile_list_of(&p.work, &rules, (const uint32_t *)scratch, shift, measured, masked);
     const tile_shape k_shape = halves_team_shape(&s.k), v_shape = halves_team_shape(&s.v);
-    p.k.source = prefill_source(&k_shape, k, &k_cache, p.work.kv_head, p.tiles.end);
-    p.v.source = prefill_source(&v_shape, v, &v_cache, p.work.kv_head, p.tiles.end);
+    p.k.source = tile_source_in_head(&k_shape, k, k_cache, &pages, p.work.kv_head, p.tiles.end);
+    p.v.source = tile_source_in_head(&v_shape, v, v_cache, &pages, p.work.kv_head, p.tiles.end);
     halves_build_tables(&p.k);
     if (!given.latent) halves_build_tables(&p.v);
     ek_f32x4 *records = (ek_f32x4 *)scratch + (prefill_survey_vectors(&p.work) + prefill_all_query_vectors(&p.work));

@@ -61,7 +61,7 @@ static inline float survey_keys(const survey_shape *s, const uint8_t *k, const c
         float sums[2] = {0};
         EK_UNROLL for (uint32_t i = 0; i < 2 * ceil_div_u32(s->key_halves, LINE_HALVES); i++) {
             const uint32_t chunk = i / 2 * LINE_CHUNKS + ek_lane() % LINE_CHUNKS;
-            const uint8_t *key = cache_row(k, cache, min_u32(token + i % 2 * TEAM_KEYS + ek_lane() / LINE_CHUNKS, end - 1));
+            const uint8_t *key = cache_row(k, cache, &(row_pages){0}, min_u32(token + i % 2 * TEAM_KEYS + ek_lane() / LINE_CHUNKS, end - 1));
             const ek_u32x4 pairs = chunk < s->key_halves / CHUNK_HALVES ? ((const ek_u32x4 *)key)[chunk] : (ek_u32x4){0};
             EK_UNROLL for (uint32_t half = 0; half < CHUNK_HALVES; half++) {
                 const float value = ek_native_widen_half(pairs[half / 2] >> half % 2 * 16), square = value * value;
@@ -122,15 +122,15 @@ static inline queued_tile tile_list_at(const tile_list *list, uint32_t n) {
     return (queued_tile){index, !(entry & SECTION_BIASED) && index < list->unmasked_tiles};
 }
 
-/* All lanes call this together. */
-static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *rules, const uint32_t *survey,
+/* All lanes call this together. `shift` is the section_shift that the survey had. */
+static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *rules, const uint32_t *survey, uint32_t shift,
                                      bool measured, bool masked) {
     const prefill_schedule *s = w->schedule;
     const uint32_t teams = prefill_teams(s), rounds = PREFILL_SECTIONS / (teams * WARP);
     EK_SHARED uint32_t sections[PREFILL_SECTIONS], counts[PREFILL_SECTIONS / WARP];
     EK_SHARED float sizes[teams];
     tile_list list = {.sections = sections,
-                      .shift = section_shift(s->tokens, rules->n_tokens),
+                      .shift = shift,
                       .end = tokens_before(rules, prefill_row(w, s->rows - 1).position),
                       .unmasked_tiles = tokens_before(rules, prefill_row(w, 0).position) / s->tokens};
     const uint32_t n_tiles = ceil_div_u32(list.end, s->tokens), n_kv_heads = ek_group_count(1),
