@@ -13,6 +13,7 @@ enum {
     PREFILL_HELD_STEPS = 8,          /* the longest queries that stay in registers */
     PREFILL_SECTIONS = 512,          /* see survey.h */
     PREFILL_SMALL_ARRAYS = 9 * 1024, /* a bound on the shared bytes that the schedule does not count */
+    PREFILL_KEEPING_SHARED = 195 * 1024,
     PREFILL_MMA_SHARED = 99 * 1024,  /* what every CUDA device with mma allows */
 };
 
@@ -30,10 +31,12 @@ typedef struct {
     prefill_shape given;
     half_schedule k, v; /* the same, if latent */
     uint32_t tokens, values; /* in a tile; and the stored ones in a row of the output */
-    uint32_t parts;   /* 2 if half of the teams take each half of the output's columns; or else 1 */
-    uint32_t rows;    /* the query rows of a workgroup */
-    uint32_t columns; /* the positions of a value that a team takes */
-    uint32_t steps;   /* of a query's product with a key */
+    /* For long heads there are 2, and two teams share each 16 rows. Each takes half of the output's columns and,
+     * with warpgroups, half of a score's terms. */
+    uint32_t parts;
+    uint32_t rows; /* the query rows of a workgroup */
+    /* The positions of a value and the steps of a score that a team takes; and those of all parts, with padding. */
+    uint32_t columns, steps, all_columns, all_steps;
     bool held;        /* whether the queries stay in registers, and not in scratch */
     /* Queries and outputs pass through the tiles' memory as floats, so many rows at a time. */
     uint32_t pass_rows;
@@ -42,6 +45,10 @@ typedef struct {
 
 static inline uint32_t prefill_teams(const prefill_schedule *s) {
     return s->given.warpgroups ? 2 * PREFILL_TEAMS : PREFILL_TEAMS;
+}
+
+static inline bool prefill_shares_scores(const prefill_schedule *s) {
+    return s->parts > 1 && s->given.warpgroups;
 }
 
 /* Rounded queries leave no room in the error for rounded keys or values. The survey does not follow pages. */
@@ -107,12 +114,18 @@ static inline uint32_t prefill_values_staged_at(const prefill_schedule *s) {
     return prefill_decoded_bytes(s) + (apart ? s->k.pipeline.teams * halves_staging_bytes(&s->k) : 0);
 }
 
+/* After the packed rows, teams that share scores exchange them. */
+static inline uint32_t prefill_exchange_at(const prefill_schedule *s) {
+    return prefill_values_staged_at(s) + s->v.pipeline.teams * prefill_staging_pitch(s, &s->v);
+}
+
 /* The size of the one large shared array, which holds queries, then tiles, and at last outputs. */
 static inline uint32_t prefill_workspace_bytes(const prefill_schedule *s) {
     const float_rows in = prefill_query_rows(s, s->pass_rows), out = prefill_output_rows(s);
     const uint32_t floats =
         max_u32(in.floats + in.spare_floats, out.floats + max_u32(out.spare_floats, prefill_widening_floats(s)));
-    return max_u32(4 * floats, prefill_values_staged_at(s) + s->v.pipeline.teams * prefill_staging_pitch(s, &s->v));
+    const uint32_t scores = prefill_shares_scores(s) ? PREFILL_MOST_ROWS * s->tokens : 0;
+    return max_u32(4 * floats, prefill_exchange_at(s) + 4 * scores);
 }
 
 /* With warpgroups, `depth` is the number of tiles that are loaded beyond the one in use. */
@@ -129,15 +142,19 @@ static inline half_pipeline prefill_pipeline(const prefill_shape *given, const e
 static inline prefill_schedule prefill_schedule_with(const prefill_shape *given, uint32_t tokens, uint32_t depth,
                                                      uint32_t limit) {
     const attention_shape *shape = &given->shape;
-    const uint32_t values = basis_length(shape->v_format, EK_STORED, shape->v_head_dim),
-                   parts = values > PREFILL_MOST_COLUMNS ? 2 : 1, tables = limit / 12, unit = halves_unit(given->warpgroups);
+    const uint32_t keys = basis_length(shape->k_format, EK_STORED, shape->k_head_dim),
+                   values = basis_length(shape->v_format, EK_STORED, shape->v_head_dim), tables = limit / 12;
+    const bool is_long = given->warpgroups ? max_u32(keys, values) > PREFILL_HELD_STEPS * MMA_DEPTH : values > PREFILL_MOST_COLUMNS;
+    const uint32_t parts = is_long ? 2 : 1, unit = is_long ? LINE_HALVES : halves_unit(given->warpgroups);
     prefill_schedule s = {.given = *given, .tokens = tokens, .values = values, .parts = parts, .rows = PREFILL_MOST_ROWS / parts};
     s.k = half_schedule_of(shape->k_format, shape->k_head_dim, prefill_pipeline(given, shape->k_format, tokens, depth), true, tables);
     s.v = given->latent ? s.k
                         : half_schedule_of(shape->v_format, shape->v_head_dim,
                                            prefill_pipeline(given, shape->v_format, tokens, depth), false, tables);
-    s.columns = round_up_u32(ceil_div_u32(values, parts), parts > 1 ? LINE_HALVES : unit);
-    s.steps = round_up_u32(s.k.row.values, unit) / MMA_DEPTH;
+    s.all_columns = round_up_u32(values, unit);
+    s.all_steps = round_up_u32(keys, unit) / MMA_DEPTH;
+    s.columns = round_up_u32(s.all_columns / parts, unit);
+    s.steps = prefill_shares_scores(&s) ? round_up_u32(s.all_steps / 2, LINE_STEPS) : s.all_steps;
     s.held = s.steps <= PREFILL_HELD_STEPS && s.columns <= PREFILL_MOST_COLUMNS / 2;
     const uint32_t others =
         lookup_shared_bytes(&s.k.f16.how) * (1 + halves_have_two_tables(&s.k)) + lookup_shared_bytes(&s.v.f16.how) + PREFILL_SMALL_ARRAYS;
@@ -146,8 +163,11 @@ static inline prefill_schedule prefill_schedule_with(const prefill_shape *given,
         s.pass_rows /= 2;
     }
     const uint32_t bytes = others + prefill_workspace_bytes(&s);
-    const bool inside = parts * s.columns <= round_up_u32(s.v.row.values, LINE_HALVES);
-    s.shared_bytes = bytes <= limit && s.columns <= PREFILL_MOST_COLUMNS && inside ? bytes : 0;
+    /* A latent value must end where the order of its key's positions starts anew. */
+    const bool closed = !given->latent || format_is_binary16(shape->k_format) || values % (max_u32(s.k.row.period_runs, 1) * s.k.row.length) == 0;
+    /* Queries in scratch should stay in L1, which has what shared memory leaves. */
+    const uint32_t most = s.held || !given->warpgroups ? limit : ek_option("most_shared", PREFILL_KEEPING_SHARED);
+    s.shared_bytes = bytes <= most && s.columns <= PREFILL_MOST_COLUMNS && closed ? bytes : 0;
     return s;
 }
 
@@ -164,7 +184,7 @@ static inline prefill_schedule prefill_schedule_of(const prefill_shape *given) {
 
 /* The vectors of scratch in which a workgroup keeps the two parts of queries that are not held. */
 static inline uint32_t prefill_query_vectors(const prefill_schedule *s) {
-    return s->held ? 0 : s->rows / MMA_ROWS * 2 * s->steps * WARP;
+    return s->held ? 0 : (prefill_shares_scores(s) ? PREFILL_TEAMS : s->rows / MMA_ROWS) * 2 * s->steps * WARP;
 }
 
 /* ---- At run time */
@@ -208,6 +228,16 @@ static inline uint32_t prefill_team_row(const prefill_schedule *s) {
 
 static inline uint32_t prefill_team_part(const prefill_schedule *s) {
     return s->parts > 1 ? ek_team_id() * MMA_ROWS / s->rows : 0;
+}
+
+/* Where this team's columns and steps begin. The second part ends with the row, and so may overlap the first,
+ * which then has precedence. */
+static inline uint32_t prefill_first_column(const prefill_schedule *s) {
+    return prefill_team_part(s) * (s->all_columns - s->columns);
+}
+
+static inline uint32_t prefill_first_step(const prefill_schedule *s) {
+    return prefill_team_part(s) * (s->all_steps - s->steps);
 }
 
 /* Row `half`, 0 or 1, of this lane. */

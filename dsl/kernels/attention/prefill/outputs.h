@@ -167,8 +167,8 @@ static inline void prefill_unpack(const prefill_state *p, uint32_t first, float 
     const uint32_t pitch = prefill_output_rows(s).stored_pitch;
     float *row = floats + (prefill_lane_row(s, 0) - first) * pitch;
     EK_UNROLL for (uint32_t i = 0; i < s->columns / 4; i++) {
-        const uint32_t position = prefill_team_part(s) * s->columns + halves_column(s->given.warpgroups, i / 2, i % 2);
-        if (s->parts * s->columns > s->values && position >= s->values) continue;
+        const uint32_t position = prefill_first_column(s) + halves_column(s->given.warpgroups, i / 2, i % 2);
+        if (s->parts * s->columns > s->values && (position >= s->values || position < prefill_team_part(s) * s->columns)) continue;
         const uint32_t value = p->v_order[position / 2] >> position % 2 * 16 & 0xffff;
         row[value] = p->sums[i / 2][i % 2] * halves_weight(&s->v);
         row[MMA_GROUPS * pitch + value] = p->sums[i / 2][2 + i % 2] * halves_weight(&s->v);

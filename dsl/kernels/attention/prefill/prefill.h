@@ -37,7 +37,7 @@ static inline bool prefill_begin(const prefill_state *p, bool multiplies, bool m
     }
     prefill_barrier(s);
     /* The loaders never write the padding of a row. */
-    if (MMA_DEPTH * s->steps > s->k.row.values || s->parts * s->columns > s->values) {
+    if (MMA_DEPTH * s->all_steps > s->k.row.values || s->all_columns > s->v.row.values) {
         for (uint32_t i = ek_local_id(); i < prefill_decoded_bytes(s) / CHUNK; i += ek_local_size())
             ((ek_u32x4 *)p->k.shared)[i] = (ek_u32x4){0};
         if (s->given.warpgroups) ek_fence_async_proxy();
@@ -63,17 +63,18 @@ static inline void prefill_take_queries(prefill_state *p, uint32_t first, const 
 static inline void prefill_score(const prefill_state *p, const uint8_t *keys, bool precise, ek_f32x4 *scores) {
     const prefill_schedule *s = p->work.schedule;
     const bool warpgroups = s->given.warpgroups;
-    const uint32_t at_once = s->held ? s->steps : LINE_STEPS;
+    const uint32_t at_once = ek_option("at_once", PREFILL_HELD_STEPS);
+    keys += prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
     EK_UNROLL for (uint32_t part = 0; part < 2; part++) {
         if (part > 0 && !precise) break;
         EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
             const uint32_t steps = min_u32(at_once, s->steps - first);
             ek_u32x4 a[steps];
+            /* Operands from scratch take turns in the same registers. */
+            if (!s->held && first + part > 0) halves_wait(warpgroups, scores, s->tokens, 0);
             EK_UNROLL for (uint32_t i = 0; i < steps; i++) {
                 a[i] = query_operand(s, &p->queries, part, first + i);
             }
-            /* Operands from scratch take turns in two sets of registers. */
-            if (!s->held && first + part > 0) halves_wait(warpgroups, scores, s->tokens, 0);
             halves_dot(&s->k, warpgroups, scores, first + part > 0, a, first, steps, keys);
             if (s->k.trailing && part == 0)
                 halves_dot(&s->k, warpgroups, scores, true, a, first, steps, keys + halves_tile_bytes(&s->k));
@@ -84,7 +85,7 @@ static inline void prefill_score(const prefill_state *p, const uint8_t *keys, bo
 /* Starts P V. */
 static inline void prefill_mix(const prefill_state *p, uint32_t stage, const ek_u32x4 *weights) {
     const prefill_schedule *s = p->work.schedule;
-    halves_mix(&s->v, s->given.warpgroups, p->sums, weights, prefill_team_part(s) * s->columns, s->columns,
+    halves_mix(&s->v, s->given.warpgroups, p->sums, weights, prefill_first_column(s), s->columns,
                halves_stage(prefill_values(p), stage));
 }
 
@@ -259,6 +260,21 @@ static inline void prefill_produce(const tile_list *tiles, half_loader *l, stage
     }
 }
 
+/* Two teams that have each found half of the scores' terms add them up. A team writes to the place from which it
+ * has last read, so one barrier is enough. */
+static inline void prefill_share_scores(const prefill_state *p, uint32_t n, ek_f32x4 *scores) {
+    const prefill_schedule *s = p->work.schedule;
+    const uint32_t vectors = s->tokens / MMA_COLUMNS, pairs = PREFILL_TEAMS / 2, place = ek_team_id() ^ n % 2 * pairs;
+    ek_f32x4 *places = (ek_f32x4 *)(p->k.shared + prefill_exchange_at(s)) + ek_lane();
+    EK_UNROLL for (uint32_t j = 0; j < vectors; j++) {
+        places[(place * vectors + j) * WARP] = scores[j];
+    }
+    ek_named_barrier(1 + ek_team_id() % pairs, 2);
+    EK_UNROLL for (uint32_t j = 0; j < vectors; j++) {
+        scores[j] += places[((place ^ pairs) * vectors + j) * WARP];
+    }
+}
+
 /* Trip n scores tile n, and adds the values of the tile before it. Where either does not exist it repeats its
  * neighbour, to no effect: the first weights are 0, and the last scores are not used. */
 static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bool precise) {
@@ -282,6 +298,7 @@ static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bo
         if (s->held) prefill_mix(p, before, weights);
         const queued_tile tile = tile_list_at(&p->tiles, n);
         halves_wait(true, scores, s->tokens, s->held);
+        if (prefill_shares_scores(s)) prefill_share_scores(p, n, scores);
         prefill_sort_scores(s, scores, logits);
         if (n < count) prefill_weigh(p, tile, logits);
         halves_wait(true, p->sums, s->columns, 0);

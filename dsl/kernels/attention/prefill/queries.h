@@ -25,7 +25,7 @@ typedef struct {
 static inline ek_u32x4 *queries_kept_in(const prefill_work *w, ek_u32x4 *scratch) {
     const prefill_schedule *s = w->schedule;
     const uint32_t workgroup = ek_group_id(2) * ek_group_count(1) * ek_group_count(0) + folded_group_id(),
-                   team = min_u32(prefill_team_row(s), prefill_real_rows(w) - 1) / MMA_ROWS;
+                   team = (min_u32(prefill_team_row(s), prefill_real_rows(w) - 1) + (prefill_shares_scores(s) ? prefill_team_part(s) * s->rows : 0)) / MMA_ROWS;
     return scratch + (prefill_survey_vectors(w) + workgroup * prefill_query_vectors(s) +
                       team * 2 * s->steps * WARP + ek_lane());
 }
@@ -68,9 +68,10 @@ static inline void queries_await(const prefill_schedule *s, const void *k_params
 static inline void query_step_values(const prefill_schedule *s, const float *row, const uint32_t *order,
                                      uint32_t step, float *x) {
     const uint32_t later = MMA_GROUPS * prefill_query_rows(s, s->pass_rows).stored_pitch;
+    const bool overlaps = prefill_shares_scores(s) && prefill_team_part(s) > 0 && step + s->all_steps < 2 * s->steps;
     EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
-        const uint32_t pair = halves_depth_pair(s->given.warpgroups, step, half);
-        const bool exists = MMA_DEPTH * s->steps == s->k.row.values || 2 * pair < s->k.row.values;
+        const uint32_t pair = halves_depth_pair(s->given.warpgroups, prefill_first_step(s) + step, half);
+        const bool exists = !overlaps && (MMA_DEPTH * s->all_steps == s->k.row.values || 2 * pair < s->k.row.values);
         const uint32_t values = order[exists ? pair : 0];
         EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
             const float value = row[i / 2 * later + (i % 2 ? values >> 16 : values & 0xffff)];
@@ -139,7 +140,9 @@ static inline void queries_split(const prefill_schedule *s, const float *row, co
     EK_UNROLL for (uint32_t step = 0; s->held && step < s->steps; step++) {
         query_split_step(s, row, order, step, q);
     }
-    for (uint32_t step = prefill_team_part(s); !s->held && step < s->steps; step += s->parts)
+    /* Teams that need the same operands take turns to make them. */
+    const uint32_t makers = prefill_shares_scores(s) ? 1 : s->parts;
+    for (uint32_t step = prefill_team_part(s) % makers; !s->held && step < s->steps; step += makers)
         query_split_step(s, row, order, step, q);
 }
 
