@@ -15,9 +15,9 @@ enum { CHUNK_HALVES = 8, LINE_CHUNKS = 8, LINE_HALVES = CHUNK_HALVES * LINE_CHUN
 /* ---- Known at generation */
 
 typedef struct {
-    uint32_t rows, teams;
+    uint32_t rows, teams; /* of a tile, and that load it */
     uint32_t stages; /* the decoded tiles that shared memory holds */
-    uint32_t ahead;  /* the tiles whose copies are in flight */
+    uint32_t ahead;  /* the tiles whose copies a team has in flight */
 } half_pipeline;
 
 typedef struct {
@@ -46,7 +46,7 @@ static inline half_schedule half_schedule_of(const ek_format *format, uint32_t l
     const bool binary16 = format_is_binary16(format);
     /* Runs that are split or looked up take more registers, of which loading teams have few. */
     const bool affine = ek_analysed(format, EK_CODE_BITS) && ek_analysed(format, EK_LEVELS_AFFINE);
-    const uint32_t longest = precise ? ek_option("k_run", RUN_MAX_LENGTH / 2) : ek_option("v_run", affine ? RUN_MAX_LENGTH : RUN_MAX_LENGTH / 2);
+    const uint32_t longest = precise ? ek_option("k_run", affine ? RUN_MAX_LENGTH : RUN_MAX_LENGTH / 2) : RUN_MAX_LENGTH;
     const row_runs row = row_runs_narrowed(format, length, min_u32(longest, max_u32(CHUNK_HALVES, 1u << log2_u32(share))));
     f16_lookup f16 = f16_choose(&row, SCALES_EARLY, F16_BEST, table_budget);
     if (row.code_bits && ek_analysed(format, EK_WEIGHTED)) f16 = f16_choose(&row, SCALES_EARLY, F16_FLOATS, table_budget);
@@ -79,6 +79,12 @@ static inline uint32_t halves_stage_bytes(const half_schedule *h) {
  * that of a multiple of eight rows and eight chunks. */
 static inline uint32_t halves_offset(const half_schedule *h, uint32_t row, uint32_t chunk) {
     return chunk / LINE_CHUNKS * halves_panel_bytes(h) + (row * LINE_CHUNKS + (chunk ^ row) % LINE_CHUNKS) * CHUNK;
+}
+
+/* A lane's offset that is a multiple of CHUNK. Where shared memory is an array of words, a driver joins the four
+ * accesses of a chunk only if it cannot simplify their indices. */
+static inline uint32_t halves_opaque(uint32_t offset) {
+    return ek_target(EK_NARROW_SHARED) ? offset : CHUNK * computed_once(offset / CHUNK);
 }
 
 /* Which of a row's stored values a position holds. */
@@ -230,42 +236,44 @@ static inline void halves_measure(half_loader *l, const uint8_t *stage) {
 
 static inline void halves_store_run(const half_schedule *h, lane_run_place at, const uint32_t *pairs, uint8_t *tile) {
     const uint32_t row = halves_team_row(h) + at.row, count = h->row.length / 2;
-    if (!at.exists) return;
     EK_UNROLL for (uint32_t i = 0; count < 4 && i < count; i++) {
         const uint32_t pair = at.run * count + i;
-        ((uint32_t *)(tile + halves_offset(h, row, pair / 4)))[pair % 4] = pairs[i];
+        if (at.exists) ((uint32_t *)(tile + halves_offset(h, row, pair / 4)))[pair % 4] = pairs[i];
     }
     EK_UNROLL for (uint32_t i = 0; i < count / 4; i++) {
-        *(ek_u32x4 *)(tile + (halves_offset(h, row, at.run * (count / 4)) ^ CHUNK * i)) =
+        const uint32_t offset = halves_opaque(halves_offset(h, row, at.run * (count / 4)) ^ CHUNK * i);
+        if (at.exists) *(ek_u32x4 *)(tile + offset) =
             (ek_u32x4){pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]};
     }
 }
 
 /* As f16_decode_pairs, and also gives what rounding took from the pairs. */
-static inline float halves_split_run(const half_loader *l, row_place place, uint32_t run, bool wanted, uint32_t *pairs, uint32_t *trailing) {
+static inline float halves_split_codes(const half_loader *l, row_place place, uint32_t run, bool wanted, uint32_t *pairs, uint32_t *trailing) {
     const f16_decoder *d = &l->decoder;
     const row_runs *row = d->floats.row;
-    if (d->lookup->kind != F16_FLOATS) {
-        f16_decoder rest = *d;
-        rest.floats.table += lookup_table_floats(&d->lookup->how);
-        run_codes codes;
-        run_load(row, place, run, &codes);
-        const float bare = run_bare_scale(row, place, run, 0, d->floats.params), scale = wanted ? bare * scale_factor(row) : 0.0f;
-        const bool narrow = ek_analysed(row->format, EK_SCALES_HALF);
-        const ek_u32x2 scales = narrow ? (ek_u32x2){ek_pack_halves(scale, scale)} : f16_split_pair(scale, scale);
-        EK_UNROLL for (uint32_t i = 0; i < row->length / 2; i++) {
-            const uint32_t levels = wanted || ek_analysed(row->format, EK_LEVELS_FINITE) ? unscaled_pair(d, &codes, i) : 0;
-            pairs[i] = ek_halves_multiply(levels, scales[0]);
-            trailing[i] = ek_halves_fma(levels, scales[0], ek_halves_multiply(levels, scales[0] ^ 0x80008000));
-            if (!narrow) trailing[i] = ek_halves_fma(levels, scales[1], trailing[i]);
-            if (halves_have_two_tables(l->schedule))
-                trailing[i] = ek_halves_fma(unscaled_pair(&rest, &codes, i), scales[0], trailing[i]);
-        }
-        return fabsf(scale) * (d->lookup->kind == F16_RAW ? F16_MAX : 1.0f);
-    }
-    float values[RUN_MAX_LENGTH], size = 0.0f;
-    decoder_values(&d->floats, place, run, values);
+    f16_decoder rest = *d;
+    rest.floats.table += lookup_table_floats(&d->lookup->how);
+    run_codes codes;
+    run_load(row, place, run, &codes);
+    const float bare = run_bare_scale(row, place, run, 0, d->floats.params), scale = wanted ? bare * scale_factor(row) : 0.0f;
+    const bool narrow = ek_analysed(row->format, EK_SCALES_HALF);
+    const ek_u32x2 scales = narrow ? (ek_u32x2){ek_pack_halves(scale, scale)} : f16_split_pair(scale, scale);
     EK_UNROLL for (uint32_t i = 0; i < row->length / 2; i++) {
+        const uint32_t levels = wanted || ek_analysed(row->format, EK_LEVELS_FINITE) ? unscaled_pair(d, &codes, i) : 0;
+        pairs[i] = ek_halves_multiply(levels, scales[0]);
+        trailing[i] = ek_halves_fma(levels, scales[0], ek_halves_multiply(levels, scales[0] ^ 0x80008000));
+        if (!narrow) trailing[i] = ek_halves_fma(levels, scales[1], trailing[i]);
+        if (halves_have_two_tables(l->schedule))
+            trailing[i] = ek_halves_fma(unscaled_pair(&rest, &codes, i), scales[0], trailing[i]);
+    }
+    return fabsf(scale) * (d->lookup->kind == F16_RAW ? F16_MAX : 1.0f);
+}
+
+/* The same for a format that is decoded to floats. */
+static inline float halves_split_floats(const decoder *d, row_place place, uint32_t run, bool wanted, uint32_t *pairs, uint32_t *trailing) {
+    float values[RUN_MAX_LENGTH], size = 0.0f;
+    decoder_values(d, place, run, values);
+    EK_UNROLL for (uint32_t i = 0; i < d->row->length / 2; i++) {
         const ek_u32x2 parts = f16_split_pair(values[2 * i], values[2 * i + 1]);
         pairs[i] = wanted ? parts[0] : 0;
         trailing[i] = parts[1];
@@ -280,44 +288,50 @@ static inline void halves_decode(half_loader *l, uint32_t tile, uint32_t staged_
     const uint32_t row = halves_lane_run(h, 0).row;
     const row_place place = tile_row(&l->source, halves_share(l, tile), l->shared, staged_at, row, 0);
     const bool wanted = tile * h->pipeline.rows + halves_team_row(h) + row < l->source.rows.count;
+    const bool by_codes = h->trailing && h->f16.kind != F16_FLOATS;
     for (uint32_t i = 0; i < halves_lane_runs(h); i++) {
         const lane_run_place at = halves_lane_run(h, i);
         uint32_t pairs[RUN_MAX_LENGTH / 2], trailing[RUN_MAX_LENGTH / 2];
-        halves_note_size(l, h->trailing ? halves_split_run(l, place, at.run, wanted, pairs, trailing)
-                                        : f16_decode_pairs(&l->decoder, place, at.run, wanted, pairs));
+        halves_note_size(l, by_codes ? halves_split_codes(l, place, at.run, wanted, pairs, trailing)
+                            : h->trailing ? halves_split_floats(&l->decoder.floats, place, at.run, wanted, pairs, trailing)
+                                          : f16_decode_pairs(&l->decoder, place, at.run, wanted, pairs));
         halves_store_run(h, at, pairs, stage);
         if (h->trailing) halves_store_run(h, at, trailing, stage + halves_tile_bytes(h));
     }
 }
 
-/* ---- The pipeline. A loader starts its nth tile, and completes it into stage n % stages before it starts
- * tile n + ahead. A direct copy needs that stage from the start. */
+/* ---- The pipeline: a team starts a tile, and later completes it */
 
-static inline uint32_t halves_staged_at(const half_loader *l, uint32_t n) {
-    const half_schedule *h = l->schedule;
-    return l->staging_at + n % h->pipeline.ahead * (halves_staging_bytes(h) / h->pipeline.ahead);
+/* A tile on its way. It waits in one of the team's `ahead` slots, and ends in a stage. A direct copy needs that
+ * stage from the start. */
+typedef struct {
+    uint32_t index, slot, stage;
+} piped_tile;
+
+static inline uint32_t halves_staged_at(const half_loader *l, uint32_t slot) {
+    return l->staging_at + slot * (halves_staging_bytes(l->schedule) / l->schedule->pipeline.ahead);
 }
 
 /* Commits one group of copies, which is empty unless the tile `exists`. */
-static inline void halves_start(const half_loader *l, uint32_t n, uint32_t tile, bool exists) {
-    const half_schedule *h = l->schedule;
-    if (h->direct) {
-        if (exists) halves_copy(l, tile, halves_stage(l, n % h->pipeline.stages));
+static inline void halves_start(const half_loader *l, piped_tile tile, bool exists) {
+    if (l->schedule->direct) {
+        if (exists) halves_copy(l, tile.index, halves_stage(l, tile.stage));
         ek_copy_commit();
     } else if (target_copies_async()) {
-        tile_replace(&l->source, halves_share(l, tile), exists, l->shared, halves_staged_at(l, n));
+        tile_replace(&l->source, halves_share(l, tile.index), exists, l->shared, halves_staged_at(l, tile.slot));
     } else if (exists) {
-        tile_fetch(&l->source, halves_share(l, tile), l->prefetched);
+        tile_fetch(&l->source, halves_share(l, tile.index), l->prefetched);
     }
 }
 
-/* Other teams can read the tile after a barrier. `measured` asks for the sizes even of rows that are copied. */
-static inline void halves_complete(half_loader *l, uint32_t n, uint32_t tile, bool measured) {
-    const half_schedule *h = l->schedule;
-    uint8_t *stage = halves_stage(l, n % h->pipeline.stages);
-    tile_wait(&l->source, halves_share(l, tile), h->pipeline.ahead, l->prefetched, l->shared, halves_staged_at(l, n));
-    if (!h->direct)
-        halves_decode(l, tile, halves_staged_at(l, n), stage);
+/* Other teams can read the tile after a barrier. Its copies are the oldest of `groups` in flight. `measured` asks
+ * for the sizes even of rows that are not decoded. */
+static inline void halves_complete(half_loader *l, piped_tile tile, uint32_t groups, bool measured) {
+    uint8_t *stage = halves_stage(l, tile.stage);
+    const uint32_t staged_at = halves_staged_at(l, tile.slot);
+    tile_wait(&l->source, halves_share(l, tile.index), groups, l->prefetched, l->shared, staged_at);
+    if (!l->schedule->direct)
+        halves_decode(l, tile.index, staged_at, stage);
     else if (measured)
         halves_measure(l, stage);
 }

@@ -32,8 +32,10 @@ static inline void halves_dot(const half_schedule *h, bool warpgroups, ek_f32x4 
                                     halves_offset(h, MMA_COLUMNS, 0), false);
         return;
     }
+    const uint32_t own = halves_offset(h, ek_lane() / QUAD, 2 * (ek_lane() % QUAD)),
+                   offsets[2] = {halves_opaque(own), halves_opaque(own ^ CHUNK)};
     EK_UNROLL for (uint32_t step = 0; step < steps; step += 2) {
-        const uint8_t *mine = tile + halves_offset(h, ek_lane() / QUAD, 2 * (ek_lane() % QUAD) + step / 2 % 2);
+        const uint8_t *mine = tile + offsets[step / 2 % 2];
         EK_UNROLL for (uint32_t j = 0; j < h->pipeline.rows / MMA_COLUMNS; j++) {
             const ek_u32x4 b = *(const ek_u32x4 *)(mine + halves_offset(h, MMA_COLUMNS * j, step / LINE_STEPS * LINE_CHUNKS));
             sums[j] = ek_matrix_multiply_add(a[step], (ek_u32x2){b[0], b[1]},
@@ -66,11 +68,13 @@ static inline void halves_mix(const half_schedule *h, bool warpgroups, ek_f32x4 
         }
         return;
     }
+    const uint32_t even = 2 * (ek_lane() % QUAD),
+                   offsets[2] = {halves_opaque(halves_offset(h, even, ek_lane() / QUAD)), halves_opaque(halves_offset(h, even + 1, ek_lane() / QUAD))};
     EK_UNROLL for (uint32_t step = 0; step < steps; step++) {
         EK_UNROLL for (uint32_t j = 0; j < columns / MMA_COLUMNS; j += LINE_CHUNKS) {
             ek_u32x4 rows[4];
             EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
-                const uint8_t *mine = tile + halves_offset(h, 2 * (ek_lane() % QUAD) + i % 2, ek_lane() / QUAD);
+                const uint8_t *mine = tile + offsets[i % 2];
                 rows[i] = *(const ek_u32x4 *)(mine + halves_offset(h, MMA_DEPTH * step + i / 2 * MMA_COLUMNS, j));
             }
             /* A register of B has one position of two rows. */

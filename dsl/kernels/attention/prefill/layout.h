@@ -111,12 +111,12 @@ static inline uint32_t prefill_staging_pitch(const prefill_schedule *s, const ha
 
 static inline uint32_t prefill_values_staged_at(const prefill_schedule *s) {
     const bool apart = target_copies_async() && !s->given.latent;
-    return prefill_decoded_bytes(s) + (apart ? s->k.pipeline.teams * halves_staging_bytes(&s->k) : 0);
+    return prefill_decoded_bytes(s) + (apart ? PREFILL_TEAMS * halves_staging_bytes(&s->k) : 0);
 }
 
 /* After the packed rows, teams that share scores exchange them. */
 static inline uint32_t prefill_exchange_at(const prefill_schedule *s) {
-    return prefill_values_staged_at(s) + s->v.pipeline.teams * prefill_staging_pitch(s, &s->v);
+    return prefill_values_staged_at(s) + PREFILL_TEAMS * prefill_staging_pitch(s, &s->v);
 }
 
 /* The size of the one large shared array, which holds queries, then tiles, and at last outputs. */
@@ -128,29 +128,29 @@ static inline uint32_t prefill_workspace_bytes(const prefill_schedule *s) {
     return max_u32(4 * floats, prefill_exchange_at(s) + 4 * scores);
 }
 
-/* With warpgroups, `depth` is the number of tiles that are loaded beyond the one in use. */
-static inline half_pipeline prefill_pipeline(const prefill_shape *given, const ek_format *format, uint32_t tokens,
-                                             uint32_t depth) {
-    const bool direct = halves_are_direct(format);
-    if (!given->warpgroups) return (half_pipeline){tokens, PREFILL_TEAMS, 1 + direct, 1};
-    const bool all_direct = halves_are_direct(given->shape.k_format) && halves_are_direct(given->shape.v_format);
-    const uint32_t stages = 1 + depth + all_direct;
-    return (half_pipeline){tokens, given->latent ? PREFILL_TEAMS : PREFILL_TEAMS / 2, stages,
-                           direct ? max_u32(stages, 3) - 2 : depth};
+/* Whether keys or values are copied straight to their stages. */
+static inline bool prefill_copies_directly(const prefill_shape *given) {
+    return halves_are_direct(given->shape.k_format) || halves_are_direct(given->shape.v_format);
 }
 
-static inline prefill_schedule prefill_schedule_with(const prefill_shape *given, uint32_t tokens, uint32_t depth,
-                                                     uint32_t limit) {
+/* The loading warpgroups take tiles in turn. Two of the stages are in use. */
+static inline half_pipeline prefill_pipeline(const prefill_shape *given, uint32_t tokens, uint32_t stages) {
+    const bool direct = prefill_copies_directly(given);
+    if (!given->warpgroups) return (half_pipeline){tokens, PREFILL_TEAMS, 1 + direct, 1};
+    return (half_pipeline){tokens, PREFILL_TEAMS / 2, stages, stages >= 6 || (given->latent && !direct) ? 2 : 1};
+}
+
+static inline prefill_schedule prefill_schedule_with(const prefill_shape *given, half_pipeline pipeline, uint32_t limit) {
     const attention_shape *shape = &given->shape;
     const uint32_t keys = basis_length(shape->k_format, EK_STORED, shape->k_head_dim),
                    values = basis_length(shape->v_format, EK_STORED, shape->v_head_dim), tables = limit / 12;
     const bool is_long = given->warpgroups ? max_u32(keys, values) > PREFILL_HELD_STEPS * MMA_DEPTH : values > PREFILL_MOST_COLUMNS;
     const uint32_t parts = is_long ? 2 : 1, unit = is_long ? LINE_HALVES : halves_unit(given->warpgroups);
-    prefill_schedule s = {.given = *given, .tokens = tokens, .values = values, .parts = parts, .rows = PREFILL_MOST_ROWS / parts};
-    s.k = half_schedule_of(shape->k_format, shape->k_head_dim, prefill_pipeline(given, shape->k_format, tokens, depth), true, tables);
+    prefill_schedule s = {.given = *given, .tokens = pipeline.rows, .values = values, .parts = parts, .rows = PREFILL_MOST_ROWS / parts};
+    s.k = half_schedule_of(shape->k_format, shape->k_head_dim, pipeline, true, tables);
     s.v = given->latent ? s.k
                         : half_schedule_of(shape->v_format, shape->v_head_dim,
-                                           prefill_pipeline(given, shape->v_format, tokens, depth), false, tables);
+                                           pipeline, false, tables);
     s.all_columns = round_up_u32(values, unit);
     s.all_steps = round_up_u32(keys, unit) / MMA_DEPTH;
     s.columns = round_up_u32(s.all_columns / parts, unit);
@@ -166,18 +166,20 @@ static inline prefill_schedule prefill_schedule_with(const prefill_shape *given,
     /* A latent value must end where the order of its key's positions starts anew. */
     const bool closed = !given->latent || format_is_binary16(shape->k_format) || values % (max_u32(s.k.row.period_runs, 1) * s.k.row.length) == 0;
     /* Queries in scratch should stay in L1, which has what shared memory leaves. */
-    const uint32_t most = s.held || !given->warpgroups ? limit : ek_option("most_shared", PREFILL_KEEPING_SHARED);
+    const uint32_t most = s.held || !given->warpgroups ? limit : PREFILL_KEEPING_SHARED;
     s.shared_bytes = bytes <= most && s.columns <= PREFILL_MOST_COLUMNS && closed ? bytes : 0;
     return s;
 }
 
 /* The first schedule that fits, with long tiles and a deep pipeline coming first. */
 static inline prefill_schedule prefill_schedule_of(const prefill_shape *given) {
-    static const uint32_t choices[][2] = {{64, 3}, {64, 2}, {32, 3}, {32, 2}, {32, 1}, {16, 2}, {16, 1}};
+    static const uint32_t choices[][2] = {{64, 6}, {64, 4}, {64, 3}, {32, 6}, {32, 4}, {32, 3}, {32, 2}, {16, 4}, {16, 3}, {16, 2}};
     const uint32_t limit = min_u32(ek_target(EK_SHARED_LIMIT), given->warpgroups ? ~0u : PREFILL_MMA_SHARED);
+    /* Only direct copies gain by many stages. */
+    const uint32_t most = !given->warpgroups ? 2 : prefill_copies_directly(given) ? 6 : 3;
     prefill_schedule s = {0};
     EK_UNROLL for (uint32_t i = 0; s.shared_bytes == 0 && i < sizeof choices / sizeof *choices; i++) {
-        if (given->warpgroups || choices[i][1] == 1) s = prefill_schedule_with(given, choices[i][0], choices[i][1], limit);
+        if (choices[i][1] <= most) s = prefill_schedule_with(given, prefill_pipeline(given, choices[i][0], choices[i][1]), limit);
     }
     return s;
 }

@@ -59,7 +59,7 @@ static inline void prefill_widen(const prefill_state *p, uint32_t row, float *wo
     softmax_row own = prefill_softmax_row(p, row);
     for (uint32_t i = ek_lane(); i < 4 * (vectors - 1); i += WARP)
         record[i] = 0.0f;
-    queries_fetch(&p->work, p->q, p->q_offsets + row, 1, query);
+    queries_fetch(&p->work, p->q, p->q_offsets + row, 1, 1, query);
     queries_await(s, p->k.decoder.floats.params, 1, query);
     for (uint32_t n = ek_team_id(); n < p->tiles.count * tokens; n += prefill_teams(s)) {
         const uint32_t token = tile_list_at(&p->tiles, n / tokens).index * tokens + n % tokens;

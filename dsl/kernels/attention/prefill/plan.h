@@ -6,7 +6,7 @@
 #include "kernels/attention/prefill/prefill.h"
 
 enum {
-    PREFILL_LEAST_ROWS = 16,    /* for each KV head; fewer are left to the decode schedules */
+    PREFILL_LEAST_ROWS = 16,    /* for each KV head, with warpgroups; fewer are left to the decode schedules */
     PREFILL_MEASURED_TILES = 4, /* the tiles of query rows from which it pays to measure the keys */
     PREFILL_SPLIT_TOKENS = 256, /* the fewest that are worth a split */
 };
@@ -58,13 +58,13 @@ static inline void plan_prefill(const prefill_shape *given, const attention_call
 /* Launches the prefill schedule if it suits the call and the device, and returns whether it did. */
 static inline bool plan_try_prefill(const attention_call *c) {
     const ek_int rows = c->n.n_heads / c->n.n_kv_heads * c->n.n_positions;
-    const bool many = rows >= ek_tunable("prefill_rows", max_u32(PREFILL_LEAST_ROWS, c->shape.tile_rows + 1)) &&
-                      ek_device(EK_MAX_LANES) >= PREFILL_TEAMS * WARP;
     EK_UNROLL for (uint32_t i = 0; i < 2; i++) {
         const prefill_shape given = {c->shape, c->out_basis, c->latent, i == 0};
         const uint32_t bytes = prefill_shared_bytes(&given);
-        if (bytes && many && bytes <= ek_device(EK_MAX_SHARED) &&
-            (!given.warpgroups || ek_tunable("warpgroups", ek_device(EK_HAS_WARPGROUPS)) > 0)) {
+        const uint32_t least = given.warpgroups ? max_u32(PREFILL_LEAST_ROWS, c->shape.tile_rows + 1) : PREFILL_MOST_ROWS;
+        const bool able = given.warpgroups ? ek_tunable("warpgroups", ek_device(EK_HAS_WARPGROUPS)) > 0 && ek_device(EK_HAS_WARPGROUPS)
+                                           : ek_device(EK_MAX_LANES) >= PREFILL_TEAMS * WARP;
+        if (bytes && able && bytes <= ek_device(EK_MAX_SHARED) && rows >= ek_tunable("prefill_rows", least)) {
             plan_prefill(&given, c);
             return true;
         }

@@ -59,22 +59,21 @@ static inline void prefill_take_queries(prefill_state *p, uint32_t first, const 
 
 /* ---- One tile */
 
-/* Starts Q K^T. */
-static inline void prefill_score(const prefill_state *p, const uint8_t *keys, bool precise, ek_f32x4 *scores) {
+/* Starts Q K^T with the queries' parts from `first_part` to `last_part`. The leading one, 0, begins the sums. */
+static inline void prefill_score(const prefill_state *p, uint32_t stage, uint32_t first_part, uint32_t last_part, ek_f32x4 *scores) {
     const prefill_schedule *s = p->work.schedule;
     const bool warpgroups = s->given.warpgroups;
-    const uint32_t at_once = ek_option("at_once", PREFILL_HELD_STEPS);
-    keys += prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
-    EK_UNROLL for (uint32_t part = 0; part < 2; part++) {
-        if (part > 0 && !precise) break;
-        EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
+    const uint8_t *keys = halves_stage(&p->k, stage) + prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
+    const uint32_t at_once = warpgroups && s->held ? s->steps : ek_option("at_once", LINE_STEPS);
+    EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
+        EK_UNROLL for (uint32_t part = first_part; part <= last_part; part++) {
             const uint32_t steps = min_u32(at_once, s->steps - first);
             ek_u32x4 a[steps];
-            /* Operands from scratch take turns in the same registers. */
-            if (!s->held && first + part > 0) halves_wait(warpgroups, scores, s->tokens, 0);
             EK_UNROLL for (uint32_t i = 0; i < steps; i++) {
                 a[i] = query_operand(s, &p->queries, part, first + i);
             }
+            /* Operands from scratch take turns in two sets of registers. */
+            if (!s->held && first + part > 0) halves_wait(warpgroups, scores, s->tokens, 0);
             halves_dot(&s->k, warpgroups, scores, first + part > 0, a, first, steps, keys);
             if (s->k.trailing && part == 0)
                 halves_dot(&s->k, warpgroups, scores, true, a, first, steps, keys + halves_tile_bytes(&s->k));
@@ -103,7 +102,8 @@ static inline void prefill_logits(const prefill_state *p, queued_tile tile, uint
     }
     if (tile.unmasked) return;
     const softmax_row row = prefill_softmax_row(p, prefill_lane_row(p->work.schedule, half));
-    const ek_f16 *entries = row.mask + first;
+    /* The bound changes nothing, but shows a driver that the entries' offsets cannot wrap. */
+    const ek_f16 *entries = p->mask + min_u32((uint32_t)(row.mask - p->mask) + first, INT32_MAX - 2 * tokens);
     const uint32_t visible = row.end - min_u32(row.end, first);
     EK_UNROLL for (uint32_t i = 0; i < count; i++) {
         const uint32_t later = i / 2 * MMA_COLUMNS + i % 2;
@@ -180,6 +180,11 @@ static inline void prefill_clear(prefill_state *p) {
     }
 }
 
+/* Tile n of the list, in the pipeline. */
+static inline piped_tile prefill_piped(const prefill_state *p, uint32_t n, uint32_t slot) {
+    return (piped_tile){tile_list_at(&p->tiles, n).index, slot, n % p->work.schedule->k.pipeline.stages};
+}
+
 /* ---- With mma, every team loads and multiplies in turn */
 
 static inline void prefill_run_in_turn(prefill_state *p, bool measured, const prefill_results *to, float *floats) {
@@ -190,7 +195,7 @@ static inline void prefill_run_in_turn(prefill_state *p, bool measured, const pr
     for (uint32_t first = 0; first < (s->pass_rows < s->rows ? real : 1); first += s->pass_rows) {
         if (first > 0) {
             ek_barrier();
-            queries_fetch(&p->work, p->q, p->q_offsets + first, s->pass_rows, floats);
+            queries_fetch(&p->work, p->q, p->q_offsets + first, s->pass_rows, real - first, floats);
         }
         queries_await(s, p->k.decoder.floats.params, s->pass_rows, floats);
         if (prefill_team_row(s) - first < s->pass_rows) prefill_take_queries(p, first, floats);
@@ -198,21 +203,21 @@ static inline void prefill_run_in_turn(prefill_state *p, bool measured, const pr
     const bool precise = prefill_begin(p, true, measured, exposures);
     prefill_clear(p);
     for (uint32_t next = 0; next <= count; next++) {
-        const uint32_t n = next - 1, tile = tile_list_at(&p->tiles, n).index, ahead = tile_list_at(&p->tiles, next).index;
-        if (next > 0) halves_complete(&p->k, n, tile, latent);
-        if (next > 0 && !latent) halves_complete(&p->v, n, tile, true);
-        halves_start(&p->k, next, ahead, next < count);
-        if (!latent) halves_start(&p->v, next, ahead, next < count);
+        const piped_tile tile = prefill_piped(p, next - 1, 0), later = prefill_piped(p, next, 0);
+        if (next > 0) halves_complete(&p->k, tile, 1, latent);
+        if (next > 0 && !latent) halves_complete(&p->v, tile, 1, true);
+        halves_start(&p->k, later, next < count);
+        if (!latent) halves_start(&p->v, later, next < count);
         ek_barrier();
         if (next > 0 && prefill_team_row(s) < real) {
             ek_f32x4 scores[s->tokens / MMA_COLUMNS];
             ek_u32x4 weights[s->tokens / MMA_DEPTH];
             row_logits logits[2];
-            prefill_score(p, halves_stage(&p->k, n % s->k.pipeline.stages), precise, scores);
+            if (precise) prefill_score(p, tile.stage, 0, 1, scores); else prefill_score(p, tile.stage, 0, 0, scores);
             prefill_sort_scores(s, scores, logits);
-            prefill_weigh(p, tile_list_at(&p->tiles, n), logits);
+            prefill_weigh(p, tile_list_at(&p->tiles, next - 1), logits);
             prefill_pack(s, logits, weights);
-            prefill_mix(p, n % s->v.pipeline.stages, weights);
+            prefill_mix(p, tile.stage, weights);
         }
         if (next == count) prefill_share_sizes(p);
         ek_barrier();
@@ -225,51 +230,60 @@ static inline void prefill_run_in_turn(prefill_state *p, bool measured, const pr
     }
 }
 
-/* ---- With wgmma, two warpgroups multiply, one loads keys and one loads values */
+/* ---- With wgmma, two warpgroups multiply, and two others load tiles in turn */
 
-/* A stage is `full` once all the loading teams have arrived, and `empty` once those that multiply have. */
+/* A stage is `full` once the lanes that load it have arrived, and `empty` once those that multiply have. Teams
+ * that share scores meet in `pairs`. */
 typedef struct {
-    ek_mbarrier *full, *empty;
-    uint32_t lane; /* kept in a register: reading it anew would wait behind the products */
+    ek_mbarrier *full, *empty, *pairs;
 } stage_barriers;
-
-static inline void team_arrives(const stage_barriers *barriers, ek_mbarrier *mbarrier) {
-    ek_team_barrier();
-    if (barriers->lane == 0) ek_mbarrier_arrive(mbarrier);
-}
 
 /* The teams that multiply. The second warpgroup rests if it has no real rows. */
 static inline uint32_t prefill_busy_teams(const prefill_work *w) {
     return w->schedule->parts > 1 || prefill_real_rows(w) > PREFILL_MOST_ROWS / 2 ? PREFILL_TEAMS : PREFILL_TEAMS / 2;
 }
 
-static inline void prefill_produce(const tile_list *tiles, half_loader *l, stage_barriers barriers, bool measured) {
-    const uint32_t stages = l->schedule->pipeline.stages, ahead = l->schedule->pipeline.ahead;
-    const bool direct = l->schedule->direct;
-    /* A wait for the phase before the first returns at once. */
-    for (uint32_t next = 0; next < tiles->count + ahead; next++) {
-        const uint32_t n = next - ahead;
-        if (next >= ahead) {
-            if (!direct) ek_mbarrier_wait(&barriers.empty[n % stages], ~(n / stages) & 1);
-            halves_complete(l, n, tile_list_at(tiles, n).index, measured);
+/* Waits until the stage of tile n is free. A wait for the phase before the first returns at once. */
+static inline void prefill_await_stage(const prefill_schedule *s, stage_barriers barriers, uint32_t n) {
+    const uint32_t stages = s->k.pipeline.stages;
+    ek_mbarrier_wait(&barriers.empty[n % stages], ~(n / stages) & 1);
+}
+
+/* Each trip completes one of this warpgroup's tiles, and starts a later one. Packed rows start as soon as their
+ * slot is free, and direct copies once their stage is. */
+static inline void prefill_produce(prefill_state *p, stage_barriers barriers) {
+    const prefill_schedule *s = p->work.schedule;
+    const bool direct = prefill_copies_directly(&s->given), latent = s->given.latent;
+    const uint32_t count = p->tiles.count, ahead = s->k.pipeline.ahead, groups = latent ? ahead : 2 * ahead;
+    for (uint32_t next = ek_team_id() / s->k.pipeline.teams % 2; next < count + 2 * ahead; next += 2) {
+        const uint32_t n = next - 2 * ahead, slot = next / 2 % ahead;
+        const piped_tile tile = prefill_piped(p, n, slot), later = prefill_piped(p, next, slot);
+        const bool completes = next >= 2 * ahead, starts = next < count;
+        if (completes && !direct) prefill_await_stage(s, barriers, n);
+        if (completes) halves_complete(&p->k, tile, groups, latent);
+        if (!direct) halves_start(&p->k, later, starts);
+        if (completes) {
+            if (!latent) halves_complete(&p->v, tile, groups - direct, true);
             ek_fence_async_proxy();
-            team_arrives(&barriers, &barriers.full[n % stages]);
+            ek_mbarrier_arrive(&barriers.full[tile.stage]);
         }
-        if (direct && next < tiles->count) ek_mbarrier_wait(&barriers.empty[next % stages], ~(next / stages) & 1);
-        halves_start(l, next, tile_list_at(tiles, next).index, next < tiles->count);
+        if (direct && starts) prefill_await_stage(s, barriers, next);
+        if (direct) halves_start(&p->k, later, starts);
+        if (!latent) halves_start(&p->v, later, starts);
     }
 }
 
 /* Two teams that have each found half of the scores' terms add them up. A team writes to the place from which it
  * has last read, so one barrier is enough. */
-static inline void prefill_share_scores(const prefill_state *p, uint32_t n, ek_f32x4 *scores) {
+static inline void prefill_share_scores(const prefill_state *p, const stage_barriers *barriers, uint32_t n, ek_f32x4 *scores) {
     const prefill_schedule *s = p->work.schedule;
     const uint32_t vectors = s->tokens / MMA_COLUMNS, pairs = PREFILL_TEAMS / 2, place = ek_team_id() ^ n % 2 * pairs;
     ek_f32x4 *places = (ek_f32x4 *)(p->k.shared + prefill_exchange_at(s)) + ek_lane();
     EK_UNROLL for (uint32_t j = 0; j < vectors; j++) {
         places[(place * vectors + j) * WARP] = scores[j];
     }
-    ek_named_barrier(1 + ek_team_id() % pairs, 2);
+    ek_mbarrier_arrive(&barriers->pairs[ek_team_id() % pairs]);
+    ek_mbarrier_wait(&barriers->pairs[ek_team_id() % pairs], n % 2);
     EK_UNROLL for (uint32_t j = 0; j < vectors; j++) {
         scores[j] += places[((place ^ pairs) * vectors + j) * WARP];
     }
@@ -294,15 +308,16 @@ static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bo
             prefill_mix(p, before, weights);
             halves_wait(true, p->sums, s->columns, 0);
         }
-        prefill_score(p, halves_stage(&p->k, stage), precise, scores);
+        prefill_score(p, stage, 0, 0, scores);
+        if (precise) prefill_score(p, stage, 1, 1, scores);
         if (s->held) prefill_mix(p, before, weights);
         const queued_tile tile = tile_list_at(&p->tiles, n);
         halves_wait(true, scores, s->tokens, s->held);
-        if (prefill_shares_scores(s)) prefill_share_scores(p, n, scores);
+        if (prefill_shares_scores(s)) prefill_share_scores(p, &barriers, n, scores);
         prefill_sort_scores(s, scores, logits);
         if (n < count) prefill_weigh(p, tile, logits);
         halves_wait(true, p->sums, s->columns, 0);
-        if (n > 0) team_arrives(&barriers, &barriers.empty[before]);
+        if (n > 0) ek_mbarrier_arrive(&barriers.empty[before]);
         prefill_pack(s, logits, weights);
         before = stage;
         stage += n + 1 < count;
@@ -314,7 +329,7 @@ static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bo
 static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barriers, bool measured, const prefill_results *to, float *floats) {
     const prefill_schedule *s = p->work.schedule;
     EK_SHARED float exposures[PREFILL_TEAMS];
-    const uint32_t few = ek_option("few", 40);
+    const uint32_t few = ek_option("few", s->k.direct && s->v.direct ? 40 : 48);
     queries_await(s, p->k.decoder.floats.params, s->rows, floats);
     if (ek_team_id() < PREFILL_TEAMS) {
         ek_claim_registers(2 * PREFILL_EQUAL_REGISTERS - few);
@@ -330,10 +345,7 @@ static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barrier
     } else {
         ek_release_registers(few);
         prefill_begin(p, false, measured, exposures);
-        if (s->given.latent || ek_team_id() < PREFILL_TEAMS + s->k.pipeline.teams)
-            prefill_produce(&p->tiles, &p->k, barriers, s->given.latent);
-        else
-            prefill_produce(&p->tiles, &p->v, barriers, true);
+        prefill_produce(p, barriers);
         prefill_share_sizes(p);
         prefill_barrier(s);
         /* A claim spins, and would slow the other teams down. */
@@ -372,7 +384,7 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     EK_SHARED float norms[s.rows];
     EK_SHARED ek_f32x2 softmaxes[s.rows];
     EK_SHARED uint32_t inexact[PREFILL_MOST_ROWS / 32];
-    EK_SHARED ek_mbarrier full[s.k.pipeline.stages], empty[s.k.pipeline.stages];
+    EK_SHARED ek_mbarrier full[s.k.pipeline.stages], empty[s.k.pipeline.stages], pairs[PREFILL_TEAMS / 2];
 
     ek_u32x4 held[2 * PREFILL_HELD_STEPS] = {{0}}, k_prefetched[halves_prefetched_chunks(&s.k)],
         v_prefetched[halves_prefetched_chunks(&s.v)];
@@ -385,21 +397,22 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
         q_offsets[ek_local_id()] = query_offset(&p.work.queries, prefill_row(&p.work, ek_local_id()));
     if (ek_local_id() < PREFILL_MOST_ROWS / 32) inexact[ek_local_id()] = 0;
     if (given.warpgroups && ek_local_id() < s.k.pipeline.stages) {
-        ek_mbarrier_init(&full[ek_local_id()], PREFILL_TEAMS);
-        ek_mbarrier_init(&empty[ek_local_id()], prefill_busy_teams(&p.work));
+        ek_mbarrier_init(&full[ek_local_id()], s.k.pipeline.teams * WARP);
+        ek_mbarrier_init(&empty[ek_local_id()], prefill_busy_teams(&p.work) * WARP);
     }
+    if (prefill_shares_scores(&s) && ek_local_id() < PREFILL_TEAMS / 2) ek_mbarrier_init(&pairs[ek_local_id()], 2 * WARP);
     prefill_list_order(&s.k, k_order);
     prefill_list_order(&s.v, v_order);
     ek_barrier();
     follow_previous_launch();
-    queries_fetch(&p.work, q, q_offsets, s.pass_rows, (float *)workspace);
+    queries_fetch(&p.work, q, q_offsets, s.pass_rows, prefill_real_rows(&p.work), (float *)workspace);
     const uint32_t shift = section_shift(s.tokens, rules.n_tokens);
     rules_take_length(&rules, &pages);
     if (ek_local_id() < s.rows) prefill_describe_row(&p, ek_local_id());
 
     const void *k_own = cache_params(given.shape.k_format, k_params, k_cache.params_stride, p.work.kv_head);
     const void *v_own = cache_params(given.shape.v_format, v_params, v_cache.params_stride, p.work.kv_head);
-    const uint32_t team = ek_team_id() % s.k.pipeline.teams;
+    const uint32_t team = ek_team_id() % PREFILL_TEAMS;
     p.k = (half_loader){.schedule = &s.k, .decoder = f16_decoder_begin(&s.k.row, &s.k.f16, k_own, k_levels, k_table),
                         .shared = workspace, .staging_at = prefill_decoded_bytes(&s) + team * prefill_staging_pitch(&s, &s.k),
                         .prefetched = k_prefetched};
@@ -417,7 +430,7 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     ek_f32x4 *records = (ek_f32x4 *)scratch + (prefill_survey_vectors(&p.work) + prefill_all_query_vectors(&p.work));
     const prefill_results results = {sinks, out, lse, records, has_sinks, has_lse, merged};
     if (given.warpgroups)
-        prefill_run_in_roles(&p, (stage_barriers){full, empty, computed_once(ek_lane())}, measured, &results, (float *)workspace);
+        prefill_run_in_roles(&p, (stage_barriers){full, empty, pairs}, measured, &results, (float *)workspace);
     else
         prefill_run_in_turn(&p, measured, &results, (float *)workspace);
 }

@@ -36,17 +36,19 @@ static inline ek_u32x4 query_operand(const prefill_schedule *s, const query_oper
     return s->held ? q->held[part * s->steps + step] : q->kept[(part * s->steps + step) * WARP];
 }
 
-/* The workgroup starts to copy `count` queries, which lie at these `offsets` in q, to `floats`. */
-static inline void queries_fetch(const prefill_work *w, const float *q, const uint32_t *offsets, uint32_t count, float *floats) {
+/* The workgroup starts to copy `count` queries, which lie at these `offsets` in q, to `floats`. Only the
+ * first are `real`, and it leaves out the teams that have none of those. */
+static inline void queries_fetch(const prefill_work *w, const float *q, const uint32_t *offsets, uint32_t count, uint32_t real, float *floats) {
+    const uint32_t copied = min_u32(count, round_up_u32(real, MMA_ROWS));
     const float_rows rows = prefill_query_rows(w->schedule, count);
     const uint32_t strides = w->queries.head_stride | w->queries.position_stride | w->queries.batch_stride;
     if (count > 1 && rows.length % 4 == 0 && ek_misalignment(q) == 0 && strides % 4 == 0) {
-        for (uint32_t i = ek_local_id(); i < count * rows.length / 4; i += ek_local_size()) {
+        for (uint32_t i = ek_local_id(); i < copied * rows.length / 4; i += ek_local_size()) {
             const uint32_t row = i / (rows.length / 4), at = i % (rows.length / 4) * 4;
             ek_copy_async(floats + (row * rows.pitch + at), q + (offsets[row] + at));
         }
     } else {
-        for (uint32_t i = ek_local_id(); i < count * rows.length; i += ek_local_size())
+        for (uint32_t i = ek_local_id(); i < copied * rows.length; i += ek_local_size())
             floats[i / rows.length * rows.pitch + i % rows.length] = q[offsets[i / rows.length] + i % rows.length];
     }
     ek_copy_commit();

@@ -116,8 +116,7 @@ typedef struct {
 
 /* Tile n of the list. If there is none, the result is of no use. */
 static inline queued_tile tile_list_at(const tile_list *list, uint32_t n) {
-    if (n >= list->count) return (queued_tile){0, false};
-    const uint32_t place = list->first + n, entry = list->sections[place >> list->shift];
+    const uint32_t place = n < list->count ? list->first + n : 0, entry = list->sections[place >> list->shift];
     const uint32_t index = (entry / SECTION_FLAGS << list->shift) + (place - (place >> list->shift << list->shift));
     return (queued_tile){index, !(entry & SECTION_BIASED) && index < list->unmasked_tiles};
 }
@@ -161,6 +160,7 @@ static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *r
         if (flags[round] & SECTION_SEEN)
             sections[before[round]] = SECTION_FLAGS * (round * ek_local_size() + ek_local_id()) + flags[round];
     }
+    if (listed == 0 && ek_local_id() == 0) sections[0] = 0;
     list.key_size = largest_of(sizes, teams);
     ek_barrier();
 
