@@ -75,7 +75,7 @@ typedef struct {
     uint32_t slot;               /* for all but constants: unique within the function, below its slot_count */
     const ast_expr *initializer; /* or null */
     const ast_expr *length;      /* of a variable-length array, whose elements have a fixed size */
-    bool folded; /* EK_FOLDED */
+    bool folded;                 /* EK_FOLDED */
     bool has_default;            /* EK_SPEC(x) and EK_DEFAULT(x) */
     int64_t default_value;
 } ast_variable;

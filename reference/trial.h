@@ -26,7 +26,8 @@ typedef struct {
     bool undefined; /* any values will do */
 } expected_run;
 
-/* How an array of rows is paged, if it has a `table`. The index at `level` is a sequence's, and that level's stride a page's. */
+/* How an array of rows is paged, if it has a `table`. The index at `level` is a sequence's, and that level's
+ * stride a page's. */
 typedef struct {
     const int32_t *table;
     int64_t table_stride, tokens; /* in entries; and the innermost rows of a page */

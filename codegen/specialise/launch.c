@@ -10,9 +10,9 @@ static void add_constant(specialiser *s, known_scalars *constants, const ast_var
     if (!ir_is_const(v.node) || !timeless)
         fail(s, "pass a constant, or the address of a static const object; or drop EK_CONST",
              "the argument for '%s' must be known at generation", parameter->name);
-    LIST_PUSH(
-        s->memory, *constants,
-        {v.node->bits, v.object ? v.object->constant : NULL, v.object ? v.object->string : NULL, v.function, 0});
+    LIST_PUSH(s->memory, *constants,
+              {v.node->bits, v.object ? v.object->constant : NULL, v.object ? v.object->string : NULL,
+               v.function, 0});
 }
 
 /* Whether a part of an EK_FOLDED argument is a known number or a null pointer. */
@@ -193,7 +193,8 @@ void launch(specialiser *s, const ast_function *function, arguments given) {
     ir_node **specs = ARENA_ARRAY(s->memory, ir_node *, kernel->specs.count);
     for (uint32_t i = 0; i < function->parameters.count; i++) {
         const ast_variable *parameter = function->parameters.items[i];
-        if (parameter->storage == AST_PARAMETER) pass(s, &step, kernel, parameter->type, given.values[i], parameter->folded);
+        if (parameter->storage == AST_PARAMETER)
+            pass(s, &step, kernel, parameter->type, given.values[i], parameter->folded);
         if (parameter->storage != AST_SPEC_PARAMETER) continue;
         specs[step.launch.specs.count] = given.values[i].node;
         LIST_PUSH(s->memory, step.launch.specs, lower_to_plan(s, given.values[i].node));

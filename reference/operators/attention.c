@@ -25,7 +25,8 @@ array_shape attention_mask_shape(const head_counts *counts) {
 
 visibility find_visibility(const trial *t, const head_counts *counts) {
     const array_shape shape = attention_mask_shape(counts);
-    return (visibility){find_array(t, &shape), trial_int(t, "causal", 0) != 0, trial_int(t, "q_pos_base", 0), trial_bytes(t, "lengths"), *counts};
+    return (visibility){find_array(t, &shape), trial_int(t, "causal", 0) != 0, trial_int(t, "q_pos_base", 0),
+                        trial_bytes(t, "lengths"), *counts};
 }
 
 double visibility_bias(const visibility *v, int64_t entry, int64_t position, int64_t token) {

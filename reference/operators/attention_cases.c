@@ -107,7 +107,8 @@ static void generate_modifiers(generator *g, const head_counts *counts) {
             trial_add_float(g->trial, reals[i], (float)recipe_real(&g->words, reals[i], 0));
     if (recipe_flag(&g->words, "causal")) {
         trial_add_int(g->trial, "causal", 1);
-        const int64_t base = recipe_int(&g->words, "q_pos_base", counts->tokens - counts->positions, INT32_MIN, INT32_MAX);
+        const int64_t base =
+            recipe_int(&g->words, "q_pos_base", counts->tokens - counts->positions, INT32_MIN, INT32_MAX);
         if (!trial_find(g->trial, "lengths")) trial_add_int(g->trial, "q_pos_base", base);
     }
     if (recipe_flag(&g->words, "sinks")) {
@@ -164,7 +165,8 @@ static void generate(generator *g) {
     /* Instances that cannot be latent take such a case with values of their own. */
     const bool latent = recipe_flag(&g->words, "latent") && g->subject->v_format == g->subject->format &&
                         v_head_dim > 0 && v_head_dim < keys.length;
-    const cache_view values = latent ? start_of_keys(keys, v_head_dim) : generate_cache(g, &counts, 'v', NULL);
+    const cache_view values =
+        latent ? start_of_keys(keys, v_head_dim) : generate_cache(g, &counts, 'v', NULL);
     generate_mask(g, &counts, &values);
     generate_modifiers(g, &counts);
     spoil_hidden_tokens(g, &counts, &keys);

@@ -58,7 +58,7 @@ static cache_view describe_cache(const subject *s, const head_counts *counts, ch
                         .length = subject_int(s, has_own_length ? "v_head_dim" : "head_dim"),
                         .shape = is_v ? v : k,
                         .page_stride_name = is_v ? "v_page_stride" : "k_page_stride",
-.params_name = is_v ? "v_params" : "k_params",
+                        .params_name = is_v ? "v_params" : "k_params",
                         .params_stride_name = is_v ? "v_params_stride" : "k_params_stride"};
     cache.stored = format_length_in(cache.format, EK_STORED, cache.length);
     cache.shape.counts[0] = counts->batch;

@@ -50,7 +50,8 @@ void spoil_unused_pages(generator *g, int64_t batch, int64_t tokens) {
                 ((int32_t *)array_row(&table, 0, entry, 0))[page] = RANDOM_PICK(&g->random, wild);
 }
 
-static array_shape pool_shape(const trial *t, const subject *s, array_shape shape, int level, const char *stride_name) {
+static array_shape pool_shape(const trial *t, const subject *s, array_shape shape, int level,
+                              const char *stride_name) {
     if (!subject_int(s, "page_tokens")) return shape;
     shape.stride_names[level] = stride_name;
     shape.counts[level] = trial_int(t, "n_pages", 0);
@@ -64,12 +65,13 @@ row_array generate_paged_array(generator *g, const array_shape *shape, int level
     if (!subject_int(g->subject, "page_tokens")) return array;
     const array_shape lists = table_shape(g->subject, shape->counts[level], shape->counts[2]);
     const row_array table = find_array(g->trial, &lists);
-    array.argument->pages = (array_pages){(const int32_t *)table.argument->bytes, table.strides[1] / (int64_t)sizeof(int32_t),
-                                          pool.counts[2], level};
+    array.argument->pages = (array_pages){(const int32_t *)table.argument->bytes,
+                                          table.strides[1] / (int64_t)sizeof(int32_t), pool.counts[2], level};
     return array;
 }
 
-row_array find_paged_array(const trial *t, const subject *s, const array_shape *shape, int level, const char *stride_name) {
+row_array find_paged_array(const trial *t, const subject *s, const array_shape *shape, int level,
+                           const char *stride_name) {
     const array_shape pool = pool_shape(t, s, *shape, level, stride_name);
     return find_array(t, &pool);
 }

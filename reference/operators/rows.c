@@ -199,7 +199,8 @@ static void generate_set(generator *g) {
     if (!format_can_encode(g->subject->format))
         recipe_reject(&g->words, "the format has no serial encoder to compare with");
     if (!generate_transfer(g, &x, false)) return;
-    const row_array rows = generate_paged_array(g, &x.rows, 1, "page_stride"), values = generate_array(g, &x.values);
+    const row_array rows = generate_paged_array(g, &x.rows, 1, "page_stride"),
+                    values = generate_array(g, &x.values);
     rows.argument->output = rows.argument->streamed = values.argument->streamed = true;
     random_bytes(&g->random, rows.argument->bytes, rows.argument->size);
     encoder_inputs inputs = encoder_inputs_start(g, x.basis);
@@ -217,7 +218,8 @@ static void generate_set(generator *g) {
 
 static void expect_set(trial *t, const subject *s) {
     const transfer x = describe(t, s);
-    const row_array rows = find_paged_array(t, s, &x.rows, 1, "page_stride"), values = find_array(t, &x.values);
+    const row_array rows = find_paged_array(t, s, &x.rows, 1, "page_stride"),
+                    values = find_array(t, &x.values);
     uint8_t *expected = arena_copy(t->memory, rows.argument->bytes, rows.argument->size);
     uint8_t *encoded = arena_alloc(t->memory, SAMPLED_ROWS * (size_t)x.rows.row_bytes);
     rows.argument->expected_bytes = expected;

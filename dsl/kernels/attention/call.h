@@ -1,4 +1,5 @@
-/* A call of `attention` once its arguments are checked, and the steps that the plans of all schedules share. */
+/* A call of `attention` once its arguments are checked, and the steps that the plans of all schedules share.
+ */
 #ifndef EK_KERNELS_ATTENTION_CALL_H
 #define EK_KERNELS_ATTENTION_CALL_H
 
@@ -26,7 +27,8 @@ typedef struct {
 static inline ek_f32x4 *plan_records(const attention_call *c, ek_int vectors, ek_int splits) {
     const ek_int n_rows = plan_query_rows(&c->n);
     const ek_int bytes =
-        16 * (vectors + n_rows * splits * record_vectors(basis_length(c->shape.v_format, EK_STORED, c->shape.v_head_dim)));
+        16 * (vectors + n_rows * splits *
+                            record_vectors(basis_length(c->shape.v_format, EK_STORED, c->shape.v_head_dim)));
     ek_require(bytes <= INT32_MAX, "{} query rows need {} bytes of scratch; the limit is {}", n_rows, bytes,
                INT32_MAX);
     return ek_scratch(bytes);
@@ -34,15 +36,18 @@ static inline ek_f32x4 *plan_records(const attention_call *c, ek_int vectors, ek
 
 /* Checks q, and sets the grid. */
 static inline query_layout plan_call_queries(const attention_call *c, const work_split *split) {
-    return plan_queries(&c->n, split, c->q, basis_length(c->shape.k_format, c->shape.q_basis, c->shape.k_head_dim),
+    return plan_queries(&c->n, split, c->q,
+                        basis_length(c->shape.k_format, c->shape.q_basis, c->shape.k_head_dim),
                         c->q_head_stride, c->q_position_stride, c->q_batch_stride);
 }
 
-static inline void plan_call_finish(const attention_call *c, const query_layout *queries, const ek_f32x4 *records) {
-    const finish_layout rows = {(uint32_t)plan_query_rows(&c->n), (uint32_t)c->n.n_heads, queries->group, queries->splits,
-                                c->v_cache.params_stride, ek_given(c->sinks), ek_given(c->lse)};
-    plan_finish(c->shape.v_format, c->shape.v_head_dim, c->out_basis, records, c->v_params, c->sinks, c->out, c->lse,
-                rows, c->out_hadamard);
+static inline void plan_call_finish(const attention_call *c, const query_layout *queries,
+                                    const ek_f32x4 *records) {
+    const finish_layout rows = {
+        (uint32_t)plan_query_rows(&c->n), (uint32_t)c->n.n_heads, queries->group,  queries->splits,
+        c->v_cache.params_stride,         ek_given(c->sinks),     ek_given(c->lse)};
+    plan_finish(c->shape.v_format, c->shape.v_head_dim, c->out_basis, records, c->v_params, c->sinks, c->out,
+                c->lse, rows, c->out_hadamard);
 }
 
 #endif

@@ -139,8 +139,9 @@ static inline const uint8_t *cpu_value_row(const cpu_value_rows *v, uint32_t tok
 }
 
 /* Adds the tile to as many of a run's vectors, from `first` on, as the registers have accumulators for. */
-static inline void cpu_add_value_columns(const cpu_decoder *values, const cpu_value_rows *v, const cpu_tile *tile, uint32_t run,
-                                         uint32_t first, ek_f32x8 kept, ek_f32x8 *sums) {
+static inline void cpu_add_value_columns(const cpu_decoder *values, const cpu_value_rows *v,
+                                         const cpu_tile *tile, uint32_t run, uint32_t first, ek_f32x8 kept,
+                                         ek_f32x8 *sums) {
     const cpu_format *f = values->format;
     const uint32_t columns = min_u32(f->vectors, SIMD_WIDTH / QUAD);
     ek_f32x8 accumulators[SIMD_WIDTH] = {{0}};
@@ -163,8 +164,8 @@ static inline void cpu_add_value_columns(const cpu_decoder *values, const cpu_va
 
 /* Adds the tile to the sums of one query row, value by value, and leaves out the tokens that have no weight.
  */
-static inline void cpu_add_weighted_values(const cpu_decoder *values, const cpu_value_rows *v, const cpu_tile *tile, uint32_t row,
-                                           float *sums) {
+static inline void cpu_add_weighted_values(const cpu_decoder *values, const cpu_value_rows *v,
+                                           const cpu_tile *tile, uint32_t row, float *sums) {
     const ek_format *format = values->format->row.format;
     const uint32_t stored = ek_stored_values(format);
     for (uint32_t i = 0; i < tile->count; i++) {
@@ -180,8 +181,8 @@ static inline void cpu_add_weighted_values(const cpu_decoder *values, const cpu_
 
 /* A token that is hidden from only some rows may hold NaN, and 0 times NaN is NaN. So in a tile with such
  * tokens, a row whose sums come out as NaN is added again without them. */
-static inline void cpu_add_values(const cpu_decoder *values, const cpu_value_rows *v,
-                                  const cpu_tile *tile, ek_f32x8 kept, ek_f32x8 *sums) {
+static inline void cpu_add_values(const cpu_decoder *values, const cpu_value_rows *v, const cpu_tile *tile,
+                                  ek_f32x8 kept, ek_f32x8 *sums) {
     const uint32_t vectors = cpu_row_vectors(values->format);
     ek_f32x8 before[QUAD * vectors];
     for (uint32_t i = 0; i < (tile->partly_seen ? QUAD * vectors : 0); i++)
@@ -222,8 +223,9 @@ static inline void cpu_write_records(const cpu_format *f, const ek_f32x8 *sums, 
 EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
                         EK_CONST uint32_t k_head_dim, EK_CONST uint32_t v_head_dim, EK_CONST ek_basis q_basis,
                         const float *q, const uint8_t *k, EK_FOLDED const uint8_t *k_params, const uint8_t *v,
-                        EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
-                        EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, bool masked) {
+                        EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials,
+                        query_layout queries, EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache,
+                        EK_FOLDED page_layout pages, logit_rules rules, bool masked) {
     const cpu_format kf = cpu_format_of(k_format, k_head_dim), vf = cpu_format_of(v_format, v_head_dim);
     report_cpu("keys", &kf);
     report_cpu("values", &vf);
@@ -255,7 +257,8 @@ EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
         for (uint32_t i = 0; i < tile.count; i += CPU_PAIR) {
             cpu_prefetch_row(&vf, cpu_value_row(&value_rows, tokens[i]));
             cpu_prefetch_row(&vf, cpu_value_row(&value_rows, tokens[i + 1]));
-            weights[i / CPU_PAIR] = cpu_score_pair(&keys, arranged, k, &k_cache, &k_pages, tokens[i], tokens[i + 1]);
+            weights[i / CPU_PAIR] =
+                cpu_score_pair(&keys, arranged, k, &k_cache, &k_pages, tokens[i], tokens[i + 1]);
         }
         cpu_add_values(&values, &value_rows, &tile, cpu_softmax_tile(&tile, &visibility, &rules, &softmax),
                        sums);

@@ -77,11 +77,12 @@ static inline void attend_keys(const key_side *keys, const value_side *values, c
 /* `dense` promises that the rows of both caches touch. `masked`, `capped` and `several_positions` allow a
  * mask, a soft cap, and a tile of queries that spans more than one position. */
 EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
-                          EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
-                          const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, EK_FOLDED cache_layout k_cache,
-                          EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped,
-                          EK_SPEC(1) uint32_t several_positions) {
+                          EK_FOLDED const uint8_t *k_params, const uint8_t *v,
+                          EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials,
+                          query_layout queries, EK_FOLDED cache_layout k_cache,
+                          EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules,
+                          EK_SPEC(4) uint32_t teams, EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked,
+                          EK_SPEC(1) uint32_t capped, EK_SPEC(1) uint32_t several_positions) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
     queries.kv_heads = 1;
 

@@ -23,8 +23,8 @@ static inline uint32_t tokens_before(const logit_rules *rules, uint32_t position
     return end < 0 ? 0 : min_u32((uint32_t)end, rules->n_tokens);
 }
 
-/* Shortens the rules to the length of this workgroup's sequence, if the cache is paged. The positions keep their
- * distance from its end. */
+/* Shortens the rules to the length of this workgroup's sequence, if the cache is paged. The positions keep
+ * their distance from its end. */
 static inline void rules_take_length(logit_rules *rules, const page_layout *pages) {
     if (!pages->page_tokens) return;
     const uint32_t length = pages_length(pages, ek_group_id(2), rules->n_tokens);
@@ -56,7 +56,8 @@ static inline float mask_slope(const logit_rules *rules, uint32_t head, uint32_t
 
 static inline logit_rules plan_logit_rules(const cache_counts *n, const ek_f16 *mask, ek_int position_stride,
                                            ek_int batch_stride, float scale, float max_bias,
-                                           float logit_softcap, ek_int causal, ek_int q_pos_base, bool paged) {
+                                           float logit_softcap, ek_int causal, ek_int q_pos_base,
+                                           bool paged) {
     position_stride = plan_stride("mask", "position", ek_or_default(position_stride, 2 * n->n_tokens), 2);
     batch_stride =
         plan_stride("mask", "batch", ek_or_default(batch_stride, n->n_positions * position_stride), 2);
@@ -64,7 +65,7 @@ static inline logit_rules plan_logit_rules(const cache_counts *n, const ek_f16 *
         ek_extent(mask, strided_extent(n->n_batch, batch_stride,
                                        strided_extent(n->n_positions, position_stride, 2 * n->n_tokens)));
     const ek_int given = paged ? n->n_tokens - n->n_positions : ek_or_default(q_pos_base, 0),
- base = max_int(-n->n_positions, min_int(given, n->n_tokens));
+                 base = max_int(-n->n_positions, min_int(given, n->n_tokens));
     return (logit_rules){(uint32_t)n->n_tokens,
                          (int32_t)(ek_or_default(causal, 0) ? base + 1 : n->n_tokens),
                          kernel_stride(n->n_positions, position_stride / 2),

@@ -186,9 +186,10 @@ static inline void mma_attend_finish(const mma_pipe *p, const tile_queue *queue,
 
 /* `teams` is a multiple of `kv_heads`, and `copy_teams` is either `kv_heads` or 1. */
 EK_KERNEL attention_mma(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
-                        EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
-                        const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, EK_FOLDED cache_layout k_cache,
-                        EK_FOLDED cache_layout v_cache, EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(1) uint32_t teams,
+                        EK_FOLDED const uint8_t *k_params, const uint8_t *v,
+                        EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials,
+                        query_layout queries, EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache,
+                        EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(1) uint32_t teams,
                         EK_SPEC(1) uint32_t kv_heads, EK_SPEC(1) uint32_t copy_teams,
                         EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t dense, EK_SPEC(0) uint32_t gathered,
                         EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {

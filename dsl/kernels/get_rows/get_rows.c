@@ -34,6 +34,7 @@ EK_OPERATOR get_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NA
                      const uint8_t *rows, const uint8_t *params, const uint32_t *indices, float *values,
                      ROWS_PARAMETERS) {
     const rows_schedule schedule = rows_decoding(format, basis);
-    const rows_layout layout = rows_plan(&schedule, false, rows, params, indices, values, 0, 0, ROWS_ARGUMENTS);
+    const rows_layout layout =
+        rows_plan(&schedule, false, rows, params, indices, values, 0, 0, ROWS_ARGUMENTS);
     decode_rows(format, basis, rows, params, indices, values, layout);
 }

@@ -14,12 +14,15 @@ EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
     rows_load_and_encode(&tile, values, params, rows);
 }
 
-EK_OPERATOR set_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis, EK_CONST EK_DEFAULT(0) uint32_t page_tokens, uint8_t *rows, const uint8_t *params, const uint32_t *indices, const float *values,
-                     ROWS_PARAMETERS, const int32_t *page_table, const int32_t *lengths, ek_int n_pages, ek_int page_table_stride, ek_int page_stride) {
+EK_OPERATOR set_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
+                     EK_CONST EK_DEFAULT(0) uint32_t page_tokens, uint8_t *rows, const uint8_t *params,
+                     const uint32_t *indices, const float *values, ROWS_PARAMETERS, const int32_t *page_table,
+                     const int32_t *lengths, ek_int n_pages, ek_int page_table_stride, ek_int page_stride) {
     ek_require(format->encode || format->encode_stored,
                "this format has no encoder; give it .encode or .encode_stored");
     const rows_schedule schedule = rows_encoding(format, basis);
-    const page_layout pages = plan_pages(page_tokens, page_table, lengths, n_pages, page_table_stride, ek_or_default(n_batch, 1), n_rows);
+    const page_layout pages = plan_pages(page_tokens, page_table, lengths, n_pages, page_table_stride,
+                                         ek_or_default(n_batch, 1), n_rows);
     if (page_tokens) {
         ek_require(ek_given(indices) != ek_given(lengths), "a paged cache needs either indices or lengths");
         ek_require(!ek_given(batch_stride), "a paged cache has page_stride in the place of batch_stride");
@@ -28,6 +31,7 @@ EK_OPERATOR set_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NA
     } else {
         ek_require(!ek_given(page_stride), "page_stride needs an instance with the constant page_tokens");
     }
-    const rows_layout layout = rows_plan(&schedule, true, rows, params, indices, values, page_tokens, n_pages, ROWS_ARGUMENTS);
+    const rows_layout layout =
+        rows_plan(&schedule, true, rows, params, indices, values, page_tokens, n_pages, ROWS_ARGUMENTS);
     encode_rows(format, basis, rows, params, indices, values, layout, pages);
 }

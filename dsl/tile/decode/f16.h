@@ -270,7 +270,8 @@ static inline void f16_fill_table(const f16_decoder *d, level_part part, float *
         EK_UNROLL for (uint32_t slot = 0; slot < slots; slot++) {
             levels[slot] = factor * f->levels[field_code(f->row, index, slots, slot)];
         }
-        const uint32_t first = pack_levels(levels, part), second = slots == 4 ? pack_levels(levels + 2, part) : first;
+        const uint32_t first = pack_levels(levels, part),
+                       second = slots == 4 ? pack_levels(levels + 2, part) : first;
         ((ek_u32x4 *)table)[i] = (ek_u32x4){first, second, first, second};
     }
 }

@@ -15,23 +15,27 @@ enum {
 };
 
 /* The first `n_rows` tokens of a KV head. `pages` is null for a cache that cannot have any. */
-static inline tile_source tile_source_in_head(const tile_shape *shape, const uint8_t *rows, cache_layout cache,
-                                              const page_layout *pages, uint32_t kv_head, uint32_t n_rows) {
+static inline tile_source tile_source_in_head(const tile_shape *shape, const uint8_t *rows,
+                                              cache_layout cache, const page_layout *pages, uint32_t kv_head,
+                                              uint32_t n_rows) {
     const row_pages own = pages ? cache_take_pages(&cache, pages, shape->alignment) : (row_pages){0};
-    strided_rows head = strided_rows_of(rows, cache.extent, cache_head_offset(&cache, kv_head), cache.row_stride,
-                                        n_rows, shape->alignment);
+    strided_rows head = strided_rows_of(rows, cache.extent, cache_head_offset(&cache, kv_head),
+                                        cache.row_stride, n_rows, shape->alignment);
     head.pages = own;
     if (shape->dense && !shape->gathered) head.stride = shape->row_bytes;
     return (tile_source){shape, head, shape->copy_teams * shape->row_bytes};
 }
 
 /* Where axis 1 of the grid is the KV head, and there are no pages. */
-static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t *rows, const cache_layout *cache, uint32_t n_rows) {
+static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t *rows,
+                                         const cache_layout *cache, uint32_t n_rows) {
     return tile_source_in_head(shape, rows, *cache, NULL, ek_group_id(1), n_rows);
 }
 
 /* For a workgroup with several KV heads. The rows start at the copy group's first head. */
-static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t *rows, cache_layout cache, const page_layout *pages, const query_layout *queries, uint32_t n_rows) {
+static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t *rows, cache_layout cache,
+                                          const page_layout *pages, const query_layout *queries,
+                                          uint32_t n_rows) {
     const uint32_t offset =
         (team_kv_head(queries) - copy_group_member(shape)) * cache.head_stride & ~(shape->alignment - 1);
     cache.head_stride *= queries->kv_heads;
@@ -43,7 +47,8 @@ static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t
 /* Decodes stored value i of a token of this team's KV head. */
 static inline float cached_value(const decoder *d, const tile_source *source, uint32_t token, uint32_t i) {
     const ek_format *format = d->row->format;
-    const uint32_t stored = ek_stored_values(format), row = row_offset(&source->rows, token) + copy_group_member(source->shape) * d->row->bytes;
+    const uint32_t stored = ek_stored_values(format),
+                   row = row_offset(&source->rows, token) + copy_group_member(source->shape) * d->row->bytes;
     return ek_decode(format, source->rows.memory + (row + i / stored * format->bytes), i % stored, d->params);
 }
 

@@ -1,9 +1,9 @@
 /* Some teams decode a tile of rows to binary16 in shared memory, where the tensor cores of a whole workgroup
  * then read it. Decoding is thus shared by many more rows of the other operand than one team could hold.
  *
- * A row's values stay in the order in which they are decoded, so a *position* in a row is not the number of its
- * value. The tile is swizzled, as ek_warpgroup_start_swizzled describes. Each team copies and decodes a few rows
- * on its own. Rows that are binary16 already are copied straight to their places. */
+ * A row's values stay in the order in which they are decoded, so a *position* in a row is not the number of
+ * its value. The tile is swizzled, as ek_warpgroup_start_swizzled describes. Each team copies and decodes a
+ * few rows on its own. Rows that are binary16 already are copied straight to their places. */
 #ifndef EK_TILE_LOAD_HALVES_H
 #define EK_TILE_LOAD_HALVES_H
 
@@ -16,8 +16,8 @@ enum { CHUNK_HALVES = 8, LINE_CHUNKS = 8, LINE_HALVES = CHUNK_HALVES * LINE_CHUN
 
 typedef struct {
     uint32_t rows, teams; /* of a tile, and that load it */
-    uint32_t stages; /* the decoded tiles that shared memory holds */
-    uint32_t ahead;  /* the tiles whose copies a team has in flight */
+    uint32_t stages;      /* the decoded tiles that shared memory holds */
+    uint32_t ahead;       /* the tiles whose copies a team has in flight */
 } half_pipeline;
 
 typedef struct {
@@ -42,14 +42,18 @@ static inline bool halves_are_direct(const ek_format *format) {
 /* A `precise` operand can be split into a leading and a trailing part, whose sum has 22 bits. */
 static inline half_schedule half_schedule_of(const ek_format *format, uint32_t length, half_pipeline pipeline,
                                              bool precise, uint32_t table_budget) {
-    const uint32_t share = ceil_div_u32(basis_length(format, EK_STORED, length) * pipeline.rows, pipeline.teams * WARP);
+    const uint32_t share =
+        ceil_div_u32(basis_length(format, EK_STORED, length) * pipeline.rows, pipeline.teams * WARP);
     const bool binary16 = format_is_binary16(format);
     /* Runs that are split or looked up take more registers, of which loading teams have few. */
     const bool affine = ek_analysed(format, EK_CODE_BITS) && ek_analysed(format, EK_LEVELS_AFFINE);
-    const uint32_t longest = precise ? ek_option("k_run", affine ? RUN_MAX_LENGTH : RUN_MAX_LENGTH / 2) : RUN_MAX_LENGTH;
-    const row_runs row = row_runs_narrowed(format, length, min_u32(longest, max_u32(CHUNK_HALVES, 1u << log2_u32(share))));
+    const uint32_t longest =
+        precise ? ek_option("k_run", affine ? RUN_MAX_LENGTH : RUN_MAX_LENGTH / 2) : RUN_MAX_LENGTH;
+    const row_runs row =
+        row_runs_narrowed(format, length, min_u32(longest, max_u32(CHUNK_HALVES, 1u << log2_u32(share))));
     f16_lookup f16 = f16_choose(&row, SCALES_EARLY, F16_BEST, table_budget);
-    if (row.code_bits && ek_analysed(format, EK_WEIGHTED)) f16 = f16_choose(&row, SCALES_EARLY, F16_FLOATS, table_budget);
+    if (row.code_bits && ek_analysed(format, EK_WEIGHTED))
+        f16 = f16_choose(&row, SCALES_EARLY, F16_FLOATS, table_budget);
     return (half_schedule){row, f16, pipeline, halves_are_direct(format), precise && !binary16};
 }
 
@@ -75,14 +79,15 @@ static inline uint32_t halves_stage_bytes(const half_schedule *h) {
     return halves_tile_bytes(h) * (1 + h->trailing);
 }
 
-/* The offset within a tile of a row's eight positions from 8 * `chunk` on. Offsets add up where one of them is
- * that of a multiple of eight rows and eight chunks. */
+/* The offset within a tile of a row's eight positions from 8 * `chunk` on. Offsets add up where one of them
+ * is that of a multiple of eight rows and eight chunks. */
 static inline uint32_t halves_offset(const half_schedule *h, uint32_t row, uint32_t chunk) {
-    return chunk / LINE_CHUNKS * halves_panel_bytes(h) + (row * LINE_CHUNKS + (chunk ^ row) % LINE_CHUNKS) * CHUNK;
+    return chunk / LINE_CHUNKS * halves_panel_bytes(h) +
+           (row * LINE_CHUNKS + (chunk ^ row) % LINE_CHUNKS) * CHUNK;
 }
 
-/* A lane's offset that is a multiple of CHUNK. Where shared memory is an array of words, a driver joins the four
- * accesses of a chunk only if it cannot simplify their indices. */
+/* A lane's offset that is a multiple of CHUNK. Where shared memory is an array of words, a driver joins the
+ * four accesses of a chunk only if it cannot simplify their indices. */
 static inline uint32_t halves_opaque(uint32_t offset) {
     return ek_target(EK_NARROW_SHARED) ? offset : CHUNK * computed_once(offset / CHUNK);
 }
@@ -202,7 +207,8 @@ static inline void halves_copy(const half_loader *l, uint32_t tile, uint8_t *sta
     if (h->row.bytes % CHUNK == 0 && (start | from->stride) % CHUNK == 0) {
         EK_UNROLL for (uint32_t first = 0; first < rows; first += WARP / LINE_CHUNKS) {
             const uint32_t row = first + ek_lane() / LINE_CHUNKS, chunk = ek_lane() % LINE_CHUNKS;
-            const uint8_t *source = from->memory + (start + min_u32(row, last) * from->stride + CHUNK * chunk);
+            const uint8_t *source =
+                from->memory + (start + min_u32(row, last) * from->stride + CHUNK * chunk);
             uint8_t *target = stage + halves_offset(h, halves_team_row(h) + row, chunk);
             EK_UNROLL for (uint32_t line = 0; line < chunks; line += LINE_CHUNKS) {
                 if (row < rows && line + chunk < chunks)
@@ -213,7 +219,8 @@ static inline void halves_copy(const half_loader *l, uint32_t tile, uint8_t *sta
     }
     for (uint32_t i = ek_lane(); i < rows * h->row.values / 2; i += WARP) {
         const uint32_t row = i / (h->row.values / 2), pair = i % (h->row.values / 2);
-        const uint16_t *halves = (const uint16_t *)(from->memory + (start + min_u32(row, last) * from->stride));
+        const uint16_t *halves =
+            (const uint16_t *)(from->memory + (start + min_u32(row, last) * from->stride));
         ((uint32_t *)(stage + halves_offset(h, halves_team_row(h) + row, pair / 4)))[pair % 4] =
             halves[2 * pair] | (uint32_t)halves[2 * pair + 1] << 16;
     }
@@ -226,7 +233,8 @@ static inline void halves_measure(half_loader *l, const uint8_t *stage) {
     float size = 0.0f;
     EK_UNROLL for (uint32_t first = 0; first < chunks; first += halves_lanes_across(h)) {
         const uint32_t chunk = min_u32(first + ek_lane() / rows, chunks - 1);
-        const ek_u32x4 pairs = *(const ek_u32x4 *)(stage + halves_offset(h, halves_team_row(h) + ek_lane() % rows, chunk));
+        const ek_u32x4 pairs =
+            *(const ek_u32x4 *)(stage + halves_offset(h, halves_team_row(h) + ek_lane() % rows, chunk));
         size = larger_f16(size, (const uint32_t *)&pairs, 4);
     }
     halves_note_size(l, ek_native_widen_half(ek_f32_to_bits(size) >> 16));
@@ -234,7 +242,8 @@ static inline void halves_measure(half_loader *l, const uint8_t *stage) {
 
 /* ---- Rows that are decoded */
 
-static inline void halves_store_run(const half_schedule *h, lane_run_place at, const uint32_t *pairs, uint8_t *tile) {
+static inline void halves_store_run(const half_schedule *h, lane_run_place at, const uint32_t *pairs,
+                                    uint8_t *tile) {
     const uint32_t row = halves_team_row(h) + at.row, count = h->row.length / 2;
     EK_UNROLL for (uint32_t i = 0; count < 4 && i < count; i++) {
         const uint32_t pair = at.run * count + i;
@@ -242,24 +251,28 @@ static inline void halves_store_run(const half_schedule *h, lane_run_place at, c
     }
     EK_UNROLL for (uint32_t i = 0; i < count / 4; i++) {
         const uint32_t offset = halves_opaque(halves_offset(h, row, at.run * (count / 4)) ^ CHUNK * i);
-        if (at.exists) *(ek_u32x4 *)(tile + offset) =
-            (ek_u32x4){pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]};
+        if (at.exists)
+            *(ek_u32x4 *)(tile + offset) =
+                (ek_u32x4){pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]};
     }
 }
 
 /* As f16_decode_pairs, and also gives what rounding took from the pairs. */
-static inline float halves_split_codes(const half_loader *l, row_place place, uint32_t run, bool wanted, uint32_t *pairs, uint32_t *trailing) {
+static inline float halves_split_codes(const half_loader *l, row_place place, uint32_t run, bool wanted,
+                                       uint32_t *pairs, uint32_t *trailing) {
     const f16_decoder *d = &l->decoder;
     const row_runs *row = d->floats.row;
     f16_decoder rest = *d;
     rest.floats.table += lookup_table_floats(&d->lookup->how);
     run_codes codes;
     run_load(row, place, run, &codes);
-    const float bare = run_bare_scale(row, place, run, 0, d->floats.params), scale = wanted ? bare * scale_factor(row) : 0.0f;
+    const float bare = run_bare_scale(row, place, run, 0, d->floats.params),
+                scale = wanted ? bare * scale_factor(row) : 0.0f;
     const bool narrow = ek_analysed(row->format, EK_SCALES_HALF);
     const ek_u32x2 scales = narrow ? (ek_u32x2){ek_pack_halves(scale, scale)} : f16_split_pair(scale, scale);
     EK_UNROLL for (uint32_t i = 0; i < row->length / 2; i++) {
-        const uint32_t levels = wanted || ek_analysed(row->format, EK_LEVELS_FINITE) ? unscaled_pair(d, &codes, i) : 0;
+        const uint32_t levels =
+            wanted || ek_analysed(row->format, EK_LEVELS_FINITE) ? unscaled_pair(d, &codes, i) : 0;
         pairs[i] = ek_halves_multiply(levels, scales[0]);
         trailing[i] = ek_halves_fma(levels, scales[0], ek_halves_multiply(levels, scales[0] ^ 0x80008000));
         if (!narrow) trailing[i] = ek_halves_fma(levels, scales[1], trailing[i]);
@@ -270,7 +283,8 @@ static inline float halves_split_codes(const half_loader *l, row_place place, ui
 }
 
 /* The same for a format that is decoded to floats. */
-static inline float halves_split_floats(const decoder *d, row_place place, uint32_t run, bool wanted, uint32_t *pairs, uint32_t *trailing) {
+static inline float halves_split_floats(const decoder *d, row_place place, uint32_t run, bool wanted,
+                                        uint32_t *pairs, uint32_t *trailing) {
     float values[RUN_MAX_LENGTH], size = 0.0f;
     decoder_values(d, place, run, values);
     EK_UNROLL for (uint32_t i = 0; i < d->row->length / 2; i++) {
@@ -292,9 +306,10 @@ static inline void halves_decode(half_loader *l, uint32_t tile, uint32_t staged_
     for (uint32_t i = 0; i < halves_lane_runs(h); i++) {
         const lane_run_place at = halves_lane_run(h, i);
         uint32_t pairs[RUN_MAX_LENGTH / 2], trailing[RUN_MAX_LENGTH / 2];
-        halves_note_size(l, by_codes ? halves_split_codes(l, place, at.run, wanted, pairs, trailing)
-                            : h->trailing ? halves_split_floats(&l->decoder.floats, place, at.run, wanted, pairs, trailing)
-                                          : f16_decode_pairs(&l->decoder, place, at.run, wanted, pairs));
+        halves_note_size(
+            l, by_codes      ? halves_split_codes(l, place, at.run, wanted, pairs, trailing)
+               : h->trailing ? halves_split_floats(&l->decoder.floats, place, at.run, wanted, pairs, trailing)
+                             : f16_decode_pairs(&l->decoder, place, at.run, wanted, pairs));
         halves_store_run(h, at, pairs, stage);
         if (h->trailing) halves_store_run(h, at, trailing, stage + halves_tile_bytes(h));
     }
@@ -302,8 +317,8 @@ static inline void halves_decode(half_loader *l, uint32_t tile, uint32_t staged_
 
 /* ---- The pipeline: a team starts a tile, and later completes it */
 
-/* A tile on its way. It waits in one of the team's `ahead` slots, and ends in a stage. A direct copy needs that
- * stage from the start. */
+/* A tile on its way. It waits in one of the team's `ahead` slots, and ends in a stage. A direct copy needs
+ * that stage from the start. */
 typedef struct {
     uint32_t index, slot, stage;
 } piped_tile;
@@ -318,14 +333,15 @@ static inline void halves_start(const half_loader *l, piped_tile tile, bool exis
         if (exists) halves_copy(l, tile.index, halves_stage(l, tile.stage));
         ek_copy_commit();
     } else if (target_copies_async()) {
-        tile_replace(&l->source, halves_share(l, tile.index), exists, l->shared, halves_staged_at(l, tile.slot));
+        tile_replace(&l->source, halves_share(l, tile.index), exists, l->shared,
+                     halves_staged_at(l, tile.slot));
     } else if (exists) {
         tile_fetch(&l->source, halves_share(l, tile.index), l->prefetched);
     }
 }
 
-/* Other teams can read the tile after a barrier. Its copies are the oldest of `groups` in flight. `measured` asks
- * for the sizes even of rows that are not decoded. */
+/* Other teams can read the tile after a barrier. Its copies are the oldest of `groups` in flight. `measured`
+ * asks for the sizes even of rows that are not decoded. */
 static inline void halves_complete(half_loader *l, piped_tile tile, uint32_t groups, bool measured) {
     uint8_t *stage = halves_stage(l, tile.stage);
     const uint32_t staged_at = halves_staged_at(l, tile.slot);

@@ -22,11 +22,12 @@ typedef struct {
     uint32_t interleave; /* of a dense tile's rows: see tile_position */
     bool cached;         /* whether even long rows are copied through L1 */
     bool gathered;       /* whether the tile is dense although the buffer's rows do not touch */
-    bool odd; /* whether windows have an odd number of chunks even without a copy group */
+    bool odd;            /* whether windows have an odd number of chunks even without a copy group */
 } tile_shape;
 
 static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
-    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false, false, false};
+    return (tile_shape){rows,  row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false,
+                        false, false};
 }
 
 /* Where the lanes' row `row` lies in a dense tile. The eight rows that lanes read at once lie `interleave`
@@ -54,7 +55,8 @@ static inline uint32_t chunks_around(uint32_t bytes, uint32_t alignment) {
 /* The chunks in a row's window. For a copy group that number is odd, so that eight rows start on different
  * banks. */
 static inline uint32_t tile_window(const tile_shape *shape) {
-    return chunks_around(shape->copy_teams * shape->row_bytes, shape->alignment) | (shape->copy_teams > 1 || shape->odd);
+    return chunks_around(shape->copy_teams * shape->row_bytes, shape->alignment) |
+           (shape->copy_teams > 1 || shape->odd);
 }
 
 static inline uint32_t tile_chunks(const tile_shape *shape) {
@@ -108,8 +110,10 @@ typedef struct {
 
 static inline tile_span tile_span_of(const tile_source *source, uint32_t tile) {
     const uint32_t start = tile_start(source, tile), rows = min_u32(source->shape->rows, source->rows.count);
-    const uint32_t last = source->rows.pages.tokens ? UINT32_MAX :
-        source->rows.first + (source->rows.count - 1) * source->rows.stride + source->row_bytes - 1;
+    const uint32_t last =
+        source->rows.pages.tokens
+            ? UINT32_MAX
+            : source->rows.first + (source->rows.count - 1) * source->rows.stride + source->row_bytes - 1;
     return (tile_span){start,
                        min_u32((rows - 1) * source->rows.stride + source->row_bytes - 1, last - start)};
 }

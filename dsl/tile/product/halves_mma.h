@@ -20,10 +20,12 @@ static inline uint32_t halves_unit(bool warpgroups) {
 /* The pair of positions that this lane holds of `step` in a[2 * half] and a[2 * half + 1]. */
 static inline uint32_t halves_depth_pair(bool warpgroups, uint32_t step, uint32_t half) {
     const uint32_t t = ek_lane() % QUAD;
-    return warpgroups ? 8 * step + 4 * half + t : step / LINE_STEPS * 32 + 8 * t + step % LINE_STEPS * 2 + half;
+    return warpgroups ? 8 * step + 4 * half + t
+                      : step / LINE_STEPS * 32 + 8 * t + step % LINE_STEPS * 2 + half;
 }
 
-/* Starts `steps` steps from `first` on, which begins a line. sums[j] belongs to the tile's rows from 8j on. */
+/* Starts `steps` steps from `first` on, which begins a line. sums[j] belongs to the tile's rows from 8j on.
+ */
 static inline void halves_dot(const half_schedule *h, bool warpgroups, ek_f32x4 *sums, bool adds,
                               const ek_u32x4 *a, uint32_t first, uint32_t steps, const uint8_t *tile) {
     tile += halves_offset(h, 0, 2 * first);
@@ -37,7 +39,8 @@ static inline void halves_dot(const half_schedule *h, bool warpgroups, ek_f32x4 
     EK_UNROLL for (uint32_t step = 0; step < steps; step += 2) {
         const uint8_t *mine = tile + offsets[step / 2 % 2];
         EK_UNROLL for (uint32_t j = 0; j < h->pipeline.rows / MMA_COLUMNS; j++) {
-            const ek_u32x4 b = *(const ek_u32x4 *)(mine + halves_offset(h, MMA_COLUMNS * j, step / LINE_STEPS * LINE_CHUNKS));
+            const ek_u32x4 b = *(
+                const ek_u32x4 *)(mine + halves_offset(h, MMA_COLUMNS * j, step / LINE_STEPS * LINE_CHUNKS));
             sums[j] = ek_matrix_multiply_add(a[step], (ek_u32x2){b[0], b[1]},
                                              adds || step ? sums[j] : splat_f32x4(0.0f));
             sums[j] = ek_matrix_multiply_add(a[step + 1], (ek_u32x2){b[2], b[3]}, sums[j]);
@@ -50,11 +53,12 @@ static inline void halves_dot(const half_schedule *h, bool warpgroups, ek_f32x4 
 /* The position of this lane's sums[j][e] and sums[j][e + 2], counted from the product's first. */
 static inline uint32_t halves_column(bool warpgroups, uint32_t j, uint32_t e) {
     const uint32_t column = 2 * (ek_lane() % QUAD) + e;
-    return warpgroups ? MMA_COLUMNS * j + column : j / LINE_CHUNKS * LINE_HALVES + CHUNK_HALVES * column + j % LINE_CHUNKS;
+    return warpgroups ? MMA_COLUMNS * j + column
+                      : j / LINE_CHUNKS * LINE_HALVES + CHUNK_HALVES * column + j % LINE_CHUNKS;
 }
 
-/* Starts to add `columns` positions to `sums`, from `first` on, which begins a line. a[i] has the weights of the
- * tile's rows from 16i on. */
+/* Starts to add `columns` positions to `sums`, from `first` on, which begins a line. a[i] has the weights of
+ * the tile's rows from 16i on. */
 static inline void halves_mix(const half_schedule *h, bool warpgroups, ek_f32x4 *sums, const ek_u32x4 *a,
                               uint32_t first, uint32_t columns, const uint8_t *tile) {
     const uint32_t steps = h->pipeline.rows / MMA_DEPTH;
@@ -62,20 +66,22 @@ static inline void halves_mix(const half_schedule *h, bool warpgroups, ek_f32x4 
     if (warpgroups) {
         /* NVIDIA's compiler refuses a product that needs more registers than a lane has at its start. */
         EK_UNROLL for (uint32_t done = 0; done < columns; done += MIX_COLUMNS) {
-            ek_warpgroup_start_swizzled(sums + done / MMA_COLUMNS, min_u32(columns - done, MIX_COLUMNS), true, a, steps,
-                                        tile + halves_offset(h, 0, done / CHUNK_HALVES), halves_offset(h, MMA_COLUMNS, 0),
-                                        halves_panel_bytes(h), true);
+            ek_warpgroup_start_swizzled(sums + done / MMA_COLUMNS, min_u32(columns - done, MIX_COLUMNS), true,
+                                        a, steps, tile + halves_offset(h, 0, done / CHUNK_HALVES),
+                                        halves_offset(h, MMA_COLUMNS, 0), halves_panel_bytes(h), true);
         }
         return;
     }
     const uint32_t even = 2 * (ek_lane() % QUAD),
-                   offsets[2] = {halves_opaque(halves_offset(h, even, ek_lane() / QUAD)), halves_opaque(halves_offset(h, even + 1, ek_lane() / QUAD))};
+                   offsets[2] = {halves_opaque(halves_offset(h, even, ek_lane() / QUAD)),
+                                 halves_opaque(halves_offset(h, even + 1, ek_lane() / QUAD))};
     EK_UNROLL for (uint32_t step = 0; step < steps; step++) {
         EK_UNROLL for (uint32_t j = 0; j < columns / MMA_COLUMNS; j += LINE_CHUNKS) {
             ek_u32x4 rows[4];
             EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
                 const uint8_t *mine = tile + offsets[i % 2];
-                rows[i] = *(const ek_u32x4 *)(mine + halves_offset(h, MMA_DEPTH * step + i / 2 * MMA_COLUMNS, j));
+                rows[i] =
+                    *(const ek_u32x4 *)(mine + halves_offset(h, MMA_DEPTH * step + i / 2 * MMA_COLUMNS, j));
             }
             /* A register of B has one position of two rows. */
             EK_UNROLL for (uint32_t i = 0; i < CHUNK_HALVES; i++) {

@@ -51,7 +51,8 @@ static inline void cpu_prefetch_row(const cpu_format *f, const uint8_t *row) {
 }
 
 static inline ek_f32x8 cpu_score_pair(const cpu_decoder *keys, const ek_f32x8 *arranged, const uint8_t *k,
-                                      const cache_layout *cache, const row_pages *pages, uint32_t token, uint32_t other) {
+                                      const cache_layout *cache, const row_pages *pages, uint32_t token,
+                                      uint32_t other) {
     const cpu_format *f = keys->format;
     const uint8_t *rows[CPU_PAIR];
     EK_UNROLL for (uint32_t i = 0; i < CPU_PAIR; i++) {

@@ -122,7 +122,8 @@ typedef struct {
 
 static inline f16_range f16_range_for(float largest) {
     const uint32_t found = ek_f32_to_bits(largest) >> 23, exponent = min_u32(max_u32(found, 14), 240);
-    return (f16_range){ek_bits_to_f32((267 - exponent) << 23), ek_bits_to_f32((exponent - 13) << 23), found <= 240};
+    return (f16_range){ek_bits_to_f32((267 - exponent) << 23), ek_bits_to_f32((exponent - 13) << 23),
+                       found <= 240};
 }
 
 /* A team converts one query to every lane's pairs. */

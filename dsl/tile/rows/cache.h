@@ -30,7 +30,8 @@ static inline row_pages cache_take_pages(cache_layout *cache, const page_layout 
     return pages;
 }
 
-static inline const uint8_t *cache_row(const uint8_t *rows, const cache_layout *cache, const row_pages *pages, uint32_t token) {
+static inline const uint8_t *cache_row(const uint8_t *rows, const cache_layout *cache, const row_pages *pages,
+                                       uint32_t token) {
     return rows + (cache_first_row(cache) + paged_offset(pages, token, cache->row_stride));
 }
 
@@ -91,10 +92,10 @@ static inline cache_layout plan_cache(const char *name, const ek_format *format,
     ek_alignment(rows, format->alignment);
     ek_extent(rows, extent);
     plan_params(format, params, n->n_kv_heads, params_stride);
-    return (cache_layout){kernel_stride(n->n_tokens, row_stride),
-                          kernel_stride(extent ? n->n_kv_heads : 0, head_stride),
-                          kernel_stride(extent ? n->n_batch : 0, batch_stride),
-                          paged && !format->params_bytes ? 0 : kernel_stride(n->n_kv_heads, params_stride), (uint32_t)extent};
+    return (cache_layout){
+        kernel_stride(n->n_tokens, row_stride), kernel_stride(extent ? n->n_kv_heads : 0, head_stride),
+        kernel_stride(extent ? n->n_batch : 0, batch_stride),
+        paged && !format->params_bytes ? 0 : kernel_stride(n->n_kv_heads, params_stride), (uint32_t)extent};
 }
 
 #endif

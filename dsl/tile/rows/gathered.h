@@ -98,7 +98,8 @@ static inline void rows_take_pages(rows_tile *tile, const page_layout *pages) {
     const rows_layout *layout = tile->layout;
     tile->pages = pages_of(pages, tile->batch, layout->batch_stride);
     if (pages->page_tokens && tile->spans > 0 && layout->index_bytes == 0)
-        tile->first_index = pages_length(pages, tile->batch, layout->n_rows) - layout->batch_spans / layout->row_spans;
+        tile->first_index =
+            pages_length(pages, tile->batch, layout->n_rows) - layout->batch_spans / layout->row_spans;
 }
 
 typedef struct {
@@ -125,11 +126,11 @@ static inline rows_place rows_block_place(const rows_tile *tile, uint32_t block)
     const bool exists = upper == 0 && row < layout->n_rows;
     const row_pages *pages = &tile->pages;
     if (pages->tokens) {
-        if (!exists || (uint32_t)pages->numbers[row / pages->tokens] > pages->last) return (rows_place){false, 0};
+        if (!exists || (uint32_t)pages->numbers[row / pages->tokens] > pages->last)
+            return (rows_place){false, 0};
         return (rows_place){true, paged_offset(pages, row, layout->row_stride) + within};
     }
-    return (rows_place){exists,
-                        tile->batch * layout->batch_stride + row * layout->row_stride + within};
+    return (rows_place){exists, tile->batch * layout->batch_stride + row * layout->row_stride + within};
 }
 
 /* The index in `values` of a tile's float. */
@@ -190,11 +191,11 @@ static inline ek_int rows_plan_tile(const rows_schedule *schedule, ek_int spans)
     row_length, n_rows, n_indices, n_batch, row_stride, batch_stride, params_stride, index_bytes,            \
         index_batch_stride, values_row_stride, values_batch_stride, first_row
 
-/* Checks the arguments, declares the buffers and sets the grid. With `page_tokens`, `rows` is a pool of `n_pages`,
- * which lie `batch_stride` apart. */
+/* Checks the arguments, declares the buffers and sets the grid. With `page_tokens`, `rows` is a pool of
+ * `n_pages`, which lie `batch_stride` apart. */
 static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_rows, const uint8_t *rows,
                                     const uint8_t *params, const uint32_t *indices, const float *values,
-uint32_t page_tokens, ek_int n_pages, ROWS_PARAMETERS) {
+                                    uint32_t page_tokens, ek_int n_pages, ROWS_PARAMETERS) {
     const ek_format *format = schedule->format;
     n_batch = ek_or_default(n_batch, 1);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -204,7 +205,8 @@ uint32_t page_tokens, ek_int n_pages, ROWS_PARAMETERS) {
     const ek_int row_spans = row_length / schedule->span;
 
     const rows_array packed =
-        rows_array_of(page_tokens ? n_pages : n_batch, page_tokens ? page_tokens : n_rows, row_length / format->values * format->bytes, row_stride, batch_stride);
+        rows_array_of(page_tokens ? n_pages : n_batch, page_tokens ? page_tokens : n_rows,
+                      row_length / format->values * format->bytes, row_stride, batch_stride);
     row_stride = packed.row_stride;
     batch_stride = packed.batch_stride;
     REQUIRE_MULTIPLE(row_stride, format->alignment);

@@ -1,5 +1,6 @@
-/* Paged rows, as vLLM keeps its KV cache: a pool of pages of so many tokens, and for each sequence a length and a
- * list of its pages. Kernels take these as EK_FOLDED parameters, so an instance without pages pays nothing. */
+/* Paged rows, as vLLM keeps its KV cache: a pool of pages of so many tokens, and for each sequence a length
+ * and a list of its pages. Kernels take these as EK_FOLDED parameters, so an instance without pages pays
+ * nothing. */
 #ifndef EK_TILE_ROWS_PAGES_H
 #define EK_TILE_ROWS_PAGES_H
 
@@ -32,12 +33,14 @@ static inline uint32_t tile_within_page(uint32_t page_tokens, uint32_t tokens) {
 
 /* ---- In plans */
 
-/* Checks the arguments and declares the buffers, for `n_batch` sequences of up to `n_tokens`. An instance without
- * pages refuses them. */
+/* Checks the arguments and declares the buffers, for `n_batch` sequences of up to `n_tokens`. An instance
+ * without pages refuses them. */
 static inline page_layout plan_pages(uint32_t page_tokens, const int32_t *page_table, const int32_t *lengths,
-                                     ek_int n_pages, ek_int page_table_stride, ek_int n_batch, ek_int n_tokens) {
+                                     ek_int n_pages, ek_int page_table_stride, ek_int n_batch,
+                                     ek_int n_tokens) {
     if (!page_tokens) {
-        ek_require(!ek_given(page_table) && !ek_given(lengths) && !ek_given(n_pages) && !ek_given(page_table_stride),
+        ek_require(!ek_given(page_table) && !ek_given(lengths) && !ek_given(n_pages) &&
+                       !ek_given(page_table_stride),
                    "pages and lengths need an instance with the constant page_tokens");
         return (page_layout){0};
     }

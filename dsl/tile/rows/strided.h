@@ -38,8 +38,8 @@ typedef struct {
 static inline strided_rows strided_rows_of(const uint8_t *buffer, uint32_t extent, uint32_t offset,
                                            uint32_t stride, uint32_t count, uint32_t alignment) {
     const uint32_t begin = ek_misalignment(buffer), aligned = ~(alignment - 1);
-    return (strided_rows){buffer - begin,   begin, begin + extent, (begin + offset) & aligned,
-                          stride & aligned, count, {0}};
+    return (strided_rows){buffer - begin, begin, begin + extent, (begin + offset) & aligned, stride & aligned,
+                          count,          {0}};
 }
 
 static inline uint32_t row_offset(const strided_rows *rows, uint32_t row) {

@@ -1,6 +1,6 @@
-/* The epilogue of prefill attention. The teams' sums pass through shared memory, where they get their order and
- * their basis, and rows that came out too inexact are widened. They then go to `out` or, if other workgroups
- * took some of the tokens, to the split's records. */
+/* The epilogue of prefill attention. The teams' sums pass through shared memory, where they get their order
+ * and their basis, and rows that came out too inexact are widened. They then go to `out` or, if other
+ * workgroups took some of the tokens, to the split's records. */
 #ifndef EK_KERNELS_ATTENTION_PREFILL_OUTPUTS_H
 #define EK_KERNELS_ATTENTION_PREFILL_OUTPUTS_H
 
@@ -19,11 +19,12 @@ typedef struct {
     tile_list tiles;
     half_loader k, v;
     query_operands queries;
-    const uint32_t *q_offsets, *k_order, *v_order; /* in shared memory: for each row, and for each pair of positions */
+    const uint32_t *q_offsets, *k_order,
+        *v_order; /* in shared memory: for each row, and for each pair of positions */
     online_softmax softmax[2];
     ek_f32x4 *sums;
-    /* In shared memory: each loading team's sizes; each row's running maximum and total; and a bit for each row
-     * that must be widened. */
+    /* In shared memory: each loading team's sizes; each row's running maximum and total; and a bit for each
+     * row that must be widened. */
     ek_u32x4 *visibility; /* see prefill_describe_row */
     float *norms;
     ek_f32x4 *sizes;
@@ -37,13 +38,15 @@ static inline const half_loader *prefill_values(const prefill_state *p) {
 
 /* What a row's mask needs waits in shared memory, since most tiles can do without it. */
 static inline void prefill_describe_row(const prefill_state *p, uint32_t row) {
-    const softmax_row own = softmax_row_of(p->rules, p->mask, &p->work.queries, prefill_row(&p->work, row), FLOAT_WEIGHTS);
+    const softmax_row own =
+        softmax_row_of(p->rules, p->mask, &p->work.queries, prefill_row(&p->work, row), FLOAT_WEIGHTS);
     p->visibility[row] = (ek_u32x4){(uint32_t)(own.mask - p->mask), own.end, ek_f32_to_bits(own.slope)};
 }
 
 static inline softmax_row prefill_softmax_row(const prefill_state *p, uint32_t row) {
     const ek_u32x4 words = p->visibility[row];
-    return (softmax_row){p->mask + words[0], words[1], ek_bits_to_f32(words[2]), softmax_start(FLOAT_WEIGHTS)};
+    return (softmax_row){p->mask + words[0], words[1], ek_bits_to_f32(words[2]),
+                         softmax_start(FLOAT_WEIGHTS)};
 }
 
 /* ---- Widening. It is rare, so this code is short and not fast. */
@@ -55,7 +58,8 @@ static inline void prefill_widen(const prefill_state *p, uint32_t row, float *wo
     const prefill_schedule *s = p->work.schedule;
     const uint32_t values = s->values, vectors = record_vectors(values), tokens = s->tokens;
     ek_f32x4 *records = (ek_f32x4 *)workspace;
-    float *record = (float *)(records + ek_team_id() * vectors), *query = workspace + 4 * prefill_teams(s) * vectors;
+    float *record = (float *)(records + ek_team_id() * vectors),
+          *query = workspace + 4 * prefill_teams(s) * vectors;
     softmax_row own = prefill_softmax_row(p, row);
     for (uint32_t i = ek_lane(); i < 4 * (vectors - 1); i += WARP)
         record[i] = 0.0f;
@@ -68,15 +72,19 @@ static inline void prefill_widen(const prefill_state *p, uint32_t row, float *wo
         if (entry.bits == MASK_HIDDEN) continue;
         float score = 0.0f;
         for (uint32_t i = ek_lane(); i < s->k.row.values; i += WARP)
-            score += query[i] * query_factor(p->rules) * cached_value(&p->k.decoder.floats, &p->k.source, token, i);
+            score += query[i] * query_factor(p->rules) *
+                     cached_value(&p->k.decoder.floats, &p->k.source, token, i);
         score = ek_team_sum_f32(score);
         if (p->rules->logit_softcap != 0.0f) score = capped_logit(p->rules, score);
         const float logit = masked_logit(&own, p->masked, entry, score);
-        const float kept = softmax_raise_among(&own.softmax, logit, 1, 1), weight = softmax_weight(&own.softmax, logit);
+        const float kept = softmax_raise_among(&own.softmax, logit, 1, 1),
+                    weight = softmax_weight(&own.softmax, logit);
         for (uint32_t i = ek_lane(); i < values; i += WARP)
-            record[i] = record[i] * kept + weight * cached_value(&prefill_values(p)->decoder.floats, &prefill_values(p)->source, token, i);
+            record[i] = record[i] * kept + weight * cached_value(&prefill_values(p)->decoder.floats,
+                                                                 &prefill_values(p)->source, token, i);
     }
-    if (ek_lane() == 0) record_set_softmax((ek_f32x4 *)record, values, own.softmax.running_max, own.softmax.total);
+    if (ek_lane() == 0)
+        record_set_softmax((ek_f32x4 *)record, values, own.softmax.running_max, own.softmax.total);
     ek_barrier();
     for (uint32_t column = ek_local_id(); column < vectors - 1; column += ek_local_size()) {
         const partial all = partials_combine(records, values, vectors, column, 0, 1, prefill_teams(s));
@@ -94,7 +102,8 @@ typedef struct {
 /* Each team that has loaded calls this once it has finished. */
 static inline void prefill_share_sizes(const prefill_state *p) {
     const half_loader *values = prefill_values(p);
-    const ek_f32x4 mine = {ek_team_max_f32(p->k.largest), ek_team_max_f32(values->largest), ek_team_sum_f32(values->total)};
+    const ek_f32x4 mine = {ek_team_max_f32(p->k.largest), ek_team_max_f32(values->largest),
+                           ek_team_sum_f32(values->total)};
     if (ek_lane() == 0) p->sizes[ek_team_id() % PREFILL_TEAMS] = mine;
 }
 
@@ -112,11 +121,13 @@ static inline decoded_sizes prefill_sizes(const prefill_state *p) {
 static inline bool prefill_too_inexact(const prefill_state *p, const decoded_sizes *sizes, uint32_t half,
                                        float total) {
     const prefill_schedule *s = p->work.schedule;
-    const f16_error keys = f16_decoder_error(&p->k.decoder), values = f16_decoder_error(&prefill_values(p)->decoder);
+    const f16_error keys = f16_decoder_error(&p->k.decoder),
+                    values = f16_decoder_error(&prefill_values(p)->decoder);
     const float in_keys = (s->k.trailing ? keys.absolute : 0.0f) +
                           QUERY_UNDERFLOW * sizes->largest_key * p->k.decoder.levels.peak;
     const float norm = p->norms[prefill_lane_row(s, half)];
-    const bool keys_fail = !(in_keys * fabsf(halves_weight(&s->k)) * norm <= MMA_TOLERANCE) | (norm >= 0.5f * HUGE_QUERY) |
+    const bool keys_fail = !(in_keys * fabsf(halves_weight(&s->k)) * norm <= MMA_TOLERANCE) |
+                           (norm >= 0.5f * HUGE_QUERY) |
                            (s->k.trailing && !(sizes->largest_key <= keys.most));
 
     float size = 0.0f;
@@ -129,7 +140,8 @@ static inline bool prefill_too_inexact(const prefill_state *p, const decoded_siz
     const float in_tables = s->v.f16.kind == F16_TABLE ? F16_UNDERFLOW * sizes->largest_value : 0.0f;
     const float in_values =
         exact ? 0.0f : (values.absolute + in_tables) * rough_sqrt(ek_native_exp2(F16_WEIGHTS.most) * total);
-    const float in_weights = F16_UNDERFLOW * sizes->all_values * prefill_values(p)->decoder.levels.rms / (float)halves_row_sizes(&s->v);
+    const float in_weights = F16_UNDERFLOW * sizes->all_values * prefill_values(p)->decoder.levels.rms /
+                             (float)halves_row_sizes(&s->v);
     const bool negligible = in_values + in_weights <= MMA_TOLERANCE / (float)s->columns * size;
     const bool values_fail = !isfinite(size) | (!exact && !(sizes->largest_value <= values.most)) |
                              (!negligible & (sizes->largest_value > 0.0f) & (total > 0.0f));
@@ -168,7 +180,9 @@ static inline void prefill_unpack(const prefill_state *p, uint32_t first, float 
     float *row = floats + (prefill_lane_row(s, 0) - first) * pitch;
     EK_UNROLL for (uint32_t i = 0; i < s->columns / 4; i++) {
         const uint32_t position = prefill_first_column(s) + halves_column(s->given.warpgroups, i / 2, i % 2);
-        if (s->parts * s->columns > s->values && (position >= s->values || position < prefill_team_part(s) * s->columns)) continue;
+        if (s->parts * s->columns > s->values &&
+            (position >= s->values || position < prefill_team_part(s) * s->columns))
+            continue;
         const uint32_t value = p->v_order[position / 2] >> position % 2 * 16 & 0xffff;
         row[value] = p->sums[i / 2][i % 2] * halves_weight(&s->v);
         row[MMA_GROUPS * pitch + value] = p->sums[i / 2][2 + i % 2] * halves_weight(&s->v);
@@ -181,7 +195,8 @@ static inline void prefill_store_records(const prefill_state *p, const prefill_r
     const uint32_t vectors = record_vectors(s->values), pitch = prefill_output_rows(s).stored_pitch;
     for (uint32_t row = ek_team_id(); row < count; row += prefill_teams(s)) {
         ek_f32x4 *record =
-            to->records + (prefill_row(&p->work, first + row).index * p->work.queries.splits + p->work.split) * vectors;
+            to->records +
+            (prefill_row(&p->work, first + row).index * p->work.queries.splits + p->work.split) * vectors;
         for (uint32_t i = ek_lane(); i < vectors - 1; i += WARP)
             record[i] = ((const ek_f32x4 *)(floats + row * pitch))[i];
         if (ek_lane() == 0)
@@ -203,21 +218,23 @@ static inline void prefill_store_outputs(const prefill_state *p, const prefill_r
         *(ek_u32x2 *)softmax = (ek_u32x2){ek_f32_to_bits(all.sum[0]), row.index * rows.length};
     }
     if (rows.transformed)
-        basis_to_natural(s->v.row.format, prefill_values(p)->decoder.floats.params, floats, floats + rows.floats,
-                         s->pass_rows * s->given.shape.v_head_dim);
+        basis_to_natural(s->v.row.format, prefill_values(p)->decoder.floats.params, floats,
+                         floats + rows.floats, s->pass_rows * s->given.shape.v_head_dim);
     else
         ek_barrier();
     for (uint32_t row = ek_team_id(); row < count; row += prefill_teams(s)) {
         const ek_u32x2 scaling = *(const ek_u32x2 *)&softmaxes[first + row];
         EK_UNROLL for (uint32_t i = 0; i < rows.length; i += WARP) {
             if (i + WARP <= rows.length || i + ek_lane() < rows.length)
-                to->out[scaling[1] + i + ek_lane()] = floats[row * rows.pitch + i + ek_lane()] * ek_bits_to_f32(scaling[0]);
+                to->out[scaling[1] + i + ek_lane()] =
+                    floats[row * rows.pitch + i + ek_lane()] * ek_bits_to_f32(scaling[0]);
         }
     }
 }
 
 /* All lanes call this together, once prefill_unpack has put the rows from `first` on into `floats`. */
-static inline void prefill_store(const prefill_state *p, const prefill_results *to, uint32_t first, float *floats) {
+static inline void prefill_store(const prefill_state *p, const prefill_results *to, uint32_t first,
+                                 float *floats) {
     const prefill_schedule *s = p->work.schedule;
     const float_rows rows = prefill_output_rows(s);
     const uint32_t count = min_u32(s->pass_rows, prefill_real_rows(&p->work) - first);
@@ -225,7 +242,8 @@ static inline void prefill_store(const prefill_state *p, const prefill_results *
     const bool any = (p->inexact[0] | p->inexact[1] | p->inexact[2] | p->inexact[3]) != 0;
     for (uint32_t row = first; any && row < first + count; row++) {
         if (p->inexact[row / 32] >> row % 32 & 1)
-            prefill_widen(p, row, floats + rows.floats, floats + (row - first) * rows.stored_pitch, &p->softmaxes[row]);
+            prefill_widen(p, row, floats + rows.floats, floats + (row - first) * rows.stored_pitch,
+                          &p->softmaxes[row]);
     }
     if (to->merged)
         prefill_store_records(p, to, first, count, floats, p->softmaxes);

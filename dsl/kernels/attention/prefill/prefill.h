@@ -1,14 +1,16 @@
-/* Attention for many query rows, as FlashAttention computes it. A workgroup of eight teams takes 128 rows of one
- * KV head, 16 to a team, and decodes each tile of keys and values once for all of them.
+/* Attention for many query rows, as FlashAttention computes it. A workgroup of eight teams takes 128 rows of
+ * one KV head, 16 to a team, and decodes each tile of keys and values once for all of them.
  *
- * Queries, and keys that are not binary16 already, are split into a leading and a trailing part. Where keys and
- * values need no rounding, and the survey shows that the logits are small, the queries' trailing parts are left out. Otherwise the workgroup is *precise*. */
+ * Queries, and keys that are not binary16 already, are split into a leading and a trailing part. Where keys
+ * and values need no rounding, and the survey shows that the logits are small, the queries' trailing parts
+ * are left out. Otherwise the workgroup is *precise*. */
 #ifndef EK_KERNELS_ATTENTION_PREFILL_PREFILL_H
 #define EK_KERNELS_ATTENTION_PREFILL_PREFILL_H
 
 #include "kernels/attention/prefill/outputs.h"
 
-/* With warpgroups, the registers of a lane: at the start, and while it loads. The others take what is left. */
+/* With warpgroups, the registers of a lane: at the start, and while it loads. The others take what is left.
+ */
 enum { PREFILL_EQUAL_REGISTERS = 128, PREFILL_COPYING_REGISTERS = 40, PREFILL_DECODING_REGISTERS = 48 };
 
 /* Rounding errors average out over many tokens, so a workgroup with fewer than this is always precise. */
@@ -44,26 +46,33 @@ static inline bool prefill_begin(const prefill_state *p, bool multiplies, bool m
         prefill_barrier(s);
     }
     const bool few = p->tiles.count * s->tokens * p->work.queries.splits < PREFILL_FEW_TOKENS;
-    return !measured || few || ek_team_uniform_u32(!(largest_of(exposures, PREFILL_TEAMS) * p->tiles.key_size <= PREFILL_TOLERANCE));
+    return !measured || few ||
+           ek_team_uniform_u32(
+               !(largest_of(exposures, PREFILL_TEAMS) * p->tiles.key_size <= PREFILL_TOLERANCE));
 }
 
 static inline void prefill_take_queries(prefill_state *p, uint32_t first, const float *floats) {
     const prefill_schedule *s = p->work.schedule;
     if (prefill_team_row(s) >= prefill_real_rows(&p->work)) return;
-    const float *row = floats + (prefill_lane_row(s, 0) - first) * prefill_query_rows(s, s->pass_rows).stored_pitch;
+    const float *row =
+        floats + (prefill_lane_row(s, 0) - first) * prefill_query_rows(s, s->pass_rows).stored_pitch;
     queries_measure(s, p->rules, row, &p->queries);
     queries_split(s, row, p->k_order, &p->queries);
     if (ek_lane() % QUAD < 2 && prefill_team_part(s) == 0)
- p->norms[prefill_lane_row(s, ek_lane() % 2)] = ek_lane() % 2 ? p->queries.norm[1] : p->queries.norm[0];
+        p->norms[prefill_lane_row(s, ek_lane() % 2)] =
+            ek_lane() % 2 ? p->queries.norm[1] : p->queries.norm[0];
 }
 
 /* ---- One tile */
 
-/* Starts Q K^T with the queries' parts from `first_part` to `last_part`. The leading one, 0, begins the sums. */
-static inline void prefill_score(const prefill_state *p, uint32_t stage, uint32_t first_part, uint32_t last_part, ek_f32x4 *scores) {
+/* Starts Q K^T with the queries' parts from `first_part` to `last_part`. The leading one, 0, begins the sums.
+ */
+static inline void prefill_score(const prefill_state *p, uint32_t stage, uint32_t first_part,
+                                 uint32_t last_part, ek_f32x4 *scores) {
     const prefill_schedule *s = p->work.schedule;
     const bool warpgroups = s->given.warpgroups;
-    const uint8_t *keys = halves_stage(&p->k, stage) + prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
+    const uint8_t *keys =
+        halves_stage(&p->k, stage) + prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
     const uint32_t at_once = warpgroups && s->held ? s->steps : ek_option("at_once", LINE_STEPS);
     EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
         EK_UNROLL for (uint32_t part = first_part; part <= last_part; part++) {
@@ -107,7 +116,9 @@ static inline void prefill_logits(const prefill_state *p, queued_tile tile, uint
     const uint32_t visible = row.end - min_u32(row.end, first);
     EK_UNROLL for (uint32_t i = 0; i < count; i++) {
         const uint32_t later = i / 2 * MMA_COLUMNS + i % 2;
-        const ek_f16 entry = later >= visible ? (ek_f16){MASK_HIDDEN} : p->masked ? entries[later] : (ek_f16){0};
+        const ek_f16 entry = later >= visible ? (ek_f16){MASK_HIDDEN}
+                             : p->masked      ? entries[later]
+                                              : (ek_f16){0};
         x[i] = masked_logit(&row, p->masked, entry, x[i]);
     }
 }
@@ -128,7 +139,8 @@ static inline void prefill_find_logits(const prefill_state *p, queued_tile tile,
     /* In a plain tile the gain waits, to be fused with the subtraction of the running maximum. */
     const bool plain = tile.unmasked && p->rules->logit_softcap == 0.0f;
     if (!plain) {
-        /* The rows swap places twice, in a loop that drivers cannot unroll, which saves code and registers. */
+        /* The rows swap places twice, in a loop that drivers cannot unroll, which saves code and registers.
+         */
         for (uint32_t half = 0; half < ek_team_uniform_u32(in_a_register(2)); half++) {
             prefill_logits(p, tile, half, rows[0].x);
             EK_UNROLL for (uint32_t i = 0; i < count; i++) {
@@ -144,7 +156,8 @@ static inline void prefill_find_logits(const prefill_state *p, queued_tile tile,
     }
 }
 
-/* The online softmax of a tile. It turns `x` into weights, and waits for P V only if it must rescale the sums. */
+/* The online softmax of a tile. It turns `x` into weights, and waits for P V only if it must rescale the
+ * sums. */
 static inline void prefill_weigh(prefill_state *p, queued_tile tile, row_logits *rows) {
     const prefill_schedule *s = p->work.schedule;
     prefill_find_logits(p, tile, rows);
@@ -187,7 +200,8 @@ static inline piped_tile prefill_piped(const prefill_state *p, uint32_t n, uint3
 
 /* ---- With mma, every team loads and multiplies in turn */
 
-static inline void prefill_run_in_turn(prefill_state *p, bool measured, const prefill_results *to, float *floats) {
+static inline void prefill_run_in_turn(prefill_state *p, bool measured, const prefill_results *to,
+                                       float *floats) {
     const prefill_schedule *s = p->work.schedule;
     const uint32_t count = p->tiles.count, real = prefill_real_rows(&p->work);
     const bool latent = s->given.latent;
@@ -213,7 +227,10 @@ static inline void prefill_run_in_turn(prefill_state *p, bool measured, const pr
             ek_f32x4 scores[s->tokens / MMA_COLUMNS];
             ek_u32x4 weights[s->tokens / MMA_DEPTH];
             row_logits logits[2];
-            if (precise) prefill_score(p, tile.stage, 0, 1, scores); else prefill_score(p, tile.stage, 0, 0, scores);
+            if (precise)
+                prefill_score(p, tile.stage, 0, 1, scores);
+            else
+                prefill_score(p, tile.stage, 0, 0, scores);
             prefill_sort_scores(s, scores, logits);
             prefill_weigh(p, tile_list_at(&p->tiles, next - 1), logits);
             prefill_pack(s, logits, weights);
@@ -232,15 +249,16 @@ static inline void prefill_run_in_turn(prefill_state *p, bool measured, const pr
 
 /* ---- With wgmma, two warpgroups multiply, and two others load tiles in turn */
 
-/* A stage is `full` once the lanes that load it have arrived, and `empty` once those that multiply have. Teams
- * that share scores meet in `pairs`. */
+/* A stage is `full` once the lanes that load it have arrived, and `empty` once those that multiply have.
+ * Teams that share scores meet in `pairs`. */
 typedef struct {
     ek_mbarrier *full, *empty, *pairs;
 } stage_barriers;
 
 /* The teams that multiply. The second warpgroup rests if it has no real rows. */
 static inline uint32_t prefill_busy_teams(const prefill_work *w) {
-    return w->schedule->parts > 1 || prefill_real_rows(w) > PREFILL_MOST_ROWS / 2 ? PREFILL_TEAMS : PREFILL_TEAMS / 2;
+    return w->schedule->parts > 1 || prefill_real_rows(w) > PREFILL_MOST_ROWS / 2 ? PREFILL_TEAMS
+                                                                                  : PREFILL_TEAMS / 2;
 }
 
 /* Waits until the stage of tile n is free. A wait for the phase before the first returns at once. */
@@ -249,8 +267,8 @@ static inline void prefill_await_stage(const prefill_schedule *s, stage_barriers
     ek_mbarrier_wait(&barriers.empty[n % stages], ~(n / stages) & 1);
 }
 
-/* Each trip completes one of this warpgroup's tiles, and starts a later one. Packed rows start as soon as their
- * slot is free, and direct copies once their stage is. */
+/* Each trip completes one of this warpgroup's tiles, and starts a later one. Packed rows start as soon as
+ * their slot is free, and direct copies once their stage is. */
 static inline void prefill_produce(prefill_state *p, stage_barriers barriers) {
     const prefill_schedule *s = p->work.schedule;
     const bool direct = prefill_copies_directly(&s->given), latent = s->given.latent;
@@ -273,11 +291,13 @@ static inline void prefill_produce(prefill_state *p, stage_barriers barriers) {
     }
 }
 
-/* Two teams that have each found half of the scores' terms add them up. A team writes to the place from which it
- * has last read, so one barrier is enough. */
-static inline void prefill_share_scores(const prefill_state *p, const stage_barriers *barriers, uint32_t n, ek_f32x4 *scores) {
+/* Two teams that have each found half of the scores' terms add them up. A team writes to the place from which
+ * it has last read, so one barrier is enough. */
+static inline void prefill_share_scores(const prefill_state *p, const stage_barriers *barriers, uint32_t n,
+                                        ek_f32x4 *scores) {
     const prefill_schedule *s = p->work.schedule;
-    const uint32_t vectors = s->tokens / MMA_COLUMNS, pairs = PREFILL_TEAMS / 2, place = ek_team_id() ^ n % 2 * pairs;
+    const uint32_t vectors = s->tokens / MMA_COLUMNS, pairs = PREFILL_TEAMS / 2,
+                   place = ek_team_id() ^ n % 2 * pairs;
     ek_f32x4 *places = (ek_f32x4 *)(p->k.shared + prefill_exchange_at(s)) + ek_lane();
     EK_UNROLL for (uint32_t j = 0; j < vectors; j++) {
         places[(place * vectors + j) * WARP] = scores[j];
@@ -326,7 +346,8 @@ static inline void prefill_consume(prefill_state *p, stage_barriers barriers, bo
     }
 }
 
-static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barriers, bool measured, const prefill_results *to, float *floats) {
+static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barriers, bool measured,
+                                        const prefill_results *to, float *floats) {
     const prefill_schedule *s = p->work.schedule;
     EK_SHARED float exposures[PREFILL_TEAMS];
     const uint32_t few = ek_option("few", s->k.direct && s->v.direct ? 40 : 48);
@@ -363,13 +384,16 @@ static inline void prefill_list_order(const half_schedule *c, uint32_t *order) {
         order[pair] = halves_value(c, 2 * pair) | halves_value(c, 2 * pair + 1) << 16;
 }
 
-/* `group` counts the query heads of a KV head. `merged` has the results go to records, for attention_finish. */
+/* `group` counts the query heads of a KV head. `merged` has the results go to records, for attention_finish.
+ */
 EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const uint8_t *k,
-                            EK_FOLDED const uint8_t *k_params, const uint8_t *v, EK_FOLDED const uint8_t *v_params,
-                            const ek_f16 *mask, const float *sinks, float *out, float *lse, ek_u32x4 *scratch,
-                            prefill_queries queries, EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache,
-                            EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(4) uint32_t group, EK_SPEC(1) uint32_t measured,
-                            EK_SPEC(1) uint32_t masked, EK_SPEC(0) uint32_t capped, EK_SPEC(0) uint32_t merged,
+                            EK_FOLDED const uint8_t *k_params, const uint8_t *v,
+                            EK_FOLDED const uint8_t *v_params, const ek_f16 *mask, const float *sinks,
+                            float *out, float *lse, ek_u32x4 *scratch, prefill_queries queries,
+                            EK_FOLDED cache_layout k_cache, EK_FOLDED cache_layout v_cache,
+                            EK_FOLDED page_layout pages, logit_rules rules, EK_SPEC(4) uint32_t group,
+                            EK_SPEC(1) uint32_t measured, EK_SPEC(1) uint32_t masked,
+                            EK_SPEC(0) uint32_t capped, EK_SPEC(0) uint32_t merged,
                             EK_SPEC(0) uint32_t has_sinks, EK_SPEC(0) uint32_t has_lse) {
     const prefill_schedule s = prefill_schedule_of(&given);
     ek_workgroup_of_teams(prefill_teams(&s), WARP);
@@ -377,7 +401,8 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     if (!capped) rules.logit_softcap = 0.0f;
     EK_SHARED uint8_t workspace[prefill_workspace_bytes(&s)];
     EK_SHARED float k_table[halves_table_floats(&s.k)], v_table[halves_table_floats(&s.v)];
-    EK_SHARED float k_levels[lookup_levels_floats(&s.k.f16.how)], v_levels[lookup_levels_floats(&s.v.f16.how)];
+    EK_SHARED float k_levels[lookup_levels_floats(&s.k.f16.how)],
+        v_levels[lookup_levels_floats(&s.v.f16.how)];
     EK_SHARED uint32_t q_offsets[s.rows], k_order[s.k.row.values / 2], v_order[s.v.row.values / 2];
     EK_SHARED ek_f32x4 sizes[PREFILL_TEAMS];
     EK_SHARED ek_u32x4 visibility[s.rows];
@@ -387,11 +412,22 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     EK_SHARED ek_mbarrier full[s.k.pipeline.stages], empty[s.k.pipeline.stages], pairs[PREFILL_TEAMS / 2];
 
     ek_u32x4 held[2 * PREFILL_HELD_STEPS] = {{0}}, k_prefetched[halves_prefetched_chunks(&s.k)],
-        v_prefetched[halves_prefetched_chunks(&s.v)];
+                      v_prefetched[halves_prefetched_chunks(&s.v)];
     ek_f32x4 sums[s.columns / MMA_COLUMNS];
-    prefill_state p = {.work = prefill_work_of(&s, queries, group), .rules = &rules, .q = q, .mask = mask,
-                       .masked = masked, .q_offsets = q_offsets, .k_order = k_order, .v_order = v_order, .sums = sums,
-                       .visibility = visibility, .norms = norms, .sizes = sizes, .softmaxes = softmaxes, .inexact = inexact};
+    prefill_state p = {.work = prefill_work_of(&s, queries, group),
+                       .rules = &rules,
+                       .q = q,
+                       .mask = mask,
+                       .masked = masked,
+                       .q_offsets = q_offsets,
+                       .k_order = k_order,
+                       .v_order = v_order,
+                       .sums = sums,
+                       .visibility = visibility,
+                       .norms = norms,
+                       .sizes = sizes,
+                       .softmaxes = softmaxes,
+                       .inexact = inexact};
     p.queries = (query_operands){.held = held, .kept = queries_kept_in(&p.work, scratch)};
     if (ek_local_id() < s.rows)
         q_offsets[ek_local_id()] = query_offset(&p.work.queries, prefill_row(&p.work, ek_local_id()));
@@ -400,7 +436,8 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
         ek_mbarrier_init(&full[ek_local_id()], s.k.pipeline.teams * WARP);
         ek_mbarrier_init(&empty[ek_local_id()], prefill_busy_teams(&p.work) * WARP);
     }
-    if (prefill_shares_scores(&s) && ek_local_id() < PREFILL_TEAMS / 2) ek_mbarrier_init(&pairs[ek_local_id()], 2 * WARP);
+    if (prefill_shares_scores(&s) && ek_local_id() < PREFILL_TEAMS / 2)
+        ek_mbarrier_init(&pairs[ek_local_id()], 2 * WARP);
     prefill_list_order(&s.k, k_order);
     prefill_list_order(&s.v, v_order);
     ek_barrier();
@@ -413,12 +450,17 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     const void *k_own = cache_params(given.shape.k_format, k_params, k_cache.params_stride, p.work.kv_head);
     const void *v_own = cache_params(given.shape.v_format, v_params, v_cache.params_stride, p.work.kv_head);
     const uint32_t team = ek_team_id() % PREFILL_TEAMS;
-    p.k = (half_loader){.schedule = &s.k, .decoder = f16_decoder_begin(&s.k.row, &s.k.f16, k_own, k_levels, k_table),
-                        .shared = workspace, .staging_at = prefill_decoded_bytes(&s) + team * prefill_staging_pitch(&s, &s.k),
+    p.k = (half_loader){.schedule = &s.k,
+                        .decoder = f16_decoder_begin(&s.k.row, &s.k.f16, k_own, k_levels, k_table),
+                        .shared = workspace,
+                        .staging_at = prefill_decoded_bytes(&s) + team * prefill_staging_pitch(&s, &s.k),
                         .prefetched = k_prefetched};
-    p.v = (half_loader){.schedule = &s.v, .decoder = f16_decoder_begin(&s.v.row, &s.v.f16, v_own, v_levels, v_table),
-                        .shared = workspace, .stages_at = prefill_key_bytes(&s),
-                        .staging_at = prefill_values_staged_at(&s) + team * prefill_staging_pitch(&s, &s.v), .prefetched = v_prefetched};
+    p.v = (half_loader){.schedule = &s.v,
+                        .decoder = f16_decoder_begin(&s.v.row, &s.v.f16, v_own, v_levels, v_table),
+                        .shared = workspace,
+                        .stages_at = prefill_key_bytes(&s),
+                        .staging_at = prefill_values_staged_at(&s) + team * prefill_staging_pitch(&s, &s.v),
+                        .prefetched = v_prefetched};
     decoder_store_levels(&p.k.decoder.floats);
     if (!given.latent) decoder_store_levels(&p.v.decoder.floats);
     p.tiles = tile_list_of(&p.work, &rules, (const uint32_t *)scratch, shift, measured, masked);
@@ -427,10 +469,12 @@ EK_KERNEL attention_prefill(EK_CONST prefill_shape given, const float *q, const 
     p.v.source = tile_source_in_head(&v_shape, v, v_cache, &pages, p.work.kv_head, p.tiles.end);
     halves_build_tables(&p.k);
     if (!given.latent) halves_build_tables(&p.v);
-    ek_f32x4 *records = (ek_f32x4 *)scratch + (prefill_survey_vectors(&p.work) + prefill_all_query_vectors(&p.work));
+    ek_f32x4 *records =
+        (ek_f32x4 *)scratch + (prefill_survey_vectors(&p.work) + prefill_all_query_vectors(&p.work));
     const prefill_results results = {sinks, out, lse, records, has_sinks, has_lse, merged};
     if (given.warpgroups)
-        prefill_run_in_roles(&p, (stage_barriers){full, empty, pairs}, measured, &results, (float *)workspace);
+        prefill_run_in_roles(&p, (stage_barriers){full, empty, pairs}, measured, &results,
+                             (float *)workspace);
     else
         prefill_run_in_turn(&p, measured, &results, (float *)workspace);
 }

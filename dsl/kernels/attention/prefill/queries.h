@@ -1,7 +1,7 @@
 /* The prologue of prefill attention: turns a workgroup's queries into the A operands of its teams.
  *
- * A power of two brings each query's largest value to about 2^13. It is then split into a leading and a trailing
- * binary16 part, whose sum has 22 bits. */
+ * A power of two brings each query's largest value to about 2^13. It is then split into a leading and a
+ * trailing binary16 part, whose sum has 22 bits. */
 #ifndef EK_KERNELS_ATTENTION_PREFILL_QUERIES_H
 #define EK_KERNELS_ATTENTION_PREFILL_QUERIES_H
 
@@ -21,11 +21,14 @@ typedef struct {
     float exposure;  /* times a key's 4-norm, it bounds what rounding does to a logit of either row */
 } query_operands;
 
-/* Where this lane's operands are kept. A team without real rows reads those of the last team that has some. */
+/* Where this lane's operands are kept. A team without real rows reads those of the last team that has some.
+ */
 static inline ek_u32x4 *queries_kept_in(const prefill_work *w, ek_u32x4 *scratch) {
     const prefill_schedule *s = w->schedule;
     const uint32_t workgroup = ek_group_id(2) * ek_group_count(1) * ek_group_count(0) + folded_group_id(),
-                   team = (min_u32(prefill_team_row(s), prefill_real_rows(w) - 1) + (prefill_shares_scores(s) ? prefill_team_part(s) * s->rows : 0)) / MMA_ROWS;
+                   team = (min_u32(prefill_team_row(s), prefill_real_rows(w) - 1) +
+                           (prefill_shares_scores(s) ? prefill_team_part(s) * s->rows : 0)) /
+                          MMA_ROWS;
     return scratch + (prefill_survey_vectors(w) + workgroup * prefill_query_vectors(s) +
                       team * 2 * s->steps * WARP + ek_lane());
 }
@@ -38,7 +41,8 @@ static inline ek_u32x4 query_operand(const prefill_schedule *s, const query_oper
 
 /* The workgroup starts to copy `count` queries, which lie at these `offsets` in q, to `floats`. Only the
  * first are `real`, and it leaves out the teams that have none of those. */
-static inline void queries_fetch(const prefill_work *w, const float *q, const uint32_t *offsets, uint32_t count, uint32_t real, float *floats) {
+static inline void queries_fetch(const prefill_work *w, const float *q, const uint32_t *offsets,
+                                 uint32_t count, uint32_t real, float *floats) {
     const uint32_t copied = min_u32(count, round_up_u32(real, MMA_ROWS));
     const float_rows rows = prefill_query_rows(w->schedule, count);
     const uint32_t strides = w->queries.head_stride | w->queries.position_stride | w->queries.batch_stride;
@@ -49,13 +53,15 @@ static inline void queries_fetch(const prefill_work *w, const float *q, const ui
         }
     } else {
         for (uint32_t i = ek_local_id(); i < copied * rows.length; i += ek_local_size())
-            floats[i / rows.length * rows.pitch + i % rows.length] = q[offsets[i / rows.length] + i % rows.length];
+            floats[i / rows.length * rows.pitch + i % rows.length] =
+                q[offsets[i / rows.length] + i % rows.length];
     }
     ek_copy_commit();
 }
 
 /* Waits for those queries, and changes them to the stored basis. All lanes can then read them. */
-static inline void queries_await(const prefill_schedule *s, const void *k_params, uint32_t count, float *floats) {
+static inline void queries_await(const prefill_schedule *s, const void *k_params, uint32_t count,
+                                 float *floats) {
     const attention_shape *shape = &s->given.shape;
     const float_rows rows = prefill_query_rows(s, count);
     ek_copy_wait(0);
@@ -66,14 +72,17 @@ static inline void queries_await(const prefill_schedule *s, const void *k_params
         ek_barrier();
 }
 
-/* This lane's eight values of a step, in the order of the operand's halves. `order` has each position's value. */
+/* This lane's eight values of a step, in the order of the operand's halves. `order` has each position's
+ * value. */
 static inline void query_step_values(const prefill_schedule *s, const float *row, const uint32_t *order,
                                      uint32_t step, float *x) {
     const uint32_t later = MMA_GROUPS * prefill_query_rows(s, s->pass_rows).stored_pitch;
-    const bool overlaps = prefill_shares_scores(s) && prefill_team_part(s) > 0 && step + s->all_steps < 2 * s->steps;
+    const bool overlaps =
+        prefill_shares_scores(s) && prefill_team_part(s) > 0 && step + s->all_steps < 2 * s->steps;
     EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
         const uint32_t pair = halves_depth_pair(s->given.warpgroups, prefill_first_step(s) + step, half);
-        const bool exists = !overlaps && (MMA_DEPTH * s->all_steps == s->k.row.values || 2 * pair < s->k.row.values);
+        const bool exists =
+            !overlaps && (MMA_DEPTH * s->all_steps == s->k.row.values || 2 * pair < s->k.row.values);
         const uint32_t values = order[exists ? pair : 0];
         EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
             const float value = row[i / 2 * later + (i % 2 ? values >> 16 : values & 0xffff)];
@@ -82,9 +91,10 @@ static inline void query_step_values(const prefill_schedule *s, const float *row
     }
 }
 
-/* A score's rounding error is proportional to the root of the summed squares of its terms. By Cauchy and Schwarz,
- * the product of the two 4-norms bounds that. The bound is about three times the truth for independent values, but
- * tight where a few large ones make up a query, so such a query counts up to twice. */
+/* A score's rounding error is proportional to the root of the summed squares of its terms. By Cauchy and
+ * Schwarz, the product of the two 4-norms bounds that. The bound is about three times the truth for
+ * independent values, but tight where a few large ones make up a query, so such a query counts up to twice.
+ */
 static inline float query_exposure(float two_norm, float four_norm) {
     return F16_ROUNDING * four_norm * fmaxf(1.0f, 2.0f * four_norm * ek_native_reciprocal(two_norm));
 }
@@ -97,7 +107,8 @@ static inline void queries_measure(const prefill_schedule *s, const logit_rules 
     for (uint32_t i = ek_lane() % QUAD; i < s->k.row.values; i += QUAD * QUAD) {
         EK_UNROLL for (uint32_t j = 0; j < 2 * QUAD; j++) {
             const uint32_t at = i + j / 2 * QUAD;
-            const float x = s->k.row.values % (QUAD * QUAD) == 0 || at < s->k.row.values ? row[j % 2 * later + at] : 0.0f;
+            const float x =
+                s->k.row.values % (QUAD * QUAD) == 0 || at < s->k.row.values ? row[j % 2 * later + at] : 0.0f;
             const float logit = fminf(fabsf(x * rules->scale), HUGE_QUERY), square = logit * logit;
             largest[j % 2] = fmaxf(largest[j % 2], fabsf(x));
             squares[j % 2] += square;
@@ -138,7 +149,8 @@ static inline void query_split_step(const prefill_schedule *s, const float *row,
     }
 }
 
-static inline void queries_split(const prefill_schedule *s, const float *row, const uint32_t *order, query_operands *q) {
+static inline void queries_split(const prefill_schedule *s, const float *row, const uint32_t *order,
+                                 query_operands *q) {
     EK_UNROLL for (uint32_t step = 0; s->held && step < s->steps; step++) {
         query_split_step(s, row, order, step, q);
     }

@@ -1,6 +1,6 @@
 /* Prefill attention's first kernel looks at the mask and the keys once, so that the many workgroups of the
- * second need not. It cuts the tokens into at most PREFILL_SECTIONS *sections* of whole tiles, which keeps its
- * results from growing with the cache. A batch entry has a line of words, one for each section,
+ * second need not. It cuts the tokens into at most PREFILL_SECTIONS *sections* of whole tiles, which keeps
+ * its results from growing with the cache. A batch entry has a line of words, one for each section,
  *
  *     for each KV head: the largest 4-norm of a key, which bounds what rounding does to the logits;
  *     for each tile of query rows: whether those see the section, and whether the mask is anything but 0. */
@@ -26,7 +26,8 @@ static inline float fourth_root(float x) {
 
 /* ---- The kernel */
 
-/* The tokens and the query rows of the second kernel's tiles; and the length of a key, if keys are binary16. */
+/* The tokens and the query rows of the second kernel's tiles; and the length of a key, if keys are binary16.
+ */
 typedef struct {
     uint32_t tokens, rows, key_halves;
 } survey_shape;
@@ -37,7 +38,8 @@ static inline uint32_t survey_mask(const survey_shape *s, const logit_rules *rul
     const uint32_t across = s->tokens / MASK_VECTOR, down = WARP / across;
     uint32_t seen = 0, biased = 0;
     for (uint32_t token = first + ek_lane() % across * MASK_VECTOR; token < end; token += s->tokens) {
-        for (uint32_t position = low + ek_lane() / across; position <= high; position += SURVEY_LOADS * down) {
+        for (uint32_t position = low + ek_lane() / across; position <= high;
+             position += SURVEY_LOADS * down) {
             ek_u32x4 entries[SURVEY_LOADS];
             EK_UNROLL for (uint32_t i = 0; i < SURVEY_LOADS; i++) {
                 entries[i] = mask_entries(mask_row(rules, mask, min_u32(position + i * down, high)), token,
@@ -51,20 +53,26 @@ static inline uint32_t survey_mask(const survey_shape *s, const logit_rules *rul
     return ek_team_any(seen != 0) * SECTION_SEEN + ek_team_any(biased != 0) * SECTION_BIASED;
 }
 
-/* The largest sum of a key's fourth powers, among this team's share of the tokens from `first` up to `end`. Eight
- * lanes take a key. Keys that are not aligned count as large. */
-static inline float survey_keys(const survey_shape *s, const uint8_t *k, const cache_layout *cache, uint32_t first, uint32_t end) {
+/* The largest sum of a key's fourth powers, among this team's share of the tokens from `first` up to `end`.
+ * Eight lanes take a key. Keys that are not aligned count as large. */
+static inline float survey_keys(const survey_shape *s, const uint8_t *k, const cache_layout *cache,
+                                uint32_t first, uint32_t end) {
     enum { TEAM_KEYS = WARP / LINE_CHUNKS };
     if (ek_misalignment(k + cache_first_row(cache)) != 0 || cache->row_stride % CHUNK != 0) return FLT_MAX;
     float largest = 0.0f;
-    for (uint32_t token = first + ek_team_id() * 2 * TEAM_KEYS; token < end; token += 2 * PREFILL_TEAMS * TEAM_KEYS) {
+    for (uint32_t token = first + ek_team_id() * 2 * TEAM_KEYS; token < end;
+         token += 2 * PREFILL_TEAMS * TEAM_KEYS) {
         float sums[2] = {0};
         EK_UNROLL for (uint32_t i = 0; i < 2 * ceil_div_u32(s->key_halves, LINE_HALVES); i++) {
             const uint32_t chunk = i / 2 * LINE_CHUNKS + ek_lane() % LINE_CHUNKS;
-            const uint8_t *key = cache_row(k, cache, &(row_pages){0}, min_u32(token + i % 2 * TEAM_KEYS + ek_lane() / LINE_CHUNKS, end - 1));
-            const ek_u32x4 pairs = chunk < s->key_halves / CHUNK_HALVES ? ((const ek_u32x4 *)key)[chunk] : (ek_u32x4){0};
+            const uint8_t *key =
+                cache_row(k, cache, &(row_pages){0},
+                          min_u32(token + i % 2 * TEAM_KEYS + ek_lane() / LINE_CHUNKS, end - 1));
+            const ek_u32x4 pairs =
+                chunk < s->key_halves / CHUNK_HALVES ? ((const ek_u32x4 *)key)[chunk] : (ek_u32x4){0};
             EK_UNROLL for (uint32_t half = 0; half < CHUNK_HALVES; half++) {
-                const float value = ek_native_widen_half(pairs[half / 2] >> half % 2 * 16), square = value * value;
+                const float value = ek_native_widen_half(pairs[half / 2] >> half % 2 * 16),
+                            square = value * value;
                 sums[i % 2] += square * square;
             }
         }
@@ -74,15 +82,15 @@ static inline float survey_keys(const survey_shape *s, const uint8_t *k, const c
     return ek_team_max_f32(largest);
 }
 
-/* Axis 0 of the grid is the section. Axis 1 counts the KV heads, if the keys are `measured`, and then the tiles
- * of query rows, a team for each, if there is a mask. */
-EK_KERNEL attention_survey(EK_CONST survey_shape s, const uint8_t *k,
-                           const ek_f16 *mask, uint32_t *survey, cache_layout k_cache, logit_rules rules,
-                           uint32_t n_kv_heads, uint32_t n_rows, uint32_t group, EK_SPEC(1) uint32_t measured,
-                           EK_SPEC(1) uint32_t masked) {
+/* Axis 0 of the grid is the section. Axis 1 counts the KV heads, if the keys are `measured`, and then the
+ * tiles of query rows, a team for each, if there is a mask. */
+EK_KERNEL attention_survey(EK_CONST survey_shape s, const uint8_t *k, const ek_f16 *mask, uint32_t *survey,
+                           cache_layout k_cache, logit_rules rules, uint32_t n_kv_heads, uint32_t n_rows,
+                           uint32_t group, EK_SPEC(1) uint32_t measured, EK_SPEC(1) uint32_t masked) {
     ek_workgroup_of_teams(PREFILL_TEAMS, WARP);
     const uint32_t section = ek_group_id(0), tokens = s.tokens << section_shift(s.tokens, rules.n_tokens),
-                   first = min_u32(section * tokens, rules.n_tokens), end = min_u32(first + tokens, rules.n_tokens);
+                   first = min_u32(section * tokens, rules.n_tokens),
+                   end = min_u32(first + tokens, rules.n_tokens);
     const uint32_t row_tiles = ceil_div_u32(n_rows, s.rows), lines = n_kv_heads + row_tiles,
                    heads = measured ? n_kv_heads : 0;
     follow_previous_launch();
@@ -116,14 +124,16 @@ typedef struct {
 
 /* Tile n of the list. If there is none, the result is of no use. */
 static inline queued_tile tile_list_at(const tile_list *list, uint32_t n) {
-    const uint32_t place = n < list->count ? list->first + n : 0, entry = list->sections[place >> list->shift];
-    const uint32_t index = (entry / SECTION_FLAGS << list->shift) + (place - (place >> list->shift << list->shift));
+    const uint32_t place = n < list->count ? list->first + n : 0,
+                   entry = list->sections[place >> list->shift];
+    const uint32_t index =
+        (entry / SECTION_FLAGS << list->shift) + (place - (place >> list->shift << list->shift));
     return (queued_tile){index, !(entry & SECTION_BIASED) && index < list->unmasked_tiles};
 }
 
 /* All lanes call this together. `shift` is the section_shift that the survey had. */
-static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *rules, const uint32_t *survey, uint32_t shift,
-                                     bool measured, bool masked) {
+static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *rules, const uint32_t *survey,
+                                     uint32_t shift, bool measured, bool masked) {
     const prefill_schedule *s = w->schedule;
     const uint32_t teams = prefill_teams(s), rounds = PREFILL_SECTIONS / (teams * WARP);
     EK_SHARED uint32_t sections[PREFILL_SECTIONS], counts[PREFILL_SECTIONS / WARP];
@@ -141,7 +151,8 @@ static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *r
         flags[round] = !exists  ? 0
                        : masked ? survey[survey_word(lines, n_kv_heads + w->row_tile, section)]
                                 : SECTION_SEEN;
-        const float size = exists && measured ? ek_bits_to_f32(survey[survey_word(lines, w->kv_head, section)]) : 0.0f;
+        const float size =
+            exists && measured ? ek_bits_to_f32(survey[survey_word(lines, w->kv_head, section)]) : 0.0f;
         list.key_size = fmaxf(list.key_size, flags[round] & SECTION_SEEN ? size : 0.0f);
         const uint32_t seen = ek_team_ballot(flags[round] & SECTION_SEEN);
         before[round] = ek_count_ones(seen & low_mask(ek_lane()));
@@ -158,7 +169,8 @@ static inline tile_list tile_list_of(const prefill_work *w, const logit_rules *r
     }
     EK_UNROLL for (uint32_t round = 0; round < rounds; round++) {
         if (flags[round] & SECTION_SEEN)
-            sections[before[round]] = SECTION_FLAGS * (round * ek_local_size() + ek_local_id()) + flags[round];
+            sections[before[round]] =
+                SECTION_FLAGS * (round * ek_local_size() + ek_local_id()) + flags[round];
     }
     if (listed == 0 && ek_local_id() == 0) sections[0] = 0;
     list.key_size = largest_of(sizes, teams);
