@@ -79,6 +79,7 @@ ekrt_status ekrt_device_describe(const ekrt_device *device, ekrt_device_info *in
     EKRT_TRY(ekrt_check_output(info, sizeof *info, "ekrt_device_info"));
     const size_t size = info->size;
     *info = device->info;
+    info->matrices = device->features & MANIFEST_MATRICES;
     info->size = size;
     return EKRT_OK;
 }

@@ -53,6 +53,7 @@ typedef struct {
     bool unified_memory;   /* the device and the host share their memory */
     bool profile_measured;
     char profile[64], profile_reason[512]; /* the device profile that was chosen, and why */
+    bool matrices;                         /* the precision `fast` has matrix instructions */
     bool warpgroups;                       /* kernels may use the instructions of sm_90a */
 } ekrt_device_info;
 

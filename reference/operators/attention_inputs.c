@@ -17,6 +17,8 @@ static const char *const cases[] = {
     "offset=1",
     "n_heads=2 n_kv_heads=1 n_pairs=5 axes=1 k_hadamard=32 v_hadamard=2 norm=1",
     "n_heads=1 n_kv_heads=1 wild=1",
+    "n_heads=2 n_kv_heads=2 n_tokens=4 axes=1 norm=1",
+    "n_heads=2 n_kv_heads=1 n_tokens=0",
     NULL};
 
 typedef struct {
@@ -50,13 +52,15 @@ static void generate(generator *g) {
     const bool inexact = holds_floats(both[0].format) && holds_floats(both[1].format);
     const int64_t size = subject_int(g->subject, "head_dim"), heads = generate_count(g, "n_heads", 32, 0),
                   kv_heads = generate_count(g, "n_kv_heads", 8, 1);
-    const int64_t rows = generate_count(g, "n_rows", 5, 1), count = (heads + 2 * kv_heads) * size;
-    if (!generator_affords(g, 4 * (double)count * (double)rows)) return;
+    const int64_t tokens = generate_optional_count(g, "n_tokens"),
+                  rows = generate_count(g, "n_rows", tokens + 4, tokens),
+                  count = tokens * (heads + 2 * kv_heads) * size;
+    if (!generator_affords(g, 4 * (double)(heads + 2 * kv_heads) * (double)size * (double)rows)) return;
     float *qkv = generate_floats(g, "qkv", count, 1);
     trial_find(t, "qkv")->output = true;
     for (int64_t i = 0; !inexact && i < count; i++)
         qkv[i] = (floorf(qkv[i] * 512) + 0.5f) / 512;
-    generate_rotary(g, 1, size, inexact ? 4095 : 0);
+    generate_rotary(g, tokens, size, inexact ? 4095 : 0);
     if (recipe_flag(&g->words, "norm") && inexact) {
         generate_floats(g, "q_weight", size, 1);
         generate_floats(g, "k_weight", size, 1);
@@ -73,35 +77,39 @@ static void generate(generator *g) {
         trial_argument *bytes = generate_output_array(g, &shape).argument;
         random_bytes(&g->random, bytes->bytes, bytes->size);
         generate_params(g, c->format, c->params, NULL, 1);
-        const int64_t row = random_below(&g->random, rows),
-                      wild = c == both ? rows : row + (INT64_C(1) << 32);
-        *(int64_t *)generate_input(g, c->index, 8, 8) = recipe_flag(&g->words, "wild") ? wild : row;
+        int64_t *index = generate_input(g, c->index, 8 * tokens, 8);
+        const int64_t first = random_below(&g->random, rows + 1);
+        for (int64_t i = 0; i < tokens; i++)
+            index[i] = (first + tokens - i) % rows;
+        if (recipe_flag(&g->words, "wild") && tokens)
+            index[0] = c == both ? rows : index[0] + (INT64_C(1) << 32);
     }
 }
 
 /* `weight` may be null. */
-static measured *prepared_head(const trial *t, const float *x, int64_t size, const float *weight, bool turns,
-                               int64_t hadamard) {
+static measured *prepared_head(const trial *t, int64_t token, const float *x, int64_t size,
+                               const float *weight, bool turns, int64_t hadamard) {
     measured *head = normalised_row(t->memory, "rms", x, size, trial_float(t, "epsilon", 0));
     for (int64_t i = 0; i < size; i++)
         head[i] = weight ? (measured){head[i].value * weight[i], head[i].size * fabsf(weight[i])}
                          : (measured){x[i], fabsf(x[i])};
-    if (turns) rotary_of(t, 1, 0, head, size);
+    if (turns) rotary_of(t, trial_int(t, "n_tokens", 1), token, head, size);
     hadamard_of(head, size, hadamard);
     return head;
 }
 
-static void expect_cache(trial *t, const subject *s, const cache *c, const float *x, bool keys) {
+static void expect_cache(trial *t, const subject *s, const cache *c, int64_t token, const float *x,
+                         bool keys) {
     const array_shape shape = cache_shape(t, s, c);
     const row_array rows = find_array(t, &shape);
-    const int64_t size = subject_int(s, "head_dim"), row = *(const int64_t *)trial_bytes(t, c->index),
+    const int64_t size = subject_int(s, "head_dim"), row = ((const int64_t *)trial_bytes(t, c->index))[token],
                   head_bytes = format_row_bytes(c->format, size);
-    uint8_t *bytes = arena_copy(t->memory, rows.argument->bytes, rows.argument->size);
-    rows.argument->expected_bytes = bytes;
+    uint8_t *bytes = (uint8_t *)rows.argument->expected_bytes;
     float *floats = ARENA_ARRAY(t->memory, float, size);
     for (int64_t h = 0; row < shape.counts[2] && h < trial_int(t, "n_kv_heads", 0); h++) {
-        const measured *head = prepared_head(t, x + h * size, size, keys ? trial_bytes(t, "k_weight") : NULL,
-                                             keys, trial_int(t, c->hadamard, 1));
+        const measured *head =
+            prepared_head(t, token, x + h * size, size, keys ? trial_bytes(t, "k_weight") : NULL, keys,
+                          trial_int(t, c->hadamard, 1));
         expected_float *expected =
             holds_floats(c->format) ? expect_in_row(t, &rows, (tensor_index){0, 0, row}, h * head_bytes, size)
                                     : NULL;
@@ -117,17 +125,25 @@ static void expect_cache(trial *t, const subject *s, const cache *c, const float
 static void expect(trial *t, const subject *s) {
     cache both[2];
     caches_of(s, both);
-    const int64_t size = subject_int(s, "head_dim"), heads = trial_int(t, "n_heads", 0);
-    const float *qkv = trial_bytes(t, "qkv");
-    for (int64_t h = 0; h < heads; h++) {
-        const measured *head = prepared_head(t, qkv + h * size, size, trial_bytes(t, "q_weight"), true,
-                                             trial_int(t, "k_hadamard", 1));
-        expected_float *expected = expect_row(t, "qkv", h, size, size);
-        for (int64_t i = 0; i < size; i++)
-            expected[i] = expect_measured(head[i], HEADS_CONSTANT);
+    for (const cache *c = both; c < both + 2; c++) {
+        trial_argument *rows = trial_find(t, c->name);
+        rows->expected_bytes = arena_copy(t->memory, rows->bytes, rows->size);
     }
-    expect_cache(t, s, &both[0], qkv + heads * size, true);
-    expect_cache(t, s, &both[1], qkv + (heads + trial_int(t, "n_kv_heads", 0)) * size, false);
+    const int64_t size = subject_int(s, "head_dim"), heads = trial_int(t, "n_heads", 0),
+                  kv_heads = trial_int(t, "n_kv_heads", 0);
+    for (int64_t token = 0; token < trial_int(t, "n_tokens", 1); token++) {
+        const int64_t first = token * (heads + 2 * kv_heads);
+        const float *qkv = (const float *)trial_bytes(t, "qkv") + first * size;
+        for (int64_t h = 0; h < heads; h++) {
+            const measured *head = prepared_head(t, token, qkv + h * size, size, trial_bytes(t, "q_weight"),
+                                                 true, trial_int(t, "k_hadamard", 1));
+            expected_float *expected = expect_row(t, "qkv", first + h, size, size);
+            for (int64_t i = 0; i < size; i++)
+                expected[i] = expect_measured(head[i], HEADS_CONSTANT);
+        }
+        expect_cache(t, s, &both[0], token, qkv + heads * size, true);
+        expect_cache(t, s, &both[1], token, qkv + (heads + kv_heads) * size, false);
+    }
 }
 
 static void offer_instances(sweep *s) {

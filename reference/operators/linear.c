@@ -17,6 +17,25 @@ typedef struct {
     const char *offset, *rows, *bias; /* the names of its arguments */
 } part;
 
+/* The columns of y for each token, and in all. */
+static int64_t experts_used(const trial *t) {
+    return trial_int(t, "n_used", 1);
+}
+
+static int64_t y_columns(const trial *t) {
+    return trial_int(t, "n_columns", 1) * experts_used(t);
+}
+
+/* In floats. */
+static int64_t y_stride(const trial *t) {
+    return trial_int(t, "y_column_stride", 4 * trial_int(t, "n_rows", 0)) / 4;
+}
+
+/* Of all of a part's experts. */
+static int64_t all_rows(const trial *t, const part *p) {
+    return trial_int(t, p->rows, 0) * trial_int(t, "n_experts", 1);
+}
+
 /* Lays the matrices out with gaps, the last one first. */
 static void generate_matrices(generator *g, const part *parts, int count, int64_t length) {
     trial *t = g->trial;
@@ -24,7 +43,7 @@ static void generate_matrices(generator *g, const part *parts, int count, int64_
     for (int i = count - 1; i >= 0; i--) {
         size = (size / MATRIX_ALIGNMENT + (size > 0 || recipe_flag(&g->words, "offset"))) * MATRIX_ALIGNMENT;
         trial_add_int(t, parts[i].offset, size);
-        size += trial_int(t, parts[i].rows, 0) * format_row_bytes(parts[i].format, length);
+        size += all_rows(t, &parts[i]) * format_row_bytes(parts[i].format, length);
     }
     trial_argument *matrices = trial_add_input(t, "matrices", (uint64_t)size);
     memset(matrices->bytes, TRIAL_POISON, matrices->size);
@@ -32,7 +51,7 @@ static void generate_matrices(generator *g, const part *parts, int count, int64_
     for (int i = 0; i < count; i++) {
         trial_argument own = {.bytes = matrices->bytes + trial_int(t, parts[i].offset, 0)};
         const row_array rows = {&own, {0, 0, format_row_bytes(parts[i].format, length)}};
-        generate_blocks(g, parts[i].format, &rows, 0, 0, trial_int(t, parts[i].rows, 0), length);
+        generate_blocks(g, parts[i].format, &rows, 0, 0, all_rows(t, &parts[i]), length);
     }
 }
 
@@ -41,7 +60,8 @@ static const uint8_t *matrix_of(const trial *t, const part *p) {
 }
 
 static void generate_input_columns(generator *g, const part *first, int64_t length) {
-    const int64_t columns = trial_int(g->trial, "n_columns", 1);
+    const int64_t columns =
+        y_columns(g->trial) / (trial_find(g->trial, "x_per_expert") ? 1 : experts_used(g->trial));
     float *x = generate_floats(g, "x", length * columns, recipe_real(&g->words, "spread", 1));
     if (trial_int(g->trial, first->rows, 0) * columns > 0)
         generate_outlier(g, first->format, NULL, matrix_of(g->trial, first), length, x);
@@ -64,13 +84,19 @@ static const measured *input_column(const trial *t, int64_t length, int64_t inde
 
 typedef measured (*dot_measure)(const measured *a, const measured *b, int64_t count);
 
-/* A matrix's products with a column, and its bias, for every `step`th row. */
+/* The products for column `index` of y, and the bias, for every `step`th row. */
 static measured *products_of(const trial *t, const part *p, int64_t index, int64_t step, dot_measure dot) {
     const int64_t length = trial_int(t, "row_length", 0), rows = trial_int(t, p->rows, 0),
                   stored = format_length_in(p->format, EK_STORED, length);
+    const int32_t *indices = trial_bytes(t, "indices");
+    const int64_t token = index / experts_used(t),
+                  expert =
+                      indices ? indices[token * trial_int(t, "index_stride", 0) / 4 + index % experts_used(t)]
+                              : 0;
     const measured *column =
-        basis_to_stored(t->memory, p->format, NULL, input_column(t, length, index), length);
-    const uint8_t *matrix = matrix_of(t, p);
+        basis_to_stored(t->memory, p->format, NULL,
+                        input_column(t, length, trial_find(t, "x_per_expert") ? index : token), length);
+    const uint8_t *matrix = matrix_of(t, p) + expert * rows * format_row_bytes(p->format, length);
     const float *bias = p->bias ? trial_bytes(t, p->bias) : NULL;
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored),
              *products = ARENA_ARRAY(t->memory, measured, rows);
@@ -123,6 +149,8 @@ static const char *const linear_cases[] = {
     "n_rows=21 row_length=256 data=huge spread=1e-30",
     "n_rows=21 row_length=256 spread=0",
     "n_rows=1 row_length=1024 outlier=1e9",
+    "n_rows=48 row_length=512 n_experts=5 n_used=3 gated=1 norm=1",
+    "n_rows=16 row_length=300 n_experts=3 n_used=2 x_per_expert=1 residual=1 bias=1",
     NULL,
 };
 
@@ -139,24 +167,34 @@ static void linear_parts(const subject *s, part *parts) {
     parts[1] = (part){s->format, "up_offset", "n_rows", NULL};
 }
 
+static void generate_choices(generator *g) {
+    const int64_t experts = generate_count(g, "n_experts", 1, 1),
+                  stride = generate_count(g, "n_used", 1, 1) + 1,
+                  count = trial_int(g->trial, "n_columns", 1) * stride;
+    if (recipe_flag(&g->words, "x_per_expert")) trial_add_int(g->trial, "x_per_expert", 1);
+    trial_add_int(g->trial, "index_stride", 4 * stride);
+    if (!generator_affords(g, 4 * (double)count)) return;
+    int32_t *indices = generate_input(g, "indices", 4 * count, 4);
+    for (int64_t i = 0; i < count; i++)
+        indices[i] = (int32_t)random_below(&g->random, experts);
+}
+
 static void generate_linear(generator *g) {
     part parts[2];
     linear_parts(g->subject, parts);
     const int64_t rows = generate_count(g, "n_rows", 64, 0),
-                  length = generate_row_length(g, g->subject->format->span);
-    const int64_t columns = trial_int(g->trial, "n_columns", 1);
-    if (!generator_affords(g, 8 * (double)(rows + 4 * columns) * (double)(length + columns))) return;
+                  length = generate_row_length(g, g->subject->format->span),
+                  gap = recipe_int(&g->words, "gap", 0, 0, 1024);
+    if (recipe_text(&g->words, "n_experts")) generate_choices(g);
+    const double columns = (double)y_columns(g->trial);
+    if (!generator_affords(g, (double)all_rows(g->trial, parts) * (double)length +
+                                  8 * columns * (double)(rows + gap + length)))
+        return;
+    if (gap) trial_add_int(g->trial, "y_column_stride", 4 * (rows + gap));
     generate_matrices(g, parts, recipe_flag(&g->words, "gated") ? 2 : 1, length);
     generate_input_columns(g, parts, length);
     if (recipe_flag(&g->words, "bias")) generate_floats(g, "bias", rows, 1);
-    if (recipe_flag(&g->words, "residual")) generate_floats(g, "residual", rows * columns, 1);
-    if (!recipe_flag(&g->words, "accumulate")) {
-        generate_output(g, "y", rows * columns);
-        return;
-    }
-    trial_add_int(g->trial, "accumulate", 1);
-    generate_floats(g, "y", rows * columns, 1);
-    trial_find(g->trial, "y")->output = true;
+    generate_summed_output(g, (rows + gap) * y_columns(g->trial));
 }
 
 static const measured *linear_column(const trial *t, const subject *s, int64_t index, dot_measure dot) {
@@ -165,8 +203,8 @@ static const measured *linear_column(const trial *t, const subject *s, int64_t i
     const int64_t rows = trial_int(t, "n_rows", 0), step = row_step(t, rows);
     measured *y = products_of(t, &parts[0], index, step, dot);
     const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], index, step, dot) : NULL;
-    const float *residual = trial_bytes(t, trial_int(t, "accumulate", 0) ? "y" : "residual");
-    if (residual) residual += index * rows;
+    const float *residual = find_residual(t);
+    if (residual) residual += index * y_stride(t);
     for (int64_t row = 0; row < rows; row++) {
         const measured activated =
             function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
@@ -180,7 +218,9 @@ static const measured *linear_column(const trial *t, const subject *s, int64_t i
 }
 
 static void expect_linear(trial *t, const subject *s) {
-    expect_rows(t, 0, linear_column(t, s, 0, measured_dot), NULL, trial_int(t, "n_rows", 0));
+    for (int64_t i = 0; i < y_columns(t); i++)
+        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot), NULL,
+                    trial_int(t, "n_rows", 0));
 }
 
 static void offer_linear(sweep *s) {
@@ -218,6 +258,9 @@ static const char *const many_cases[] = {
     "n_rows=9 row_length=256 n_columns=2 data=tiny spread=1e-30 norm=1 epsilon=0 gated=1",
     "n_rows=9 row_length=256 n_columns=2 spread=1e25 norm=1",
     "n_rows=9 row_length=256 n_columns=2 data=huge spread=1e-30 bias=1",
+    "n_rows=11 row_length=256 n_columns=3 gap=5 gated=1 residual=1",
+    "n_rows=16 row_length=256 n_columns=13 n_experts=5 n_used=3 gated=1 norm=1",
+    "n_rows=16 row_length=64 n_columns=2 n_experts=9 n_used=2 x_per_expert=1 accumulate=1 gap=1",
     NULL,
 };
 
@@ -232,9 +275,9 @@ static void generate_many(generator *g) {
 }
 
 static void expect_many(trial *t, const subject *s) {
-    const int64_t rows = trial_int(t, "n_rows", 0), columns = trial_int(t, "n_columns", 0);
+    const int64_t rows = trial_int(t, "n_rows", 0), columns = y_columns(t);
     for (int64_t i = columns - 1; i >= 0; i -= t->sampled ? columns / 4 | 1 : 1)
-        expect_rows(t, i * rows, linear_column(t, s, i, measured_dot),
+        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot),
                     s->fast ? linear_column(t, s, i, rounded_dot) : NULL, rows);
 }
 

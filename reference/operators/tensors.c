@@ -74,6 +74,21 @@ row_array find_row_map_input(const trial *t, const tensor_counts *n) {
     return find_array(t, &shape);
 }
 
+void generate_summed_output(generator *g, int64_t floats) {
+    if (recipe_flag(&g->words, "residual")) generate_floats(g, "residual", floats, 1);
+    if (!recipe_flag(&g->words, "accumulate")) {
+        generate_output(g, "y", floats);
+        return;
+    }
+    trial_add_int(g->trial, "accumulate", 1);
+    generate_floats(g, "y", floats, 1);
+    trial_find(g->trial, "y")->output = true;
+}
+
+const float *find_residual(const trial *t) {
+    return trial_bytes(t, trial_int(t, "accumulate", 0) ? "y" : "residual");
+}
+
 expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes,
                               int64_t count) {
     const expected_run run = {.at = array_offset(array, at.batch, at.plane, at.row) + (uint64_t)bytes,

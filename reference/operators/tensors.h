@@ -37,6 +37,9 @@ row_array generate_float_tensor(generator *g, const char *name, const tensor_cou
 /* Adds x and y, or with the word in_place only y, which is then the input. Returns the input. */
 row_array generate_row_map(generator *g, const tensor_counts *n, double deviation);
 row_array find_row_map_input(const trial *t, const tensor_counts *n);
+/* Adds y, and with the word residual or accumulate what is added to it. */
+void generate_summed_output(generator *g, int64_t floats);
+const float *find_residual(const trial *t);
 /* Where to put the `count` expected floats that start `at` bytes into a row of an output. */
 expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes,
                               int64_t count);

@@ -66,6 +66,10 @@ static void need_small_instances(const needs *n) {
                                             {"rope", "type=f16"},
                                             {"sum_rows", ""},
                                             {"argsort", ""},
+                                            {"choose_experts", "gate=softmax_of_all"},
+                                            {"choose_experts", "gate=softmax_of_chosen"},
+                                            {"choose_experts", "gate=sigmoid_of_each"},
+                                            {"mix_experts", ""},
                                             {"causal_conv", ""}};
     for (size_t i = 0; i < COUNT_OF(elements); i++)
         need(n, "elementwise", "%s", elements[i]);
@@ -73,12 +77,17 @@ static void need_small_instances(const needs *n) {
         need(n, others[i][0], "%s", others[i][1]);
 }
 
+static void need_layers(const needs *n, const format_facts *format, const char *activation) {
+    need(n, "linear", "precision=fast format=%s activation=%s", format->name, activation);
+    need(n, "linear_mm", "precision=fast format=%s activation=%s", format->name, activation);
+}
+
 static void need_products(const needs *n, const format_facts *format) {
     need(n, "mul_mv", "format=%s", format->name);
     need(n, "mul_mv", "format=%s tile_columns=4", format->name);
-    need(n, "mul_mm", "format=%s", format->name);
+    need(n, "mul_mm", "precision=fast format=%s", format->name);
     need(n, "get_rows", "format=%s", format->name);
-    if (!format->params_bytes) need(n, "linear", "precision=fast format=%s", format->name);
+    if (!format->params_bytes) need_layers(n, format, "identity");
 }
 
 /* ---- Weights */
@@ -109,9 +118,9 @@ static bool need_weight(const needs *n, const gguf_tensor *t) {
         known = true;
         need_products(n, format);
         if (format->params_bytes) continue;
-        if (strstr(t->name, "ffn_gate") && t->rank == 2) {
-            need(n, "linear", "precision=fast format=%s activation=silu", format->name);
-            need(n, "linear", "precision=fast format=%s activation=gelu_tanh", format->name);
+        if (strstr(t->name, "ffn_gate") && !strstr(t->name, "ffn_gate_inp") && t->rank >= 2) {
+            need_layers(n, format, "silu");
+            need_layers(n, format, "gelu_tanh");
         }
         const char *k = path_ends_with(t->name, query) ? sibling_format(n, t, query, "attn_k.weight") : NULL;
         const char *v = k ? sibling_format(n, t, query, "attn_v.weight") : NULL;

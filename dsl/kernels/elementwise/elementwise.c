@@ -154,12 +154,12 @@ EK_OPERATOR elementwise(EK_CONST EK_DEFAULT(EK_IDENTITY) value_function function
     map_elements((element_work){function, combine, a_type, b_type, y_type}, a, b, y, layout);
 }
 
-/* For other plans: elementwise on floats, in rows that are dense but for those of b. */
+/* For other plans: elementwise on floats, with dense rows of a. */
 static inline void elementwise_rows(value_function function, value_combination combine, const float *a,
                                     const float *b, float *y, ek_int row_length, ek_int n_rows,
-                                    ek_int b_row_stride) {
+                                    ek_int b_row_stride, ek_int y_row_stride) {
     const ek_int none = EK_OMITTED;
     elementwise(function, combine, EK_F32, EK_F32, EK_F32, (const uint8_t *)a, (const uint8_t *)b,
                 (uint8_t *)y, row_length, n_rows, none, none, none, none, none, none, none, b_row_stride,
-                none, none, none, none, none, none, none, none, none, none, 1.0f, 0.0f);
+                none, none, none, y_row_stride, none, none, none, none, none, none, 1.0f, 0.0f);
 }

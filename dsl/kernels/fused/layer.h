@@ -75,7 +75,8 @@ static inline const float *layer_normalised(const float *x, const float *weight,
     if (ek_given(weight))
         norm_rows(x, weight, input, row_length, n_columns, epsilon);
     else
-        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, n_columns, EK_OMITTED);
+        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, n_columns, EK_OMITTED,
+                         EK_OMITTED);
     return input;
 }
 
@@ -83,7 +84,8 @@ static inline void layer_product(const ek_format *format, const uint8_t *matrix,
                                  const float *bias, float *y, ek_int n_rows, ek_int row_length) {
     mul_mv(format, EK_NATURAL, 1, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
            EK_OMITTED, NO_BATCH);
-    if (ek_given(bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED);
+    if (ek_given(bias))
+        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED, EK_OMITTED);
 }
 
 #endif

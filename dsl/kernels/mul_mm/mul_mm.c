@@ -6,6 +6,16 @@
 #include "kernels/mul_mm/fma.h"
 #include "kernels/mul_mm/mma.h"
 
+static inline void plan_mul_mm(const ek_format *format, ek_precision precision, const uint8_t *matrix,
+                               const uint8_t *params, float *y, const product_operands *p) {
+    if (target_is_cpu())
+        plan_mul_mm_cpu(format, matrix, params, y, p);
+    else if (gemm_applies(format, precision))
+        plan_gemm(format, matrix, params, y, p, &(gemm_extras){EK_IDENTITY});
+    else
+        plan_mul_mm_fma(format, matrix, params, y, p);
+}
+
 EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
                    EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrix,
                    const uint8_t *params, const float *x, float *y, ek_int n_rows, ek_int row_length,
@@ -16,10 +26,5 @@ EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
     const product_operands p =
         plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
                       x_column_stride, y_column_stride, BATCH_ARGUMENTS);
-    if (target_is_cpu())
-        plan_mul_mm_cpu(format, matrix, params, y, &p);
-    else if (gemm_applies(format, precision))
-        plan_gemm(format, matrix, params, y, &p, &(gemm_extras){EK_IDENTITY});
-    else
-        plan_mul_mm_fma(format, matrix, params, y, &p);
+    plan_mul_mm(format, precision, matrix, params, y, &p);
 }

@@ -4,6 +4,14 @@
 
 enum { MUL_MV_MAX_COLUMNS = 8 };
 
+static inline void plan_mul_mv(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
+                               const uint8_t *params, float *y, const product_operands *p) {
+    if (target_is_cpu())
+        plan_mul_mv_cpu(format, tile_columns, matrix, params, y, p);
+    else
+        plan_mul_mv_fma(format, tile_columns, matrix, params, y, p);
+}
+
 EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
                    EK_CONST EK_DEFAULT(1) uint32_t tile_columns, const uint8_t *matrix, const uint8_t *params,
                    const float *x, float *y, ek_int n_rows, ek_int row_length, ek_int n_columns,
@@ -16,8 +24,5 @@ EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
     const product_operands p =
         plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
                       x_column_stride, y_column_stride, BATCH_ARGUMENTS);
-    if (target_is_cpu())
-        plan_mul_mv_cpu(format, tile_columns, matrix, params, y, &p);
-    else
-        plan_mul_mv_fma(format, tile_columns, matrix, params, y, &p);
+    plan_mul_mv(format, tile_columns, matrix, params, y, &p);
 }

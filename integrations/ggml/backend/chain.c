@@ -72,9 +72,14 @@ bool chain_commit(const chain *c, const lowering *l, size_t first_job, const ten
     return true;
 }
 
-bool is_float_vector(const tensor *t, int64_t length) {
+bool is_float_matrix(const tensor *t, int64_t length, int64_t columns) {
     const view v = view_of(t);
-    return t->type == TYPE_F32 && t->ne[0] == length && view_count(&v) == length && view_is_dense(&v);
+    return t->type == TYPE_F32 && t->ne[0] == length && view_count(&v) == length * columns &&
+           view_is_dense(&v);
+}
+
+bool is_float_vector(const tensor *t, int64_t length) {
+    return is_float_matrix(t, length, 1);
 }
 
 weighted_norm chain_follow_norm(chain *c, const tensor *source) {

@@ -1,11 +1,16 @@
-/* Fuses one token's way from a layer's input to the result of its attention, which is up to 21 nodes, into
- * three jobs: `linear_qkv`, `attention_inputs` and `attention`. What passes between them is in temporary
+/* Fuses the way from a layer's input to the result of its attention, which is up to 21 nodes, into the
+ * projections, `attention_inputs` and `attention`. What passes between them is in temporary
  * memory, so the graph's own reuse of memory cannot interfere. */
 #include "integrations/ggml/backend/chain.h"
 
 #include <string.h>
 
-enum { ATTENTION_MOST_NODES = 24, HADAMARD_HINT = 1, MOST_HADAMARD = 1024 };
+enum {
+    ATTENTION_MOST_NODES = 24,
+    HADAMARD_HINT = 1,
+    MOST_HADAMARD = 1024,
+    MOST_TOKENS = 65535 /* along an axis of a grid */
+};
 enum { Q, K, V, SIDES };
 
 /* What happens to the queries, the keys or the values, in this order. */
@@ -21,7 +26,7 @@ typedef struct {
     const tensor *attention, *stores[SIDES]; /* the last two are SET_ROWS */
     head_path paths[SIDES];
     weighted_norm input;
-    int64_t head_dim;
+    int64_t head_dim, tokens;
 } attention_match;
 
 /* The size of the transform, if this node is marked as a product by a Hadamard matrix; or else 1. */
@@ -31,7 +36,8 @@ static int64_t hadamard_size(const tensor *node) {
     return size == node->src[0]->ne[1] && size <= MOST_HADAMARD && (size & (size - 1)) == 0 ? size : 1;
 }
 
-static bool follow_heads(chain *c, const tensor *source, int64_t head_dim, head_path *path) {
+static bool follow_heads(chain *c, const tensor *source, const attention_match *m, head_path *path) {
+    const int64_t head_dim = m->head_dim;
     const int before = c->count;
     const tensor *node = chain_follow(c, source, "MUL_MAT");
     *path = (head_path){.scale = 1.0f, .hadamard = node ? hadamard_size(node) : 1};
@@ -45,22 +51,24 @@ static bool follow_heads(chain *c, const tensor *source, int64_t head_dim, head_
         source = node->src[0];
     }
     if ((path->rope = chain_follow(c, source, "ROPE"))) {
-        if (path->rope->ne[0] != head_dim || path->rope->ne[2] != 1 || path->rope->op_params[15] != 0)
+        if (path->rope->ne[0] != head_dim || path->rope->ne[2] != m->tokens || path->rope->ne[3] != 1 ||
+            path->rope->op_params[15] != 0)
             return false;
         source = path->rope->src[0];
     }
     path->norm = chain_follow_norm(c, source);
     return head_dim % path->hadamard == 0 && (!path->norm.weight || path->norm.weight->ne[0] == head_dim) &&
-           chain_follow_projection(c, path->norm.x, &path->projection);
+           chain_follow_projection(c, path->norm.x, &path->projection) && !path->projection.indices &&
+           path->projection.tokens == m->tokens;
 }
 
-/* Whether this is one row, with all of the cache's heads, for the cache that attention reads. */
-static bool writes_token(const tensor *store, const tensor *cache) {
-    const view values = view_of(store->src[0]), rows = view_of(store);
+/* Whether this is a row for each token, with all of the heads, for the cache that attention reads. */
+static bool writes_tokens(const tensor *store, const tensor *cache, int64_t tokens) {
+    const view values = view_of(store->src[0]), index = view_of(store->src[1]), rows = view_of(store);
     return store->view_src == cache->view_src && store->type == cache->type &&
            store->src[1]->type == TYPE_I64 && store->ne[0] == cache->ne[0] * cache->ne[2] &&
-           view_count(&values) == store->ne[0] && store->ne[2] == 1 && store->ne[3] == 1 &&
-           view_has_dense_rows(&rows);
+           view_count(&values) == store->ne[0] * tokens && view_is_dense(&index) && store->ne[2] == 1 &&
+           store->ne[3] == 1 && view_has_dense_rows(&rows);
 }
 
 static bool sides_agree(const attention_match *m) {
@@ -75,18 +83,37 @@ static bool sides_agree(const attention_match *m) {
            !q->projection.bias == !v->projection.bias;
 }
 
+static view swap_middle_axes(view v) {
+    view swapped = v;
+    for (int axis = 1; axis <= 2; axis++) {
+        swapped.ne[axis] = v.ne[3 - axis];
+        swapped.nb[axis] = v.nb[3 - axis];
+    }
+    return swapped;
+}
+
+/* Attention's queries are [sequence][head][position]. Returns the node behind them, if that is dense, as
+ * [sequence][position][head]; or null. */
+static const tensor *follow_queries(chain *c, const tensor *q) {
+    const view v = swap_middle_axes(view_of(q));
+    if (!op_is(q, "PERMUTE") || !view_is_dense(&v) || !chain_take(c, q)) return NULL;
+    return is_float_matrix(q->src[0], q->ne[0], view_count(&v) / q->ne[0]) ? q->src[0] : NULL;
+}
+
 static bool match_attention(chain *c, const tensor *const *nodes, int count, attention_match *m) {
     const tensor *q = m->attention->src[0];
     m->head_dim = q->ne[0];
-    if (q->ne[1] != 1 || q->ne[3] != 1 || m->head_dim % 2 || m->attention->src[2]->ne[0] != m->head_dim ||
-        !chain_take(c, m->attention) || !follow_heads(c, q, m->head_dim, &m->paths[Q]))
+    m->tokens = q->ne[1] * q->ne[3];
+    const tensor *queries = follow_queries(c, q);
+    if (!queries || m->head_dim % 2 || m->attention->src[2]->ne[0] != m->head_dim ||
+        !chain_take(c, m->attention) || !follow_heads(c, queries, m, &m->paths[Q]))
         return false;
     for (int side = K; side <= V; side++) {
         for (int i = 0; i < count; i++)
-            if (op_is(nodes[i], "SET_ROWS") && writes_token(nodes[i], m->attention->src[side]))
+            if (op_is(nodes[i], "SET_ROWS") && writes_tokens(nodes[i], m->attention->src[side], m->tokens))
                 m->stores[side] = nodes[i];
         if (!m->stores[side] || !chain_take(c, m->stores[side]) ||
-            !follow_heads(c, m->stores[side]->src[0], m->head_dim, &m->paths[side]))
+            !follow_heads(c, m->stores[side]->src[0], m, &m->paths[side]))
             return false;
     }
     const tensor *x = m->paths[Q].projection.x;
@@ -94,11 +121,33 @@ static bool match_attention(chain *c, const tensor *const *nodes, int count, att
     return m->stores[K] != m->stores[V] && m->stores[K]->ne[1] == m->stores[V]->ne[1] && sides_agree(m);
 }
 
+/* Whether the second matrix goes on where the first ends, so that one product can do for both. */
+static bool continues(const projection *first, const projection *second) {
+    return !first->bias && second->matrix->type == first->matrix->type &&
+           second->matrix->buffer == first->matrix->buffer &&
+           (uintptr_t)second->matrix->data == (uintptr_t)first->matrix->data + ggml_nbytes(first->matrix);
+}
+
+static bool submit_many_projections(lowering *l, const attention_match *m, const view *qkv) {
+    const view columns = view_reshaped(*qkv, (int64_t[]){qkv->ne[0] * qkv->ne[1], m->tokens, 1, 1});
+    int64_t first_row = 0;
+    for (int side = Q; side < SIDES; side++) {
+        linear_match product = {.parts = {m->paths[side].projection}, .norm = m->input};
+        while (side < V && continues(&m->paths[side].projection, &m->paths[side + 1].projection))
+            product.more_rows += m->paths[++side].projection.matrix->ne[1];
+        const view y = view_slice(columns, 0, first_row, product.parts[0].matrix->ne[1] + product.more_rows);
+        if (!submit_linear(l, &product, &y)) return false;
+        first_row += y.ne[0];
+    }
+    return true;
+}
+
 static bool submit_projections(lowering *l, const attention_match *m, const view *qkv) {
     static const char *const formats[] = {"q_format", "k_format", "v_format"},
                              *const offsets[] = {"q_offset", "k_offset", "v_offset"},
                              *const rows[] = {"q_rows", "k_rows", "v_rows"},
                              *const biases[] = {"q_bias", "k_bias", "v_bias"};
+    if (m->tokens > 1) return submit_many_projections(l, m, qkv);
     job j = {.operator_name = "linear_qkv"};
     projection parts[SIDES];
     for (int side = 0; side < SIDES; side++) {
@@ -109,7 +158,7 @@ static bool submit_projections(lowering *l, const attention_match *m, const view
         job_reads(&j, biases[side], &bias);
     }
     job_writes(&j, "y", qkv);
-    return job_layer_inputs(l, &j, parts, offsets, SIDES, &m->input) && job_submit(l, &j);
+    return job_layer_inputs(l, &j, parts, offsets, SIDES, 0, &m->input) && job_submit(l, &j);
 }
 
 static bool job_cache(lowering *l, job *j, const attention_match *m, int side) {
@@ -133,10 +182,11 @@ static bool submit_heads(lowering *l, const attention_match *m, const view *qkv)
     job_reads(&j, "q_weight", &q_weight);
     job_reads(&j, "k_weight", &k_weight);
     job_float(&j, "epsilon", q->norm.epsilon);
+    job_int(&j, "n_tokens", m->tokens);
     job_int(&j, "n_heads", m->attention->src[0]->ne[2]);
     job_int(&j, "n_kv_heads", m->attention->src[1]->ne[2]);
     job_int(&j, "n_rows", m->stores[K]->ne[1]);
-    return job_cache(l, &j, m, K) && job_cache(l, &j, m, V) &&
+    return m->tokens <= MOST_TOKENS && job_cache(l, &j, m, K) && job_cache(l, &j, m, V) &&
            job_rope(l, &j, q->rope, &positions, m->head_dim) && job_submit(l, &j);
 }
 
@@ -176,16 +226,16 @@ int fuse_attention(lowering *l, graph_index *index, const tensor *const *nodes, 
     if (!chain_is_sound(&c, own, own_count, kept, LENGTH_OF(kept))) return 0;
 
     const size_t first_job = l->job_count;
-    const int64_t heads = m.attention->src[0]->ne[2];
-    const view qkv =
-        temporary(l, TYPE_F32, (int64_t[]){m.head_dim, 1, heads + 2 * m.attention->src[1]->ne[2], 1});
+    const tensor *q = m.attention->src[0];
+    const view qkv = temporary(
+        l, TYPE_F32, (int64_t[]){m.head_dim, q->ne[2] + 2 * m.attention->src[1]->ne[2], q->ne[1], q->ne[3]});
     const operation attention = {.node = m.attention,
                                  .y = view_reshaped(view_of(nodes[end - 1]), m.attention->ne),
-                                 .src = {view_slice(qkv, 2, 0, heads), view_of(m.attention->src[1]),
-                                         view_of(m.attention->src[2]), view_of(mask),
-                                         view_of(m.attention->src[4])}};
-    const bool fused = attention.src[1].ne[3] == 1 && submit_projections(l, &m, &qkv) &&
-                       submit_heads(l, &m, &qkv) && (!converts_mask || lower_node(l, mask)) &&
+                                 .src = {swap_middle_axes(view_slice(qkv, 1, 0, q->ne[2])),
+                                         view_of(m.attention->src[1]), view_of(m.attention->src[2]),
+                                         view_of(mask), view_of(m.attention->src[4])}};
+    const bool fused = submit_projections(l, &m, &qkv) && submit_heads(l, &m, &qkv) &&
+                       (!converts_mask || lower_node(l, mask)) &&
                        lower_rotated_attention(l, &attention, m.paths[Q].scale, out_hadamard) &&
                        chain_commit(&c, l, first_job, kept, LENGTH_OF(kept));
     return fused ? end : 0;

@@ -48,8 +48,8 @@ static int fuse_only_row(lowering *l, graph_index *index, const tensor *const *n
 
 /* Returns the number of nodes that it has lowered, or 0 if it cannot lower the first. */
 static int lower_next(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
-    static int (*const fusers[])(lowering *, graph_index *, const tensor *const *,
-                                 int) = {fuse_attention, fuse_linear, fuse_norm, fuse_only_row};
+    static int (*const fusers[])(lowering *, graph_index *, const tensor *const *, int) = {
+        fuse_attention, fuse_router, fuse_linear, fuse_mix, fuse_norm, fuse_only_row};
     const size_t first_job = l->job_count;
     for (size_t i = 0; i < LENGTH_OF(fusers) && !l->cautious; i++) {
         l->temporary_used = 0;

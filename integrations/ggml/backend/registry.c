@@ -59,6 +59,7 @@ void device_unlock(backend_device *d) {
 
 lowering device_lowering(const backend_device *d) {
     return (lowering){.most_bytes = d->info.max_binding_bytes - BINDING_SLACK,
+                      .tensor_cores = d->info.matrices,
                       .find_format = catalogue_find_format,
                       .context = d->instances};
 }

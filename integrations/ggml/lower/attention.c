@@ -53,10 +53,14 @@ static bool submit_attention(lowering *l, job *j, const operation *op, int head_
         return false;
     job_constant_int(j, "v_head_dim", v->ne[0]);
     job_constant_text(j, "out_basis", decoded_basis(v->type));
-    job_reads(j, "v", v);
-    job_int(j, "v_row_stride", (int64_t)v->nb[1]);
-    job_int(j, "v_head_stride", (int64_t)v->nb[2]);
-    job_stride(j, "v_batch_stride", v, 3);
+    /* In latent attention a value is the start of its key, and so need not be read again. */
+    const view start = view_slice(*k, 0, 0, v->ne[0]);
+    if (v->ne[0] >= k->ne[0] || !views_coincide(v, &start)) {
+        job_reads(j, "v", v);
+        job_int(j, "v_row_stride", (int64_t)v->nb[1]);
+        job_int(j, "v_head_stride", (int64_t)v->nb[2]);
+        job_stride(j, "v_batch_stride", v, 3);
+    }
     job_writes(j, "out", &op->y);
     return job_submit(l, j);
 }

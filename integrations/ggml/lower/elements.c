@@ -50,14 +50,12 @@ static bool submit_elements(lowering *l, element_formula formula, const view *y,
 /* ---- Functions */
 
 bool lower_unary(lowering *l, const operation *op) {
-    /* By ggml_unary_op. */
-    enum { UNARY_NEG = 2 };
     static const char *const kinds[] = {"abs",
                                         [UNARY_NEG] = "affine",
                                         [4] = "tanh",
                                         "elu",
                                         "relu",
-                                        "sigmoid",
+                                        [UNARY_SIGMOID] = "sigmoid",
                                         "gelu_tanh",
                                         "gelu_quick",
                                         "silu",

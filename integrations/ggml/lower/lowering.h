@@ -90,6 +90,7 @@ typedef struct lowering {
     /* The caller sets these, and zeroes the rest. */
     uint64_t most_bytes; /* of one operand; larger ones are split */
     bool cautious;       /* takes small tiles, which every device has room for */
+    bool tensor_cores;   /* whether the precision `fast` has them */
     bool unbatched;      /* gives each product of a batch a job of its own */
     /* Whether there is such a format, with the blocks of this type. If null, there is assumed to be. */
     bool (*find_format)(void *context, const char *name, int type, format_traits *traits);
@@ -162,6 +163,8 @@ LOWERING_API bool has_type(lowering *l, const char *what, const view *v, int typ
 
 /* ---- The ops: elements.c, rows.c, products.c, attention.c, rope.c and layers.c */
 
+enum { UNARY_NEG = 2, UNARY_SIGMOID = 7 }; /* of ggml_unary_op */
+
 /* How `elementwise` spells a type, or null if it is none of its floats. */
 LOWERING_API const char *element_name(int type);
 /* How it spells a GLU's activation, or null. */
@@ -187,6 +190,10 @@ LOWERING_API bool lower_get_rows(lowering *l, const operation *op);
 LOWERING_API bool lower_set_rows(lowering *l, const operation *op);
 LOWERING_API bool lower_add_rows(lowering *l, const operation *op);
 
+enum { MOST_ROUTED_MATRICES = 4096 }; /* of mul_mm on the tensor cores */
+
+/* Whether so many columns are better multiplied by mul_mv than by mul_mm. */
+LOWERING_API bool columns_are_few(const lowering *l, int64_t columns);
 LOWERING_API bool lower_product(lowering *l, const operation *op);
 LOWERING_API bool lower_expert_product(lowering *l, const operation *op);
 

@@ -3,15 +3,26 @@
 
 enum { FEW_COLUMNS = 8, MOST_PRODUCTS = 65535 /* the workgroups along a grid's last axis */ };
 
-/* The operands of one product, for an operator that suits this many columns. */
-static bool describe_product(lowering *l, job *j, view *matrix, view *x, const view *y, int64_t columns) {
+/* On the tensor cores a batch's columns go to scratch as binary16, padded to a multiple of this. */
+enum { PANEL_COLUMNS = 16, MOST_NARROWED_BYTES = 64 << 20 };
+
+bool columns_are_few(const lowering *l, int64_t columns) {
+    return columns <= (l->tensor_cores && !l->cautious ? 1 : FEW_COLUMNS);
+}
+
+/* The operands of one product of this many columns, for mul_mv if there are `few`. */
+static bool describe_product(lowering *l, job *j, view *matrix, view *x, const view *y, int64_t columns,
+                             bool few) {
     if (!has_type(l, "the result", y, TYPE_F32) || !need_float_rows(l, x)) return false;
     if (!view_has_dense_rows(matrix) && element_name(matrix->type) && !need_float_rows(l, matrix))
         return false;
-    *j = (job){.operator_name = columns <= FEW_COLUMNS ? "mul_mv" : "mul_mm"};
+    *j = (job){.operator_name = few ? "mul_mv" : "mul_mm"};
     if (!job_format(l, j, "format", matrix, NULL, NULL)) return false;
     job_constant_text(j, "basis", decoded_basis(matrix->type));
-    if (columns <= FEW_COLUMNS) job_tile(j, "tile_columns", columns == 1 || l->cautious ? 1 : 4, columns);
+    if (few)
+        job_tile(j, "tile_columns", columns == 1 || l->cautious ? 1 : 4, columns);
+    else
+        job_fast(j);
     job_reads(j, "matrix", matrix);
     job_reads(j, "x", x);
     job_writes(j, "y", y);
@@ -25,11 +36,15 @@ static bool describe_product(lowering *l, job *j, view *matrix, view *x, const v
 bool lower_product(lowering *l, const operation *op) {
     view matrix = op->src[0], x = op->src[1];
     const view *y = &op->y;
-    const int64_t products = y->ne[2] * y->ne[3], most = l->unbatched ? 1 : MOST_PRODUCTS;
+    const bool few = columns_are_few(l, y->ne[1]);
+    const int64_t products = y->ne[2] * y->ne[3], narrowed = 2 * (y->ne[1] + PANEL_COLUMNS) * (x.ne[0] + 1);
+    int64_t most = l->unbatched ? 1 : MOST_PRODUCTS;
+    if (l->tensor_cores && !few && most * narrowed > MOST_NARROWED_BYTES)
+        most = MOST_NARROWED_BYTES / narrowed + 1;
     if (products > most)
         return y->ne[3] > 1 ? lower_in_pieces(l, op, 'b', 1) : lower_in_pieces(l, op, 'p', most);
     job j;
-    if (!describe_product(l, &j, &matrix, &x, y, y->ne[1])) return false;
+    if (!describe_product(l, &j, &matrix, &x, y, y->ne[1], few)) return false;
     job_stride(&j, "x_column_stride", &x, 1);
     job_stride(&j, "y_column_stride", y, 1);
     if (products > 1) {
@@ -47,7 +62,7 @@ bool lower_product(lowering *l, const operation *op) {
     return job_submit(l, &j);
 }
 
-/* Each of a token's experts is a product of one column. */
+/* Each of a token's experts is a product of one column. On the tensor cores, mul_mm sorts those by expert. */
 bool lower_expert_product(lowering *l, const operation *op) {
     view matrices = op->src[0], x = op->src[1];
     const view *y = &op->y, *indices = &op->src[2];
@@ -57,7 +72,10 @@ bool lower_expert_product(lowering *l, const operation *op) {
     if (!view_has_dense_rows(indices)) return refuse(l, "the rows of the indices must be contiguous");
     job j;
     const int64_t first_matrix = matrices.origin[2];
-    if (!describe_product(l, &j, &matrices, &x, y, 1)) return false;
+    if (!describe_product(l, &j, &matrices, &x, y, 1,
+                          !l->tensor_cores || l->cautious || y->ne[2] == 1 ||
+                              matrices.ne[2] > MOST_ROUTED_MATRICES))
+        return false;
     job_reads(&j, "indices", indices);
     job_stride(&j, "index_batch_stride", indices, 1);
     job_int(&j, "first_matrix", first_matrix);

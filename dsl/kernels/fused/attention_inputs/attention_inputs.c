@@ -1,6 +1,7 @@
-/* attention_inputs: all that lies between one token's projections and its attention, in one launch. Query and
+/* attention_inputs: all that lies between tokens' projections and their attention, in one launch. Query and
  * key heads get a norm, rope and a Hadamard transform, and value heads a transform of their own. Queries stay
- * in place, and keys and values are encoded into their caches. A workgroup takes a head. */
+ * in place, and keys and values are encoded into their caches. A workgroup takes a head, and axis 1 of the
+ * grid counts tokens. */
 #include "tile/reduce/workgroup.h"
 #include "tile/store/encode.h"
 #include "tile/transform/hadamard.h"
@@ -41,6 +42,11 @@ static inline void store_head(const ek_format *format, uint32_t head_dim, const 
         const uint32_t *v_index
 #define CACHE_ARGUMENTS k, k_params, k_index, v, v_params, v_index
 
+/* The offset of the workgroup's head in qkv. */
+static inline uint32_t head_offset(uint32_t head_dim) {
+    return folded_group_id() * head_dim;
+}
+
 static inline bool head_is_query(const heads_layout *heads) {
     return ek_group_id(0) < heads->n_heads;
 }
@@ -72,7 +78,8 @@ static inline void transform_head(uint32_t head_dim, const float *own, TRANSFORM
         ek_f32x2 x = {own[a], own[b]}, weights = {1.0f, 1.0f}, turn = {1.0f, 0.0f};
         if (scales)
             weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
-        if (pair < n_pairs) turn = rotary_turn(rules, positions, frequencies, divisors, axes, 0, pair);
+        if (pair < n_pairs)
+            turn = rotary_turn(rules, positions, frequencies, divisors, axes, ek_group_id(1), pair);
         if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads->epsilon, true);
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
         if (pair < n_pairs) x = rotary_turned(turn, x[0], x[1]);
@@ -90,7 +97,9 @@ static inline void copy_head(uint32_t head_dim, const float *from, float *to) {
 }
 
 static inline ek_u32x2 head_row(const heads_layout *heads, const uint32_t *k_index, const uint32_t *v_index) {
-    return head_is_value(heads) ? (ek_u32x2){v_index[0], v_index[1]} : (ek_u32x2){k_index[0], k_index[1]};
+    const uint32_t at = 2 * ek_group_id(1);
+    return head_is_value(heads) ? (ek_u32x2){v_index[at], v_index[at + 1]}
+                                : (ek_u32x2){k_index[at], k_index[at + 1]};
 }
 
 EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
@@ -99,7 +108,7 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
                         EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
     row_workgroup();
     EK_SHARED float values[head_floats(k_format, v_format, head_dim)];
-    float *own = qkv + ek_group_id(0) * head_dim;
+    float *own = qkv + head_offset(head_dim);
     follow_previous_launch();
     const ek_u32x2 row = head_row(&heads, k_index, v_index);
     transform_head(head_dim, own, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard, v_hadamard,
@@ -120,7 +129,7 @@ EK_KERNEL transform_heads(EK_CONST uint32_t head_dim, float *qkv, float *between
                           EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
     row_workgroup();
     EK_SHARED float values[head_dim];
-    const uint32_t at = ek_group_id(0) * head_dim;
+    const uint32_t at = head_offset(head_dim);
     transform_head(head_dim, qkv + at, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard,
                    v_hadamard, values);
     if (head_is_query(&heads))
@@ -136,7 +145,7 @@ EK_KERNEL store_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_form
     ek_strict();
     EK_SHARED float values[head_floats(k_format, v_format, head_dim)];
     if (head_is_query(&heads)) return;
-    copy_head(head_dim, between + ek_group_id(0) * head_dim, values);
+    copy_head(head_dim, between + head_offset(head_dim), values);
     ek_barrier();
     const ek_u32x2 row = head_row(&heads, k_index, v_index);
     if (head_is_value(&heads))
@@ -148,7 +157,7 @@ EK_KERNEL store_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_form
 /* Checks a cache, declares its buffers, and returns its stride. */
 static inline uint32_t plan_head_rows(const char *name, const ek_format *format, uint32_t head_dim,
                                       const uint8_t *rows, const uint8_t *params, const uint32_t *index,
-                                      ek_int n_kv_heads, ek_int n_rows, ek_int row_stride) {
+                                      ek_int n_tokens, ek_int n_kv_heads, ek_int n_rows, ek_int row_stride) {
     ek_require(format->encode || format->encode_stored,
                "{} has no encoder; give it .encode or .encode_stored", format->name);
     const uint32_t span = rows_encoding(format, EK_NATURAL).span;
@@ -158,7 +167,7 @@ static inline uint32_t plan_head_rows(const char *name, const ek_format *format,
     row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), format->alignment);
     ek_alignment(rows, format->alignment);
     ek_extent(rows, strided_extent(n_rows, row_stride, row_bytes));
-    ek_extent(index, 8);
+    ek_extent(index, 8 * n_tokens);
     plan_params(format, params, 1, 0);
     return kernel_stride(n_rows, row_stride);
 }
@@ -168,11 +177,14 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
                              const float *k_weight, const int32_t *positions, const float *frequencies,
                              const float *divisors, const uint32_t *axes, uint8_t *k, const uint8_t *k_params,
                              const uint32_t *k_index, uint8_t *v, const uint8_t *v_params,
-                             const uint32_t *v_index, ek_int n_heads, ek_int n_kv_heads, ek_int n_rows,
-                             ek_int k_row_stride, ek_int v_row_stride, ek_int n_pairs, ek_int interleaved,
-                             ek_int k_hadamard, ek_int v_hadamard, float scale, float epsilon) {
+                             const uint32_t *v_index, ek_int n_tokens, ek_int n_heads, ek_int n_kv_heads,
+                             ek_int n_rows, ek_int k_row_stride, ek_int v_row_stride, ek_int n_pairs,
+                             ek_int interleaved, ek_int k_hadamard, ek_int v_hadamard, float scale,
+                             float epsilon) {
     ek_require(head_dim >= 2 && head_dim <= 1024 && head_dim % 2 == 0,
                "the head size is {}; it must be even, and from 2 to 1024", head_dim);
+    n_tokens = ek_or_default(n_tokens, 1);
+    REQUIRE_AT_LEAST(n_tokens, 0);
     REQUIRE_AT_LEAST(n_heads, 0);
     REQUIRE_AT_LEAST(n_kv_heads, 1);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -181,27 +193,28 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
     ek_require(ek_given(q_weight) == ek_given(k_weight), "give both q_weight and k_weight, or neither");
     optional_extent(q_weight, 4 * head_dim);
     optional_extent(k_weight, 4 * head_dim);
-    ek_extent(qkv, 4 * (n_heads + 2 * n_kv_heads) * head_dim);
-    const heads_layout heads = {
-        (uint32_t)n_heads,
-        (uint32_t)n_kv_heads,
-        (uint32_t)n_rows,
-        plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_kv_heads, n_rows, k_row_stride),
-        plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_kv_heads, n_rows, v_row_stride),
-        epsilon};
+    ek_extent(qkv, 4 * n_tokens * (n_heads + 2 * n_kv_heads) * head_dim);
+    const heads_layout heads = {(uint32_t)n_heads,
+                                (uint32_t)n_kv_heads,
+                                (uint32_t)n_rows,
+                                plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_tokens,
+                                               n_kv_heads, n_rows, k_row_stride),
+                                plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_tokens,
+                                               n_kv_heads, n_rows, v_row_stride),
+                                epsilon};
     const rotary_rules rules =
-        plan_rotary(positions, frequencies, divisors, axes, 1, head_dim, n_pairs, interleaved, scale);
+        plan_rotary(positions, frequencies, divisors, axes, n_tokens, head_dim, n_pairs, interleaved, scale);
     const uint32_t k_size = plan_hadamard("k_hadamard", k_hadamard, head_dim),
                    v_size = plan_hadamard("v_hadamard", v_hadamard, head_dim);
-    ek_grid(n_heads + 2 * n_kv_heads, 1, 1);
+    ek_grid(n_heads + 2 * n_kv_heads, n_tokens, 1);
     if (ek_target(EK_SUBGROUPS) || target_is_cpu()) {
         prepare_heads(k_format, v_format, head_dim, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS, heads, rules,
                       ek_given(q_weight), k_size, v_size);
         return;
     }
-    float *between = ek_scratch(4 * (n_heads + 2 * n_kv_heads) * head_dim);
+    float *between = ek_scratch(4 * n_tokens * (n_heads + 2 * n_kv_heads) * head_dim);
     transform_heads(head_dim, qkv, between, TRANSFORM_ARGUMENTS, heads, rules, ek_given(q_weight), k_size,
                     v_size);
-    ek_grid(n_heads + 2 * n_kv_heads, 1, 1);
+    ek_grid(n_heads + 2 * n_kv_heads, n_tokens, 1);
     store_heads(k_format, v_format, head_dim, between, CACHE_ARGUMENTS, heads);
 }

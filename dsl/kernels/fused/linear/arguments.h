@@ -3,20 +3,49 @@
 #define EK_KERNELS_FUSED_LINEAR_ARGUMENTS_H
 
 #include "kernels/fused/layer.h"
+#include "kernels/mul_mm/mul_mm.c"
+
+/* With `indices`, each matrix is the first of `n_experts`, and a token has `n_used` columns of y. */
+typedef struct {
+    const int32_t *indices;
+    ek_int n_experts, n_used, index_stride;
+    ek_int x_per_expert; /* whether it has as many columns of x too, and not one */
+} expert_choice;
+
+#define EXPERT_PARAMETERS                                                                                    \
+    const int32_t *indices, ek_int n_experts, ek_int n_used, ek_int index_stride, ek_int x_per_expert
+#define EXPERT_ARGUMENTS {indices, n_experts, n_used, index_stride, x_per_expert}
 
 typedef struct {
     const ek_format *format;
     value_function activation;
+    ek_precision precision;
     const uint8_t *matrices;
     const float *x, *weight, *bias, *residual;
     float *y;
-    ek_int n_rows, row_length, n_columns;
+    ek_int n_rows, row_length, n_tokens, y_stride;
     ek_int offsets[2]; /* of the matrix and of `up` */
     float epsilon;
+    expert_choice experts;
     /* plan_linear sets these. */
     bool gated, accumulates;
-    ek_int end; /* of the later matrix */
+    ek_int x_columns, y_columns;
+    ek_int matrix_bytes, end; /* of one matrix, and of the very last */
 } linear_call;
+
+static inline void plan_experts(expert_choice *e, ek_int n_tokens, ek_int matrix_bytes) {
+    const ek_int n_experts = ek_or_default(e->n_experts, 1), n_used = ek_or_default(e->n_used, 1),
+                 index_stride = ek_or_default(e->index_stride, 4 * n_used);
+    ek_require(ek_given(e->indices) == ek_given(e->n_experts) && ek_given(e->indices) == ek_given(e->n_used),
+               "give all of indices, n_experts and n_used, or none");
+    REQUIRE_AT_LEAST(n_experts, 1);
+    REQUIRE_AT_LEAST(n_used, 1);
+    REQUIRE_MULTIPLE(index_stride, 4);
+    ek_require(n_experts == 1 || matrix_bytes % CHUNK == 0,
+               "an expert's matrix has {} bytes; that must be a multiple of 16", matrix_bytes);
+    optional_extent(e->indices, strided_extent(n_tokens, index_stride, 4 * n_used));
+    *e = (expert_choice){e->indices, n_experts, n_used, index_stride, ek_or_default(e->x_per_expert, 0) != 0};
+}
 
 /* Checks the arguments, fills in their defaults, and declares the buffers. */
 static inline void plan_linear(linear_call *c, ek_int accumulate) {
@@ -24,29 +53,97 @@ static inline void plan_linear(linear_call *c, ek_int accumulate) {
     c->accumulates = ek_or_default(accumulate, 0) != 0;
     c->offsets[0] = ek_or_default(c->offsets[0], 0);
     c->offsets[1] = ek_or_default(c->offsets[1], c->offsets[0]);
-    c->epsilon = plan_layer_input(c->x, c->weight, c->row_length, c->n_columns, c->epsilon);
+    c->matrix_bytes = c->n_rows * (c->row_length / c->format->values) * c->format->bytes;
+    plan_experts(&c->experts, c->n_tokens, c->matrix_bytes);
+    c->y_columns = c->n_tokens * c->experts.n_used;
+    c->x_columns = c->experts.x_per_expert ? c->y_columns : c->n_tokens;
+    c->epsilon = plan_layer_input(c->x, c->weight, c->row_length, c->x_columns, c->epsilon);
+    const ek_int n_rows = c->n_rows, all_rows = n_rows * c->experts.n_experts,
+                 y_column_stride = ek_or_default(c->y_stride, 4 * n_rows);
+    REQUIRE_AT_LEAST(n_rows, 0);
     c->end = max_int(
-        plan_layer_matrix(c->format, "matrix_offset", c->matrices, c->offsets[0], c->n_rows, c->row_length),
-        plan_layer_matrix(c->format, "up_offset", c->matrices, c->offsets[1], c->n_rows, c->row_length));
+        plan_layer_matrix(c->format, "matrix_offset", c->matrices, c->offsets[0], all_rows, c->row_length),
+        plan_layer_matrix(c->format, "up_offset", c->matrices, c->offsets[1], all_rows, c->row_length));
     ek_require(!c->accumulates || !ek_given(c->residual),
                "with accumulate, y is the residual, so give no other");
-    optional_extent(c->bias, 4 * c->n_rows);
-    optional_extent(c->residual, 4 * c->n_rows * c->n_columns);
-    ek_extent(c->y, 4 * c->n_rows * c->n_columns);
+    REQUIRE_MULTIPLE(y_column_stride, 4);
+    REQUIRE_AT_LEAST(y_column_stride, 4 * n_rows);
+    c->y_stride = y_column_stride;
+    optional_extent(c->bias, 4 * n_rows);
+    optional_extent(c->residual, strided_extent(c->y_columns, c->y_stride, 4 * n_rows));
+    ek_extent(c->y, strided_extent(c->y_columns, c->y_stride, 4 * n_rows));
 }
 
-/* From the two products, in scratch, to y. */
-static inline void linear_combine(const linear_call *c, float *first, const float *second) {
-    const ek_int rows = c->n_rows, columns = c->n_columns;
-    if (ek_given(c->bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, c->bias, first, rows, columns, 0);
-    if (c->gated)
-        elementwise_rows(c->activation, EK_MULTIPLY, NULL, second, first, rows, columns, EK_OMITTED);
-    else if (c->activation != EK_IDENTITY)
-        elementwise_rows(c->activation, EK_FIRST, NULL, NULL, first, rows, columns, EK_OMITTED);
-    if (c->accumulates || ek_given(c->residual))
-        elementwise_rows(EK_IDENTITY, EK_ADD, first, c->residual, c->y, rows, columns, EK_OMITTED);
+/* The call's product with one of its matrices. With experts it is a batch of single columns. */
+static inline product_operands linear_operands(const linear_call *c, const float *x, ek_int y_stride) {
+    const expert_choice *e = &c->experts;
+    const bool picks = ek_given(e->indices);
+    const ek_int columns = picks ? 1 : c->n_tokens;
+    const uint32_t used = (uint32_t)e->n_used, x_floats = (uint32_t)c->row_length,
+                   y_floats = kernel_stride(c->y_columns, y_stride / 4);
+    product_layout layout = layer_layout(c->format, c->n_rows, c->row_length, c->matrix_bytes);
+    layout.n_columns = (uint32_t)columns;
+    layout.x_column_stride = x_floats;
+    layout.y_column_stride = y_floats;
+    const product_batch batch = {
+        .n_planes = used,
+        .group = {1, 1},
+        .matrix = {kernel_stride(e->n_experts, c->matrix_bytes)},
+        .x = {e->x_per_expert ? x_floats : 0, e->x_per_expert ? used * x_floats : x_floats},
+        .y = {y_floats, used * y_floats},
+        .index_stride = kernel_stride(c->n_tokens, e->index_stride / 4),
+        .n_matrices = picks ? (uint32_t)e->n_experts : 0};
+    product_operands p = {{c->n_rows, layout.row_blocks, columns, picks ? c->y_columns : 1},
+                          layout,
+                          batch,
+                          e->indices,
+                          layout.row_stride,
+                          x,
+                          e->n_experts * c->matrix_bytes};
+    if (basis_steps(c->format) > 0) plan_rebase(c->format, NULL, c->row_length, &p);
+    return p;
+}
+
+/* ---- By the plain operators. `many` chooses mul_mm, and not mul_mv. */
+
+static inline void linear_product(const linear_call *c, bool many, uint32_t which, const float *x, float *y,
+                                  ek_int y_stride) {
+    const uint8_t *matrix = c->matrices + c->offsets[which];
+    const product_operands p = linear_operands(c, x, y_stride);
+    if (many)
+        plan_mul_mm(c->format, c->precision, matrix, NULL, y, &p);
     else
-        elementwise_rows(EK_IDENTITY, EK_FIRST, first, NULL, c->y, rows, columns, EK_OMITTED);
+        plan_mul_mv(c->format, 1, matrix, NULL, y, &p);
+}
+
+/* All but the residual. */
+static inline void linear_activated(const linear_call *c, bool many, float *y, ek_int y_stride) {
+    const ek_int rows = c->n_rows, columns = c->y_columns;
+    const float *input = layer_normalised(c->x, c->weight, c->row_length, c->x_columns, c->epsilon);
+    float *up = ek_scratch(c->gated ? 4 * rows * columns : 0);
+    linear_product(c, many, 0, input, y, y_stride);
+    if (ek_given(c->bias))
+        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, c->bias, y, rows, columns, 0, y_stride);
+    if (c->gated) {
+        linear_product(c, many, 1, input, up, 4 * rows);
+        elementwise_rows(c->activation, EK_MULTIPLY, NULL, up, y, rows, columns, EK_OMITTED, y_stride);
+    } else if (c->activation != EK_IDENTITY) {
+        elementwise_rows(c->activation, EK_FIRST, NULL, NULL, y, rows, columns, EK_OMITTED, y_stride);
+    }
+}
+
+static inline void linear_by_plain_operators(const linear_call *c, bool many) {
+    const ek_int rows = c->n_rows, columns = c->y_columns;
+    if (c->accumulates) {
+        float *result = ek_scratch(4 * rows * columns);
+        linear_activated(c, many, result, 4 * rows);
+        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, result, c->y, rows, columns, EK_OMITTED, c->y_stride);
+        return;
+    }
+    linear_activated(c, many, c->y, c->y_stride);
+    if (ek_given(c->residual))
+        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, c->residual, c->y, rows, columns, c->y_stride,
+                         c->y_stride);
 }
 
 #endif

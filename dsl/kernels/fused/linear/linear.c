@@ -2,14 +2,15 @@
  *
  *     y = activation(matrix * n + bias) * (up * n) + residual,  where n = weight * x / rms(x)
  *
- * Everything but the first product is optional. Where the kernel below does not apply, the plan calls the
- * plain operators one after the other. */
+ * Everything but the first product is optional. With experts, axis 1 of the grid counts those that the token
+ * uses. Where the kernel below does not apply, the plan calls the plain operators one after the other. */
 #include "kernels/fused/linear/arguments.h"
 
 typedef struct {
     uint32_t matrix_offset, up_offset;
     float epsilon;
     bool has_bias, has_residual, accumulates;
+    uint32_t last_expert, expert_bytes, x_stride;
 } linear_layout;
 
 /* Whether y, where it is the residual, is read with the other addends, before the barriers. Except in CUDA,
@@ -30,11 +31,11 @@ static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bi
 EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation,
                         EK_CONST slice_style style, const uint8_t *matrices, const float *x,
                         const float *weight, const float *bias, const float *residual, float *y,
-                        product_layout layout, product_split split, linear_layout more,
-                        EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
+                        const int32_t *indices, product_layout layout, product_split split,
+                        linear_layout more, EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
                         EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
                         EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated,
-                        EK_SPEC(0) uint32_t prefetches) {
+                        EK_SPEC(0) uint32_t prefetches, EK_SPEC(0) uint32_t picks) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
     const slice_schedule s = slice_schedule_of(format, 1, style);
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
@@ -43,6 +44,14 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
         true, prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
     product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
     layer_begin(&t, &shape, matrices);
+    if (picks) {
+        const uint32_t expert =
+            ek_team_uniform_u32(min_u32((uint32_t)indices[ek_group_id(1)], more.last_expert));
+        matrices += expert * more.expert_bytes & ~(CHUNK - 1u);
+        x += ek_group_id(1) * more.x_stride;
+        residual += ek_group_id(1) * layout.n_rows;
+        y += ek_group_id(1) * layout.n_rows;
+    }
     /* The lane's first addends are in flight during the product. */
     const uint32_t end = stream_end_row(&t);
     ek_f32x2 addends = linear_addends(&more, bias, residual, y, layer_first_row(&t) + ek_lane(), end);
@@ -65,36 +74,45 @@ EK_OPERATOR linear(EK_CONST const ek_format *format,
                    EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrices,
                    const float *x, const float *weight, const float *bias, const float *residual, float *y,
                    ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset,
-                   ek_int accumulate, ek_int prefetch, float epsilon) {
-    linear_call c = {format,   activation, matrices, x,          weight, bias,
-                     residual, y,          n_rows,   row_length, 1,      {matrix_offset, up_offset},
-                     epsilon};
+                   ek_int accumulate, ek_int prefetch, float epsilon, EXPERT_PARAMETERS) {
+    linear_call c = {format,     activation,
+                     precision,  matrices,
+                     x,          weight,
+                     bias,       residual,
+                     y,          n_rows,
+                     row_length, 1,
+                     EK_OMITTED, {matrix_offset, up_offset},
+                     epsilon,    EXPERT_ARGUMENTS};
     plan_linear(&c, accumulate);
-    const bool gated = c.gated, prefetches = ek_or_default(prefetch, 0) != 0;
-
     if (!layer_streams(format)) {
-        const float *input = layer_normalised(x, weight, row_length, 1, c.epsilon);
-        float *first = ek_scratch(4 * n_rows), *second = ek_scratch(4 * n_rows);
-        layer_product(format, matrices + c.offsets[0], input, NULL, first, n_rows, row_length);
-        if (gated) layer_product(format, matrices + c.offsets[1], input, NULL, second, n_rows, row_length);
-        linear_combine(&c, first, second);
+        linear_by_plain_operators(&c, false);
         return;
     }
-    const bool wants_light = plan_light((gated ? 2 : 1) * n_rows * row_length);
+    const bool gated = c.gated, picks = ek_given(indices),
+               prefetches = ek_or_default(prefetch, 0) != 0 && !picks;
+    const bool wants_light = plan_light((gated ? 2 : 1) * c.y_columns * n_rows * row_length);
     for (uint32_t light = 0; light <= target_has_warps(); light++) {
         if (wants_light != light) continue;
         const slice_style style = {precision, light};
         const slice_schedule s = slice_schedule_of(format, 1, style);
-        const product_layout layout = layer_layout(format, n_rows, row_length, c.end);
+        const product_layout layout =
+            layer_layout(format, n_rows, row_length, c.end - (c.experts.n_experts - 1) * c.matrix_bytes);
         const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
         stream_shape shape = plan_stream_shape(&s, 16);
         const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles,
-                                                      unit, plan_stream_wave());
-        const linear_layout more = {(uint32_t)c.offsets[0], (uint32_t)c.offsets[1], c.epsilon,
-                                    ek_given(bias),         ek_given(residual),     c.accumulates};
-        ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
-        linear_stream(format, activation, style, matrices, x, weight, bias, residual, y, layout, split, more,
-                      shape.teams, shape.stages, shape.aligned_rows, shape.one_pass, ek_given(weight), gated,
-                      prefetches && target_copies_async());
+                                                      unit, max_int(1, plan_stream_wave() / c.y_columns));
+        const linear_layout more = {(uint32_t)c.offsets[0],
+                                    (uint32_t)c.offsets[1],
+                                    c.epsilon,
+                                    ek_given(bias),
+                                    ek_given(residual),
+                                    c.accumulates,
+                                    (uint32_t)(c.experts.n_experts - 1),
+                                    kernel_stride(c.experts.n_experts, c.matrix_bytes),
+                                    (uint32_t)(c.experts.x_per_expert * row_length)};
+        ek_grid(ceil_div(tiles, split.group_tiles), c.y_columns, 1);
+        linear_stream(format, activation, style, matrices, x, weight, bias, residual, y, indices, layout,
+                      split, more, shape.teams, shape.stages, shape.aligned_rows, shape.one_pass,
+                      ek_given(weight), gated, prefetches && target_copies_async(), picks);
     }
 }
