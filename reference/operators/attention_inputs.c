@@ -18,6 +18,7 @@ static const char *const cases[] = {
     "n_heads=2 n_kv_heads=1 n_pairs=5 axes=1 k_hadamard=32 v_hadamard=2 norm=1",
     "n_heads=1 n_kv_heads=1 wild=1",
     "n_heads=2 n_kv_heads=2 n_tokens=4 axes=1 norm=1",
+    "n_heads=8 n_kv_heads=4 n_tokens=5 norm=1 k_hadamard=16",
     "n_heads=2 n_kv_heads=1 n_tokens=0",
     NULL};
 

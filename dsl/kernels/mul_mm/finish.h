@@ -16,7 +16,9 @@ enum { FINISH_VECTORS = 4 };
 typedef struct {
     uint32_t n_rows, row_blocks, row_stride, extent;
     uint32_t matrix_offset, up_offset;
-    uint32_t tiles, split_tiles;
+    uint32_t tiles, split_tiles; /* of a row, and of a split or a way */
+    /* For a direct panel: a workgroup's ways, the teams of each, and 1 / those in units of 2^-16. */
+    uint32_t ways, row_teams, reciprocal;
     float epsilon;
     bool normalises, has_bias, has_residual, accumulates;
 } gemm_layout;

@@ -4,7 +4,7 @@
  * then adds up outer products in registers. */
 #include "kernels/mul_mm/cpu.h"
 #include "kernels/mul_mm/fma.h"
-#include "kernels/mul_mm/mma.h"
+#include "kernels/mul_mm/mma_plan.h"
 
 static inline void plan_mul_mm(const ek_format *format, ek_precision precision, const uint8_t *matrix,
                                const uint8_t *params, float *y, const product_operands *p) {

@@ -3,7 +3,9 @@
  * The quantised matrix is the A operand, so it goes from its packed bytes straight to registers. A team takes
  * 16 of its rows, and a workgroup one *panel* of columns, which all its teams read from shared memory as the
  * B operand. Along K, a team stages its rows a *tile* of whole blocks at a time, and the workgroup its panel
- * a *slab* at a time.
+ * a *slab* at a time. The narrowest panels are not staged: teams read them *directly*, and so need not keep
+ * in step. They can then share their rows' tiles out among several *ways*, which is split-K within a
+ * workgroup.
  *
  * A sum does not care about the order of its terms. So each of a row's four lanes decodes whole runs, in the
  * order that is cheapest, and the columns are permuted to match (narrow.h). */
@@ -19,7 +21,9 @@ enum {
     GEMM_STEP = 16,       /* the depth of one matrix instruction */
     GEMM_VECTOR = 8,      /* the columns in a lane's vector of sums, and the halves in 16 bytes */
     GEMM_LANE_BYTES = 36, /* the most neighbouring bytes of a row that a lane should take */
+    GEMM_LINE = 64,       /* the halves of a column that lie together for wgmma */
     GEMM_MOST_DEPTH = 1024,
+    GEMM_DIRECT_COLUMNS = 32,
     GEMM_PORTABLE_SHARED = 48 * 1024,
 };
 
@@ -73,8 +77,9 @@ static inline uint32_t gemm_first_block(const gemm_tile *t, uint32_t tile, uint3
 
 typedef struct {
     gemm_order order;
-    uint32_t columns;       /* of a panel */
-    uint32_t teams;         /* 0 if the format's tiles are too large */
+    uint32_t columns; /* of a panel */
+    bool direct;
+    uint32_t teams;         /* the most, if it is direct; 0 if the format's tiles are too large */
     uint32_t steps;         /* in a slab */
     uint32_t stages, slabs; /* the tiles and the slabs that shared memory has room for */
 } gemm_schedule;
@@ -85,8 +90,10 @@ static inline uint32_t gemm_pitch(const ek_format *format, gemm_order order) {
     return CHUNK * (chunks_around(order.blocks * format->bytes, min_u32(format->alignment, CHUNK)) | 1);
 }
 
+/* A team's tiles. At the end, ways exchange their sums there. */
 static inline uint32_t gemm_team_bytes(const ek_format *format, const gemm_schedule *s) {
-    return s->stages * GEMM_ROWS * gemm_pitch(format, s->order) + CHUNK;
+    const uint32_t sums = s->direct ? 4 * GEMM_ROWS * s->columns : 0;
+    return max_u32(s->stages * GEMM_ROWS * gemm_pitch(format, s->order) + CHUNK, sums);
 }
 
 /* In vectors of 16 bytes. */
@@ -98,7 +105,7 @@ static inline uint32_t gemm_slab_vectors(const gemm_schedule *s) {
 static inline uint32_t gemm_tile_blocks(const ek_format *format, uint32_t bytes) {
     const uint32_t stored = ek_stored_values(format);
     uint32_t blocks = 0;
-    EK_UNROLL for (uint32_t depth = 8 * GEMM_STEP; depth >= 2 * GEMM_STEP; depth /= 2) {
+    EK_UNROLL for (uint32_t depth = 2 * GEMM_LINE; depth >= GEMM_LINE; depth /= 2) {
         if (blocks == 0 || blocks * format->bytes > 8 * GEMM_LANE_BYTES)
             blocks = least_common_multiple(stored, depth) / stored;
     }
@@ -106,20 +113,25 @@ static inline uint32_t gemm_tile_blocks(const ek_format *format, uint32_t bytes)
            max_u32(1, min_u32(bytes / (blocks * format->bytes), GEMM_MOST_DEPTH / 2 / (blocks * stored)));
 }
 
+/* The shared bytes that depend neither on the teams nor on the slabs. */
+static inline uint32_t gemm_common_bytes(const ek_format *format, const gemm_schedule *s) {
+    const gemm_tile tile = gemm_tile_of(format, s->order);
+    return lookup_shared_bytes(&tile.lookup.pairs.how) + CHUNK * s->columns + 4 * BANKS_BYTES;
+}
+
 static inline gemm_schedule gemm_schedule_of(const ek_format *format, uint32_t columns, bool warpgroups) {
-    /* Memory bounds a narrow panel, which so wants long tiles and many of them in flight. */
-    const bool narrow = columns < 128;
     const gemm_order order = {gemm_tile_blocks(format, ek_option("tile_bytes", 160)), warpgroups};
     const uint32_t depth = order.blocks * ek_stored_values(format);
-    gemm_schedule s = {.order = order, .columns = columns, .slabs = 1};
+    gemm_schedule s = {
+        .order = order, .columns = columns, .direct = columns <= GEMM_DIRECT_COLUMNS, .slabs = 1};
     if (depth > GEMM_MOST_DEPTH) return s;
-    s.steps = greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", narrow ? 8 : 4));
-    s.stages = warpgroups ? ek_option("stages", narrow ? 3 : 2) : 1;
-    const gemm_tile tile = gemm_tile_of(format, order);
-    const uint32_t slab = CHUNK * gemm_slab_vectors(&s), least_slabs = warpgroups ? 3 : 1;
-    const uint32_t room = (warpgroups ? ek_target(EK_SHARED_LIMIT) : GEMM_PORTABLE_SHARED) -
-                          lookup_shared_bytes(&tile.lookup.pairs.how) - CHUNK * columns - 4 * BANKS_BYTES;
-    s.teams = ek_option("teams", 8);
+    s.steps = greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", columns == 64 ? 8 : 4));
+    s.stages =
+        warpgroups || (s.direct && target_copies_async()) ? ek_option("stages", columns == 64 ? 3 : 2) : 1;
+    const uint32_t slab = s.direct ? 0 : CHUNK * gemm_slab_vectors(&s), least_slabs = warpgroups ? 3 : 1,
+                   room = (s.stages > 1 ? ek_target(EK_SHARED_LIMIT) : GEMM_PORTABLE_SHARED) -
+                          gemm_common_bytes(format, &s);
+    s.teams = s.direct ? ek_option("teams", 16) : 8;
     EK_UNROLL while (s.teams && s.teams * gemm_team_bytes(format, &s) + least_slabs * slab > room) {
         s.teams = warpgroups ? s.teams - 4 : s.teams / 2;
     }

@@ -2,7 +2,7 @@
  *
  * For wgmma the slabs form a ring, which one lane fills by bulk copies. Each slab has two mbarriers: one says
  * that it is full, and the other that every team has finished with it. For mma there is one slab, and the
- * next waits in registers. */
+ * next waits in registers, from where a direct panel is multiplied. */
 #ifndef EK_TILE_PRODUCT_GEMM_PANEL_H
 #define EK_TILE_PRODUCT_GEMM_PANEL_H
 
@@ -18,13 +18,15 @@ typedef struct {
     const ek_u32x4 *source; /* the workgroup's first slab */
     uint32_t count, done;   /* of its slabs */
     ek_u32x4 *shared;
-    ek_mbarrier *full, *empty;
+    ek_mbarrier *full, *empty, *turns;
     ring_turn next, last;
 } gemm_panel;
 
 /* The length of a lane's array for the next slab. */
 static inline uint32_t panel_rounds(const gemm_schedule *s) {
-    return s->order.warpgroups ? 1 : ceil_div_u32(gemm_slab_vectors(s), s->teams * ek_target(EK_TEAM_WIDTH));
+    return s->order.warpgroups
+               ? 1
+               : ceil_div_u32(gemm_slab_vectors(s), (s->direct ? 1 : s->teams) * ek_target(EK_TEAM_WIDTH));
 }
 
 /* ---- With warpgroups */
@@ -34,6 +36,7 @@ static inline void panel_prepare(const gemm_panel *p) {
     if (!p->s->order.warpgroups || ek_local_id() >= p->s->slabs) return;
     ek_mbarrier_init(p->full + ek_local_id(), 1);
     ek_mbarrier_init(p->empty + ek_local_id(), p->s->teams);
+    if (ek_local_id() < 2) ek_mbarrier_init(p->turns + ek_local_id(), 4);
 }
 
 static inline void ring_fill(const gemm_panel *p, uint32_t slab, uint32_t place) {
@@ -45,15 +48,20 @@ static inline void ring_fill(const gemm_panel *p, uint32_t slab, uint32_t place)
  * after this team has finished with it, so that the others have too. */
 static inline void ring_multiply(gemm_panel *p, const ek_u32x4 *a, ek_f32x4 *sums) {
     const gemm_schedule *s = p->s;
+    const bool in_turn = s->teams == 8 && ek_option("turns", 1);
+    const uint32_t warpgroup = ek_team_id() / 4, line = GEMM_LINE / GEMM_VECTOR * CHUNK;
     ek_mbarrier_wait(p->full + p->next.place, p->next.parity);
     ek_warpgroup_wait(sums, s->columns, 0);
-    ek_warpgroup_start(sums, s->columns, true, a, s->steps, p->shared + p->next.place * gemm_slab_vectors(s),
-                       CHUNK * s->columns, CHUNK * GEMM_VECTOR, false);
-    if ((ek_lane() == 0) & (p->done > 0)) ek_mbarrier_arrive(p->empty + p->last.place);
-    if ((ek_local_id() == 0) & (p->done > 1) & (p->done + s->slabs - 2 < p->count)) {
+    if (in_turn) ek_mbarrier_wait(p->turns + warpgroup, (p->done ^ warpgroup ^ 1) & 1);
+    ek_warpgroup_start_swizzled(sums, s->columns, true, a, s->steps,
+                                p->shared + p->next.place * gemm_slab_vectors(s), line * s->columns,
+                                line * GEMM_VECTOR, false);
+    if (in_turn && ek_lane() == 0) ek_mbarrier_arrive(p->turns + (warpgroup ^ 1));
+    if (!in_turn && (ek_lane() == 0) & (p->done > 0)) ek_mbarrier_arrive(p->empty + p->last.place);
+    if ((ek_team_id() == 0) & (p->done > 1) & (p->done + s->slabs - 2 < p->count)) {
         const uint32_t place = (p->last.place ? p->last.place : s->slabs) - 1;
-        ek_mbarrier_wait(p->empty + place, p->last.parity ^ (p->last.place == 0));
-        ring_fill(p, p->done + s->slabs - 2, place);
+        if (!in_turn) ek_mbarrier_wait(p->empty + place, p->last.parity ^ (p->last.place == 0));
+        if (ek_lane() == 0) ring_fill(p, p->done + s->slabs - 2, place);
     }
     const bool wraps = p->next.place == s->slabs - 1;
     p->last = p->next;
@@ -63,31 +71,42 @@ static inline void ring_multiply(gemm_panel *p, const ek_u32x4 *a, ek_f32x4 *sum
 /* ---- Without */
 
 static inline void slab_fetch(const gemm_panel *p, uint32_t slab, ek_u32x4 *prefetched) {
-    const uint32_t vectors = gemm_slab_vectors(p->s);
+    const uint32_t vectors = gemm_slab_vectors(p->s),
+                   lanes = p->s->direct ? ek_team_width() : ek_local_size();
+    const ek_u32x4 *source = p->source + min_u32(slab, p->count - 1) * vectors;
     EK_UNROLL for (uint32_t round = 0; round < panel_rounds(p->s); round++) {
-        const uint32_t i = round * ek_local_size() + ek_local_id();
+        const uint32_t own = p->s->direct ? ek_lane() : ek_local_id();
         prefetched[round] =
-            p->source[min_u32(slab, p->count - 1) * vectors + (vectors % ek_local_size() ? i % vectors : i)];
+            vectors % lanes ? source[(round * lanes + own) % vectors] : (source + own)[round * lanes];
     }
 }
 
-/* A lane's vector of a column has its pairs for two steps. */
-static inline void slab_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched,
-                                 ek_f32x4 *sums) {
-    const uint32_t vectors = gemm_slab_vectors(p->s), across = p->s->columns / GEMM_VECTOR;
+static inline void slab_stage(const gemm_panel *p, const ek_u32x4 *prefetched) {
+    const uint32_t vectors = gemm_slab_vectors(p->s);
     ek_barrier();
     EK_UNROLL for (uint32_t round = 0; round < panel_rounds(p->s); round++) {
         const uint32_t i = round * ek_local_size() + ek_local_id();
         if (vectors % ek_local_size() == 0 || i < vectors) p->shared[i] = prefetched[round];
     }
     ek_barrier();
-    slab_fetch(p, p->done + 1, prefetched);
+}
+
+/* A lane's vector of a column has its pairs for two steps. */
+static inline void slab_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched,
+                                 ek_f32x4 *sums) {
+    const uint32_t across = p->s->columns / GEMM_VECTOR;
+    const bool direct = p->s->direct;
+    if (!direct) {
+        slab_stage(p, prefetched);
+        slab_fetch(p, p->done + 1, prefetched);
+    }
     EK_UNROLL for (uint32_t i = 0; i < p->s->steps / 2 * across; i++) {
-        const ek_u32x4 b = p->shared[i * ek_team_width() + ek_lane()];
+        const ek_u32x4 b = direct ? prefetched[i] : p->shared[i * ek_team_width() + ek_lane()];
         const ek_f32x4 sum =
             ek_matrix_multiply_add(a[i / across * 2], (ek_u32x2){b[0], b[1]}, sums[i % across]);
         sums[i % across] = ek_matrix_multiply_add(a[i / across * 2 + 1], (ek_u32x2){b[2], b[3]}, sum);
     }
+    if (direct) slab_fetch(p, p->done + 1, prefetched);
 }
 
 /* ---- Either */

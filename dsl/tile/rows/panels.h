@@ -55,6 +55,10 @@ EK_KERNEL route_columns(const int32_t *indices, uint32_t *routes, product_batch 
 
 /* ---- In plans */
 
+static inline bool plan_is_single(const product_operands *p) {
+    return p->n.n_entries == 1 && !p->batch.n_matrices;
+}
+
 /* The columns that meet one matrix, or a guess at that where indices decide it. */
 static inline ek_int plan_columns_per_matrix(const product_operands *p) {
     const ek_int all = p->n.n_entries * p->n.n_columns;

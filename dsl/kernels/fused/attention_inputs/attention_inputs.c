@@ -7,6 +7,10 @@
 #include "tile/transform/hadamard.h"
 #include "tile/transform/rotary.h"
 
+/* Where there are many, a workgroup takes this many heads `together`, one for each team. All but the norm and
+ * rope treat those as one long head. */
+enum { MANY_HEADS = ROW_GROUP_LANES / 32 };
+
 typedef struct {
     uint32_t n_heads, n_kv_heads, n_rows, k_row_stride, v_row_stride;
     float epsilon;
@@ -61,17 +65,19 @@ static inline uint32_t head_floats(const ek_format *k_format, const ek_format *v
 }
 
 /* Leaves the workgroup's head, `own`, in `values`, which is shared memory. */
-static inline void transform_head(uint32_t head_dim, const float *own, TRANSFORM_PARAMETERS,
-                                  const heads_layout *heads, const rotary_rules *rules, bool normalises,
-                                  uint32_t k_hadamard, uint32_t v_hadamard, float *values) {
+static inline void transform_head(uint32_t head_dim, uint32_t together, const float *own,
+                                  TRANSFORM_PARAMETERS, const heads_layout *heads, const rotary_rules *rules,
+                                  bool normalises, uint32_t k_hadamard, uint32_t v_hadamard, float *values) {
     const bool is_query = head_is_query(heads), is_value = head_is_value(heads);
     /* A lane takes a pair that rope turns, or else two neighbours. */
-    const uint32_t n_pairs = is_value ? 0 : rules->n_pairs,
-                   rounds = ceil_div_u32(head_dim / 2, row_group_lanes());
+    const uint32_t n_pairs = is_value ? 0 : rules->n_pairs, lanes = row_group_lanes() / together,
+                   start = together > 1 ? ek_team_id() * head_dim : 0,
+                   rounds = ceil_div_u32(head_dim / 2, lanes);
+    own += start;
     const bool scales = normalises && !is_value;
     row_norm norm = {1.0f, 0.0f, 1.0f};
     for (uint32_t round = 0; round < rounds; round++) {
-        const uint32_t wanted = round * row_group_lanes() + ek_local_id(),
+        const uint32_t wanted = round * lanes + (together > 1 ? ek_lane() : ek_local_id()),
                        pair = min_u32(wanted, head_dim / 2 - 1);
         const uint32_t a = pair < n_pairs ? pair * rules->step : 2 * pair,
                        b = a + (pair < n_pairs ? rules->apart : 1);
@@ -84,11 +90,11 @@ static inline void transform_head(uint32_t head_dim, const float *own, TRANSFORM
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
         if (pair < n_pairs) x = rotary_turned(turn, x[0], x[1]);
         if (wanted != pair) continue;
-        values[a] = x[0];
-        values[b] = x[1];
+        values[start + a] = x[0];
+        values[start + b] = x[1];
     }
     ek_barrier();
-    hadamard_in_place(values, head_dim, is_value ? v_hadamard : k_hadamard);
+    hadamard_in_place(values, together * head_dim, is_value ? v_hadamard : k_hadamard);
 }
 
 static inline void copy_head(uint32_t head_dim, const float *from, float *to) {
@@ -103,23 +109,25 @@ static inline ek_u32x2 head_row(const heads_layout *heads, const uint32_t *k_ind
 }
 
 EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
-                        EK_CONST uint32_t head_dim, float *qkv, TRANSFORM_PARAMETERS, CACHE_PARAMETERS,
-                        heads_layout heads, rotary_rules rules, EK_SPEC(0) uint32_t normalises,
-                        EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
+                        EK_CONST uint32_t head_dim, EK_CONST uint32_t together, float *qkv,
+                        TRANSFORM_PARAMETERS, CACHE_PARAMETERS, heads_layout heads, rotary_rules rules,
+                        EK_SPEC(0) uint32_t normalises, EK_SPEC(1) uint32_t k_hadamard,
+                        EK_SPEC(1) uint32_t v_hadamard) {
     row_workgroup();
-    EK_SHARED float values[head_floats(k_format, v_format, head_dim)];
-    float *own = qkv + head_offset(head_dim);
+    const uint32_t length = together * head_dim;
+    EK_SHARED float values[head_floats(k_format, v_format, length)];
+    float *own = qkv + head_offset(length);
     follow_previous_launch();
     const ek_u32x2 row = head_row(&heads, k_index, v_index);
-    transform_head(head_dim, own, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard, v_hadamard,
-                   values);
+    transform_head(head_dim, together, own, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard,
+                   v_hadamard, values);
     ek_strict();
     if (head_is_query(&heads))
-        copy_head(head_dim, values, own);
+        copy_head(length, values, own);
     else if (head_is_value(&heads))
-        store_head(v_format, head_dim, &heads, row, heads.v_row_stride, values, v_params, v);
+        store_head(v_format, length, &heads, row, heads.v_row_stride, values, v_params, v);
     else
-        store_head(k_format, head_dim, &heads, row, heads.k_row_stride, values, k_params, k);
+        store_head(k_format, length, &heads, row, heads.k_row_stride, values, k_params, k);
 }
 
 /* A target that binds only eight buffers takes these two launches, with the keys and values in scratch
@@ -130,7 +138,7 @@ EK_KERNEL transform_heads(EK_CONST uint32_t head_dim, float *qkv, float *between
     row_workgroup();
     EK_SHARED float values[head_dim];
     const uint32_t at = head_offset(head_dim);
-    transform_head(head_dim, qkv + at, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard,
+    transform_head(head_dim, 1, qkv + at, TRANSFORM_ARGUMENTS, &heads, &rules, normalises, k_hadamard,
                    v_hadamard, values);
     if (head_is_query(&heads))
         copy_head(head_dim, values, qkv + at);
@@ -194,27 +202,37 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
     optional_extent(q_weight, 4 * head_dim);
     optional_extent(k_weight, 4 * head_dim);
     ek_extent(qkv, 4 * n_tokens * (n_heads + 2 * n_kv_heads) * head_dim);
-    const heads_layout heads = {(uint32_t)n_heads,
-                                (uint32_t)n_kv_heads,
-                                (uint32_t)n_rows,
-                                plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_tokens,
-                                               n_kv_heads, n_rows, k_row_stride),
-                                plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_tokens,
-                                               n_kv_heads, n_rows, v_row_stride),
-                                epsilon};
+    heads_layout heads = {(uint32_t)n_heads,
+                          (uint32_t)n_kv_heads,
+                          (uint32_t)n_rows,
+                          plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_tokens, n_kv_heads,
+                                         n_rows, k_row_stride),
+                          plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_tokens, n_kv_heads,
+                                         n_rows, v_row_stride),
+                          epsilon};
     const rotary_rules rules =
         plan_rotary(positions, frequencies, divisors, axes, n_tokens, head_dim, n_pairs, interleaved, scale);
     const uint32_t k_size = plan_hadamard("k_hadamard", k_hadamard, head_dim),
                    v_size = plan_hadamard("v_hadamard", v_hadamard, head_dim);
-    ek_grid(n_heads + 2 * n_kv_heads, n_tokens, 1);
-    if (ek_target(EK_SUBGROUPS) || target_is_cpu()) {
-        prepare_heads(k_format, v_format, head_dim, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS, heads, rules,
-                      ek_given(q_weight), k_size, v_size);
+    const ek_int all = n_heads + 2 * n_kv_heads;
+    if (target_has_warps() && head_dim <= 256 && n_heads % MANY_HEADS == 0 && n_kv_heads % MANY_HEADS == 0 &&
+        ek_tunable("together", all * n_tokens > 8 * ek_device(EK_COMPUTE_UNITS))) {
+        heads.n_heads /= MANY_HEADS;
+        heads.n_kv_heads /= MANY_HEADS;
+        ek_grid(all / MANY_HEADS, n_tokens, 1);
+        prepare_heads(k_format, v_format, head_dim, MANY_HEADS, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS,
+                      heads, rules, ek_given(q_weight), k_size, v_size);
         return;
     }
-    float *between = ek_scratch(4 * n_tokens * (n_heads + 2 * n_kv_heads) * head_dim);
+    ek_grid(all, n_tokens, 1);
+    if (ek_target(EK_SUBGROUPS) || target_is_cpu()) {
+        prepare_heads(k_format, v_format, head_dim, 1, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS, heads,
+                      rules, ek_given(q_weight), k_size, v_size);
+        return;
+    }
+    float *between = ek_scratch(4 * n_tokens * all * head_dim);
     transform_heads(head_dim, qkv, between, TRANSFORM_ARGUMENTS, heads, rules, ek_given(q_weight), k_size,
                     v_size);
-    ek_grid(n_heads + 2 * n_kv_heads, n_tokens, 1);
+    ek_grid(all, n_tokens, 1);
     store_heads(k_format, v_format, head_dim, between, CACHE_ARGUMENTS, heads);
 }

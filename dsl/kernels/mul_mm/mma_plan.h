@@ -1,0 +1,160 @@
+/* Plans a product on the tensor cores. A call is up to four launches: experts' columns are sorted, the
+ * columns are narrowed, mul_mm_mma multiplies, and splits are added up. */
+#ifndef EK_KERNELS_MUL_MM_MMA_PLAN_H
+#define EK_KERNELS_MUL_MM_MMA_PLAN_H
+
+#include "kernels/mul_mm/mma.h"
+
+/* What is fused with the product. The buffers may be null. */
+typedef struct {
+    value_function activation;
+    const float *weight, *bias, *residual;
+    ek_int offsets[2];
+    float epsilon;
+    bool gated, accumulates;
+} gemm_extras;
+
+/* The widths of panels, and whether wgmma multiplies by them. mma has no registers for the widest. */
+static const struct {
+    uint32_t columns;
+    bool warpgroups;
+} panel_kinds[] = {{16, false}, {32, false}, {64, false}, {128, false}, {64, true}, {128, true}, {256, true}};
+
+enum { PANEL_KINDS = sizeof panel_kinds / sizeof *panel_kinds, MOST_SPLITS = 16 };
+
+/* Whether mul_mm_mma can take a format. */
+static inline bool gemm_applies(const ek_format *format, ek_precision precision) {
+    return uses_tensor_cores(precision) && ek_target(EK_SUBGROUPS) && ek_target(EK_TEAM_WIDTH) == 32 &&
+           gemm_schedule_of(format, GEMM_DIRECT_COLUMNS, false).teams > 0;
+}
+
+typedef struct {
+    ek_int teams, row_teams;           /* of a workgroup */
+    ek_int panels, row_groups;         /* the grid */
+    ek_int tiles, split_tiles, splits; /* those of a direct panel are ways */
+    ek_int cycles;                     /* an estimate */
+} gemm_grid;
+
+static inline void plan_splits(gemm_grid *g, ek_int wanted) {
+    g->split_tiles = max_int(1, ceil_div(g->tiles, max_int(1, wanted)));
+    g->splits = max_int(1, ceil_div(g->tiles, g->split_tiles));
+}
+
+/* Shares the rows out evenly among whole waves of workgroups. Teams that are left over become further ways.
+ */
+static inline void plan_direct_grid(const ek_format *format, const gemm_schedule *s, ek_int row_teams,
+                                    gemm_grid *g) {
+    enum { UNIT_TEAMS = 16, STEP_CYCLES = 36, COLUMN_CYCLES = 1, WAVE_CYCLES = 3000 };
+    g->teams =
+        min_int(s->teams, plan_teams(s->teams, gemm_common_bytes(format, s), gemm_team_bytes(format, s)));
+    const ek_int wave = ek_device(EK_COMPUTE_UNITS) * max_int(1, UNIT_TEAMS / g->teams),
+                 all = row_teams * g->panels, waves = ceil_div(all, wave * g->teams);
+    g->row_groups = max_int(ceil_div(row_teams, g->teams), min_int(row_teams, waves * wave / g->panels));
+    g->row_teams = max_int(1, min_int(g->teams, ek_tunable("row_teams", ceil_div(row_teams, g->row_groups))));
+    g->row_groups = ceil_div(row_teams, g->row_teams);
+    plan_splits(g, g->teams / g->row_teams);
+    const ek_int steps = g->split_tiles * s->order.blocks * ek_stored_values(format) / GEMM_STEP,
+                 abreast =
+                     max_int(2, ceil_div(g->row_teams * g->splits * max_int(1, UNIT_TEAMS / g->teams), 4));
+    g->cycles = ceil_div(g->panels * g->row_groups, wave) *
+                (steps * abreast * (STEP_CYCLES + COLUMN_CYCLES * s->columns) + WAVE_CYCLES);
+}
+
+/* Splits K where the panels and rows alone would leave half the device idle. */
+static inline void plan_staged_grid(const ek_format *format, const gemm_schedule *s, ek_int row_teams,
+                                    gemm_grid *g) {
+    enum { DECODING_CYCLES = 130, WAVE_CYCLES = 5000, COLUMN_CYCLES = 24, LAUNCH_CYCLES = 6000 };
+    g->teams = g->row_teams = s->teams;
+    g->row_groups = ceil_div(row_teams, s->teams);
+    const ek_int units = ek_device(EK_COMPUTE_UNITS), groups = g->panels * g->row_groups;
+    plan_splits(g, ek_tunable("splits", min_int(units / groups, MOST_SPLITS)));
+    const ek_int steps = g->split_tiles * s->order.blocks * ek_stored_values(format) / GEMM_STEP,
+                 step = (s->order.warpgroups ? s->columns : 2 * s->columns) + DECODING_CYCLES;
+    g->cycles = ceil_div(groups * g->splits, units) *
+                    (steps * step * s->teams / 8 + WAVE_CYCLES + COLUMN_CYCLES * s->columns) +
+                (g->splits > 1 ? LAUNCH_CYCLES + COLUMN_CYCLES * s->columns * g->splits * groups / units : 0);
+}
+
+static inline gemm_grid plan_gemm_grid(const ek_format *format, const gemm_schedule *s,
+                                       const product_operands *p, bool gated) {
+    const ek_int row_teams = max_int(1, ceil_div(p->n.n_rows, GEMM_ROWS / (gated ? 2 : 1)));
+    gemm_grid g = {.panels = max_int(1, plan_panels(p, s->columns)),
+                   .tiles = ceil_div(p->n.row_blocks, s->order.blocks)};
+    if (s->direct)
+        plan_direct_grid(format, s, row_teams, &g);
+    else
+        plan_staged_grid(format, s, row_teams, &g);
+    return g;
+}
+
+static inline bool plan_rows_are_aligned(const product_operands *p) {
+    return (p->layout.row_stride | p->batch.matrix.plane | p->batch.matrix.batch) % CHUNK == 0;
+}
+
+static inline void launch_gemm(const ek_format *format, gemm_schedule s, const uint8_t *matrix,
+                               const uint8_t *params, float *y, const product_operands *p,
+                               const gemm_extras *e) {
+    const gemm_grid g = plan_gemm_grid(format, &s, p, e->gated);
+    const ek_int slots = g.panels * s.columns, teams = g.row_groups * g.row_teams,
+                 splits = s.direct ? 1 : g.splits;
+    const narrowed_columns n = plan_narrowing(format, s.order, params, e->weight, e->epsilon, p, s.columns);
+    ek_f32x4 *partials = ek_scratch(splits > 1 ? 4 * splits * teams * GEMM_ROWS * slots : 0);
+
+    const gemm_layout layout = {p->layout.n_rows,
+                                p->layout.row_blocks,
+                                p->layout.row_stride,
+                                (uint32_t)p->matrix_bytes,
+                                (uint32_t)e->offsets[0],
+                                (uint32_t)e->offsets[1],
+                                (uint32_t)g.tiles,
+                                (uint32_t)g.split_tiles,
+                                (uint32_t)g.splits,
+                                (uint32_t)g.row_teams,
+                                (uint32_t)ceil_div(1 << 16, g.row_teams),
+                                e->epsilon,
+                                ek_given(e->weight),
+                                ek_given(e->bias),
+                                ek_given(e->residual),
+                                e->accumulates};
+    const bool aligned =
+        plan_rows_are_aligned(p) && (g.tiles == 1 || p->n.row_blocks * format->bytes % CHUNK == 0);
+    ek_grid(g.panels, g.row_groups, splits);
+    mul_mm_mma(format, e->activation, s, matrix, params, p->x, e->weight, e->bias, e->residual, y, n.halves,
+               n.records, n.matrices, partials, layout, s.direct ? (uint32_t)g.teams : 1, aligned, e->gated,
+               plan_is_single(p));
+    if (s.direct) return;
+
+    ek_grid(splits > 1 ? slots / (PARTIALS_VECTORS * GEMM_VECTOR) : 0, ceil_div(teams, PARTIALS_TEAMS), 1);
+    finish_splits(format, e->activation, matrix, params, p->x, e->weight, e->bias, e->residual, y, n.records,
+                  n.matrices, partials, layout,
+                  (partials_layout){(uint32_t)g.splits, (uint32_t)teams, (uint32_t)(slots / GEMM_VECTOR),
+                                    s.columns / GEMM_VECTOR},
+                  e->gated);
+}
+
+/* Takes the quickest kind of panel, of those that are less than twice as wide as the columns. */
+static inline void plan_gemm(const ek_format *format, const uint8_t *matrix, const uint8_t *params, float *y,
+                             const product_operands *p, const gemm_extras *e) {
+    if (p->n.n_rows == 0 || p->n.n_entries * p->n.n_columns == 0) return;
+    const bool warpgroups = ek_device(EK_HAS_WARPGROUPS) && ek_tunable("warpgroups", 1);
+    const ek_int wanted = ek_tunable("panel", 0), columns = plan_columns_per_matrix(p);
+    gemm_schedule schedules[PANEL_KINDS];
+    ek_int best = 0, least = INT64_MAX;
+    EK_UNROLL for (uint32_t i = 0; i < PANEL_KINDS; i++) {
+        const uint32_t width = panel_kinds[i].columns;
+        const bool exists = !panel_kinds[i].warpgroups || ek_target(EK_WARPGROUPS);
+        schedules[i] =
+            exists ? gemm_schedule_of(format, width, panel_kinds[i].warpgroups) : (gemm_schedule){0};
+        if (!schedules[i].teams) continue;
+        const bool suits = (wanted ? width == wanted : i == 0 || 2 * columns > width) &&
+                           (warpgroups || !panel_kinds[i].warpgroups);
+        const ek_int cycles = plan_gemm_grid(format, &schedules[i], p, e->gated).cycles;
+        best = suits && cycles < least ? i : best;
+        least = suits ? min_int(cycles, least) : least;
+    }
+    EK_UNROLL for (uint32_t i = 0; i < PANEL_KINDS; i++) {
+        if (schedules[i].teams && best == i) launch_gemm(format, schedules[i], matrix, params, y, p, e);
+    }
+}
+
+#endif
