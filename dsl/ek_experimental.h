@@ -52,7 +52,8 @@ uint32_t ek_funnel_shift(uint32_t low, uint32_t high, uint32_t count);
 /* Has the kernel's long loops keep each lane's invariant integers in registers, whatever the driver thinks.
  */
 void ek_pin_invariants(void);
-/* Asks a CPU to bring a buffer's byte into its cache. It is no access, and may lie past the buffer's end. */
+/* Asks a CPU to bring a buffer's byte into its cache, or CUDA into L2. It is no access, so it may lie past
+ * the buffer's end, and come before ek_await_previous_launch. */
 void ek_prefetch(const void *place);
 /* x, with a promise that all lanes of the team have the same. */
 uint32_t ek_team_uniform_u32(uint32_t x);
@@ -136,17 +137,12 @@ void ek_named_barrier(uint32_t id, uint32_t teams);
  * a[i] has the 16 depths of step i, and sums[j] the 8 columns from 8j on. `columns` is a multiple of 8, up to
  * 256.
  *
- * B is in shared memory, in *cores* of 8 x 8 halves, which lie `depth_stride` and `column_stride` bytes
- * apart. Each 16 bytes of a core are one column's depths or, if it is `transposed`, one depth's columns. */
+ * B is in shared memory, in *lines* of 64 halves. A line has one column's depths or, if `transposed`, one
+ * depth's columns. Eight lines lie together, at a multiple of 1024 bytes within the kernel's first shared
+ * array, and are swizzled: line i has its 16-byte chunk j at place i ^ j. The strides are those between such
+ * groups, in bytes. */
 void ek_warpgroup_start(ek_f32x4 *sums, uint32_t columns, bool adds, const ek_u32x4 *a, uint32_t steps,
                         const void *b, uint32_t depth_stride, uint32_t column_stride, bool transposed);
-/* The same for a B in *lines* of 64 halves, which asynchronous copies fill far sooner than cores. A line has
- * one column's depths or, if `transposed`, one depth's columns. Eight lines lie together, at a multiple of
- * 1024 bytes within the kernel's first shared array, and line i has its 16-byte chunk j at place i ^ j. The
- * strides are those between such groups. */
-void ek_warpgroup_start_swizzled(ek_f32x4 *sums, uint32_t columns, bool adds, const ek_u32x4 *a,
-                                 uint32_t steps, const void *b, uint32_t depth_stride, uint32_t column_stride,
-                                 bool transposed);
 /* Waits until at most `pending` of the latest products are unfinished. Only then may B change, or `sums` be
  * used other than by another product. */
 void ek_warpgroup_wait(ek_f32x4 *sums, uint32_t columns, uint32_t pending);

@@ -11,7 +11,7 @@
 enum { EKRT_NVRTC_MAX_DEFINES = 64 };
 
 /* The first architectures with a matrix variant's instructions, and with launches that overlap. */
-enum { EKRT_MATRIX_ARCHITECTURE = 80, EKRT_OVERLAP_ARCHITECTURE = 90 };
+enum { EKRT_MATRIX_ARCHITECTURE = 75, EKRT_OVERLAP_ARCHITECTURE = 90 };
 
 typedef struct {
     const char *name; /* of the source, for messages */

@@ -34,7 +34,7 @@ typedef enum { IR_PER_WORKGROUP, IR_PER_TEAM, IR_PER_LANE } ir_uniformity;
 
 typedef struct {
     uint8_t vectors, steps; /* of a lane's sums, and of A */
-    bool adds, transposed, swizzled;
+    bool adds, transposed;
 } ir_warpgroup_shape;
 
 typedef struct ir_node ir_node;

@@ -93,7 +93,7 @@ static uint8_t vectors_of(specialiser *s, const primitive_call *c) {
     return (uint8_t)(known_count(s, c->given.values[1], "the number of columns", 8, 8 * MOST_VECTORS) / 8);
 }
 
-static value start_product(specialiser *s, const primitive_call *c, bool swizzled) {
+static value start_product(specialiser *s, const primitive_call *c) {
     enum { SUMS, COLUMNS, ADDS, A, STEPS, B, DEPTH_STRIDE, COLUMN_STRIDE, TRANSPOSED };
     require_warpgroups(s, c);
     const value *given = c->given.values;
@@ -101,8 +101,7 @@ static value start_product(specialiser *s, const primitive_call *c, bool swizzle
         .vectors = vectors_of(s, c),
         .steps = (uint8_t)known_count(s, given[STEPS], "the number of steps", 1, MOST_STEPS),
         .adds = known_integer(s, given[ADDS], "whether it adds") != 0,
-        .transposed = known_integer(s, given[TRANSPOSED], "whether B is transposed") != 0,
-        .swizzled = swizzled};
+        .transposed = known_integer(s, given[TRANSPOSED], "whether B is transposed") != 0};
     ir_nodes operands = {0};
     LIST_PUSH(s->memory, operands, address_in(s, c, B, IR_SHARED));
     for (int i = DEPTH_STRIDE; i <= COLUMN_STRIDE; i++)
@@ -112,14 +111,6 @@ static value start_product(specialiser *s, const primitive_call *c, bool swizzle
     load_vectors(s, c, A, shape.steps, &operands);
     if (shape.adds) load_vectors(s, c, SUMS, shape.vectors, &operands);
     return assign_sums(s, c, shape, operands);
-}
-
-static value start_on_cores(specialiser *s, const primitive_call *c) {
-    return start_product(s, c, false);
-}
-
-static value start_swizzled(specialiser *s, const primitive_call *c) {
-    return start_product(s, c, true);
 }
 
 static value wait_for_product(specialiser *s, const primitive_call *c) {
@@ -140,8 +131,7 @@ const primitive warpgroup_primitives[] = {
     {"ek_copy_bulk", copy_in_bulk, 0},
     {"ek_claim_registers", set_registers, IR_CLAIM_REGISTERS},
     {"ek_release_registers", set_registers, IR_RELEASE_REGISTERS},
-    {"ek_warpgroup_start", start_on_cores, IR_WARPGROUP_START},
-    {"ek_warpgroup_start_swizzled", start_swizzled, IR_WARPGROUP_START},
+    {"ek_warpgroup_start", start_product, IR_WARPGROUP_START},
     {"ek_warpgroup_wait", wait_for_product, IR_WARPGROUP_WAIT},
     {NULL, NULL, 0},
 };

@@ -147,7 +147,8 @@ static value atomic(specialiser *s, const primitive_call *c) {
 static value prefetch(specialiser *s, const primitive_call *c) {
     value place = c->given.values[0];
     ir_root *root = place.object ? place.object->root : NULL;
-    if (!s->b->target->serial_lanes || !root || root->space != IR_BUFFER) return (value){0};
+    const bool can = s->b->target->serial_lanes || s->b->target->async_copies;
+    if (!can || !root || root->space != IR_BUFFER) return (value){0};
     const ir_node like = {.op = IR_PREFETCH,
                           .type = ir_scalar_type(IR_VOID),
                           .root = root,

@@ -139,11 +139,21 @@ static void frame(printer *p, text *out) {
                     "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n"  \
                     "    return y;\n}"}
 
+/* Turing lacks asynchronous copies, the deeper matrix instruction and the conversion of a pair. */
+#define FROM_SM_80(body, otherwise) "#if __CUDA_ARCH__ >= 800\n" body otherwise "#endif\n"
+
 #define COPY(name, caching)                                                                                  \
-    {name, FUNCTION "void " name "(char *to, const char *from) {\n"                                          \
-                    "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"     \
-                    "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : "      \
-                    "\"memory\");\n}"}
+    {name, FUNCTION "void " name "(char *to, const char *from) {\n" FROM_SM_80(                              \
+               "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"          \
+               "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : "           \
+               "\"memory\");\n",                                                                             \
+               "#else\n    ek_store_u32x4(to, ek_load_u32x4(from));\n") "}"}
+
+#define SHALLOW_MMA(a0, a1, b)                                                                               \
+    "    asm(\"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, " \
+    "%2, %3};\"\n"                                                                                           \
+    "        : \"+f\"(c.x), \"+f\"(c.y), \"+f\"(c.z), \"+f\"(c.w) : \"r\"(" a0 "), \"r\"(" a1 "), \"r\"(" b  \
+    "));\n"
 
 #define LAUNCH_CONTROL(name, action)                                                                         \
     {name, FUNCTION "void " name "() {\n"                                                                    \
@@ -182,9 +192,11 @@ static const snippet snippets[] = {
                                "    return y;\n}"},
     {"ek_pack_halves",
      FUNCTION "unsigned ek_pack_halves(float low, float high) {\n"
-              "    unsigned y;\n"
-              "    asm(\"cvt.rn.f16x2.f32 %0, %1, %2;\" : \"=r\"(y) : \"f\"(high), \"f\"(low));\n"
-              "    return y;\n}"},
+              "    unsigned y;\n" FROM_SM_80(
+                  "    asm(\"cvt.rn.f16x2.f32 %0, %1, %2;\" : \"=r\"(y) : \"f\"(high), \"f\"(low));\n",
+                  "#else\n    asm(\"{ .reg .b16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 "
+                  "%0, {l, h}; }\"\n"
+                  "        : \"=r\"(y) : \"f\"(low), \"f\"(high));\n") "    return y;\n}"},
     ON_HALVES("ek_halves_multiply", "mul"),
     ON_HALVES("ek_halves_subtract", "sub"),
     {"ek_halves_fma",
@@ -198,18 +210,21 @@ static const snippet snippets[] = {
               "    asm(\"dp4a.s32.s32 %0, %1, %2, %3;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
               "    return y;\n}"},
     {"ek_matrix_multiply_add",
-     FUNCTION "float4 ek_matrix_multiply_add(uint4 a, uint2 b, float4 c) {\n"
-              "    asm(\"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \"\n"
-              "        \"{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};\"\n"
-              "        : \"+f\"(c.x), \"+f\"(c.y), \"+f\"(c.z), \"+f\"(c.w)\n"
-              "        : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"r\"(b.x), \"r\"(b.y));\n"
-              "    return c;\n}"},
+     FUNCTION "float4 ek_matrix_multiply_add(uint4 a, uint2 b, float4 c) {\n" FROM_SM_80(
+         "    asm(\"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \"\n"
+         "        \"{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};\"\n"
+         "        : \"+f\"(c.x), \"+f\"(c.y), \"+f\"(c.z), \"+f\"(c.w)\n"
+         "        : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"r\"(b.x), \"r\"(b.y));\n",
+         "#else\n" SHALLOW_MMA("a.x", "a.y", "b.x") SHALLOW_MMA("a.z", "a.w", "b.y")) "    return c;\n}"},
     COPY("ek_copy_async", "cg"),
     COPY("ek_copy_async_cached", "ca"),
-    {"ek_copy_commit", FUNCTION "void ek_copy_commit() {\n"
-                                "    asm volatile(\"cp.async.commit_group;\" ::: \"memory\");\n}"},
-    {"ek_copy_wait", "template <unsigned pending> " FUNCTION "void ek_copy_wait() {\n"
-                     "    asm volatile(\"cp.async.wait_group %0;\" :: \"n\"(pending) : \"memory\");\n}"},
+    {"ek_prefetch", FUNCTION "void ek_prefetch(const char *buffer, unsigned offset) {\n"
+                             "    asm volatile(\"prefetch.global.L2 [%0];\" :: \"l\"(buffer + offset));\n}"},
+    {"ek_copy_commit", FUNCTION "void ek_copy_commit() {\n" FROM_SM_80(
+                           "    asm volatile(\"cp.async.commit_group;\" ::: \"memory\");\n", "") "}"},
+    {"ek_copy_wait",
+     "template <unsigned pending> " FUNCTION "void ek_copy_wait() {\n" FROM_SM_80(
+         "    asm volatile(\"cp.async.wait_group %0;\" :: \"n\"(pending) : \"memory\");\n", "") "}"},
     {"ek_named_barrier",
      "template <unsigned teams> " FUNCTION "void ek_named_barrier(unsigned id) {\n"
      "    asm volatile(\"bar.sync %0, %1;\" :: \"r\"(id + 1u), \"n\"(32u * teams) : \"memory\");\n}"},
@@ -257,6 +272,7 @@ static const dialect cuda = {
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
             [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
+            [IR_PREFETCH] = "ek_prefetch($0, $1)", /* of a buffer and an offset */
             [IR_COPY_COMMIT] = "ek_copy_commit()",
             [IR_COPY_WAIT] = "ek_copy_wait<($0)>()",
             [IR_HALVES_FMA] = "ek_halves_fma($0, $1, $2)",

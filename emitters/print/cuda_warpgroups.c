@@ -49,23 +49,22 @@ const snippet cuda_warpgroup_snippets[] = {
                          "    for (uint4 &v : all.parts) asm volatile(\"\" : \"+r\"(v.x), \"+r\"(v.y), "
                          "\"+r\"(v.z), \"+r\"(v.w));\n}"},
     /* A descriptor has three fields in units of 16 bytes: the address, and two strides. Which is along K and
-     * which along N depends on the layout, whose bit 0 says transposed and bit 1 swizzled. */
+     * which along N depends on whether B is transposed. Bit 62 asks for the swizzle of 128 bytes. */
     {"ek_warpgroup_start",
-     "template <typename Instruction, int layout, int vectors, int steps, typename... Sums>\n" FUNCTION
+     "template <typename Instruction, bool transposed, int vectors, int steps, typename... Sums>\n" FUNCTION
      "ek_parts<float4, vectors> ek_warpgroup_start(const char *b, unsigned depth_stride,\n"
      "        unsigned column_stride, ek_parts<uint4, steps> a, Sums... sums) {\n"
      "    ek_parts<float4, vectors> c;\n"
      "    ((c = sums, ek_hold(c)), ...);\n" ONLY_SM_90A(
-         "    const unsigned leading = layout == 3 ? column_stride : layout == 2 ? 16 : depth_stride;\n"
-         "    const unsigned long long high = (layout == 3 ? depth_stride : column_stride) >> 4 | layout / 2 "
-         "<< 30;\n"
+         "    const unsigned leading = transposed ? column_stride : 16;\n"
+         "    const unsigned long long high = (transposed ? depth_stride : column_stride) >> 4 | 1u << 30;\n"
          "    const unsigned low = (ek_in_shared(b) >> 4 & 0x3fffu) | leading << 12;\n"
          "    ek_hold(a);\n"
          "    asm volatile(\"wgmma.fence.sync.aligned;\" ::: \"memory\");\n"
          "#pragma unroll\n"
          "    for (int i = 0; i < steps; i++) {\n"
-         "        const unsigned at = layout == 2 ? i / 4 * depth_stride + i % 4 * 32 : 2 * i * "
-         "depth_stride;\n"
+         "        const unsigned at = transposed ? 2 * i * depth_stride : i / 4 * depth_stride + i % 4 * "
+         "32;\n"
          "        Instruction::start(c.parts, a.parts[i], high << 32 | (low + at / 16), i + "
          "sizeof...(sums));\n"
          "    }\n"
@@ -119,7 +118,7 @@ const char *cuda_spell_warpgroup(printer *p, const ir_node *node) {
     const char *name = arena_printf(p->memory, "ek_wgmma_%u", 8U * shape.vectors);
     define_instruction(p, name, shape.vectors);
     return arena_printf(p->memory, "ek_warpgroup_start<%s<%d>, %d, %u>(%s, %s, %s, %s%s%s)", name,
-                        shape.transposed, shape.transposed + 2 * shape.swizzled, shape.vectors, first,
+                        shape.transposed, shape.transposed, shape.vectors, first,
                         spell_value(p, node->operands[1]), spell_value(p, node->operands[2]),
                         spell_parts(p, node, FIRST_STEP, shape.steps), shape.adds ? ", " : "",
                         shape.adds ? spell_parts(p, node, FIRST_STEP + shape.steps, shape.vectors) : "");

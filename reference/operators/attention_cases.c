@@ -50,6 +50,14 @@ static const char *const cases[] = {
     NULL,
 };
 
+/* The last has enough rows for every schedule of prefill. */
+static const char *const optional_cases[] = {
+    "out_hadamard=16 n_heads=4 n_kv_heads=2 n_tokens=70",
+    "out_hadamard=1 n_heads=16 n_kv_heads=1 n_tokens=70 n_batch=3 latent=1 lengths=wild lse=1",
+    "out_hadamard=1 n_heads=4 n_kv_heads=1 n_tokens=90 n_positions=33 mask=past sinks=1 lse=1",
+    NULL,
+};
+
 static void draw(text *words, random_source *random) {
     static const char *const masks[] = {"", "", " mask=random", " mask=window", " mask=bias max_bias=4"};
     static const char *const extras[] = {" sinks=1", " lse=1", " logit_softcap=5", " spread=6", " causal=1"};
@@ -190,7 +198,8 @@ static void offer_pair(sweep *s, const format_facts *k, const format_facts *v, i
 }
 
 static void offer_instances(sweep *s) {
-    static const char *const others[] = {"tile_rows=8", "tile_rows=16", "q_basis=stored out_basis=stored"};
+    static const char *const others[] = {"tile_rows=8", "tile_rows=16", "q_basis=stored out_basis=stored",
+                                         "page_tokens=16"};
     EACH_FORMAT(k, s) {
         EACH_FORMAT(v, s) {
             offer_pair(s, k, v, usual_head_size(k, v), usual_head_size(k, v), "");
@@ -222,13 +231,12 @@ static void describe_workload(workload *w, const subject *s) {
     if (mask && !strcmp(mask, "window")) text_add(&w->shape, " window=512");
 }
 
-const operator_model attention_model = {
-    .name = "attention",
-    .cases = cases,
-    .optional_cases = (const char *const[]){"out_hadamard=16 n_heads=4 n_kv_heads=2 n_tokens=70", NULL},
-    .draw = draw,
-    .generate = generate,
-    .expect = attention_expect,
-    .sweep = offer_instances,
-    .workload = describe_workload,
-    .judges_namesakes = true};
+const operator_model attention_model = {.name = "attention",
+                                        .cases = cases,
+                                        .optional_cases = optional_cases,
+                                        .draw = draw,
+                                        .generate = generate,
+                                        .expect = attention_expect,
+                                        .sweep = offer_instances,
+                                        .workload = describe_workload,
+                                        .judges_namesakes = true};

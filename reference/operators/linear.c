@@ -97,7 +97,8 @@ static measured *products_of(const trial *t, const part *p, int64_t index, int64
         basis_to_stored(t->memory, p->format, NULL,
                         input_column(t, length, trial_find(t, "x_per_expert") ? index : token), length);
     const uint8_t *matrix = matrix_of(t, p) + expert * rows * format_row_bytes(p->format, length);
-    const float *bias = p->bias ? trial_bytes(t, p->bias) : NULL;
+    const float *bias = trial_bytes(t, p->bias);
+    if (bias) bias += expert * rows;
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored),
              *products = ARENA_ARRAY(t->memory, measured, rows);
     for (int64_t row = 0; row < rows; row += step) {
@@ -149,7 +150,7 @@ static const char *const linear_cases[] = {
     "n_rows=21 row_length=256 data=huge spread=1e-30",
     "n_rows=21 row_length=256 spread=0",
     "n_rows=1 row_length=1024 outlier=1e9",
-    "n_rows=48 row_length=512 n_experts=5 n_used=3 gated=1 norm=1",
+    "n_rows=48 row_length=512 n_experts=5 n_used=3 gated=1 norm=1 bias=1",
     "n_rows=16 row_length=300 n_experts=3 n_used=2 x_per_expert=1 residual=1 bias=1",
     NULL,
 };
@@ -164,7 +165,7 @@ static void draw_linear(text *words, random_source *random) {
 
 static void linear_parts(const subject *s, part *parts) {
     parts[0] = (part){s->format, "matrix_offset", "n_rows", "bias"};
-    parts[1] = (part){s->format, "up_offset", "n_rows", NULL};
+    parts[1] = (part){s->format, "up_offset", "n_rows", "up_bias"};
 }
 
 static void generate_choices(generator *g) {
@@ -193,7 +194,10 @@ static void generate_linear(generator *g) {
     if (gap) trial_add_int(g->trial, "y_column_stride", 4 * (rows + gap));
     generate_matrices(g, parts, recipe_flag(&g->words, "gated") ? 2 : 1, length);
     generate_input_columns(g, parts, length);
-    if (recipe_flag(&g->words, "bias")) generate_floats(g, "bias", rows, 1);
+    for (int i = 0; i <= recipe_flag(&g->words, "gated") && recipe_flag(&g->words, "bias"); i++)
+        generate_floats(g, parts[i].bias, all_rows(g->trial, parts), 1);
+    trial_add_float(g->trial, "alpha", 1.5f);
+    trial_add_float(g->trial, "beta", 7);
     generate_summed_output(g, (rows + gap) * y_columns(g->trial));
 }
 
@@ -204,14 +208,19 @@ static const measured *linear_column(const trial *t, const subject *s, int64_t i
     measured *y = products_of(t, &parts[0], index, step, dot);
     const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], index, step, dot) : NULL;
     const float *residual = find_residual(t);
+    const char *activation = ekrt_find_constant(s->instance, "activation");
+    const double beta = trial_float(t, "beta", 0);
     if (residual) residual += index * y_stride(t);
     for (int64_t row = 0; row < rows; row++) {
-        const measured activated =
-            function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
+        const measured activated = function_of(activation, y[row].value, trial_float(t, "alpha", 1), beta);
         y[row] = (measured){activated.value, activated.size + y[row].size};
-        if (up)
-            y[row] = (measured){y[row].value * up[row].value,
-                                y[row].size * fabs(up[row].value) + fabs(y[row].value) * up[row].size};
+        if (up) {
+            const double gate = strcmp(activation, "limited_swish") == 0
+                                    ? 1 + fmax(-beta, fmin(up[row].value, beta))
+                                    : up[row].value;
+            y[row] =
+                (measured){y[row].value * gate, y[row].size * fabs(gate) + fabs(y[row].value) * up[row].size};
+        }
         if (residual) y[row] = (measured){y[row].value + residual[row], y[row].size + fabsf(residual[row])};
     }
     return y;
@@ -224,10 +233,11 @@ static void expect_linear(trial *t, const subject *s) {
 }
 
 static void offer_linear(sweep *s) {
-    for (int fast = 0; fast < 2; fast++) {
+    static const char *const kinds[] = {"activation=silu", "precision=fast",
+                                        "activation=limited_swish precision=fast"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         EACH_FORMAT(f, s) {
-            if (suits_layers(f))
-                sweep_offer(s, "format=%s %s", f->name, fast ? "precision=fast" : "activation=silu");
+            if (suits_layers(f)) sweep_offer(s, "format=%s %s", f->name, kinds[i]);
         }
         sweep_close_group(s, 1);
     }
@@ -259,7 +269,7 @@ static const char *const many_cases[] = {
     "n_rows=9 row_length=256 n_columns=2 spread=1e25 norm=1",
     "n_rows=9 row_length=256 n_columns=2 data=huge spread=1e-30 bias=1",
     "n_rows=11 row_length=256 n_columns=3 gap=5 gated=1 residual=1",
-    "n_rows=16 row_length=256 n_columns=13 n_experts=5 n_used=3 gated=1 norm=1",
+    "n_rows=16 row_length=256 n_columns=13 n_experts=5 n_used=3 gated=1 norm=1 bias=1",
     "n_rows=16 row_length=64 n_columns=2 n_experts=9 n_used=2 x_per_expert=1 accumulate=1 gap=1",
     NULL,
 };

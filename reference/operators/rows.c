@@ -244,6 +244,7 @@ static void offer_get(sweep *s) {
 
 static void offer_set(sweep *s) {
     sweep_by_format(s, bases, true);
+    sweep_by_format(s, (const char *const[]){"page_tokens=4", NULL}, true);
 }
 
 static void describe_workload(workload *w, const subject *s) {

@@ -74,8 +74,8 @@ static void ptx_has_the_instructions(void **state) {
     test_expect(0, "ekgen emit --target cuda -o %s" KERNELS, directory);
     const char *matrix = test_read(directory, "cuda/bin/products_sum.matrix.ptx");
     const char *plain = test_read(directory, "cuda/bin/products_sum.sm.ptx");
-    static const char *const parts[] = {".target sm_80",         "mma.sync",    "cp.async.cg", "cp.async.ca",
-                                        "cp.async.wait_group 1", "mul.rn.f16x2"};
+    static const char *const parts[] = {"mma.sync.aligned.m16n8k8", "mul.rn.f16x2"};
+    assert_contains(matrix, ".target sm_75");
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         assert_contains(matrix, parts[i]);
         assert_lacks(plain, parts[i]);

@@ -25,6 +25,22 @@ foreach(stages 1 2)
                 --tune kv_heads=4 --tune stages=${stages})
 endforeach()
 emulated_test(gathering --target metal --variant simd --set matrices=1 --k tbq3_0 --v q4_0 ${token_major})
+# Products on the tensor cores: each kind of panel, with and without split-K, and as Turing runs them.
+set(product --target cuda --variant matrix --op linear_mm --precision fast --set activation=silu
+    --case "n_rows=70 row_length=768 n_columns=70 gated=1 norm=1 bias=1 residual=1"
+    --case "n_rows=16 row_length=256 n_columns=9 n_experts=5 n_used=3")
+emulated_test(panels_direct ${product} --format q4_K --tune panel=32 --tune row_teams=2)
+emulated_test(panels_mma ${product} --format q6_K --tune panel=128 --tune warpgroups=0 --tune splits=3)
+emulated_test(panels_wgmma ${product} --format iq4_nl --tune panel=256 --tune splits=1)
+emulated_test(panels_one_warpgroup ${product} --format f32 --tune panel=256 --tune splits=2)
+emulated_test(panels_turing ${product} --format q8_0 --tune warpgroups=0)
+# Prefill attention: rounded and split queries, several splits, latent values, and pages.
+set(prefill --target cuda --variant matrix --op attention --precision fast
+    --case "n_heads=4 n_kv_heads=1 n_tokens=200 n_positions=40 mask=window window=70 logit_softcap=9 latent=1")
+emulated_test(prefill_rounded ${prefill} --format f16 --head-dim 64 --tune measured_tiles=1)
+emulated_test(prefill_mma ${prefill} --k q8_0 --v tbq3_0 --head-dim 128 --tune warpgroups=0)
+emulated_test(prefill_latent ${prefill} --format f16 --head-dim 192 --set v_head_dim=128)
+emulated_test(prefill_paged ${prefill} --format q4_0 --head-dim 64 --set page_tokens=16)
 # Both variants, with narrower teams.
 emulated_test(width_8_metal --target metal --team-width 8 --random 0 --config ${here}/../operators/widths.json)
 emulated_test(language_metal --target metal --variant simd ${programs}/arrays.c ${programs}/atomics.c
@@ -34,3 +50,4 @@ emulated_test(language_metal --target metal --variant simd ${programs}/arrays.c 
 # NVRTC would take longer than all the rest, and other tests run it.
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT EKGEN_NVRTC=)
+set_property(TEST emulator_panels_turing APPEND PROPERTY ENVIRONMENT EKGEN_EMULATOR_FLAGS=-D__CUDA_ARCH__=750)

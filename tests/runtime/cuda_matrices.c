@@ -74,9 +74,16 @@ static void sm_80_has_matrices_but_launches_in_order(void **state) {
     assert_int_equal(mock_cuda.early_launches, 0);
 }
 
-static void an_older_device_gets_exact_kernels_or_an_error(void **state) {
+static void sm_75_has_matrices(void **state) {
     (void)state;
     open_device(7);
+    run();
+    assert_string_equal(choice.variant, "matrix");
+}
+
+static void an_older_device_gets_exact_kernels_or_an_error(void **state) {
+    (void)state;
+    open_device(6);
     r.request.policy = EKRT_LOCKED;
     assert_refused(ekrt_prepare(device, bundle, &r.request, NULL, &call), EKRT_UNSUPPORTED,
                    "variant matrix: it needs matrices");
@@ -91,6 +98,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_kernel_that_awaits_starts_early_if_it_was_built_to, tear_down),
         cmocka_unit_test_teardown(sm_80_has_matrices_but_launches_in_order, tear_down),
+        cmocka_unit_test_teardown(sm_75_has_matrices, tear_down),
         cmocka_unit_test_teardown(an_older_device_gets_exact_kernels_or_an_error, tear_down),
     };
     setenv("EKGEN_CACHE", test_directory(), 1);

@@ -55,6 +55,8 @@ static void need_small_instances(const needs *n) {
                                            "function=exp",
                                            "function=square",
                                            "function=silu combine=multiply",
+                                           "function=sigmoid combine=multiply",
+                                           "function=softplus combine=multiply",
                                            "function=gelu_tanh combine=multiply",
                                            "function=limited_swish combine=limited_gate"};
     static const char *const others[][2] = {{"norm", "kind=rms"},
@@ -121,6 +123,7 @@ static bool need_weight(const needs *n, const gguf_tensor *t) {
         if (strstr(t->name, "ffn_gate") && !strstr(t->name, "ffn_gate_inp") && t->rank >= 2) {
             need_layers(n, format, "silu");
             need_layers(n, format, "gelu_tanh");
+            if (t->rank > 2) need_layers(n, format, "limited_swish");
         }
         const char *k = path_ends_with(t->name, query) ? sibling_format(n, t, query, "attn_k.weight") : NULL;
         const char *v = k ? sibling_format(n, t, query, "attn_v.weight") : NULL;

@@ -3,16 +3,6 @@
 #include "tile/rows/tensor.h"
 #include "tile/transform/functions.h"
 
-typedef enum {
-    EK_FIRST,
-    EK_SECOND,
-    EK_ADD,
-    EK_SUBTRACT,
-    EK_MULTIPLY,
-    EK_DIVIDE,
-    EK_LIMITED_GATE, /* multiplies by 1 + b, with b kept within ±beta */
-} value_combination;
-
 typedef struct {
     value_function function;
     value_combination combine;
@@ -37,19 +27,6 @@ enum { ELEMENT_LANES = 128, ELEMENTS_AT_ONCE = 4, CPU_ELEMENTS = 4096 };
 
 static inline uint32_t element_lanes(void) {
     return ek_target(EK_SERIAL_LANES) ? 1 : ELEMENT_LANES;
-}
-
-static inline float combined(value_combination combine, float a, float b, float beta) {
-    switch (combine) {
-    case EK_FIRST: break;
-    case EK_SECOND: return b;
-    case EK_ADD: return a + b;
-    case EK_SUBTRACT: return a - b;
-    case EK_MULTIPLY: return a * b;
-    case EK_DIVIDE: return a / b;
-    case EK_LIMITED_GATE: return a * (1.0f + clamped(b, -beta, beta));
-    }
-    return a;
 }
 
 /* A copy between like types moves bits, and so also suits integers. */
@@ -154,12 +131,12 @@ EK_OPERATOR elementwise(EK_CONST EK_DEFAULT(EK_IDENTITY) value_function function
     map_elements((element_work){function, combine, a_type, b_type, y_type}, a, b, y, layout);
 }
 
-/* For other plans: elementwise on floats, with dense rows of a. */
+/* For other plans: elementwise on floats, in rows that are dense but for those of b. */
 static inline void elementwise_rows(value_function function, value_combination combine, const float *a,
                                     const float *b, float *y, ek_int row_length, ek_int n_rows,
-                                    ek_int b_row_stride, ek_int y_row_stride) {
+                                    ek_int b_row_stride) {
     const ek_int none = EK_OMITTED;
     elementwise(function, combine, EK_F32, EK_F32, EK_F32, (const uint8_t *)a, (const uint8_t *)b,
                 (uint8_t *)y, row_length, n_rows, none, none, none, none, none, none, none, b_row_stride,
-                none, none, none, y_row_stride, none, none, none, none, none, none, 1.0f, 0.0f);
+                none, none, none, none, none, none, none, none, none, none, 1.0f, 0.0f);
 }

@@ -8,7 +8,7 @@
 #include "kernels/norm/norm.c"
 #include "tile/product/dot_rows.h"
 
-enum { LIGHT_UNIT_VALUES = 1 << 16 };
+enum { LIGHT_UNIT_VALUES = 1 << 16, SHORT_ROW = 1024 };
 
 /* Whether the fused kernels apply. Otherwise a plan calls the plain operators. */
 static inline bool layer_streams(const ek_format *format) {
@@ -28,10 +28,11 @@ static inline uint32_t layer_first_row(const product_team *t) {
     return stream_first_row(t) + ek_team_id() * ek_team_width();
 }
 
-/* Whether to take the light schedule, for matrices of this many values in all. */
-static inline bool plan_light(ek_int values) {
-    return target_has_warps() &&
-           ek_tunable("light", values <= ek_device(EK_COMPUTE_UNITS) * LIGHT_UNIT_VALUES) != 0;
+/* Whether to take the light schedule, for matrices of this many values in all. Short rows leave some lanes of
+ * the other one idle. */
+static inline bool plan_light(ek_int values, ek_int row_length) {
+    const ek_int most = ek_device(EK_COMPUTE_UNITS) * LIGHT_UNIT_VALUES * (row_length < SHORT_ROW ? 2 : 1);
+    return target_has_warps() && ek_tunable("light", values <= most) != 0;
 }
 
 /* Returns epsilon. */
@@ -75,8 +76,7 @@ static inline const float *layer_normalised(const float *x, const float *weight,
     if (ek_given(weight))
         norm_rows(x, weight, input, row_length, n_columns, epsilon);
     else
-        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, n_columns, EK_OMITTED,
-                         EK_OMITTED);
+        elementwise_rows(EK_IDENTITY, EK_FIRST, x, NULL, input, row_length, n_columns, EK_OMITTED);
     return input;
 }
 
@@ -84,8 +84,7 @@ static inline void layer_product(const ek_format *format, const uint8_t *matrix,
                                  const float *bias, float *y, ek_int n_rows, ek_int row_length) {
     mul_mv(format, EK_NATURAL, 1, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
            EK_OMITTED, NO_BATCH);
-    if (ek_given(bias))
-        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED, EK_OMITTED);
+    if (ek_given(bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED);
 }
 
 #endif

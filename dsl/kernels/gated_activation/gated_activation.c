@@ -6,5 +6,5 @@ EK_OPERATOR gated_activation(EK_CONST EK_DEFAULT(EK_SILU) value_function activat
     ek_require(activation == EK_SILU || activation == EK_GELU || activation == EK_GELU_TANH,
                "activation must be silu, gelu or gelu_tanh; elementwise has the other functions");
     REQUIRE_AT_LEAST(n_values, 0);
-    elementwise_rows(activation, EK_MULTIPLY, gate, up, y, n_values, 1, EK_OMITTED, EK_OMITTED);
+    elementwise_rows(activation, EK_MULTIPLY, gate, up, y, n_values, 1, EK_OMITTED);
 }

@@ -1,13 +1,11 @@
-/* From the sums of a GEMM on the tensor cores to its results:
- *
- *     y = activation(product + bias) * the product of `up` + residual
+/* From the sums of a GEMM on the tensor cores to its results.
  *
  * A column's sums are trusted if they are finite, and if one of a team's rows is well above what underflow
  * may have taken. Any other column is computed again in binary32. */
 #ifndef EK_KERNELS_MUL_MM_FINISH_H
 #define EK_KERNELS_MUL_MM_FINISH_H
 
-#include "tile/transform/functions.h"
+#include "tile/transform/epilogue.h"
 #include "tile/transform/narrow.h"
 
 /* Columns are finished this many vectors at a time, so that one word has a bit for each. */
@@ -20,27 +18,26 @@ typedef struct {
     /* For a direct panel: a workgroup's ways, the teams of each, and 1 / those in units of 2^-16. */
     uint32_t ways, row_teams, reciprocal;
     float epsilon;
-    bool normalises, has_bias, has_residual, accumulates;
+    bool normalises;
+    epilogue_rules rules;
 } gemm_layout;
 
 /* A team's part of the product. With a gate, a lane's upper row is one of the matrix, and its lower row is
  * the same one of `up`. */
 typedef struct {
     const ek_format *format;
-    value_function activation;
+    epilogue after;
     const gemm_layout *layout;
-    bool gated;
     const uint8_t *matrix, *params;
-    const float *x, *weight, *bias, *residual;
-    float *y;
+    const float *x, *weight;
     uint32_t index;     /* among the teams of all rows */
     uint32_t matrix_at; /* the offset of the panel's matrix */
 } gemm_team;
 
 /* The upper or lower row of the lanes from 4 * `quad` on. It may lie past the last. */
 static inline uint32_t team_row(const gemm_team *t, uint32_t quad, uint32_t half) {
-    return t->gated ? t->index * (GEMM_ROWS / 2) + quad
-                    : t->index * GEMM_ROWS + half * (GEMM_ROWS / 2) + quad;
+    return t->after.gated ? t->index * (GEMM_ROWS / 2) + quad
+                          : t->index * GEMM_ROWS + half * (GEMM_ROWS / 2) + quad;
 }
 
 static inline uint32_t team_row_offset(const gemm_team *t, uint32_t quad, uint32_t half) {
@@ -109,8 +106,9 @@ static inline uint32_t scale_sums(const gemm_team *t, const column_record *own, 
         sums[i / 2][2 + i % 2] *= own[i].factor;
     }
     const uint32_t shift = ek_lane() % GEMM_ROW_LANES * 2;
-    const uint32_t trusted = t->gated ? ek_team_or_u32(large[0] << shift) & ek_team_or_u32(large[1] << shift)
-                                      : ek_team_or_u32((large[0] | large[1]) << shift);
+    const uint32_t trusted = t->after.gated
+                                 ? ek_team_or_u32(large[0] << shift) & ek_team_or_u32(large[1] << shift)
+                                 : ek_team_or_u32((large[0] | large[1]) << shift);
     uint32_t small = ~trusted & low_mask(vectors * GEMM_VECTOR);
     if (small && !team_has_weights(t)) small = 0;
     return small | ek_team_or_u32(spoilt << shift);
@@ -126,22 +124,28 @@ static inline void finish_columns(const gemm_team *t, const column_record *recor
     }
     const uint32_t untrusted = scale_sums(t, own, vectors, sums);
     if (untrusted) widen_columns(t, records, vectors, untrusted, sums);
+    const epilogue *e = &t->after;
+    /* Only dense matrices have biases. */
+    const uint32_t first_bias = layout->rules.flags & (HAS_BIAS | HAS_UP_BIAS) && t->matrix_at
+                                    ? t->matrix_at / layout->row_stride
+                                    : 0;
     EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
         const uint32_t row = team_row(t, ek_lane() / GEMM_ROW_LANES, half);
-        if ((half && t->gated) || row >= layout->n_rows) continue;
+        if ((half && e->gated) || row >= layout->n_rows) continue;
         /* All loads come before the stores, so that they are in flight together. */
-        const float bias = layout->has_bias ? t->bias[row] : EMPTY_SUM;
+        const ek_f32x2 biases = epilogue_biases(e, first_bias + row);
         float addends[2 * FINISH_VECTORS];
         EK_UNROLL for (uint32_t i = 0; i < 2 * vectors; i++) {
             addends[i] = EMPTY_SUM;
-            if (layout->has_residual & (own[i].y != NO_COLUMN)) addends[i] = t->residual[own[i].y + row];
-            if (layout->accumulates & (own[i].y != NO_COLUMN)) addends[i] = t->y[own[i].y + row];
+            if ((layout->rules.flags & HAS_RESIDUAL) && own[i].y != NO_COLUMN)
+                addends[i] = e->residual[own[i].y + row];
+            if ((layout->rules.flags & ACCUMULATES) && own[i].y != NO_COLUMN)
+                addends[i] = e->y[own[i].y + row];
         }
         EK_UNROLL for (uint32_t i = 0; i < 2 * vectors; i++) {
-            const float result =
-                function_value(t->activation, sums[i / 2][2 * half + i % 2] + bias, 1.0f, 0.0f);
+            const ek_f32x2 products = {sums[i / 2][2 * half + i % 2], sums[i / 2][2 + i % 2]};
             if (own[i].y != NO_COLUMN)
-                t->y[own[i].y + row] = (t->gated ? result * sums[i / 2][2 + i % 2] : result) + addends[i];
+                e->y[own[i].y + row] = epilogue_value(e, products + biases) + addends[i];
         }
     }
 }
@@ -163,24 +167,20 @@ enum { PARTIALS_TEAMS = 4, PARTIALS_VECTORS = 2, PARTIALS_AT_ONCE = 4 };
 /* Adds the splits up, in a fixed order. Axis 0 of the grid counts columns, and axis 1 rows. */
 EK_KERNEL finish_splits(EK_CONST const ek_format *format, EK_CONST value_function activation,
                         const uint8_t *matrix, const uint8_t *params, const float *x, const float *weight,
-                        const float *bias, const float *residual, float *y, const column_record *records,
-                        const uint32_t *matrices, const ek_f32x4 *partials, gemm_layout layout,
-                        partials_layout parts, EK_SPEC(0) uint32_t gated) {
+                        EPILOGUE_PARAMETERS, const column_record *records, const uint32_t *matrices,
+                        const ek_f32x4 *partials, gemm_layout layout, partials_layout parts,
+                        EK_SPEC(0) uint32_t gated) {
     ek_workgroup_of_teams(PARTIALS_TEAMS, ek_target(EK_TEAM_WIDTH));
     follow_previous_launch();
     const uint32_t vector = ek_group_id(0) * PARTIALS_VECTORS,
                    team = ek_group_id(1) * PARTIALS_TEAMS + ek_team_id();
     const gemm_team t = {format,
-                         activation,
+                         {activation, &layout.rules, gated, EPILOGUE_ARGUMENTS},
                          &layout,
-                         gated,
                          matrix,
                          params,
                          x,
                          weight,
-                         bias,
-                         residual,
-                         y,
                          team,
                          ek_team_uniform_u32(matrices[vector / parts.panel_vectors])};
     if (team >= parts.teams) return;

@@ -67,11 +67,10 @@ static inline void gather_ways(const gemm_layout *layout, uint32_t vectors, uint
  * that `prefetches` has only one matrix, and starts on it while the columns are still being narrowed. */
 EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function activation,
                      EK_CONST gemm_schedule s, const uint8_t *matrix, const uint8_t *params, const float *x,
-                     const float *weight, const float *bias, const float *residual, float *y,
-                     const ek_u32x4 *halves, const column_record *records, const uint32_t *matrices,
-                     ek_f32x4 *partials, gemm_layout layout, EK_SPEC(1) uint32_t direct_teams,
-                     EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t gated,
-                     EK_SPEC(0) uint32_t prefetches) {
+                     const float *weight, EPILOGUE_PARAMETERS, const ek_u32x4 *halves,
+                     const column_record *records, const uint32_t *matrices, ek_f32x4 *partials,
+                     gemm_layout layout, EK_SPEC(1) uint32_t direct_teams, EK_SPEC(0) uint32_t aligned_rows,
+                     EK_SPEC(0) uint32_t gated, EK_SPEC(0) uint32_t prefetches) {
     ek_workgroup_of_teams(s.direct ? direct_teams : s.teams, ek_target(EK_TEAM_WIDTH));
     const uint32_t row_teams = s.direct ? layout.row_teams : s.teams,
                    way = s.direct ? ek_team_id() * layout.reciprocal >> 16 : 0;
@@ -79,16 +78,12 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
     ek_allow_next_launch();
     if (!prefetches) ek_await_previous_launch();
     const gemm_team t = {format,
-                         activation,
+                         {activation, &layout.rules, gated, EPILOGUE_ARGUMENTS},
                          &layout,
-                         gated,
                          matrix,
                          params,
                          x,
                          weight,
-                         bias,
-                         residual,
-                         y,
                          (ek_group_id(1) - way) * row_teams + ek_team_id(),
                          prefetches ? 0 : matrices[ek_group_id(0)]};
     if (t.matrix_at == NO_COLUMN) return;
@@ -100,7 +95,7 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
     EK_SHARED float table[lookup_table_floats(how)], levels[lookup_levels_floats(how)];
     EK_SHARED uint8_t staged[ek_team_count() * gemm_team_bytes(format, &s)];
     EK_SHARED column_record columns[s.columns];
-    EK_SHARED ek_mbarrier full[s.slabs], empty[s.slabs], turns[2];
+    EK_SHARED ek_mbarrier full[s.slabs], turns[2];
 
     const uint32_t first_tile = min_u32((ek_group_id(2) + way) * layout.split_tiles, layout.tiles),
                    quad = ek_lane() / GEMM_ROW_LANES,
@@ -121,7 +116,6 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
                         .count = (end_tile - first_tile) * tile_slabs,
                         .shared = slabs,
                         .full = full,
-                        .empty = empty,
                         .turns = turns};
     ek_u32x4 next_tile[2 * gemm_rows_rounds(&tile)], next_slab[panel_rounds(&s)];
     f16_decoder decoder = f16_decoder_begin(&tile.row, &tile.lookup.pairs, params, levels, table);

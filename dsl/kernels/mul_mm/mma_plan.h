@@ -7,11 +7,10 @@
 
 /* What is fused with the product. The buffers may be null. */
 typedef struct {
-    value_function activation;
-    const float *weight, *bias, *residual;
+    epilogue after;
+    const float *weight;
     ek_int offsets[2];
     float epsilon;
-    bool gated, accumulates;
 } gemm_extras;
 
 /* The widths of panels, and whether wgmma multiplies by them. mma has no registers for the widest. */
@@ -20,7 +19,11 @@ static const struct {
     bool warpgroups;
 } panel_kinds[] = {{16, false}, {32, false}, {64, false}, {128, false}, {64, true}, {128, true}, {256, true}};
 
-enum { PANEL_KINDS = sizeof panel_kinds / sizeof *panel_kinds, MOST_SPLITS = 16 };
+enum {
+    PANEL_KINDS = sizeof panel_kinds / sizeof *panel_kinds,
+    MOST_SPLITS = 16,
+    DIRECT_FEW_ROWS = 128, /* with more, several direct panels would read the columns too often */
+};
 
 /* Whether mul_mm_mma can take a format. */
 static inline bool gemm_applies(const ek_format *format, ek_precision precision) {
@@ -44,7 +47,7 @@ static inline void plan_splits(gemm_grid *g, ek_int wanted) {
  */
 static inline void plan_direct_grid(const ek_format *format, const gemm_schedule *s, ek_int row_teams,
                                     gemm_grid *g) {
-    enum { UNIT_TEAMS = 16, STEP_CYCLES = 36, COLUMN_CYCLES = 1, WAVE_CYCLES = 3000 };
+    enum { UNIT_TEAMS = 16, STEP_CYCLES = 38, COLUMN_CYCLES = 2, WAVE_CYCLES = 4000 };
     g->teams =
         min_int(s->teams, plan_teams(s->teams, gemm_common_bytes(format, s), gemm_team_bytes(format, s)));
     const ek_int wave = ek_device(EK_COMPUTE_UNITS) * max_int(1, UNIT_TEAMS / g->teams),
@@ -63,7 +66,7 @@ static inline void plan_direct_grid(const ek_format *format, const gemm_schedule
 /* Splits K where the panels and rows alone would leave half the device idle. */
 static inline void plan_staged_grid(const ek_format *format, const gemm_schedule *s, ek_int row_teams,
                                     gemm_grid *g) {
-    enum { DECODING_CYCLES = 130, WAVE_CYCLES = 5000, COLUMN_CYCLES = 24, LAUNCH_CYCLES = 6000 };
+    enum { DECODING_CYCLES = 105, WAVE_CYCLES = 5000, COLUMN_CYCLES = 36, LAUNCH_CYCLES = 6000 };
     g->teams = g->row_teams = s->teams;
     g->row_groups = ceil_div(row_teams, s->teams);
     const ek_int units = ek_device(EK_COMPUTE_UNITS), groups = g->panels * g->row_groups;
@@ -92,9 +95,9 @@ static inline bool plan_rows_are_aligned(const product_operands *p) {
 }
 
 static inline void launch_gemm(const ek_format *format, gemm_schedule s, const uint8_t *matrix,
-                               const uint8_t *params, float *y, const product_operands *p,
-                               const gemm_extras *e) {
-    const gemm_grid g = plan_gemm_grid(format, &s, p, e->gated);
+                               const uint8_t *params, const product_operands *p, const gemm_extras *e) {
+    const epilogue *after = &e->after;
+    const gemm_grid g = plan_gemm_grid(format, &s, p, e->after.gated);
     const ek_int slots = g.panels * s.columns, teams = g.row_groups * g.row_teams,
                  splits = s.direct ? 1 : g.splits;
     const narrowed_columns n = plan_narrowing(format, s.order, params, e->weight, e->epsilon, p, s.columns);
@@ -113,27 +116,25 @@ static inline void launch_gemm(const ek_format *format, gemm_schedule s, const u
                                 (uint32_t)ceil_div(1 << 16, g.row_teams),
                                 e->epsilon,
                                 ek_given(e->weight),
-                                ek_given(e->bias),
-                                ek_given(e->residual),
-                                e->accumulates};
+                                *after->rules};
     const bool aligned =
         plan_rows_are_aligned(p) && (g.tiles == 1 || p->n.row_blocks * format->bytes % CHUNK == 0);
     ek_grid(g.panels, g.row_groups, splits);
-    mul_mm_mma(format, e->activation, s, matrix, params, p->x, e->weight, e->bias, e->residual, y, n.halves,
-               n.records, n.matrices, partials, layout, s.direct ? (uint32_t)g.teams : 1, aligned, e->gated,
-               plan_is_single(p));
+    mul_mm_mma(format, e->after.activation, s, matrix, params, p->x, e->weight, after->bias, after->up_bias,
+               after->residual, after->y, n.halves, n.records, n.matrices, partials, layout,
+               s.direct ? (uint32_t)g.teams : 1, aligned, e->after.gated, plan_is_single(p));
     if (s.direct) return;
 
     ek_grid(splits > 1 ? slots / (PARTIALS_VECTORS * GEMM_VECTOR) : 0, ceil_div(teams, PARTIALS_TEAMS), 1);
-    finish_splits(format, e->activation, matrix, params, p->x, e->weight, e->bias, e->residual, y, n.records,
-                  n.matrices, partials, layout,
+    finish_splits(format, e->after.activation, matrix, params, p->x, e->weight, after->bias, after->up_bias,
+                  after->residual, after->y, n.records, n.matrices, partials, layout,
                   (partials_layout){(uint32_t)g.splits, (uint32_t)teams, (uint32_t)(slots / GEMM_VECTOR),
                                     s.columns / GEMM_VECTOR},
-                  e->gated);
+                  e->after.gated);
 }
 
 /* Takes the quickest kind of panel, of those that are less than twice as wide as the columns. */
-static inline void plan_gemm(const ek_format *format, const uint8_t *matrix, const uint8_t *params, float *y,
+static inline void plan_gemm(const ek_format *format, const uint8_t *matrix, const uint8_t *params,
                              const product_operands *p, const gemm_extras *e) {
     if (p->n.n_rows == 0 || p->n.n_entries * p->n.n_columns == 0) return;
     const bool warpgroups = ek_device(EK_HAS_WARPGROUPS) && ek_tunable("warpgroups", 1);
@@ -146,14 +147,18 @@ static inline void plan_gemm(const ek_format *format, const uint8_t *matrix, con
         schedules[i] =
             exists ? gemm_schedule_of(format, width, panel_kinds[i].warpgroups) : (gemm_schedule){0};
         if (!schedules[i].teams) continue;
-        const bool suits = (wanted ? width == wanted : i == 0 || 2 * columns > width) &&
+        const bool too_wide = i > 0 && width >= 2 * columns,
+                   too_narrow = schedules[i].direct && columns > GEMM_DIRECT_COLUMNS &&
+                                p->n.n_rows > DIRECT_FEW_ROWS &&
+                                gemm_schedule_of(format, 2 * GEMM_DIRECT_COLUMNS, false).teams;
+        const bool suits = (wanted ? width == wanted : !too_wide && !too_narrow) &&
                            (warpgroups || !panel_kinds[i].warpgroups);
-        const ek_int cycles = plan_gemm_grid(format, &schedules[i], p, e->gated).cycles;
+        const ek_int cycles = plan_gemm_grid(format, &schedules[i], p, e->after.gated).cycles;
         best = suits && cycles < least ? i : best;
         least = suits ? min_int(cycles, least) : least;
     }
     EK_UNROLL for (uint32_t i = 0; i < PANEL_KINDS; i++) {
-        if (schedules[i].teams && best == i) launch_gemm(format, schedules[i], matrix, params, y, p, e);
+        if (schedules[i].teams && best == i) launch_gemm(format, schedules[i], matrix, params, p, e);
     }
 }
 

@@ -11,7 +11,7 @@ static inline void plan_mul_mm(const ek_format *format, ek_precision precision, 
     if (target_is_cpu())
         plan_mul_mm_cpu(format, matrix, params, y, p);
     else if (gemm_applies(format, precision))
-        plan_gemm(format, matrix, params, y, p, &(gemm_extras){EK_IDENTITY});
+        plan_gemm(format, matrix, params, p, &(gemm_extras){{EK_IDENTITY, &(epilogue_rules){0}, .y = y}});
     else
         plan_mul_mm_fma(format, matrix, params, y, p);
 }

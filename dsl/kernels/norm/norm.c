@@ -26,10 +26,14 @@ static inline void normalise_row(norm_kind kind, const norm_layout *layout, uint
 }
 
 EK_KERNEL normalise_rows(EK_CONST norm_kind kind, const float *x, const float *weight, const float *addend,
-                         float *y, norm_layout layout) {
-    row_workgroup();
-    follow_previous_launch();
+                         float *y, norm_layout layout, EK_SPEC(4) uint32_t teams) {
+    if (target_has_warps())
+        ek_workgroup_of_teams(teams, ek_target(EK_TEAM_WIDTH));
+    else
+        row_workgroup();
     const tensor_axes row = tensor_row(&layout.counts, folded_group_id());
+    if (layout.has_weight && folded_group_id() == 0) row_prefetch(weight, layout.length);
+    follow_previous_launch();
     const uint32_t length = row.batch < layout.counts.batch ? layout.length : 0;
     const float *more = addend + tensor_offset(&layout.addend, row) / 4;
     float *to = y + tensor_offset(&layout.y, row) / 4;
@@ -60,7 +64,14 @@ EK_OPERATOR norm(EK_CONST EK_DEFAULT(EK_RMS) norm_kind kind, const float *x, con
         ek_given(addend),
         epsilon};
     folded_grid(tensor_rows(&n));
-    normalise_rows(kind, x, weight, addend, y, layout);
+    /* A lane should need only one round of loads. */
+    const ek_int needed = ceil_div(row_length, ROW_LOADS_AT_ONCE * ek_target(EK_TEAM_WIDTH));
+    normalise_rows(kind, x, weight, addend, y, layout,
+                   target_has_warps() ? plan_teams(needed > 4   ? 16
+                                                   : needed > 1 ? 4
+                                                                : 1,
+                                                   0, 4)
+                                      : 1);
 }
 
 /* For other plans: the root-mean-square norm of dense rows. */

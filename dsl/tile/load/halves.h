@@ -2,7 +2,7 @@
  * then read it. Decoding is thus shared by many more rows of the other operand than one team could hold.
  *
  * A row's values stay in the order in which they are decoded, so a *position* in a row is not the number of
- * its value. The tile is swizzled, as ek_warpgroup_start_swizzled describes. Each team copies and decodes a
+ * its value. The tile is swizzled, as ek_warpgroup_start describes. Each team copies and decodes a
  * few rows on its own. Rows that are binary16 already are copied straight to their places. */
 #ifndef EK_TILE_LOAD_HALVES_H
 #define EK_TILE_LOAD_HALVES_H
@@ -47,8 +47,7 @@ static inline half_schedule half_schedule_of(const ek_format *format, uint32_t l
     const bool binary16 = format_is_binary16(format);
     /* Runs that are split or looked up take more registers, of which loading teams have few. */
     const bool affine = ek_analysed(format, EK_CODE_BITS) && ek_analysed(format, EK_LEVELS_AFFINE);
-    const uint32_t longest =
-        precise ? ek_option("k_run", affine ? RUN_MAX_LENGTH : RUN_MAX_LENGTH / 2) : RUN_MAX_LENGTH;
+    const uint32_t longest = precise && !affine ? RUN_MAX_LENGTH / 2 : RUN_MAX_LENGTH;
     const row_runs row =
         row_runs_narrowed(format, length, min_u32(longest, max_u32(CHUNK_HALVES, 1u << log2_u32(share))));
     f16_lookup f16 = f16_choose(&row, SCALES_EARLY, F16_BEST, table_budget);

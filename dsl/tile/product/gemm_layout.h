@@ -125,7 +125,8 @@ static inline gemm_schedule gemm_schedule_of(const ek_format *format, uint32_t c
     gemm_schedule s = {
         .order = order, .columns = columns, .direct = columns <= GEMM_DIRECT_COLUMNS, .slabs = 1};
     if (depth > GEMM_MOST_DEPTH) return s;
-    s.steps = greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", columns == 64 ? 8 : 4));
+    s.steps =
+        greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", warpgroups && columns < 256 ? 8 : 4));
     s.stages =
         warpgroups || (s.direct && target_copies_async()) ? ek_option("stages", columns == 64 ? 3 : 2) : 1;
     const uint32_t slab = s.direct ? 0 : CHUNK * gemm_slab_vectors(&s), least_slabs = warpgroups ? 3 : 1,

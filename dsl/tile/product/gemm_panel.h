@@ -1,8 +1,8 @@
 /* Streams a GEMM's panel of columns through shared memory, and multiplies by it.
  *
- * For wgmma the slabs form a ring, which one lane fills by bulk copies. Each slab has two mbarriers: one says
- * that it is full, and the other that every team has finished with it. For mma there is one slab, and the
- * next waits in registers, from where a direct panel is multiplied. */
+ * For wgmma the slabs form a ring, which one lane fills by bulk copies. Each slab has an mbarrier that says
+ * that it is full. Two warpgroups take *turns*, so that one decodes while the other multiplies. For mma there
+ * is one slab, and the next waits in registers, from where a direct panel is multiplied. */
 #ifndef EK_TILE_PRODUCT_GEMM_PANEL_H
 #define EK_TILE_PRODUCT_GEMM_PANEL_H
 
@@ -18,8 +18,8 @@ typedef struct {
     const ek_u32x4 *source; /* the workgroup's first slab */
     uint32_t count, done;   /* of its slabs */
     ek_u32x4 *shared;
-    ek_mbarrier *full, *empty, *turns;
-    ring_turn next, last;
+    ek_mbarrier *full, *turns;
+    ring_turn next;
 } gemm_panel;
 
 /* The length of a lane's array for the next slab. */
@@ -35,7 +35,6 @@ static inline uint32_t panel_rounds(const gemm_schedule *s) {
 static inline void panel_prepare(const gemm_panel *p) {
     if (!p->s->order.warpgroups || ek_local_id() >= p->s->slabs) return;
     ek_mbarrier_init(p->full + ek_local_id(), 1);
-    ek_mbarrier_init(p->empty + ek_local_id(), p->s->teams);
     if (ek_local_id() < 2) ek_mbarrier_init(p->turns + ek_local_id(), 4);
 }
 
@@ -44,28 +43,22 @@ static inline void ring_fill(const gemm_panel *p, uint32_t slab, uint32_t place)
     ek_copy_bulk(p->shared + place * vectors, p->source + slab * vectors, CHUNK * vectors, p->full + place);
 }
 
-/* The product runs in the background, while the team decodes its next operands. A slab is refilled one turn
- * after this team has finished with it, so that the others have too. */
+/* The product runs in the background, while the team decodes its next operands. When the first warpgroup
+ * gets its turn, every team has finished with the slab before the last, which can then be refilled. */
 static inline void ring_multiply(gemm_panel *p, const ek_u32x4 *a, ek_f32x4 *sums) {
     const gemm_schedule *s = p->s;
-    const bool in_turn = s->teams == 8 && ek_option("turns", 1);
-    const uint32_t warpgroup = ek_team_id() / 4, line = GEMM_LINE / GEMM_VECTOR * CHUNK;
-    ek_mbarrier_wait(p->full + p->next.place, p->next.parity);
+    const uint32_t warpgroup = ek_team_id() / 4, line = GEMM_LINE / GEMM_VECTOR * CHUNK,
+                   place = p->next.place;
+    ek_mbarrier_wait(p->full + place, p->next.parity);
     ek_warpgroup_wait(sums, s->columns, 0);
-    if (in_turn) ek_mbarrier_wait(p->turns + warpgroup, (p->done ^ warpgroup ^ 1) & 1);
-    ek_warpgroup_start_swizzled(sums, s->columns, true, a, s->steps,
-                                p->shared + p->next.place * gemm_slab_vectors(s), line * s->columns,
-                                line * GEMM_VECTOR, false);
-    if (in_turn && ek_lane() == 0) ek_mbarrier_arrive(p->turns + (warpgroup ^ 1));
-    if (!in_turn && (ek_lane() == 0) & (p->done > 0)) ek_mbarrier_arrive(p->empty + p->last.place);
-    if ((ek_team_id() == 0) & (p->done > 1) & (p->done + s->slabs - 2 < p->count)) {
-        const uint32_t place = (p->last.place ? p->last.place : s->slabs) - 1;
-        if (!in_turn) ek_mbarrier_wait(p->empty + place, p->last.parity ^ (p->last.place == 0));
-        if (ek_lane() == 0) ring_fill(p, p->done + s->slabs - 2, place);
-    }
-    const bool wraps = p->next.place == s->slabs - 1;
-    p->last = p->next;
-    p->next = (ring_turn){wraps ? 0 : p->next.place + 1, p->next.parity ^ wraps};
+    ek_mbarrier_wait(p->turns + warpgroup, (p->done ^ warpgroup ^ 1) & 1);
+    ek_warpgroup_start(sums, s->columns, true, a, s->steps, p->shared + place * gemm_slab_vectors(s),
+                       line * s->columns, line * GEMM_VECTOR, false);
+    if (ek_lane() == 0) ek_mbarrier_arrive(p->turns + (s->teams > 4 ? warpgroup ^ 1 : 0));
+    if ((ek_local_id() == 0) & (p->done > 1) & (p->done + s->slabs - 2 < p->count))
+        ring_fill(p, p->done + s->slabs - 2, place < 2 ? place + s->slabs - 2 : place - 2);
+    const bool wraps = place == s->slabs - 1;
+    p->next = (ring_turn){wraps ? 0 : place + 1, p->next.parity ^ wraps};
 }
 
 /* ---- Without */

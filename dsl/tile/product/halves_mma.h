@@ -30,8 +30,8 @@ static inline void halves_dot(const half_schedule *h, bool warpgroups, ek_f32x4 
                               const ek_u32x4 *a, uint32_t first, uint32_t steps, const uint8_t *tile) {
     tile += halves_offset(h, 0, 2 * first);
     if (warpgroups) {
-        ek_warpgroup_start_swizzled(sums, h->pipeline.rows, adds, a, steps, tile, halves_panel_bytes(h),
-                                    halves_offset(h, MMA_COLUMNS, 0), false);
+        ek_warpgroup_start(sums, h->pipeline.rows, adds, a, steps, tile, halves_panel_bytes(h),
+                           halves_offset(h, MMA_COLUMNS, 0), false);
         return;
     }
     const uint32_t own = halves_offset(h, ek_lane() / QUAD, 2 * (ek_lane() % QUAD)),
@@ -66,9 +66,9 @@ static inline void halves_mix(const half_schedule *h, bool warpgroups, ek_f32x4 
     if (warpgroups) {
         /* NVIDIA's compiler refuses a product that needs more registers than a lane has at its start. */
         EK_UNROLL for (uint32_t done = 0; done < columns; done += MIX_COLUMNS) {
-            ek_warpgroup_start_swizzled(sums + done / MMA_COLUMNS, min_u32(columns - done, MIX_COLUMNS), true,
-                                        a, steps, tile + halves_offset(h, 0, done / CHUNK_HALVES),
-                                        halves_offset(h, MMA_COLUMNS, 0), halves_panel_bytes(h), true);
+            ek_warpgroup_start(sums + done / MMA_COLUMNS, min_u32(columns - done, MIX_COLUMNS), true, a,
+                               steps, tile + halves_offset(h, 0, done / CHUNK_HALVES),
+                               halves_offset(h, MMA_COLUMNS, 0), halves_panel_bytes(h), true);
         }
         return;
     }

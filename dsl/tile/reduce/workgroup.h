@@ -7,6 +7,7 @@
 
 enum {
     ROW_GROUP_LANES = 128,
+    PREFETCH_FLOATS = 16,
     ROW_LOADS_AT_ONCE = 8, /* a row has few lanes, so each keeps several loads in flight */
     ROW_PART_VALUES = 512, /* a lone lane sums a row in parts, as one long sum would lose its small terms */
 };
@@ -41,6 +42,13 @@ static inline float workgroup_sum(float x) {
 
 static inline float workgroup_max(float x) {
     return workgroup_reduce(x, true);
+}
+
+/* Asks for a row that the workgroup will need later, such as a norm's weights. */
+static inline void row_prefetch(const float *row, uint32_t length) {
+    for (uint32_t at = ek_local_id() * PREFETCH_FLOATS; target_copies_async() && at < length;
+         at += ek_local_size() * PREFETCH_FLOATS)
+        ek_prefetch(row + at);
 }
 
 /* The sum of (x * unit - centre), or of its square, over a row. With `by_team`, here and below, a team works

@@ -1,4 +1,4 @@
-/* Functions of one value: activations and their like. */
+/* Functions of one value, which are activations and their like, and of two. */
 #ifndef EK_TILE_TRANSFORM_FUNCTIONS_H
 #define EK_TILE_TRANSFORM_FUNCTIONS_H
 
@@ -82,6 +82,29 @@ static inline float alibi_slope(float max_bias, uint32_t head, uint32_t n_heads)
     const uint32_t n = 1u << log2_u32(n_heads);
     const float steps = head < n ? (float)(head + 1) : (float)(head - n) + 0.5f;
     return ek_native_exp2(-max_bias * steps / (float)n);
+}
+
+typedef enum {
+    EK_FIRST,
+    EK_SECOND,
+    EK_ADD,
+    EK_SUBTRACT,
+    EK_MULTIPLY,
+    EK_DIVIDE,
+    EK_LIMITED_GATE, /* multiplies by 1 + b, with b kept within ±beta */
+} value_combination;
+
+static inline float combined(value_combination combine, float a, float b, float beta) {
+    switch (combine) {
+    case EK_FIRST: break;
+    case EK_SECOND: return b;
+    case EK_ADD: return a + b;
+    case EK_SUBTRACT: return a - b;
+    case EK_MULTIPLY: return a * b;
+    case EK_DIVIDE: return a / b;
+    case EK_LIMITED_GATE: return a * (1.0f + clamped(b, -beta, beta));
+    }
+    return a;
 }
 
 #endif

@@ -174,6 +174,7 @@ EK_KERNEL narrow_columns(EK_CONST const ek_format *format, EK_CONST gemm_order o
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
     const uint32_t panel = ek_group_id(0), within = ek_group_id(1),
                    slot = panel * more.panel_columns + within;
+    if (normalises && slot == 0) row_prefetch(weight, layout.row_blocks * ek_stored_values(format));
     ek_await_previous_launch();
     ek_allow_next_launch();
     const uint32_t column =

@@ -42,15 +42,15 @@ weighted_norm chain_follow_norm(chain *c, const tensor *source);
 
 /* ---- fused_products.c */
 
-/* A MUL_MAT or a MUL_MAT_ID of dense tensors, and the ADD of a vector that may follow it. */
+/* A MUL_MAT or a MUL_MAT_ID of dense tensors, and the ADD or the ADD_ID of biases that may follow it. */
 typedef struct {
     const tensor *matrix, *x, *indices, *bias;
     int64_t tokens;
 } projection;
 
 typedef struct {
-    projection parts[2];    /* the second is `up` */
-    const char *activation; /* null without a gate */
+    projection parts[2];  /* the second is `up` */
+    element_formula gate; /* whose function is null if there is none */
     weighted_norm norm;
     const tensor *residual;
     int64_t more_rows; /* of later matrices of the same type, which go on where the first ends */

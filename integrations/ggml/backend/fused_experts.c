@@ -8,6 +8,7 @@ enum {
     ROUTER_MOST_NODES = 11,
     NORM_NODES = 2,
     GATE_NODES = 3,
+    BIAS_NODES = 2,
     MOST_EXPERTS = 1024,
     MIX_MOST_NODES = CHAIN_MOST_NODES / 2
 };
@@ -116,6 +117,7 @@ static bool try_router_and_gate(lowering *l, graph_index *index, const tensor *c
     router_match m = {.least_sum = -1};
     linear_match gate = {0};
     const tensor *last = nodes[count - 1], *weights = nodes[count - 1 - GATE_NODES];
+    if (op_is(nodes[count - 2], "ADD_ID")) weights = nodes[count - 1 - GATE_NODES - BIAS_NODES];
     if (!op_is(last, "GLU") || !follow_router(&c, weights, &m) || !chain_follow_gate(&c, last, &gate))
         return false;
     const weighted_norm norm = chain_follow_norm(&c, m.logits.x);
@@ -133,7 +135,7 @@ int fuse_router(lowering *l, graph_index *index, const tensor *const *nodes, int
     const int others = op_is(nodes[0], "RMS_NORM") ? NORM_NODES + GATE_NODES : 0;
     if (!others && !op_is(nodes[0], "MUL_MAT")) return 0;
     const size_t first_job = l->job_count;
-    for (int count = ROUTER_MOST_NODES + others; count > 1 + others; count--) {
+    for (int count = ROUTER_MOST_NODES + others + BIAS_NODES; count > 1 + others; count--) {
         if (count <= available && (others ? try_router_and_gate : try_router)(l, index, nodes, count))
             return count;
         l->job_count = first_job;

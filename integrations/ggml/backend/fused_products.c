@@ -2,7 +2,7 @@
  * many. */
 #include "integrations/ggml/backend/chain.h"
 
-enum { LINEAR_MOST_NODES = 7, MATRIX_ALIGNMENT = 16 };
+enum { LINEAR_MOST_NODES = 8, MATRIX_ALIGNMENT = 16 };
 
 static int64_t column_count(const tensor *t) {
     return t->ne[1] * t->ne[2] * t->ne[3];
@@ -28,9 +28,10 @@ static bool follow_product(chain *c, const tensor *source, projection *p) {
 bool chain_follow_projection(chain *c, const tensor *source, projection *p) {
     const int before = c->count;
     const tensor *sum = chain_follow(c, source, "ADD");
+    if (!sum) sum = chain_follow(c, source, "ADD_ID");
     *p = (projection){.bias = sum ? sum->src[1] : NULL};
     if (follow_product(c, sum ? sum->src[0] : source, p) &&
-        (!sum || is_float_vector(p->bias, p->matrix->ne[1])))
+        (!sum || (sum->src[2] == p->indices && is_float_matrix(p->bias, p->matrix->ne[1], p->matrix->ne[2]))))
         return true;
     c->count = before;
     return false;
@@ -81,14 +82,13 @@ bool job_layer_inputs(lowering *l, job *j, const projection *parts, const char *
 bool chain_follow_gate(chain *c, const tensor *source, linear_match *m) {
     const tensor *glu = chain_follow(c, source, "GLU");
     if (!glu) return chain_follow_projection(c, source, &m->parts[0]);
-    m->activation = gate_name(glu);
-    if (!m->activation || !glu->src[1] || !chain_follow_projection(c, glu->src[0], &m->parts[0]) ||
+    m->gate = gate_formula(glu);
+    if (!m->gate.function || !glu->src[1] || !chain_follow_projection(c, glu->src[0], &m->parts[0]) ||
         !chain_follow_projection(c, glu->src[1], &m->parts[1]))
         return false;
     const tensor *gate = m->parts[0].matrix, *up = m->parts[1].matrix;
     return m->parts[0].x == m->parts[1].x && m->parts[0].indices == m->parts[1].indices &&
-           !m->parts[1].bias && gate->type == up->type && gate->ne[1] == up->ne[1] &&
-           gate->ne[2] == up->ne[2];
+           gate->type == up->type && gate->ne[1] == up->ne[1] && gate->ne[2] == up->ne[2];
 }
 
 bool job_summed_output(job *j, const tensor *residual, const view *y) {
@@ -113,16 +113,19 @@ static void job_experts(job *j, const projection *p) {
 bool submit_linear(lowering *l, const linear_match *m, const view *y) {
     static const char *const offsets[] = {"matrix_offset", "up_offset"};
     const projection *p = m->parts;
-    const view bias = view_of(p->bias);
+    const view bias = view_of(p->bias), up_bias = view_of(p[1].bias);
     if (p->tokens > 1 && (columns_are_few(l, p->tokens) ||
                           (p->indices && (!l->tensor_cores || p->matrix->ne[2] > MOST_ROUTED_MATRICES))))
         return false;
     job j = {.operator_name = p->tokens == 1 ? "linear" : "linear_mm"};
     if (!job_layer_format(l, &j, "format", p) ||
-        !job_layer_inputs(l, &j, m->parts, offsets, m->activation ? 2 : 1, m->more_rows, &m->norm))
+        !job_layer_inputs(l, &j, m->parts, offsets, m->gate.function ? 2 : 1, m->more_rows, &m->norm))
         return false;
-    job_constant_text(&j, "activation", m->activation ? m->activation : "identity");
+    job_constant_text(&j, "activation", m->gate.function ? m->gate.function : "identity");
     job_reads(&j, "bias", &bias);
+    job_reads(&j, "up_bias", &up_bias);
+    job_float(&j, "alpha", m->gate.alpha);
+    job_float(&j, "beta", m->gate.beta);
     job_int(&j, "n_rows", y->ne[0]);
     if (p->tokens > 1) job_int(&j, "n_columns", p->tokens);
     if (!view_is_dense(y)) job_stride(&j, "y_column_stride", y, 1);

@@ -37,6 +37,23 @@ static int fuse_norm(lowering *l, graph_index *index, const tensor *const *nodes
     return 0;
 }
 
+/* A UNARY, and a MUL by which it gates something. */
+static int fuse_gating(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
+    if (available < 2 || !op_is(nodes[0], "UNARY") || nodes[0]->view_src || !op_is(nodes[1], "MUL")) return 0;
+    const tensor *product = nodes[1];
+    const operation op = {
+        .node = nodes[0],
+        .y = view_of(product),
+        .src = {view_of(nodes[0]->src[0]), view_of(product->src[product->src[0] == nodes[0]])}};
+    const chain c = {index, {nodes[0], product}, 2};
+    const size_t first_job = l->job_count;
+    const bool fused = (product->src[0] == nodes[0] || product->src[1] == nodes[0]) &&
+                       nodes[0]->type == TYPE_F32 && views_have_one_shape(&op.y, &op.src[0]) &&
+                       chain_is_sound(&c, nodes, 2, &product, 1) && lower_as(l, "UNARY", op) &&
+                       chain_commit(&c, l, first_job, &product, 1);
+    return fused ? 2 : 0;
+}
+
 /* A model picks its output rows from the last layer's. Where there is only one, no index need be read. */
 static int fuse_only_row(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
     (void)index, (void)available;
@@ -49,7 +66,7 @@ static int fuse_only_row(lowering *l, graph_index *index, const tensor *const *n
 /* Returns the number of nodes that it has lowered, or 0 if it cannot lower the first. */
 static int lower_next(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
     static int (*const fusers[])(lowering *, graph_index *, const tensor *const *, int) = {
-        fuse_attention, fuse_router, fuse_linear, fuse_mix, fuse_norm, fuse_only_row};
+        fuse_attention, fuse_router, fuse_linear, fuse_mix, fuse_norm, fuse_gating, fuse_only_row};
     const size_t first_job = l->job_count;
     for (size_t i = 0; i < LENGTH_OF(fusers) && !l->cautious; i++) {
         l->temporary_used = 0;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_HEAD_DIM = 1024, SMALL_TILE = 4, LARGE_TILE = 16, LARGE_TILE_VALUES = 256 };
+enum { MOST_HEAD_DIM = 1024, SMALL_TILE = 4, LARGE_TILE = 16, LARGE_TILE_VALUES = 256, SHORT_CACHE = 16384 };
 
 /* What score and attention share. The query's heads are along `head_axis`, and its positions along the other
  * of the axes 1 and 2. `values` counts those of a key and its value, which decide how many queries fit the
@@ -17,7 +17,10 @@ static bool describe_keys(lowering *l, job *j, const operation *op, int head_axi
     if (!view_is_dense(&op->y)) return refuse(l, "the result must be contiguous");
     if (k->ne[0] > MOST_HEAD_DIM)
         return refuse(l, "the head size is %" PRId64 "; the limit is %d", k->ne[0], MOST_HEAD_DIM);
-    const int64_t rows = k->ne[2] ? q.ne[head_axis] / k->ne[2] * q.ne[position_axis] : 0;
+    int64_t rows = k->ne[2] ? q.ne[head_axis] / k->ne[2] * q.ne[position_axis] : 0;
+    /* Decoding a short cache twice takes less time than a larger tile's set-up. */
+    if (l->tensor_cores && rows <= 2 * SMALL_TILE && k->ne[1] * k->ne[2] * q.ne[3] <= SHORT_CACHE)
+        rows = SMALL_TILE;
     int64_t tile = SMALL_TILE;
     while (!l->cautious && tile < rows && tile < LARGE_TILE &&
            2 * tile * values <= (int64_t)LARGE_TILE * LARGE_TILE_VALUES)

@@ -1,12 +1,6 @@
 /* The ops that `elementwise` computes: functions of one or two values, and copies. */
 #include "lowering.h"
 
-/* An instance of `elementwise`, and its two parameters. */
-typedef struct {
-    const char *function, *combine;
-    float alpha, beta;
-} element_formula;
-
 const char *element_name(int type) {
     return type == TYPE_F32 ? "f32" : type == TYPE_F16 ? "f16" : type == TYPE_BF16 ? "bf16" : NULL;
 }
@@ -78,7 +72,8 @@ bool lower_unary(lowering *l, const operation *op) {
             return refuse(l, "there is no kernel for UNARY of kind %u", kind);
         formula = (element_formula){kinds[kind], "first", -1.0f, -0.0f};
     }
-    return submit_elements(l, formula, &op->y, op_is(node, "FILL") ? (view){0} : op->src[0], (view){0});
+    if (op->src[1].kind != VIEW_ABSENT) formula.combine = "multiply";
+    return submit_elements(l, formula, &op->y, op_is(node, "FILL") ? (view){0} : op->src[0], op->src[1]);
 }
 
 bool lower_binary(lowering *l, const operation *op) {
@@ -92,18 +87,19 @@ bool lower_binary(lowering *l, const operation *op) {
 
 enum { GLU_LIMITED = 3 };
 
-const char *gate_name(const tensor *glu) {
+element_formula gate_formula(const tensor *glu) {
     /* By ggml_glu_op. */
-    static const char *const kinds[] = {"relu", "gelu_tanh", "silu", [GLU_LIMITED] = NULL,
+    static const char *const kinds[] = {"relu", "gelu_tanh", "silu", [GLU_LIMITED] = "limited_swish",
                                         "gelu", "gelu_quick"};
-    return (uint32_t)glu->op_params[0] < LENGTH_OF(kinds) ? kinds[glu->op_params[0]] : NULL;
+    const uint32_t kind = (uint32_t)glu->op_params[0];
+    if (kind == GLU_LIMITED)
+        return (element_formula){kinds[kind], "limited_gate", op_float(glu, 2), op_float(glu, 3)};
+    return (element_formula){kind < LENGTH_OF(kinds) ? kinds[kind] : NULL, "multiply", 0, 0};
 }
 
 bool lower_glu(lowering *l, const operation *op) {
     const tensor *node = op->node;
-    element_formula formula = {gate_name(node), "multiply", 0, 0};
-    if (node->op_params[0] == GLU_LIMITED)
-        formula = (element_formula){"limited_swish", "limited_gate", op_float(node, 2), op_float(node, 3)};
+    const element_formula formula = gate_formula(node);
     if (!formula.function) return refuse(l, "there is no kernel for GLU of kind %d", node->op_params[0]);
     if (op->src[1].kind != VIEW_ABSENT) return submit_elements(l, formula, &op->y, op->src[0], op->src[1]);
     const int64_t length = op->y.ne[0], gate_at = node->op_params[1] ? length : 0;

@@ -163,18 +163,25 @@ LOWERING_API bool has_type(lowering *l, const char *what, const view *v, int typ
 
 /* ---- The ops: elements.c, rows.c, products.c, attention.c, rope.c and layers.c */
 
+/* An instance of `elementwise`, and its two parameters. */
+typedef struct {
+    const char *function, *combine;
+    float alpha, beta;
+} element_formula;
+
 enum { UNARY_NEG = 2, UNARY_SIGMOID = 7 }; /* of ggml_unary_op */
 
 /* How `elementwise` spells a type, or null if it is none of its floats. */
 LOWERING_API const char *element_name(int type);
-/* How it spells a GLU's activation, or null. */
-LOWERING_API const char *gate_name(const tensor *glu);
+/* A GLU's formula, whose function is null if there is none. */
+LOWERING_API element_formula gate_formula(const tensor *glu);
 /* Copies and converts between any two views with the same number of elements. */
 LOWERING_API bool copy_view(lowering *l, const view *to, const view *from);
 /* Makes a view f32 with dense rows, or dense altogether, by a temporary copy where it is not. An absent one
  * stays. */
 LOWERING_API bool need_float_rows(lowering *l, view *v);
 LOWERING_API bool need_dense_floats(lowering *l, view *v);
+/* Beyond a node's own source, src[1] may be a factor. */
 LOWERING_API bool lower_unary(lowering *l, const operation *op);
 LOWERING_API bool lower_binary(lowering *l, const operation *op);
 LOWERING_API bool lower_glu(lowering *l, const operation *op);

@@ -25,7 +25,7 @@ static const op_rule rules[] = {
     {"MUL", lower_binary, "vrpb vrpb vrpb"},
     {"DIV", lower_binary, "vrpb vrpb vrpb"},
     {"ADD_ID", lower_add_rows, "-ut- -ut- ---- ut--"},
-    {"UNARY", lower_unary, "vrpb vrpb"},
+    {"UNARY", lower_unary, "vrpb vrpb vrpb"},
     {"SCALE", lower_unary, "vrpb vrpb"},
     {"CLAMP", lower_unary, "vrpb vrpb"},
     {"FILL", lower_unary, "vrpb vrpb"},

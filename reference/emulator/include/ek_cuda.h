@@ -3,8 +3,10 @@
 
 #include "ek_lane.h"
 
+#ifndef __CUDA_ARCH__
 #define __CUDA_ARCH__ 900
 #define __CUDA_ARCH_FEAT_SM90_ALL
+#endif
 #define __global__
 #define __device__
 #define __shared__

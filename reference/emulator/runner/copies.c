@@ -193,6 +193,7 @@ static void nothing(ptx_step *step) {
 const ptx_instruction ptx_copies[] = {
     {"cp.async.c[ag].shared*.global*", "aa1", 0, copy_wholly},
     {"cp.async.c[ag].shared*.global*", "aa11", 0, copy_partly},
+    {"prefetch.global.L2", "a", 0, nothing},
     {"cp.async.commit_group", "", 0, commit_group},
     {"cp.async.wait_group", "1", 0, wait_for_groups},
     {"cp.async.wait_all", "", 0, wait_for_all},

@@ -91,22 +91,23 @@ static void named_barrier(ptx_step *step) {
     lanes_named_barrier((uint32_t)step->values[0], (uint32_t)step->values[1], step->line);
 }
 
-/* D = A B + C, for A of 16 x 16 and B of 16 x 8. Lane 4g + t holds, of A, rows g and g + 8 at k = 2t, 2t + 1,
- * and then the same 8 further on; of B, those k of column g; of C and D, those rows at columns 2t and 2t + 1.
- */
+/* D = A B + C, for A of 16 x `depth` and B of `depth` x 8. Lane 4g + t holds, of A, rows g and g + 8 at
+ * k = 2t, 2t + 1, and then the same 8 further on; of B, those k of column g; of C and D, those rows at
+ * columns 2t and 2t + 1. */
 static void multiply_matrices(ptx_step *step) {
-    enum { A = 4, C = 10, OFFERED_B = 8 };
-    uint32_t mine[OFFER_WORDS];
-    for (int i = 0; i < OFFER_WORDS; i++)
+    enum { A = 4 };
+    const uint32_t operands = step->count - 8, depth = operands / 3 * 8, offered_b = depth / 2;
+    uint32_t mine[OFFER_WORDS] = {0};
+    for (uint32_t i = 0; i < 2 * operands; i++)
         mine[i] = ptx_bits(ptx_widen(step->values[A + i / 2] >> 16 * (i % 2)));
     const offer *lanes = lanes_meet("matrix instruction", step->line, mine, sizeof mine);
     const uint32_t lane = ek_place.index % ek_place.width;
     for (uint32_t i = 0; i < 4; i++) {
         const offer *row = &lanes[lane / 4 * 4], *column = &lanes[4 * (lane % 4 * 2 + i % 2)];
-        double sum = ptx_real(step->values[C + i]);
-        for (uint32_t k = 0; k < 16; k++)
+        double sum = ptx_real(step->values[A + operands + i]);
+        for (uint32_t k = 0; k < depth; k++)
             sum += (double)ptx_real(row[k % 8 / 2].words[k / 8 * 4 + i / 2 * 2 + k % 2]) *
-                   ptx_real(column[k % 8 / 2].words[OFFERED_B + k / 8 * 2 + k % 2]);
+                   ptx_real(column[k % 8 / 2].words[offered_b + k / 8 * 2 + k % 2]);
         step->values[i] = ptx_bits((float)sum);
     }
 }
@@ -137,5 +138,6 @@ const ptx_instruction ptx_arithmetic[] = {
     {"cos.approx.ftz.f32", "11", 1, cosine},
     {"bar.sync", "11", 0, named_barrier},
     {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "4424", 4, multiply_matrices},
+    {"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32", "4214", 4, multiply_matrices},
     {NULL, NULL, 0, NULL},
 };

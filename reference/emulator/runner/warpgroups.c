@@ -1,4 +1,4 @@
-/* PTX's wgmma, with A in registers and B in shared memory, either plain or with the swizzle of 128 bytes.
+/* PTX's wgmma, with A in registers and B in shared memory, with the swizzle of 128 bytes.
  *
  * The hardware may read B at any time until the wait for its group. Here a product is computed at once, and
  * its wait reads B again, so that a lane that overwrites it too early is found. */
@@ -34,8 +34,6 @@ static uint32_t chunk_of(const product *p, uint32_t k, uint32_t column) {
     const uint32_t start = field(p->descriptor, 0), leading = field(p->descriptor, 16),
                    stride = field(p->descriptor, 32);
     const uint32_t line = (p->transposed ? k : column) % CORE;
-    if (!(p->descriptor >> SWIZZLE_BIT))
-        return start + k / CORE * leading + column / CORE * stride + line * CORE_ROW_BYTES;
     if (start / LINE_BYTES % CORE)
         lane_fault("starts a wgmma whose swizzled lines are not aligned to 1024 bytes");
     const uint32_t group =
@@ -71,9 +69,9 @@ static void multiply(ptx_step *step) {
     const uint64_t *rest = step->values + sums;
     if (launch.lanes % WARPGROUP_LANES) lane_fault("starts a wgmma in a workgroup of %u lanes", launch.lanes);
     if (!own->fenced) lane_fault("starts a wgmma without a wgmma.fence");
-    if ((rest[DESCRIPTOR] & ~(UINT64_C(1) << SWIZZLE_BIT)) >> 46 || rest[SIGN_A] != 1 || rest[SIGN_B] != 1 ||
+    if ((rest[DESCRIPTOR] ^ UINT64_C(1) << SWIZZLE_BIT) >> 46 || rest[SIGN_A] != 1 || rest[SIGN_B] != 1 ||
         own->count == MOST_PENDING)
-        fault("the emulator cannot run a wgmma with a narrow swizzle or a sign, or after %d others",
+        fault("the emulator cannot run a wgmma with another swizzle or a sign, or after %d others",
               MOST_PENDING);
     product *p = &own->pending[own->count++];
     *p = (product){rest[DESCRIPTOR], own->committed, 2 * sums, 0, rest[TRANSPOSED] != 0};

@@ -9,6 +9,7 @@ enum {
     PREFILL_LEAST_ROWS = 16, /* for each KV head, with warpgroups; fewer are left to the decode schedules */
     PREFILL_MEASURED_TILES = 4, /* the tiles of query rows from which it pays to measure the keys */
     PREFILL_SPLIT_TOKENS = 256, /* the fewest that are worth a split */
+    PREFILL_MANY_SPLITS = 16,   /* with room for so many, most of the device is idle, and any split pays */
 };
 
 /* The shared bytes that the schedule takes, or 0 if this instance or this target does not have it. */
@@ -16,9 +17,7 @@ static inline uint32_t prefill_shared_bytes(const prefill_shape *given) {
     const attention_shape *shape = &given->shape;
     const bool whole = basis_length(shape->k_format, EK_STORED, shape->k_head_dim) % 4 == 0 &&
                        basis_length(shape->v_format, EK_STORED, shape->v_head_dim) % 4 == 0;
-    if (!whole || !target_has_warps() || (given->warpgroups && !ek_target(EK_WARPGROUPS)) ||
-        !ek_option("prefill", 1))
-        return 0;
+    if (!whole || !target_has_warps() || (given->warpgroups && !ek_target(EK_WARPGROUPS))) return 0;
     return prefill_schedule_of(given).shared_bytes;
 }
 
@@ -27,8 +26,10 @@ static inline void plan_prefill(const prefill_shape *given, const attention_call
     const cache_counts *n = &c->n;
     const ek_int row_tiles = plan_row_tiles(n, s.rows), most = plan_most_splits(n, s.rows, 1);
     const ek_int tiles = max_int(1, ceil_div(n->n_tokens, s.tokens)),
-                 share = max_int(ceil_div(tiles, most),
-                                 ek_tunable("split_tokens", PREFILL_SPLIT_TOKENS) / s.tokens);
+                 share = max_int(
+                     ceil_div(tiles, most),
+                     ek_tunable("split_tokens", most >= PREFILL_MANY_SPLITS ? 0 : PREFILL_SPLIT_TOKENS) /
+                         s.tokens);
     const work_split split = {.rows = s.rows, .count = ceil_div(tiles, share), .most = most, .kv_heads = 1};
     const bool turned = ek_or_default(c->out_hadamard, 1) != 1, merged = split.count > 1 || turned,
                masked = ek_given(c->mask),

@@ -73,7 +73,7 @@ static inline void prefill_score(const prefill_state *p, uint32_t stage, uint32_
     const bool warpgroups = s->given.warpgroups;
     const uint8_t *keys =
         halves_stage(&p->k, stage) + prefill_first_step(s) / LINE_STEPS * halves_panel_bytes(&s->k);
-    const uint32_t at_once = warpgroups && s->held ? s->steps : ek_option("at_once", LINE_STEPS);
+    const uint32_t at_once = warpgroups && s->held ? s->steps : LINE_STEPS;
     EK_UNROLL for (uint32_t first = 0; first < s->steps; first += at_once) {
         EK_UNROLL for (uint32_t part = first_part; part <= last_part; part++) {
             const uint32_t steps = min_u32(at_once, s->steps - first);
@@ -350,7 +350,7 @@ static inline void prefill_run_in_roles(prefill_state *p, stage_barriers barrier
                                         const prefill_results *to, float *floats) {
     const prefill_schedule *s = p->work.schedule;
     EK_SHARED float exposures[PREFILL_TEAMS];
-    const uint32_t few = ek_option("few", s->k.direct && s->v.direct ? 40 : 48);
+    const uint32_t few = s->k.direct && s->v.direct ? 40 : 48;
     queries_await(s, p->k.decoder.floats.params, s->rows, floats);
     if (ek_team_id() < PREFILL_TEAMS) {
         ek_claim_registers(2 * PREFILL_EQUAL_REGISTERS - few);

@@ -21,14 +21,15 @@ typedef struct {
     value_function activation;
     ek_precision precision;
     const uint8_t *matrices;
-    const float *x, *weight, *bias, *residual;
+    const float *x, *weight, *bias, *up_bias, *residual;
     float *y;
     ek_int n_rows, row_length, n_tokens, y_stride;
     ek_int offsets[2]; /* of the matrix and of `up` */
-    float epsilon;
+    float epsilon, alpha, beta;
     expert_choice experts;
     /* plan_linear sets these. */
-    bool gated, accumulates;
+    bool gated;
+    epilogue_rules rules;
     ek_int x_columns, y_columns;
     ek_int matrix_bytes, end; /* of one matrix, and of the very last */
 } linear_call;
@@ -50,7 +51,10 @@ static inline void plan_experts(expert_choice *e, ek_int n_tokens, ek_int matrix
 /* Checks the arguments, fills in their defaults, and declares the buffers. */
 static inline void plan_linear(linear_call *c, ek_int accumulate) {
     c->gated = ek_given(c->offsets[1]);
-    c->accumulates = ek_or_default(accumulate, 0) != 0;
+    const bool accumulates = ek_or_default(accumulate, 0) != 0;
+    c->rules = (epilogue_rules){HAS_BIAS * ek_given(c->bias) + HAS_UP_BIAS * ek_given(c->up_bias) +
+                                    HAS_RESIDUAL * ek_given(c->residual) + ACCUMULATES * accumulates,
+                                ek_or_default(c->alpha, 1.0f), ek_or_default(c->beta, 0.0f)};
     c->offsets[0] = ek_or_default(c->offsets[0], 0);
     c->offsets[1] = ek_or_default(c->offsets[1], c->offsets[0]);
     c->matrix_bytes = c->n_rows * (c->row_length / c->format->values) * c->format->bytes;
@@ -64,12 +68,14 @@ static inline void plan_linear(linear_call *c, ek_int accumulate) {
     c->end = max_int(
         plan_layer_matrix(c->format, "matrix_offset", c->matrices, c->offsets[0], all_rows, c->row_length),
         plan_layer_matrix(c->format, "up_offset", c->matrices, c->offsets[1], all_rows, c->row_length));
-    ek_require(!c->accumulates || !ek_given(c->residual),
+    ek_require(c->gated || !ek_given(c->up_bias), "up_bias needs up_offset");
+    ek_require(!accumulates || !ek_given(c->residual),
                "with accumulate, y is the residual, so give no other");
     REQUIRE_MULTIPLE(y_column_stride, 4);
     REQUIRE_AT_LEAST(y_column_stride, 4 * n_rows);
     c->y_stride = y_column_stride;
-    optional_extent(c->bias, 4 * n_rows);
+    optional_extent(c->bias, 4 * all_rows);
+    optional_extent(c->up_bias, 4 * all_rows);
     optional_extent(c->residual, strided_extent(c->y_columns, c->y_stride, 4 * n_rows));
     ek_extent(c->y, strided_extent(c->y_columns, c->y_stride, 4 * n_rows));
 }
@@ -116,34 +122,51 @@ static inline void linear_product(const linear_call *c, bool many, uint32_t whic
         plan_mul_mv(c->format, 1, matrix, NULL, y, &p);
 }
 
-/* All but the residual. */
-static inline void linear_activated(const linear_call *c, bool many, float *y, ek_int y_stride) {
-    const ek_int rows = c->n_rows, columns = c->y_columns;
-    const float *input = layer_normalised(c->x, c->weight, c->row_length, c->x_columns, c->epsilon);
-    float *up = ek_scratch(c->gated ? 4 * rows * columns : 0);
-    linear_product(c, many, 0, input, y, y_stride);
-    if (ek_given(c->bias))
-        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, c->bias, y, rows, columns, 0, y_stride);
-    if (c->gated) {
-        linear_product(c, many, 1, input, up, 4 * rows);
-        elementwise_rows(c->activation, EK_MULTIPLY, NULL, up, y, rows, columns, EK_OMITTED, y_stride);
-    } else if (c->activation != EK_IDENTITY) {
-        elementwise_rows(c->activation, EK_FIRST, NULL, NULL, y, rows, columns, EK_OMITTED, y_stride);
-    }
+enum { EPILOGUE_LANES = 128 };
+
+typedef struct {
+    uint32_t n_rows, count, y_stride;
+    uint32_t n_used, index_stride, last_expert;
+    bool gated;
+} epilogue_layout;
+
+/* `products` has all of the first matrix's, and then those of `up`. A lane takes a value. */
+EK_KERNEL finish_products(EK_CONST value_function activation, const float *products, EPILOGUE_PARAMETERS,
+                          const int32_t *indices, epilogue_layout n, epilogue_rules rules) {
+    ek_workgroup(EPILOGUE_LANES);
+    follow_previous_launch();
+    const uint32_t id = folded_group_id() * EPILOGUE_LANES + ek_local_id(), column = id / n.n_rows,
+                   row = id % n.n_rows;
+    if (id >= n.count) return;
+    const epilogue e = {activation, &rules, n.gated, EPILOGUE_ARGUMENTS};
+    const uint32_t expert =
+        n.last_expert ? (uint32_t)indices[column / n.n_used * n.index_stride + column % n.n_used] : 0;
+    const ek_f32x2 sums = (ek_f32x2){products[id], n.gated ? products[n.count + id] : 0.0f} +
+                          epilogue_biases(&e, min_u32(expert, n.last_expert) * n.n_rows + row);
+    y[column * n.y_stride + row] =
+        epilogue_value(&e, sums) + epilogue_residual(&e, column * n.y_stride + row);
 }
 
 static inline void linear_by_plain_operators(const linear_call *c, bool many) {
-    const ek_int rows = c->n_rows, columns = c->y_columns;
-    if (c->accumulates) {
-        float *result = ek_scratch(4 * rows * columns);
-        linear_activated(c, many, result, 4 * rows);
-        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, result, c->y, rows, columns, EK_OMITTED, c->y_stride);
+    const float *input = layer_normalised(c->x, c->weight, c->row_length, c->x_columns, c->epsilon);
+    if (c->activation == EK_IDENTITY && !c->gated && !c->rules.flags) {
+        linear_product(c, many, 0, input, c->y, c->y_stride);
         return;
     }
-    linear_activated(c, many, c->y, c->y_stride);
-    if (ek_given(c->residual))
-        elementwise_rows(EK_IDENTITY, EK_ADD, NULL, c->residual, c->y, rows, columns, c->y_stride,
-                         c->y_stride);
+    const ek_int count = c->n_rows * c->y_columns;
+    float *products = ek_scratch(4 * count * (c->gated ? 2 : 1));
+    linear_product(c, many, 0, input, products, 4 * c->n_rows);
+    if (c->gated) linear_product(c, many, 1, input, products + count, 4 * c->n_rows);
+    const epilogue_layout layout = {(uint32_t)c->n_rows,
+                                    (uint32_t)count,
+                                    kernel_stride(c->y_columns, c->y_stride / 4),
+                                    (uint32_t)c->experts.n_used,
+                                    kernel_stride(c->n_tokens, c->experts.index_stride / 4),
+                                    (uint32_t)(c->experts.n_experts - 1),
+                                    c->gated};
+    folded_grid(ceil_div(count, EPILOGUE_LANES));
+    finish_products(c->activation, products, c->bias, c->up_bias, c->residual, c->y, c->experts.indices,
+                    layout, c->rules);
 }
 
 #endif

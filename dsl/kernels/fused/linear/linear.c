@@ -1,6 +1,6 @@
 /* linear: a layer's product for one token, with all that surrounds it, in one launch:
  *
- *     y = activation(matrix * n + bias) * (up * n) + residual,  where n = weight * x / rms(x)
+ *     y = activation(matrix * n + bias) * (up * n + up_bias) + residual,  where n = weight * x / rms(x)
  *
  * Everything but the first product is optional. With experts, axis 1 of the grid counts those that the token
  * uses. Where the kernel below does not apply, the plan calls the plain operators one after the other. */
@@ -9,7 +9,6 @@
 typedef struct {
     uint32_t matrix_offset, up_offset;
     float epsilon;
-    bool has_bias, has_residual, accumulates;
     uint32_t last_expert, expert_bytes, x_stride;
 } linear_layout;
 
@@ -19,20 +18,25 @@ static inline bool reads_y_early(void) {
     return target_copies_async();
 }
 
-/* A row's bias and residual. */
-static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bias, const float *residual,
-                                      const float *y, uint32_t row, uint32_t end) {
-    if (row >= end) return (ek_f32x2){0.0f, 0.0f};
-    const float other = more->has_residual ? residual[row] : EMPTY_SUM;
-    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM,
-                      reads_y_early() && more->accumulates ? y[row] : other};
+typedef struct {
+    ek_f32x2 biases;
+    float residual;
+} row_addends;
+
+/* `first_bias` is that of the expert's first row. */
+static inline row_addends linear_addends(const epilogue *e, uint32_t first_bias, uint32_t row, uint32_t end) {
+    if (row >= end) return (row_addends){0};
+    const float residual = reads_y_early()                  ? epilogue_residual(e, row)
+                           : e->rules->flags & HAS_RESIDUAL ? e->residual[row]
+                                                            : EMPTY_SUM;
+    return (row_addends){epilogue_biases(e, first_bias + row), residual};
 }
 
 EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation,
                         EK_CONST slice_style style, const uint8_t *matrices, const float *x,
-                        const float *weight, const float *bias, const float *residual, float *y,
-                        const int32_t *indices, product_layout layout, product_split split,
-                        linear_layout more, EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
+                        const float *weight, EPILOGUE_PARAMETERS, const int32_t *indices,
+                        product_layout layout, product_split split, linear_layout more, epilogue_rules rules,
+                        EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
                         EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
                         EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated,
                         EK_SPEC(0) uint32_t prefetches, EK_SPEC(0) uint32_t picks) {
@@ -44,9 +48,9 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
         true, prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
     product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
     layer_begin(&t, &shape, matrices);
+    const uint32_t expert =
+        picks ? ek_team_uniform_u32(min_u32((uint32_t)indices[ek_group_id(1)], more.last_expert)) : 0;
     if (picks) {
-        const uint32_t expert =
-            ek_team_uniform_u32(min_u32((uint32_t)indices[ek_group_id(1)], more.last_expert));
         matrices += expert * more.expert_bytes & ~(CHUNK - 1u);
         x += ek_group_id(1) * more.x_stride;
         residual += ek_group_id(1) * layout.n_rows;
@@ -54,35 +58,44 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
     }
     /* The lane's first addends are in flight during the product. */
     const uint32_t end = stream_end_row(&t);
-    ek_f32x2 addends = linear_addends(&more, bias, residual, y, layer_first_row(&t) + ek_lane(), end);
+    const epilogue e = {activation, &rules, gated, EPILOGUE_ARGUMENTS};
+    row_addends addends = linear_addends(&e, expert * layout.n_rows, layer_first_row(&t) + ek_lane(), end);
     stream_multiply(&t, &shape, matrices, NULL, x, shared);
     for (uint32_t first = layer_first_row(&t); first < end; first += ek_local_size()) {
         const uint32_t row = first + ek_lane();
-        if (!reads_y_early() && more.accumulates && row < end) addends[1] = y[row];
-        float result = 1.0f;
+        if (!reads_y_early() && rules.flags & ACCUMULATES && row < end) addends.residual = y[row];
+        ek_f32x2 sums = addends.biases;
         for (uint32_t which = 0; which < (gated ? 2 : 1); which++) {
             const float product = stream_rows(&t, matrices, x, which, first);
-            result = which ? result * product : function_value(activation, product + addends[0], 1.0f, 0.0f);
+            sums += which ? (ek_f32x2){EMPTY_SUM, product} : (ek_f32x2){product, EMPTY_SUM};
         }
-        if (row < end) y[row] = result + addends[1];
-        addends = linear_addends(&more, bias, residual, y, row + ek_local_size(), end);
+        if (row < end) y[row] = epilogue_value(&e, sums) + addends.residual;
+        addends = linear_addends(&e, expert * layout.n_rows, row + ek_local_size(), end);
     }
 }
 
 EK_OPERATOR linear(EK_CONST const ek_format *format,
                    EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation,
                    EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrices,
-                   const float *x, const float *weight, const float *bias, const float *residual, float *y,
-                   ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset,
-                   ek_int accumulate, ek_int prefetch, float epsilon, EXPERT_PARAMETERS) {
-    linear_call c = {format,     activation,
-                     precision,  matrices,
-                     x,          weight,
-                     bias,       residual,
-                     y,          n_rows,
-                     row_length, 1,
-                     EK_OMITTED, {matrix_offset, up_offset},
-                     epsilon,    EXPERT_ARGUMENTS};
+                   const float *x, const float *weight, EPILOGUE_PARAMETERS, ek_int n_rows, ek_int row_length,
+                   ek_int matrix_offset, ek_int up_offset, ek_int accumulate, ek_int prefetch, float epsilon,
+                   float alpha, float beta, EXPERT_PARAMETERS) {
+    linear_call c = {format,
+                     activation,
+                     precision,
+                     matrices,
+                     x,
+                     weight,
+                     EPILOGUE_ARGUMENTS,
+                     n_rows,
+                     row_length,
+                     1,
+                     EK_OMITTED,
+                     {matrix_offset, up_offset},
+                     epsilon,
+                     alpha,
+                     beta,
+                     EXPERT_ARGUMENTS};
     plan_linear(&c, accumulate);
     if (!layer_streams(format)) {
         linear_by_plain_operators(&c, false);
@@ -90,7 +103,7 @@ EK_OPERATOR linear(EK_CONST const ek_format *format,
     }
     const bool gated = c.gated, picks = ek_given(indices),
                prefetches = ek_or_default(prefetch, 0) != 0 && !picks;
-    const bool wants_light = plan_light((gated ? 2 : 1) * c.y_columns * n_rows * row_length);
+    const bool wants_light = plan_light((gated ? 2 : 1) * c.y_columns * n_rows * row_length, row_length);
     for (uint32_t light = 0; light <= target_has_warps(); light++) {
         if (wants_light != light) continue;
         const slice_style style = {precision, light};
@@ -104,15 +117,13 @@ EK_OPERATOR linear(EK_CONST const ek_format *format,
         const linear_layout more = {(uint32_t)c.offsets[0],
                                     (uint32_t)c.offsets[1],
                                     c.epsilon,
-                                    ek_given(bias),
-                                    ek_given(residual),
-                                    c.accumulates,
+
                                     (uint32_t)(c.experts.n_experts - 1),
                                     kernel_stride(c.experts.n_experts, c.matrix_bytes),
                                     (uint32_t)(c.experts.x_per_expert * row_length)};
         ek_grid(ceil_div(tiles, split.group_tiles), c.y_columns, 1);
-        linear_stream(format, activation, style, matrices, x, weight, bias, residual, y, indices, layout,
-                      split, more, shape.teams, shape.stages, shape.aligned_rows, shape.one_pass,
+        linear_stream(format, activation, style, matrices, x, weight, EPILOGUE_ARGUMENTS, indices, layout,
+                      split, more, c.rules, shape.teams, shape.stages, shape.aligned_rows, shape.one_pass,
                       ek_given(weight), gated, prefetches && target_copies_async(), picks);
     }
 }

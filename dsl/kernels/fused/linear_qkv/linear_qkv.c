@@ -156,7 +156,7 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
                       row_length);
         return;
     }
-    const bool wants_light = plan_light((q_rows + k_rows + v_rows) * row_length);
+    const bool wants_light = plan_light((q_rows + k_rows + v_rows) * row_length, row_length);
     for (uint32_t light = 0; light <= target_has_warps(); light++) {
         if (wants_light != light) continue;
         const qkv_formats f = {{q_format, k_format, v_format}, {precision, light}};
