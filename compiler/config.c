@@ -15,6 +15,7 @@ typedef struct {
     arena *memory;
     config *result;
     instance_settings *settings;
+    string_list *targets;
 } scope;
 
 static const char *setting_value(arena *memory, const cJSON *json) {
@@ -35,18 +36,29 @@ ITEM_READER(read_setting) {
     LIST_PUSH(s->memory, *s->settings, {arena_string(s->memory, json->string), value});
 }
 
-ITEM_READER(read_instance) {
-    static const ekrt_list_type settings = {.read = read_setting, .members = true, .optional = true};
+ITEM_READER(read_target) {
     const scope *s = context;
-    ekrt_check_keys(reader, json, EKRT_WORDS("operator", "constants", "options", "name"));
+    const char *name = ekrt_read_string(reader, json, NULL);
+    const emitter *found = emitter_find(name);
+    if (!found) ekrt_reader_fault(reader, "there is no target '%s'", name);
+    if (found) LIST_PUSH(s->memory, *s->targets, found->target);
+}
+
+ITEM_READER(read_instance) {
+    static const ekrt_list_type settings = {.read = read_setting, .members = true, .optional = true},
+                                targets = {.read = read_target, .optional = true};
+    const scope *s = context;
+    ekrt_check_keys(reader, json, EKRT_WORDS("operator", "constants", "options", "name", "targets"));
     instance_spec spec = {.op = arena_string(s->memory, ekrt_read_string(reader, json, "operator"))};
     const char *name = ekrt_optional_string(reader, json, "name");
     if (name && !instance_name_is_valid(name))
         ekrt_fault_at(reader, "name", "expected a letter, then letters, digits or _, and at most %d in all",
                       LONGEST_INSTANCE_NAME);
     if (name) spec.name = arena_string(s->memory, name);
-    ekrt_read_list(reader, json, "constants", &settings, &(scope){s->memory, NULL, &spec.constants}, NULL);
-    ekrt_read_list(reader, json, "options", &settings, &(scope){s->memory, NULL, &spec.options}, NULL);
+    ekrt_read_list(reader, json, "constants", &settings, &(scope){s->memory, .settings = &spec.constants},
+                   NULL);
+    ekrt_read_list(reader, json, "options", &settings, &(scope){s->memory, .settings = &spec.options}, NULL);
+    ekrt_read_list(reader, json, "targets", &targets, &(scope){s->memory, .targets = &spec.targets}, NULL);
     LIST_PUSH(s->memory, s->result->instances, spec);
 }
 
@@ -99,7 +111,7 @@ bool config_read(workspace *work, const char *path, config *result) {
     struct ekrt_block *owned = NULL;
     ekrt_reader reader = {.file = path, .owned = &owned, .nearest = suggest_nearest_word};
     cJSON *json = ekrt_parse_document(&reader, without_comments(work->memory, source, length), length);
-    read_config(&reader, json, &(scope){work->memory, result, NULL});
+    read_config(&reader, json, &(scope){work->memory, .result = result});
     cJSON_Delete(json);
     ekrt_blocks_free(owned);
     return reader.status == EKRT_OK || !workspace_fail(work, "%s", ekrt_error());

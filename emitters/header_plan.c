@@ -55,14 +55,38 @@ static void count_step_uses(plan_printer *printer, const plan_step *step) {
     }
 }
 
+/* A node as a call of one of the header's functions. */
+typedef struct {
+    const char *name;
+    const plan_ref *operands;
+    uint32_t count;
+} node_call;
+
+/* Two common pairs of nodes have a function of their own, which keeps the header short. */
+static node_call call_of(const plan *p, const plan_node *node) {
+    const uint32_t count = plan_op_operands(node->op);
+    if (count >= 2) {
+        const plan_node *first = &p->nodes.items[node->operands[0]],
+                        *second = &p->nodes.items[node->operands[1]];
+        if (node->op == PLAN_EQUAL && first->op == PLAN_LESS && second->op == PLAN_CONST &&
+            second->value == 0)
+            return (node_call){"ge", first->operands, 2};
+        if (node->op == PLAN_SELECT && first->op == PLAN_GIVEN && second->op == PLAN_ARGUMENT &&
+            !strcmp(first->name, second->name))
+            return (node_call){"given_or", node->operands + 1, 2};
+    }
+    return (node_call){plan_op_name(node->op), node->operands, count};
+}
+
 static void count_uses(plan_printer *printer) {
     const plan *p = printer->plan;
     printer->uses[p->scratch_bytes]++;
     for (uint32_t i = 0; i < p->steps.count; i++)
         count_step_uses(printer, &p->steps.items[i]);
-    for (uint32_t i = p->nodes.count; i-- > 0;)
-        if (printer->uses[i])
-            use_all(printer, p->nodes.items[i].operands, plan_op_operands(p->nodes.items[i].op));
+    for (uint32_t i = p->nodes.count; i-- > 0;) {
+        const node_call call = call_of(p, &p->nodes.items[i]);
+        if (printer->uses[i]) use_all(printer, call.operands, call.count);
+    }
 }
 
 static const char *spell_scalar(arena *memory, const header_member *member) {
@@ -81,7 +105,7 @@ static const char *spell_member(const plan_printer *printer, const plan_node *no
     if (node->op == PLAN_GIVEN)
         return member->optional ? arena_printf(memory, "(%s != EK_POISON)", value) : "1";
     if (node->op != PLAN_TUNABLE) return value;
-    return arena_printf(memory, "ek_tuned(%s, %s)", value, printer->spellings[node->operands[0]]);
+    return arena_printf(memory, "ek_given_or(%s, %s)", value, printer->spellings[node->operands[0]]);
 }
 
 static const char *spell_node(const plan_printer *printer, const plan_node *node) {
@@ -95,16 +119,13 @@ static const char *spell_node(const plan_printer *printer, const plan_node *node
     case PLAN_TUNABLE: return spell_member(printer, node);
     default: break;
     }
-    const char *first = printer->spellings[node->operands[0]];
-    if (node->op == PLAN_EQUAL && !strncmp(first, "ek_lt(", 6) &&
-        !strcmp(printer->spellings[node->operands[1]], "0"))
-        return arena_printf(printer->memory, "ek_ge(%s", first + 6);
-    text call = {.memory = printer->memory};
-    text_printf(&call, "ek_%s(", plan_op_name(node->op));
-    for (uint32_t i = 0; i < plan_op_operands(node->op); i++)
-        text_printf(&call, "%s%s", i ? ", " : "", printer->spellings[node->operands[i]]);
-    text_add(&call, ")");
-    return call.chars;
+    const node_call call = call_of(printer->plan, node);
+    text spelling = {.memory = printer->memory};
+    text_printf(&spelling, "ek_%s(", call.name);
+    for (uint32_t i = 0; i < call.count; i++)
+        text_printf(&spelling, "%s%s", i ? ", " : "", printer->spellings[call.operands[i]]);
+    text_add(&spelling, ")");
+    return spelling.chars;
 }
 
 static void print_nodes(plan_printer *printer) {

@@ -127,6 +127,10 @@ static inline int64_t ek_ge(int64_t a, int64_t b) {
     return ek_eq(ek_lt(a, b), 0);
 }
 
+static inline int64_t ek_given_or(int64_t argument, int64_t otherwise) {
+    return argument != EK_POISON ? argument : otherwise;
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
     if (condition == EK_POISON) return EK_POISON;
     return condition ? a : b;
@@ -154,10 +158,6 @@ static inline float ek_omitted_float(void) {
 
 static inline int64_t ek_optional_float(float x) {
     return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
-}
-
-static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-    return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that

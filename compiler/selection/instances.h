@@ -17,6 +17,7 @@ typedef struct {
     const char *op;
     instance_settings constants; /* those left out take their defaults */
     instance_settings options;
+    string_list targets; /* those for which `emit` writes it; empty for all */
     const char *name;    /* null lets instances_add choose */
     const char *refusal; /* set by bundle_of_instances: why the bundle does not hold it */
 } instance_spec;

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
 	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -136,6 +137,10 @@ static inline int64_t ek_ge(int64_t a, int64_t b) {
 	return ek_eq(ek_lt(a, b), 0);
 }
 
+static inline int64_t ek_given_or(int64_t argument, int64_t otherwise) {
+	return argument != EK_POISON ? argument : otherwise;
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -163,10 +168,6 @@ static inline float ek_omitted_float(void) {
 
 static inline int64_t ek_optional_float(float x) {
 	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
-}
-
-static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
@@ -538,26 +539,26 @@ static inline ek_plan_status ek_c_score_tbq3_0_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -569,7 +570,7 @@ static inline ek_plan_status ek_c_score_tbq3_0_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -686,26 +687,26 @@ static inline ek_plan_status ek_c_score_tbq4_0_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n3 = ek_given_or(a->k_row_stride, 72),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -717,7 +718,7 @@ static inline ek_plan_status ek_c_score_tbq4_0_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -834,26 +835,26 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -865,7 +866,7 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -982,26 +983,26 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -1013,7 +1014,7 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -1130,26 +1131,26 @@ static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -1161,7 +1162,7 @@ static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -1278,26 +1279,26 @@ static inline ek_plan_status ek_c_score_turbo3_split_d128_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -1309,7 +1310,7 @@ static inline ek_plan_status ek_c_score_turbo3_split_d128_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -1445,15 +1446,15 @@ static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n3 = ek_given_or(a->k_row_stride, 34),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_lt(0, a->n_kv_heads),
 	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
@@ -1462,11 +1463,11 @@ static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_avx2_steps_(
 	n14 = ek_sub(n0, 1),
 	n15 = ek_select(ek_select(n9, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n7), n13), 0),
 	n16 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n17 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n17 = ek_given_or(a->q_head_stride, 1024),
 	n18 = ek_mul(a->n_heads, n17),
-	n19 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n18),
+	n19 = ek_given_or(a->q_position_stride, n18),
 	n20 = ek_mul(n1, n19),
-	n21 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n18, n20), n20, n18)),
+	n21 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n18, n20), n20, n18)),
 	n22 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n17), 1024), 0),
 	n23 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n22), 0), ek_add(ek_mul(ek_sub(n1, 1), n19), n22), 0),
 	n24 = ek_select(ek_select(n9, ek_lt(0, n23), 0), ek_add(ek_mul(n14, n21), n23), 0),
@@ -1478,7 +1479,7 @@ static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_avx2_steps_(
 	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
 	n31 = ek_mul(ek_mul(n30, a->n_kv_heads), n0),
 	n32 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n31, 1), 1, n31)),
-	n33 = ek_tuned(a->tune_splits, n32),
+	n33 = ek_given_or(a->tune_splits, n32),
 	n34 = ek_select(ek_lt(n33, 1), 1, n33),
 	n35 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n36 = ek_select(ek_lt(n34, n35), n34, n35),
@@ -1596,26 +1597,26 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -1627,7 +1628,7 @@ static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -1744,26 +1745,26 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_avx2_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
 	n12 = ek_sub(n0, 1),
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
-	n15 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n15 = ek_given_or(a->q_head_stride, 512),
 	n16 = ek_mul(a->n_heads, n15),
-	n17 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n16),
+	n17 = ek_given_or(a->q_position_stride, n16),
 	n18 = ek_mul(n1, n17),
-	n19 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
+	n19 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n16, n18), n18, n16)),
 	n20 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n15), 512), 0),
 	n21 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n20), 0), ek_add(ek_mul(ek_sub(n1, 1), n17), n20), 0),
 	n22 = ek_select(ek_select(n9, ek_lt(0, n21), 0), ek_add(ek_mul(n12, n19), n21), 0),
@@ -1775,7 +1776,7 @@ static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_avx2_steps_(
 	n28 = ek_div(ek_sub(ek_add(n27, 4), 1), 4),
 	n29 = ek_mul(ek_mul(n28, a->n_kv_heads), n0),
 	n30 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n29, 1), 1, n29)),
-	n31 = ek_tuned(a->tune_splits, n30),
+	n31 = ek_given_or(a->tune_splits, n30),
 	n32 = ek_select(ek_lt(n31, 1), 1, n31),
 	n33 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
 	n34 = ek_select(ek_lt(n32, n33), n32, n33),
@@ -1888,6 +1889,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments;
@@ -1912,6 +1919,10 @@ static inline ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_c_attenti
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -1969,8 +1980,8 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -1982,94 +1993,96 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 1024), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 33), 16),
+	n50 = ek_given_or(a->q_head_stride, 1024),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 1024), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
 	n87 = ek_select(ek_lt(n86, 1), 1, n86);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2078,41 +2091,44 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_plan(
@@ -2194,6 +2210,10 @@ static inline ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_c_atten
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2217,8 +2237,8 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2230,94 +2250,96 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 1024), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 33), 16),
+	n50 = ek_given_or(a->q_head_stride, 1024),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 1024), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
 	n87 = ek_select(ek_lt(n86, 1), 1, n86);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2326,41 +2348,44 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_plan(
@@ -2442,6 +2467,10 @@ static inline ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_c_a
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2465,8 +2494,8 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2478,94 +2507,96 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 1024), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 33), 16),
+	n50 = ek_given_or(a->q_head_stride, 1024),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 1024), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
 	n87 = ek_select(ek_lt(n86, 1), 1, n86);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2574,41 +2605,44 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_plan(
@@ -2702,6 +2736,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_c_attention_tbq3_0_tbq3_0_d128_arguments;
@@ -2726,6 +2766,10 @@ static inline ek_c_attention_tbq3_0_tbq3_0_d128_arguments ek_c_attention_tbq3_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2749,8 +2793,8 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2762,94 +2806,96 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 512), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 56),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 56), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 33), 16),
+	n50 = ek_given_or(a->q_head_stride, 512),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 512), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
 	n87 = ek_select(ek_lt(n86, 1), 1, n86);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2858,40 +2904,43 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n55,
-		n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_plan(
@@ -2973,6 +3022,10 @@ static inline ek_c_attention_tbq4_0_tbq4_0_d128_arguments ek_c_attention_tbq4_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2996,8 +3049,8 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3009,94 +3062,96 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 512), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 72),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 72), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 72),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 72), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 33), 16),
+	n50 = ek_given_or(a->q_head_stride, 512),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 512), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
 	n87 = ek_select(ek_lt(n86, 1), 1, n86);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -3105,40 +3160,43 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n55,
-		n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_plan(
@@ -3220,6 +3278,10 @@ static inline ek_c_attention_q8_0_q8_0_d256_arguments ek_c_attention_q8_0_q8_0_d
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3243,8 +3305,8 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3256,94 +3318,96 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 65),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 1024), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 272),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 272), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 272),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 272), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 65), 16),
+	n50 = ek_given_or(a->q_head_stride, 1024),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 1024), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_mul(n85, 2),
 	n87 = ek_div(ek_sub(ek_add(n86, device->max_groups_x), 1), device->max_groups_x),
 	n88 = ek_select(ek_lt(n87, 1), 1, n87);
@@ -3353,40 +3417,43 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_plan(
@@ -3468,6 +3535,10 @@ static inline ek_c_attention_q8_0_q8_0_d512_arguments ek_c_attention_q8_0_q8_0_d
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3491,8 +3562,8 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3504,94 +3575,96 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 129),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 2048), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 544),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 544), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 544),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 544), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 129), 16),
+	n50 = ek_given_or(a->q_head_stride, 2048),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 2048), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_mul(n85, 4),
 	n87 = ek_div(ek_sub(ek_add(n86, device->max_groups_x), 1), device->max_groups_x),
 	n88 = ek_select(ek_lt(n87, 1), 1, n87);
@@ -3601,40 +3674,43 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_plan(
@@ -3716,6 +3792,10 @@ static inline ek_c_attention_f16_f16_d256_arguments ek_c_attention_f16_f16_d256_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3739,8 +3819,8 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3752,94 +3832,96 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 65),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 1024), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 512),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 512), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 512),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 512), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 65), 16),
+	n50 = ek_given_or(a->q_head_stride, 1024),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 1024), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_mul(n85, 2),
 	n87 = ek_div(ek_sub(ek_add(n86, device->max_groups_x), 1), device->max_groups_x),
 	n88 = ek_select(ek_lt(n87, 1), 1, n87);
@@ -3849,40 +3931,43 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 1024, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_plan(
@@ -3964,6 +4049,10 @@ static inline ek_c_attention_f16_f16_d512_arguments ek_c_attention_f16_f16_d512_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3987,8 +4076,8 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4000,94 +4089,96 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 129),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 2048), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 1024),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 1024), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 1024),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 1024), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
+	n47 = ek_given_or(a->tune_splits, n46),
+	n48 = ek_select(ek_lt(n47, 1), 1, n47),
+	n49 = ek_mul(ek_mul(ek_mul(n29, n48), 129), 16),
+	n50 = ek_given_or(a->q_head_stride, 2048),
+	n51 = ek_mul(a->n_heads, n50),
+	n52 = ek_given_or(a->q_position_stride, n51),
+	n53 = ek_mul(n1, n52),
+	n54 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n51, n53), n53, n51)),
+	n55 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n50), 2048), 0),
+	n56 = ek_select(ek_select(n24, ek_lt(0, n55), 0), ek_add(ek_mul(n25, n52), n55), 0),
+	n57 = ek_select(ek_select(n12, ek_lt(0, n56), 0), ek_add(ek_mul(n19, n54), n56), 0),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n50, 4), 0), 0, 4294967295),
+	n59 = ek_lt(1, n1),
+	n60 = ek_within(ek_select(n59, ek_div(n52, 4), 0), 0, 4294967295),
+	n61 = ek_lt(1, n0),
+	n62 = ek_within(ek_select(n61, ek_div(n54, 4), 0), 0, 4294967295),
+	n63 = ek_within(n42, 0, 4294967295),
+	n64 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n65 = ek_select(ek_lt(n48, n64), n48, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_within(n66, 0, 4294967295),
+	n68 = ek_lt(1, a->n_tokens),
+	n69 = ek_eq(ek_eq(n20, 0), 0),
+	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n8, 0),
+	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n10, 0), 0, 4294967295),
+	n72 = ek_lt(1, a->n_kv_heads),
+	n73 = ek_eq(ek_eq(n41, 0), 0),
+	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n35, 0),
+	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n37, 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, n38, 0), 0, 4294967295),
+	n77 = ek_given_or(a->q_pos_base, 0),
+	n78 = ek_select(ek_lt(n77, a->n_tokens), n77, a->n_tokens),
+	n79 = ek_sub(0, n1),
+	n80 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n78, n79), n79, n78), 1), a->n_tokens),
+	n81 = ek_within(ek_select(n59, ek_div(n22, 2), 0), 0, 4294967295),
+	n82 = ek_within(ek_select(n61, ek_div(n23, 2), 0), 0, 4294967295),
+	n83 = ek_given_or(a->out_hadamard, 1),
 	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
+	n85 = ek_within(n29, 0, 4294967295),
 	n86 = ek_mul(n85, 4),
 	n87 = ek_div(ek_sub(ek_add(n86, device->max_groups_x), 1), device->max_groups_x),
 	n88 = ek_select(ek_lt(n87, 1), 1, n87);
@@ -4097,40 +4188,43 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(2147483647, n49), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n49);
+	EK_CHECK(1, ek_select(ek_ge(n50, 0), ek_eq(ek_rem(n50, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n50);
+	EK_CHECK(1, ek_select(ek_ge(n52, 0), ek_eq(ek_rem(n52, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n52);
+	EK_CHECK(1, ek_select(ek_ge(n54, 0), ek_eq(ek_rem(n54, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n54);
+	ek_step_extent(&p, 1, 0, n57); /* q */
 	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n49, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n55, n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
+	const int64_t launch29[] = {ek_mul(n44, n66), a->n_kv_heads, n0, 1, 2048, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n58, n60, n62, n63, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n6, 0), 0, 4294967295),
+		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n68, n33, 0), 0, 4294967295), ek_within(n74, 0, 4294967295),
+		n75, n76, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_plan(
@@ -4281,6 +4375,11 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
 	bool ek_from_defaults;
 } ek_c_set_rows_tbq3_0_arguments;
 static inline ek_c_set_rows_tbq3_0_arguments ek_c_set_rows_tbq3_0_defaults(void) {
@@ -4295,6 +4394,9 @@ static inline ek_c_set_rows_tbq3_0_arguments ek_c_set_rows_tbq3_0_defaults(void)
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4310,6 +4412,7 @@ typedef struct {
 	uint32_t index_batch_stride;
 	uint32_t row_spans;
 	uint32_t batch_spans;
+	uint32_t tile_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
 	uint32_t first_row;
@@ -4317,85 +4420,91 @@ typedef struct {
 } ek_c_set_rows_tbq3_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_0_scalar_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_0_scalar_steps_(
 	const ek_c_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 14),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 14),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_div(ek_sub(ek_add(n31, 32), 1), 32),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 32,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_tbq3_0_scalar_plan(
@@ -4424,6 +4533,9 @@ static inline ek_c_set_rows_tbq4_0_arguments ek_c_set_rows_tbq4_0_defaults(void)
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4431,85 +4543,91 @@ static inline ek_c_set_rows_tbq4_0_arguments ek_c_set_rows_tbq4_0_defaults(void)
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq4_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq4_0_scalar_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq4_0_scalar_steps_(
 	const ek_c_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 18),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_div(ek_sub(ek_add(n31, 32), 1), 32),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 32,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_tbq4_0_scalar_plan(
@@ -4538,6 +4656,9 @@ static inline ek_c_set_rows_tbq3_tcq_arguments ek_c_set_rows_tbq3_tcq_defaults(v
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4545,85 +4666,91 @@ static inline ek_c_set_rows_tbq3_tcq_arguments ek_c_set_rows_tbq3_tcq_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq3_tcq_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_tcq_scalar_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_steps_(
 	const ek_c_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 52),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 52),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_plan(
@@ -4656,6 +4783,11 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
 	bool ek_from_defaults;
 } ek_c_set_rows_qjl1_256_arguments;
 static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(void) {
@@ -4670,6 +4802,9 @@ static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(v
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4677,86 +4812,92 @@ static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_qjl1_256_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_qjl1_256_scalar_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_steps_(
 	const ek_c_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch17);
+	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch19);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_plan(
@@ -4785,6 +4926,9 @@ static inline ek_c_set_rows_q4_polar_arguments ek_c_set_rows_q4_polar_defaults(v
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4792,85 +4936,91 @@ static inline ek_c_set_rows_q4_polar_arguments ek_c_set_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q4_polar_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q4_polar_scalar_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_steps_(
 	const ek_c_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_div(ek_sub(ek_add(n31, 8), 1), 8),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 8,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_plan(
@@ -4899,6 +5049,9 @@ static inline ek_c_set_rows_q8_0_arguments ek_c_set_rows_q8_0_defaults(void) {
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4906,85 +5059,91 @@ static inline ek_c_set_rows_q8_0_arguments ek_c_set_rows_q8_0_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q8_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q8_0_scalar_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q8_0_scalar_steps_(
 	const ek_c_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_div(ek_sub(ek_add(n31, 32), 1), 32),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 32,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_q8_0_scalar_plan(
@@ -5013,6 +5172,9 @@ static inline ek_c_set_rows_f16_arguments ek_c_set_rows_f16_defaults(void) {
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5020,84 +5182,90 @@ static inline ek_c_set_rows_f16_arguments ek_c_set_rows_f16_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_f16_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_f16_scalar_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_f16_scalar_steps_(
 	const ek_c_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n2 = ek_mul(a->row_length, 2),
-	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n5 = ek_lt(0, n0),
-	n6 = ek_lt(0, n2),
-	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n8 = ek_sub(n0, 1),
-	n9 = ek_mul(n8, n4),
-	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
-	n11 = ek_mul(a->row_length, 4),
-	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
-	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
-	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
-	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
-	n16 = ek_lt(1, a->n_rows),
-	n17 = ek_lt(1, n0),
-	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
-	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
-	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
-	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
-	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n24 = ek_mul(a->n_indices, n23),
-	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
-	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
-	n27 = (a->indices.handle != 0),
-	n28 = ek_mul(a->n_indices, a->row_length),
-	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
-	n30 = ek_mul(n0, n29),
-	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
-	n32 = (a->first_row != EK_POISON),
-	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
-	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n4 = ek_mul(a->row_length, 2),
+	n5 = ek_given_or(a->row_stride, n4),
+	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
+	n7 = ek_lt(0, n2),
+	n8 = ek_lt(0, n4),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
+	n10 = ek_sub(n2, 1),
+	n11 = ek_mul(n10, n6),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_given_or(a->values_row_stride, n13),
+	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
+	n18 = ek_lt(1, a->n_rows),
+	n19 = ek_lt(1, n2),
+	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
+	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
+	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
+	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
+	n24 = ek_given_or(a->params_stride, 0),
+	n25 = ek_given_or(a->index_bytes, 4),
+	n26 = ek_mul(a->n_indices, n25),
+	n27 = ek_given_or(a->index_batch_stride, n26),
+	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
+	n29 = (a->indices.handle != 0),
+	n30 = ek_mul(a->n_indices, a->row_length),
+	n31 = ek_div(ek_sub(ek_add(n30, 1024), 1), 1024),
+	n32 = ek_mul(n2, n31),
+	n33 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n34 = ek_div(ek_sub(ek_add(n32, device->max_groups_x), 1), device->max_groups_x),
 	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
-	ek_step_extent(&p, 1, 0, n10); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	ek_step_extent(&p, 1, 3, n15); /* values */
-	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, n27, 2, n26); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
+	ek_step_extent(&p, 1, 3, n17); /* values */
+	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
+	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
+	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
+	ek_step_extent(&p, n29, 2, n28); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n32), "the call needs {} workgroups; the limit is 2147483647", n32);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
-		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n32, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n33,
+		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), 1024, ek_within(n31, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_c_set_rows_f16_scalar_plan(
@@ -5113,7 +5281,25 @@ static inline void ek_c_set_rows_f16_scalar_run(const ek_launch *launch, uint64_
 
 /* ---- get_rows_qjl1_256 */
 
-typedef ek_c_set_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	bool ek_from_defaults;
+} ek_c_get_rows_qjl1_256_arguments;
 static inline ek_c_get_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_defaults(void) {
 	ek_c_get_rows_qjl1_256_arguments a;
 	memset(&a, 0, sizeof a);
@@ -5133,7 +5319,7 @@ static inline ek_c_get_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_qjl1_256_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_qjl1_256_scalar_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 	const ek_c_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5150,19 +5336,19 @@ static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -5170,23 +5356,21 @@ static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
 	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
 	n31 = ek_mul(n0, n30),
 	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n33 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n34 = ek_select(ek_lt(n33, 1), 1, n33);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -5206,12 +5390,13 @@ static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n34), 1), n34), n34, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295), 4,
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5228,7 +5413,25 @@ static inline void ek_c_get_rows_qjl1_256_scalar_run(const ek_launch *launch, ui
 
 /* ---- get_rows_q4_polar */
 
-typedef ek_c_set_rows_tbq3_0_arguments ek_c_get_rows_q4_polar_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	bool ek_from_defaults;
+} ek_c_get_rows_q4_polar_arguments;
 static inline ek_c_get_rows_q4_polar_arguments ek_c_get_rows_q4_polar_defaults(void) {
 	ek_c_get_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -5248,7 +5451,7 @@ static inline ek_c_get_rows_q4_polar_arguments ek_c_get_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_q4_polar_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_q4_polar_scalar_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 	const ek_c_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5265,19 +5468,19 @@ static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -5285,23 +5488,21 @@ static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
 	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
 	n31 = ek_mul(n0, n30),
 	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n33 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	n34 = ek_select(ek_lt(n33, 1), 1, n33);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -5320,12 +5521,13 @@ static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n34), 1), n34), n34, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
 		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295), 8,
+		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5439,37 +5641,37 @@ static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5478,10 +5680,10 @@ static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -5497,7 +5699,7 @@ static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_steps_(
 	n55 = ek_within(ek_select(n51, ek_div(n41, 4), 0), 0, 4294967295),
 	n56 = ek_within(ek_select(n53, ek_div(n42, 4), 0), 0, 4294967295),
 	n57 = ek_within(ek_select(n53, ek_div(n11, 4), 0), 0, 4294967295),
-	n58 = ek_tuned(a->tune_unit_groups, 8),
+	n58 = ek_given_or(a->tune_unit_groups, 8),
 	n59 = ek_mul(device->compute_units, ek_select(ek_lt(n58, 1), 1, n58)),
 	n60 = ek_mul(n1, n2),
 	n61 = ek_select(ek_lt(n60, 1), 1, n60),
@@ -5678,37 +5880,37 @@ static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5717,10 +5919,10 @@ static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -5744,7 +5946,7 @@ static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_steps_(
 	n63 = ek_mul(n4, 128),
 	n64 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
 	n65 = ek_mul(n0, n63),
-	n66 = ek_tuned(a->tune_unit_groups, 8),
+	n66 = ek_given_or(a->tune_unit_groups, 8),
 	n67 = ek_mul(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
 	n68 = ek_select(ek_lt(n61, 1), 1, n61),
 	n69 = ek_div(ek_sub(ek_add(n67, n68), 1), n68),
@@ -6000,253 +6202,6 @@ static inline void ek_c_bandwidth_scalar_run(const ek_launch *launch, uint64_t f
 	if (launch->kernel->index == 0) bandwidth_sum_words(buffers, launch->push, launch->specs, launch->grid, first, end);
 }
 
-/* ---- attention_q4_0_q4_0_d128_fast */
-
-typedef ek_c_attention_tbq3_0_tbq3_0_d128_arguments ek_c_attention_q4_0_q4_0_d128_fast_arguments;
-static inline ek_c_attention_q4_0_q4_0_d128_fast_arguments ek_c_attention_q4_0_q4_0_d128_fast_defaults(void) {
-	ek_c_attention_q4_0_q4_0_d128_fast_arguments a;
-	memset(&a, 0, sizeof a);
-	a.n_positions = EK_POISON;
-	a.n_batch = EK_POISON;
-	a.q_head_stride = EK_POISON;
-	a.q_position_stride = EK_POISON;
-	a.q_batch_stride = EK_POISON;
-	a.k_row_stride = EK_POISON;
-	a.k_head_stride = EK_POISON;
-	a.k_batch_stride = EK_POISON;
-	a.k_params_stride = EK_POISON;
-	a.v_row_stride = EK_POISON;
-	a.v_head_stride = EK_POISON;
-	a.v_batch_stride = EK_POISON;
-	a.v_params_stride = EK_POISON;
-	a.mask_position_stride = EK_POISON;
-	a.mask_batch_stride = EK_POISON;
-	a.causal = EK_POISON;
-	a.q_pos_base = EK_POISON;
-	a.out_hadamard = EK_POISON;
-	a.tune_splits = EK_POISON;
-	a.max_bias = ek_omitted_float();
-	a.logit_softcap = ek_omitted_float();
-	a.ek_from_defaults = true;
-	return a;
-}
-
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_cpu_avx2_push;
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_finish_avx2_push;
-static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_avx2_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
-};
-static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(
-	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
-	const ek_kernel *kernels) {
-	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
-		return EK_PLAN_REFUSED;
-	ek_operand operands[] = {
-		{"q", a->q, 4, 0, EK_UNSTATED},
-		{"k", a->k, 2, 0, EK_UNSTATED},
-		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"v", a->v, 2, 0, EK_UNSTATED},
-		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(a->n_heads, a->n_kv_heads),
-	n40 = ek_mul(n39, n1),
-	n41 = ek_div(ek_sub(ek_add(n40, 4), 1), 4),
-	n42 = ek_mul(ek_mul(n41, a->n_kv_heads), n0),
-	n43 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n42, 1), 1, n42)),
-	n44 = ek_tuned(a->tune_splits, n43),
-	n45 = ek_select(ek_lt(n44, 1), 1, n44),
-	n46 = ek_mul(ek_mul(ek_mul(n35, 16), n45), 33),
-	n47 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n48 = ek_mul(a->n_heads, n47),
-	n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48),
-	n50 = ek_mul(n1, n49),
-	n51 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n50), n50, n48)),
-	n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n47), 512), 0),
-	n53 = ek_select(ek_select(n30, ek_lt(0, n52), 0), ek_add(ek_mul(n31, n49), n52), 0),
-	n54 = ek_select(ek_select(n9, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n51), n53), 0),
-	n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n47, 4), 0), 0, 4294967295),
-	n56 = ek_lt(1, n1),
-	n57 = ek_within(ek_select(n56, ek_div(n49, 4), 0), 0, 4294967295),
-	n58 = ek_lt(1, n0),
-	n59 = ek_within(ek_select(n58, ek_div(n51, 4), 0), 0, 4294967295),
-	n60 = ek_within(n39, 0, 4294967295),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
-	n62 = ek_select(ek_lt(n45, n61), n45, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_within(n63, 0, 4294967295),
-	n65 = ek_lt(1, a->n_tokens),
-	n66 = ek_eq(ek_eq(n17, 0), 0),
-	n67 = ek_select(ek_lt(1, ek_select(n66, a->n_kv_heads, 0)), n5, 0),
-	n68 = ek_within(ek_select(ek_lt(1, ek_select(n66, n0, 0)), n7, 0), 0, 4294967295),
-	n69 = ek_lt(1, a->n_kv_heads),
-	n70 = ek_eq(ek_eq(n26, 0), 0),
-	n71 = ek_select(ek_lt(1, ek_select(n70, a->n_kv_heads, 0)), n20, 0),
-	n72 = ek_within(ek_select(ek_lt(1, ek_select(n70, n0, 0)), n22, 0), 0, 4294967295),
-	n73 = ek_within(ek_select(n69, n23, 0), 0, 4294967295),
-	n74 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n75 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n76 = ek_select(ek_lt(n75, a->n_tokens), n75, a->n_tokens),
-	n77 = ek_sub(0, n1),
-	n78 = ek_select(ek_eq(n74, 0), ek_add(ek_select(ek_lt(n76, n77), n77, n76), 1), a->n_tokens),
-	n79 = ek_within(ek_select(n56, ek_div(n28, 2), 0), 0, 4294967295),
-	n80 = ek_within(ek_select(n58, ek_div(n29, 2), 0), 0, 4294967295),
-	n81 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n82 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n83 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n84 = ek_select(ek_select(ek_lt(0, n83), ek_eq(ek_rem(1024, n83), 0), 0), ek_eq(ek_rem(128, n83), 0), 0),
-	n85 = ek_within(n35, 0, 4294967295),
-	n86 = ek_div(ek_sub(ek_add(n85, device->max_groups_x), 1), device->max_groups_x),
-	n87 = ek_select(ek_lt(n86, 1), 1, n86);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
-	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
-	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(2147483647, n46), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n46);
-	EK_CHECK(1, ek_select(ek_ge(n47, 0), ek_eq(ek_rem(n47, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n47);
-	EK_CHECK(1, ek_select(ek_ge(n49, 0), ek_eq(ek_rem(n49, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n49);
-	EK_CHECK(1, ek_select(ek_ge(n51, 0), ek_eq(ek_rem(n51, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n51);
-	ek_step_extent(&p, 1, 0, n54); /* q */
-	EK_CHECK(1, n84, "out_hadamard is {}; it must be a power of two that divides 128", n83);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n46, 15), -16));
-	if (status != EK_PLAN_OK) return status;
-	const int64_t launch27[] = {ek_mul(n41, n63), a->n_kv_heads, n0, 1, 512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n55,
-		n57, n59, n60, ek_within(n40, 0, 4294967295), n64, 1, ek_within(ek_select(n65, n3, 0), 0, 4294967295),
-		ek_within(n67, 0, 4294967295), n68, ek_within(ek_select(n69, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n65, n18, 0), 0, 4294967295), ek_within(n71, 0, 4294967295), n72, n73,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n78, -2147483648, 2147483647), n79,
-		n80, ek_float_argument(a->scale), n81, n82, n34};
-	ek_step_launch(&p, 1, &kernels[0], launch27);
-	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n85, ek_within(a->n_heads, 0, 4294967295), n60, n64, n73, n37, n38, 1, ek_within(n83, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch29);
-	return ek_plan_end(&p);
-}
-static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_avx2_plan(
-	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(a, device, scratch, plan, ek_c_attention_q4_0_q4_0_d128_fast_avx2_kernels);
-}
-void attention_q4_0_q4_0_d128_fast_cpu_avx2(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-void attention_q4_0_q4_0_d128_fast_finish_avx2(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-static inline void ek_c_attention_q4_0_q4_0_d128_fast_avx2_run(const ek_launch *launch, uint64_t first, uint64_t end) {
-	void *buffers[EK_MAX_BINDINGS] = {NULL};
-	ek_addresses(launch, buffers);
-	if (launch->kernel->index == 0) attention_q4_0_q4_0_d128_fast_cpu_avx2(buffers, launch->push, launch->specs, launch->grid, first, end);
-	if (launch->kernel->index == 1) attention_q4_0_q4_0_d128_fast_finish_avx2(buffers, launch->push, launch->specs, launch->grid, first, end);
-}
-
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_cpu_neon_push;
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_finish_neon_push;
-static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_neon_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
-};
-static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_neon_plan(
-	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(a, device, scratch, plan, ek_c_attention_q4_0_q4_0_d128_fast_neon_kernels);
-}
-void attention_q4_0_q4_0_d128_fast_cpu_neon(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-void attention_q4_0_q4_0_d128_fast_finish_neon(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-static inline void ek_c_attention_q4_0_q4_0_d128_fast_neon_run(const ek_launch *launch, uint64_t first, uint64_t end) {
-	void *buffers[EK_MAX_BINDINGS] = {NULL};
-	ek_addresses(launch, buffers);
-	if (launch->kernel->index == 0) attention_q4_0_q4_0_d128_fast_cpu_neon(buffers, launch->push, launch->specs, launch->grid, first, end);
-	if (launch->kernel->index == 1) attention_q4_0_q4_0_d128_fast_finish_neon(buffers, launch->push, launch->specs, launch->grid, first, end);
-}
-
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_cpu_scalar_push;
-typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q4_0_q4_0_d128_fast_finish_scalar_push;
-static const ek_kernel ek_c_attention_q4_0_q4_0_d128_fast_scalar_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_cpu", "attention_q4_0_q4_0_d128_fast_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
-};
-static inline ek_plan_status ek_c_attention_q4_0_q4_0_d128_fast_scalar_plan(
-	const ek_c_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_c_attention_q4_0_q4_0_d128_fast_avx2_steps_(a, device, scratch, plan, ek_c_attention_q4_0_q4_0_d128_fast_scalar_kernels);
-}
-void attention_q4_0_q4_0_d128_fast_cpu(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-void attention_q4_0_q4_0_d128_fast_finish(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, uint64_t);
-static inline void ek_c_attention_q4_0_q4_0_d128_fast_scalar_run(const ek_launch *launch, uint64_t first, uint64_t end) {
-	void *buffers[EK_MAX_BINDINGS] = {NULL};
-	ek_addresses(launch, buffers);
-	if (launch->kernel->index == 0) attention_q4_0_q4_0_d128_fast_cpu(buffers, launch->push, launch->specs, launch->grid, first, end);
-	if (launch->kernel->index == 1) attention_q4_0_q4_0_d128_fast_finish(buffers, launch->push, launch->specs, launch->grid, first, end);
-}
-
 /* ---- mul_mm_q4_0 */
 
 typedef ek_c_mul_mv_q4_polar_arguments ek_c_mul_mm_q4_0_arguments;
@@ -6343,37 +6298,37 @@ static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 32),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -6382,10 +6337,10 @@ static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -6412,7 +6367,7 @@ static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_steps_(
 	n66 = ek_within(n13, 0, 4294967295),
 	n67 = ek_div(ek_sub(ek_add(n0, 16), 1), 16),
 	n68 = ek_mul(n1, n2),
-	n69 = ek_tuned(a->tune_unit_groups, 8),
+	n69 = ek_given_or(a->tune_unit_groups, 8),
 	n70 = ek_mul(device->compute_units, ek_select(ek_lt(n69, 1), 1, n69)),
 	n71 = ek_mul(n70, 4),
 	n72 = ek_div(ek_sub(ek_add(a->n_rows, n71), 1), n71),

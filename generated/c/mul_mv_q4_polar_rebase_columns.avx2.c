@@ -43,16 +43,16 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned cha
 	uint32_t row_length, uint32_t group_y, uint32_t column_stride, uint32_t groups_y) {
 	_Alignas(16) unsigned char values[2048u];
 
-	bool t1hn = n_planes == 0u;
-	uint32_t t25r = group_z / (t1hn ? 1u : n_planes);
-	uint32_t batch = t1hn ? 0u : t25r;
-	uint32_t x_04 = ((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u;
+	bool t7zy = n_planes == 0u;
+	uint32_t t6q8 = group_z / (t7zy ? 1u : n_planes);
+	uint32_t batch = t7zy ? 0u : t6q8;
+	uint32_t x_3b = ((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u;
 	uint32_t first = group_x << 9u;
 	uint32_t t8ky = row_length - first;
 	uint32_t length = (t8ky > 512u) ? 512u : t8ky;
 	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
 		for (uint32_t at = local_id; at < length; at += 128u) {
-			float t59y = ek_load_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
+			float t59y = ek_load_f32(x + (x_3b + ((group_y * column_stride + first + at) << 2u)));
 			ek_store_f32(values + (at << 2u), t59y);
 		}
 	}
@@ -369,14 +369,14 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned cha
 			float x_06 = x_53 - x_0d;
 			float x_8nx = x_3t1 + x_1q;
 			float x_7w = x_3t1 - x_1q;
-			float x_4zg = x_8b6 + x_9y;
+			float x_04 = x_8b6 + x_9y;
 			float x_3r = x_8b6 - x_9y;
 			float x_46r = x_10 + x_68;
 			float x_60 = x_10 - x_68;
 			float x_0p = x_8o + x_7n;
 			float x_0kj = x_8o - x_7n;
 			float x_9q = (x_4uf + x_8nx) * 0.088388346f * 11.313708f;
-			float x_6h = (x_2rh + x_4zg) * 0.088388346f * 11.313708f;
+			float x_6h = (x_2rh + x_04) * 0.088388346f * 11.313708f;
 			float x_11 = (x_1la + x_46r) * 0.088388346f * 11.313708f;
 			float x_29 = (x_7o + x_0p) * 0.088388346f * 11.313708f;
 			float x_9p = (x_08 + x_7w) * 0.088388346f * 11.313708f;
@@ -384,7 +384,7 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned cha
 			float x_00 = (x_34d + x_60) * 0.088388346f * 11.313708f;
 			float x_0na = (x_06 + x_0kj) * 0.088388346f * 11.313708f;
 			float x_5w = (x_4uf - x_8nx) * 0.088388346f * 11.313708f;
-			float x_0c = (x_2rh - x_4zg) * 0.088388346f * 11.313708f;
+			float x_0c = (x_2rh - x_04) * 0.088388346f * 11.313708f;
 			float x_86 = (x_1la - x_46r) * 0.088388346f * 11.313708f;
 			float x_1y = (x_7o - x_0p) * 0.088388346f * 11.313708f;
 			float x_6r = (x_08 - x_7w) * 0.088388346f * 11.313708f;

@@ -138,34 +138,34 @@ static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned c
 	_Alignas(32) unsigned char products[32u];
 
 	bool exists = true;
-	uint32_t matrix_3y = 0u;
-	uint32_t x_64 = 0u;
-	uint32_t y_66 = 0u;
+	uint32_t matrix_0z = 0u;
+	uint32_t x_53 = 0u;
+	uint32_t y_1w = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		bool t7b3 = n_planes == 0u;
-		uint32_t t3jx = group_z / (t7b3 ? 1u : n_planes);
-		uint32_t batch = t7b3 ? 0u : t3jx;
+		bool t4pj = n_planes == 0u;
+		uint32_t t76r = group_z / (t4pj ? 1u : n_planes);
+		uint32_t batch = t4pj ? 0u : t76r;
 		uint32_t plane = group_z - batch * n_planes;
-		bool t6j4 = group_plane == 0u;
-		uint32_t t668 = plane / (t6j4 ? 1u : group_plane);
-		uint32_t plane_5u = t6j4 ? 0u : t668;
-		bool t9vw = group_batch == 0u;
-		uint32_t t55b = batch / (t9vw ? 1u : group_batch);
-		uint32_t batch_4j = t9vw ? 0u : t55b;
-		bool t2qy = n_matrices != 0u;
-		bool exists_4i = true;
-		uint32_t plane_6r = plane_5u;
-		if (t2qy) {
-			uint32_t t0hu = ek_load_u32(indices + ((batch * index_stride + plane) << 2u));
-			uint32_t plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		bool t8xe = group_plane == 0u;
+		uint32_t t2xs = plane / (t8xe ? 1u : group_plane);
+		uint32_t plane_0z = t8xe ? 0u : t2xs;
+		bool t87z = group_batch == 0u;
+		uint32_t t8p1 = batch / (t87z ? 1u : group_batch);
+		uint32_t batch_34 = t87z ? 0u : t8p1;
+		bool t6d0 = n_matrices != 0u;
+		bool exists_1c = true;
+		uint32_t plane_5p = plane_0z;
+		if (t6d0) {
+			uint32_t t70q = ek_load_u32(indices + ((batch * index_stride + plane) << 2u));
+			uint32_t plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		uint32_t t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = exists_4i ? t3pn : 0u;
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		uint32_t t6e4 = (plane_5p * batch_matrix_plane + (t6d0 ? 0u : batch_34) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = exists_1c ? t6e4 : 0u;
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
 		uint32_t first = group_x * group_rows;
@@ -175,8 +175,8 @@ static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned c
 		while (true) {
 			bool t6rz = done != 0u;
 			if (!((done == 0u) || (done < row_blocks))) break;
-			uint32_t x_29 = x_64 << 2u;
-			uint32_t y_3z = y_66 << 2u;
+			uint32_t x_29 = x_53 << 2u;
+			uint32_t y_3z = y_1w << 2u;
 			uint32_t t4u3 = row_blocks - done;
 			uint32_t blocks = (t4u3 > 64u) ? 64u : t4u3;
 			uint32_t values = blocks << 8u;
@@ -204,7 +204,7 @@ static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned c
 			uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
 			uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
 			for (uint32_t row = first; row < end; row += 1u) {
-				uint32_t memory = matrix_3y + (row * row_stride + done * 34u);
+				uint32_t memory = matrix_0z + (row * row_stride + done * 34u);
 				uint32_t t609 = (blocks << 3u) & 0x7fffff8u;
 				ek_f32x8 sums = ek_f32x8_splat(0.0f);
 				for (uint32_t run = 0u; run < t609; run += 8u) {

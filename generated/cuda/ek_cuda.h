@@ -4,8 +4,8 @@
 
 #ifndef EK_MAX_LAUNCHES
 #define EK_MAX_LAUNCHES 8
-#elif EK_MAX_LAUNCHES < 2
-#error "define EK_MAX_LAUNCHES as 2 or more before including any of ekgen's headers"
+#elif EK_MAX_LAUNCHES < 8
+#error "define EK_MAX_LAUNCHES as 8 or more before including any of ekgen's headers"
 #endif
 
 /* What every host header starts with: the types of a plan, and the checks that all plans share. C99 or C++.
@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
 	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -136,6 +137,10 @@ static inline int64_t ek_ge(int64_t a, int64_t b) {
 	return ek_eq(ek_lt(a, b), 0);
 }
 
+static inline int64_t ek_given_or(int64_t argument, int64_t otherwise) {
+	return argument != EK_POISON ? argument : otherwise;
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -163,10 +168,6 @@ static inline float ek_omitted_float(void) {
 
 static inline int64_t ek_optional_float(float x) {
 	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
-}
-
-static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
@@ -540,15 +541,15 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -556,7 +557,7 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -575,16 +576,16 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -681,15 +682,15 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n3 = ek_given_or(a->k_row_stride, 72),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -697,7 +698,7 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 72),
 	n19 = ek_select(n18, 145, 192),
@@ -716,16 +717,16 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -822,15 +823,15 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -838,7 +839,7 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -857,16 +858,16 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -963,15 +964,15 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -979,7 +980,7 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -998,16 +999,16 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1104,15 +1105,15 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1120,7 +1121,7 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1139,16 +1140,16 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1245,15 +1246,15 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1261,7 +1262,7 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -1280,16 +1281,16 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1406,15 +1407,15 @@ static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n3 = ek_given_or(a->k_row_stride, 34),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_lt(0, a->n_kv_heads),
 	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
@@ -1424,7 +1425,7 @@ static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 	n15 = ek_select(ek_select(n9, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n7), n13), 0),
 	n16 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n17 = ek_div(device->max_loop_trips, 8),
-	n18 = ek_tuned(a->tune_teams, 8),
+	n18 = ek_given_or(a->tune_teams, 8),
 	n19 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n20 = ek_eq(n19, 34),
 	n21 = ek_select(n20, 69, 96),
@@ -1443,16 +1444,16 @@ static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
 	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
 	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
-	n37 = ek_tuned(a->tune_splits, n36),
+	n37 = ek_given_or(a->tune_splits, n36),
 	n38 = ek_select(ek_lt(n37, 1), 1, n37),
 	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
 	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
 	n41 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n40, n29)),
-	n42 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n42 = ek_given_or(a->q_head_stride, 1024),
 	n43 = ek_mul(a->n_heads, n42),
-	n44 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n43),
+	n44 = ek_given_or(a->q_position_stride, n43),
 	n45 = ek_mul(n1, n44),
-	n46 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
 	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 1024), 0),
 	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
 	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n14, n46), n48), 0),
@@ -1550,15 +1551,15 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1566,7 +1567,7 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -1585,16 +1586,16 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1691,15 +1692,15 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1707,7 +1708,7 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1726,16 +1727,16 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1827,6 +1828,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -1852,6 +1859,10 @@ static inline ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_cuda_a
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -1909,8 +1920,8 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -1922,175 +1933,180 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 56), 0),
-	n45 = ek_select(n44, 113, 160),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_select(n44, 69, 96),
-	n48 = ek_within(ek_mul(ek_within(ek_add(n47, 1), 0, 4294967295), 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 65568), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 56), 0),
+	n48 = ek_select(n47, 113, 160),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_select(n47, 69, 96),
+	n51 = ek_within(ek_mul(ek_within(ek_add(n50, 1), 0, 4294967295), 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 65568), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_and(ek_add(ek_shl(n47, 4), 16), 4294967295),
-	n108 = ek_select(ek_lt(n106, n107), n107, n106),
-	n109 = ek_xor(ek_select(ek_lt(2112, n108), n108, 2112), 2147483648),
-	n110 = ek_and(ek_mul(n103, ek_sub(n109, 2147483648)), 4294967295),
-	n111 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n110, 8192), 8192, n110)),
-	n112 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n113 = ek_select(ek_lt(0, n112), ek_eq(ek_rem(1024, n112), 0), 0),
-	n114 = ek_within(n35, 0, 4294967295),
-	n115 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n116 = ek_div(device->max_lanes, 128),
-	n117 = ek_select(ek_lt(n115, n116), n115, n116),
-	n118 = ek_within(ek_select(ek_lt(n117, 1), 1, n117), 0, 4294967295),
-	n119 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
-	n120 = ek_select(ek_lt(n119, 1), 1, n119),
-	n121 = ek_add(ek_mul(ek_and(ek_shl(n118, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_and(ek_add(ek_shl(n50, 4), 16), 4294967295),
+	n109 = ek_select(ek_lt(n107, n108), n108, n107),
+	n110 = ek_xor(ek_select(ek_lt(2112, n109), n109, 2112), 2147483648),
+	n111 = ek_and(ek_mul(n104, ek_sub(n110, 2147483648)), 4294967295),
+	n112 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_given_or(a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n29, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n121 = ek_select(ek_lt(n120, 1), 1, n120),
+	n122 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n113, ek_eq(ek_rem(128, n112), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n112);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n111, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n114, n120), 1), n120), n120, 1, ek_and(ek_shl(n118, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n114, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n118, ek_within(n112, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n112, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n115, n121), 1), n121), n121, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n122, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_plan(
@@ -2136,6 +2152,10 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_cuda
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2160,8 +2180,8 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2173,173 +2193,178 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
-	n45 = ek_select(n44, 165, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
-	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 65600), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 82), 0),
+	n48 = ek_select(n47, 165, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(n47, 69, 96), 1), 0, 4294967295),
+	n51 = ek_within(ek_mul(n50, 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 65600), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
-	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
-	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
-	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
-	n112 = ek_within(n35, 0, 4294967295),
-	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n114 = ek_div(device->max_lanes, 128),
-	n115 = ek_select(ek_lt(n113, n114), n113, n114),
-	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
-	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
-	n118 = ek_select(ek_lt(n117, 1), 1, n117),
-	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
+	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
+	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
+	n111 = ek_given_or(a->out_hadamard, 1),
+	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
+	n113 = ek_within(n29, 0, 4294967295),
+	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n115 = ek_div(device->max_lanes, 128),
+	n116 = ek_select(ek_lt(n114, n115), n114, n115),
+	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
+	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
+	n119 = ek_select(ek_lt(n118, 1), 1, n118),
+	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n109, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
-		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n116, ek_within(n110, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n110, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_plan(
@@ -2385,6 +2410,10 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2409,8 +2438,8 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2422,173 +2451,178 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
-	n45 = ek_select(n44, 165, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
-	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 65600), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 82), 0),
+	n48 = ek_select(n47, 165, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(n47, 69, 96), 1), 0, 4294967295),
+	n51 = ek_within(ek_mul(n50, 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 65600), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
-	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
-	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
-	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
-	n112 = ek_within(n35, 0, 4294967295),
-	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n114 = ek_div(device->max_lanes, 128),
-	n115 = ek_select(ek_lt(n113, n114), n113, n114),
-	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
-	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
-	n118 = ek_select(ek_lt(n117, 1), 1, n117),
-	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
+	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
+	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
+	n111 = ek_given_or(a->out_hadamard, 1),
+	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
+	n113 = ek_within(n29, 0, 4294967295),
+	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n115 = ek_div(device->max_lanes, 128),
+	n116 = ek_select(ek_lt(n114, n115), n114, n115),
+	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
+	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
+	n119 = ek_select(ek_lt(n118, 1), 1, n118),
+	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n109, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
-		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n116, ek_within(n110, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n110, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_plan(
@@ -2646,6 +2680,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -2671,6 +2711,10 @@ static inline ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_t
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2695,8 +2739,8 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2708,169 +2752,174 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 56), ek_eq(n43, 56), 0),
-	n45 = ek_select(n44, 113, 160),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(ek_sub(device->max_shared, 8224), n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 56),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 56), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 56), ek_eq(n46, 56), 0),
+	n48 = ek_select(n47, 113, 160),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 8224), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
+	n71 = ek_given_or(a->q_head_stride, 512),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(ek_add(n106, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(ek_add(n107, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_plan(
@@ -2916,6 +2965,10 @@ static inline ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments ek_cuda_attention_t
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2940,8 +2993,8 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2953,169 +3006,174 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
-	n45 = ek_select(n44, 145, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(ek_sub(device->max_shared, 32832), n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 72),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 72), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 72),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 72), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 72), ek_eq(n46, 72), 0),
+	n48 = ek_select(n47, 145, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 32832), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
+	n71 = ek_given_or(a->q_head_stride, 512),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(ek_add(n106, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(ek_add(n107, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_plan(
@@ -3161,6 +3219,10 @@ static inline ek_cuda_attention_q8_0_q8_0_d256_arguments ek_cuda_attention_q8_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3185,8 +3247,8 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3198,170 +3260,175 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 272), ek_eq(n43, 272), 0),
-	n45 = ek_select(n44, 273, 288),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(4160, n46), n46, 4160), 256), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 16),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 272),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 272), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 272),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 272), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 272), ek_eq(n46, 272), 0),
+	n48 = ek_select(n47, 273, 288),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(4160, n49), n49, 4160), 256), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 65),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 1024), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(4160, n103), n103, 4160), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 8), ek_select(ek_lt(n105, 8192), 8192, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_mul(n109, 2),
-	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 16),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 65), 16),
+	n71 = ek_given_or(a->q_head_stride, 1024),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(4160, n104), n104, 4160), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 8), ek_select(ek_lt(n106, 8192), 8192, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_mul(n110, 2),
+	n116 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n117 = ek_select(ek_lt(n116, 1), 1, n116),
+	n118 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n117, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n115, n117), 1), n117), n117, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n118, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_plan(
@@ -3407,6 +3474,10 @@ static inline ek_cuda_attention_q8_0_q8_0_d512_arguments ek_cuda_attention_q8_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3431,8 +3502,8 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3444,169 +3515,174 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 544), ek_eq(n43, 544), 0),
-	n45 = ek_select(n44, 273, 280),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2064, n46), n46, 2064), 128), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 8),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 544),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 544), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 544),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 544), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 544), ek_eq(n46, 544), 0),
+	n48 = ek_select(n47, 273, 280),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2064, n49), n49, 2064), 128), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 129),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 2048), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_xor(ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295), 2147483648),
-	n104 = ek_and(ek_mul(n100, ek_sub(n103, 2147483648)), 4294967295),
-	n105 = ek_add(ek_shl(n100, 7), ek_select(ek_lt(n104, 16384), 16384, n104)),
-	n106 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n107 = ek_select(ek_lt(0, n106), ek_eq(ek_rem(1024, n106), 0), 0),
-	n108 = ek_within(n35, 0, 4294967295),
-	n109 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n110 = ek_div(device->max_lanes, 128),
-	n111 = ek_select(ek_lt(n109, n110), n109, n110),
-	n112 = ek_within(ek_select(ek_lt(n111, 1), 1, n111), 0, 4294967295),
-	n113 = ek_mul(n108, 4),
-	n114 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n112, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 8),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 129), 16),
+	n71 = ek_given_or(a->q_head_stride, 2048),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_xor(ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295), 2147483648),
+	n105 = ek_and(ek_mul(n101, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n101, 7), ek_select(ek_lt(n105, 16384), 16384, n105)),
+	n107 = ek_given_or(a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n29, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_mul(n109, 4),
+	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n107, ek_eq(ek_rem(128, n106), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n106);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n105, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n113, n115), 1), n115), n115, 1, ek_and(ek_shl(n112, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n108, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n112, ek_within(n106, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n113, ek_within(n107, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_plan(
@@ -3652,6 +3728,10 @@ static inline ek_cuda_attention_f16_f16_d256_arguments ek_cuda_attention_f16_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3676,8 +3756,8 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3689,162 +3769,168 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_div(device->max_shared, 4368),
-	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n43 = ek_div(n42, 32),
-	n44 = ek_select(ek_lt(n41, n43), n41, n43),
-	n45 = ek_select(ek_lt(n40, n44), n40, n44),
-	n46 = ek_select(ek_lt(n45, 1), 1, n45),
-	n47 = ek_mul(n46, 8),
-	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 512),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 512), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 512),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 512), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_div(device->max_shared, 4368),
+	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n46 = ek_div(n45, 32),
+	n47 = ek_select(ek_lt(n44, n46), n44, n46),
+	n48 = ek_select(ek_lt(n43, n47), n43, n47),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_div(a->n_heads, a->n_kv_heads),
-	n51 = ek_mul(n50, n1),
-	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
-	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
-	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
-	n55 = ek_tuned(a->tune_splits, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
-	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
-	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
-	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 65),
-	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n62 = ek_mul(a->n_heads, n61),
-	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
-	n64 = ek_mul(n1, n63),
-	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
-	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 1024), 0),
-	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
-	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
-	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n1),
-	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
-	n72 = ek_lt(1, n0),
-	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
-	n74 = ek_within(n50, 0, 4294967295),
-	n75 = ek_within(n58, 0, 4294967295),
-	n76 = ek_lt(1, a->n_tokens),
-	n77 = ek_eq(ek_eq(n17, 0), 0),
-	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
-	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
-	n80 = ek_lt(1, a->n_kv_heads),
-	n81 = ek_eq(ek_eq(n26, 0), 0),
-	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
-	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
-	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
-	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
-	n88 = ek_sub(0, n1),
-	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
-	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
-	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
-	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n94 = ek_within(n46, 0, 4294967295),
-	n95 = ek_and(n93, 2147483647),
-	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
-	n97 = ek_and(ek_mul(n94, 4240), 4294967295),
-	n98 = ek_add(ek_shl(n94, 7), ek_select(ek_lt(n97, 8192), 8192, n97)),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n35, 0, 4294967295),
-	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
-	n103 = ek_div(device->max_lanes, 128),
-	n104 = ek_select(ek_lt(n102, n103), n102, n103),
-	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
-	n106 = ek_mul(n101, 2),
-	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
-	n108 = ek_select(ek_lt(n107, 1), 1, n107),
-	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	n50 = ek_mul(n49, 8),
+	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
+	n52 = ek_select(ek_lt(n51, 1), 1, n51),
+	n53 = ek_div(a->n_heads, a->n_kv_heads),
+	n54 = ek_mul(n53, n1),
+	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
+	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
+	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
+	n58 = ek_given_or(a->tune_splits, n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
+	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
+	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
+	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 65), 16),
+	n64 = ek_given_or(a->q_head_stride, 1024),
+	n65 = ek_mul(a->n_heads, n64),
+	n66 = ek_given_or(a->q_position_stride, n65),
+	n67 = ek_mul(n1, n66),
+	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
+	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 1024), 0),
+	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
+	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
+	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
+	n73 = ek_lt(1, n1),
+	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n0),
+	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_within(n53, 0, 4294967295),
+	n78 = ek_within(n61, 0, 4294967295),
+	n79 = ek_lt(1, a->n_tokens),
+	n80 = ek_eq(ek_eq(n20, 0), 0),
+	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
+	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
+	n83 = ek_lt(1, a->n_kv_heads),
+	n84 = ek_eq(ek_eq(n41, 0), 0),
+	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
+	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
+	n88 = ek_given_or(a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
+	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n95 = ek_within(n49, 0, 4294967295),
+	n96 = ek_and(n94, 2147483647),
+	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
+	n98 = ek_and(ek_mul(n95, 4240), 4294967295),
+	n99 = ek_add(ek_shl(n95, 7), ek_select(ek_lt(n98, 8192), 8192, n98)),
+	n100 = ek_given_or(a->out_hadamard, 1),
+	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
+	n102 = ek_within(n29, 0, 4294967295),
+	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
+	n104 = ek_div(device->max_lanes, 128),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
+	n107 = ek_mul(n102, 2),
+	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
+	n109 = ek_select(ek_lt(n108, 1), 1, n108),
+	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
-	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
-	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
-	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
-	ek_step_extent(&p, 1, 0, n68); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
+	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
+	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
+	ek_step_extent(&p, 1, 0, n71); /* q */
+	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
-		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
-		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
-		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
-		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
-		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
-		n37, n38, n105, ek_within(n99, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
+		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
+		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
+		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
+		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
+		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
+		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_plan(
@@ -3890,6 +3976,10 @@ static inline ek_cuda_attention_f16_f16_d512_arguments ek_cuda_attention_f16_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3914,8 +4004,8 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3927,162 +4017,168 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_div(device->max_shared, 4240),
-	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n43 = ek_div(n42, 32),
-	n44 = ek_select(ek_lt(n41, n43), n41, n43),
-	n45 = ek_select(ek_lt(n40, n44), n40, n44),
-	n46 = ek_select(ek_lt(n45, 1), 1, n45),
-	n47 = ek_mul(n46, 4),
-	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 1024),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 1024), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 1024),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 1024), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_div(device->max_shared, 4240),
+	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n46 = ek_div(n45, 32),
+	n47 = ek_select(ek_lt(n44, n46), n44, n46),
+	n48 = ek_select(ek_lt(n43, n47), n43, n47),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_div(a->n_heads, a->n_kv_heads),
-	n51 = ek_mul(n50, n1),
-	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
-	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
-	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
-	n55 = ek_tuned(a->tune_splits, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
-	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
-	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
-	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 129),
-	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n62 = ek_mul(a->n_heads, n61),
-	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
-	n64 = ek_mul(n1, n63),
-	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
-	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 2048), 0),
-	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
-	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
-	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n1),
-	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
-	n72 = ek_lt(1, n0),
-	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
-	n74 = ek_within(n50, 0, 4294967295),
-	n75 = ek_within(n58, 0, 4294967295),
-	n76 = ek_lt(1, a->n_tokens),
-	n77 = ek_eq(ek_eq(n17, 0), 0),
-	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
-	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
-	n80 = ek_lt(1, a->n_kv_heads),
-	n81 = ek_eq(ek_eq(n26, 0), 0),
-	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
-	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
-	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
-	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
-	n88 = ek_sub(0, n1),
-	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
-	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
-	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
-	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n94 = ek_within(n46, 0, 4294967295),
-	n95 = ek_and(n93, 2147483647),
-	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
-	n97 = ek_and(ek_mul(n94, 4176), 4294967295),
-	n98 = ek_add(ek_shl(n94, 6), ek_select(ek_lt(n97, 16384), 16384, n97)),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n35, 0, 4294967295),
-	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
-	n103 = ek_div(device->max_lanes, 128),
-	n104 = ek_select(ek_lt(n102, n103), n102, n103),
-	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
-	n106 = ek_mul(n101, 4),
-	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
-	n108 = ek_select(ek_lt(n107, 1), 1, n107),
-	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	n50 = ek_mul(n49, 4),
+	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
+	n52 = ek_select(ek_lt(n51, 1), 1, n51),
+	n53 = ek_div(a->n_heads, a->n_kv_heads),
+	n54 = ek_mul(n53, n1),
+	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
+	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
+	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
+	n58 = ek_given_or(a->tune_splits, n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
+	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
+	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
+	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 129), 16),
+	n64 = ek_given_or(a->q_head_stride, 2048),
+	n65 = ek_mul(a->n_heads, n64),
+	n66 = ek_given_or(a->q_position_stride, n65),
+	n67 = ek_mul(n1, n66),
+	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
+	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 2048), 0),
+	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
+	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
+	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
+	n73 = ek_lt(1, n1),
+	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n0),
+	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_within(n53, 0, 4294967295),
+	n78 = ek_within(n61, 0, 4294967295),
+	n79 = ek_lt(1, a->n_tokens),
+	n80 = ek_eq(ek_eq(n20, 0), 0),
+	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
+	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
+	n83 = ek_lt(1, a->n_kv_heads),
+	n84 = ek_eq(ek_eq(n41, 0), 0),
+	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
+	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
+	n88 = ek_given_or(a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
+	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n95 = ek_within(n49, 0, 4294967295),
+	n96 = ek_and(n94, 2147483647),
+	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
+	n98 = ek_and(ek_mul(n95, 4176), 4294967295),
+	n99 = ek_add(ek_shl(n95, 6), ek_select(ek_lt(n98, 16384), 16384, n98)),
+	n100 = ek_given_or(a->out_hadamard, 1),
+	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
+	n102 = ek_within(n29, 0, 4294967295),
+	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
+	n104 = ek_div(device->max_lanes, 128),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
+	n107 = ek_mul(n102, 4),
+	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
+	n109 = ek_select(ek_lt(n108, 1), 1, n108),
+	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
-	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
-	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
-	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
-	ek_step_extent(&p, 1, 0, n68); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
+	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
+	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
+	ek_step_extent(&p, 1, 0, n71); /* q */
+	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
-		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
-		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
-		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
-		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
-		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
-		n37, n38, n105, ek_within(n99, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
+		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
+		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
+		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
+		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
+		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
+		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_plan(
@@ -4200,6 +4296,12 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	int64_t tune_tile_spans; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_tbq3_0_arguments;
 static inline ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_0_defaults(void) {
@@ -4214,6 +4316,10 @@ static inline ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_0_defaults
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4229,6 +4335,7 @@ typedef struct {
 	uint32_t index_batch_stride;
 	uint32_t row_spans;
 	uint32_t batch_spans;
+	uint32_t tile_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
 	uint32_t first_row;
@@ -4236,85 +4343,97 @@ typedef struct {
 } ek_cuda_set_rows_tbq3_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_0_sm_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 14),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 14),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
@@ -4323,7 +4442,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4347,6 +4466,10 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4354,85 +4477,97 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq4_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq4_0_sm_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 18),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
@@ -4441,7 +4576,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq4_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4452,7 +4587,30 @@ static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
 
 /* ---- set_rows_tbq3_tcq */
 
-typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_tcq_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	bool ek_from_defaults;
+} ek_cuda_set_rows_tbq3_tcq_arguments;
 static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defaults(void) {
 	ek_cuda_set_rows_tbq3_tcq_arguments a;
 	memset(&a, 0, sizeof a);
@@ -4465,6 +4623,9 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4472,85 +4633,91 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq3_tcq_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_tcq_sm_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 52),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 52),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
@@ -4559,7 +4726,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_tcq_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_tcq_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4587,6 +4754,11 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_qjl1_256_arguments;
 static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defaults(void) {
@@ -4601,6 +4773,9 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4608,86 +4783,92 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_qjl1_256_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_qjl1_256_sm_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
-	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch17);
+	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch19);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
@@ -4696,7 +4877,7 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_qjl1_256_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4720,6 +4901,10 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4727,85 +4912,97 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q4_polar_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q4_polar_sm_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
-	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
+	n36 = ek_select(ek_lt(n35, 8), n35, 8),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
@@ -4814,7 +5011,7 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q4_polar_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4838,6 +5035,10 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4845,85 +5046,97 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q8_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q8_0_sm_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
-	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
@@ -4932,7 +5145,7 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q8_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q8_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4956,6 +5169,10 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4963,84 +5180,96 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_f16_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_f16_sm_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
-	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n2 = ek_mul(a->row_length, 2),
-	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n5 = ek_lt(0, n0),
-	n6 = ek_lt(0, n2),
-	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n8 = ek_sub(n0, 1),
-	n9 = ek_mul(n8, n4),
-	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
-	n11 = ek_mul(a->row_length, 4),
-	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
-	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
-	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
-	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
-	n16 = ek_lt(1, a->n_rows),
-	n17 = ek_lt(1, n0),
-	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
-	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
-	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
-	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
-	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n24 = ek_mul(a->n_indices, n23),
-	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
-	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
-	n27 = (a->indices.handle != 0),
-	n28 = ek_mul(a->n_indices, a->row_length),
-	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
-	n30 = ek_mul(n0, n29),
-	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
-	n32 = (a->first_row != EK_POISON),
-	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
-	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
-	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n4 = ek_mul(a->row_length, 2),
+	n5 = ek_given_or(a->row_stride, n4),
+	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
+	n7 = ek_lt(0, n2),
+	n8 = ek_lt(0, n4),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
+	n10 = ek_sub(n2, 1),
+	n11 = ek_mul(n10, n6),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_given_or(a->values_row_stride, n13),
+	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
+	n18 = ek_lt(1, a->n_rows),
+	n19 = ek_lt(1, n2),
+	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
+	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
+	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
+	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
+	n24 = ek_given_or(a->params_stride, 0),
+	n25 = ek_given_or(a->index_bytes, 4),
+	n26 = ek_mul(a->n_indices, n25),
+	n27 = ek_given_or(a->index_batch_stride, n26),
+	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
+	n29 = (a->indices.handle != 0),
+	n30 = ek_mul(a->n_indices, a->row_length),
+	n31 = ek_mul(device->compute_units, 2),
+	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
+	n33 = ek_div(ek_sub(n32, 1), n31),
+	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
+	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
+	n38 = ek_mul(n2, n37),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
-	ek_step_extent(&p, 1, 0, n10); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	ek_step_extent(&p, 1, 3, n15); /* values */
-	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, n27, 2, n26); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
+	ek_step_extent(&p, 1, 3, n17); /* values */
+	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
+	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
+	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
+	ek_step_extent(&p, n29, 2, n28); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
-		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
+		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
+		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
@@ -5049,7 +5278,7 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_f16_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5060,7 +5289,26 @@ static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
 
 /* ---- get_rows_qjl1_256 */
 
-typedef ek_cuda_set_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_cuda_get_rows_qjl1_256_arguments;
 static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defaults(void) {
 	ek_cuda_get_rows_qjl1_256_arguments a;
 	memset(&a, 0, sizeof a);
@@ -5073,6 +5321,7 @@ static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5080,15 +5329,15 @@ static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_qjl1_256_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_qjl1_256_sm_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.sm.cu",
-	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 	const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5097,19 +5346,19 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -5117,23 +5366,27 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 4), n33, 4),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -5150,15 +5403,16 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -5168,7 +5422,7 @@ static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_qjl1_256_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_qjl1_256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5179,7 +5433,26 @@ static inline cudaError_t ek_cuda_get_rows_qjl1_256_sm_launch(
 
 /* ---- get_rows_q4_polar */
 
-typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_get_rows_q4_polar_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_cuda_get_rows_q4_polar_arguments;
 static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defaults(void) {
 	ek_cuda_get_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -5192,6 +5465,7 @@ static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -5199,15 +5473,15 @@ static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_q4_polar_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_q4_polar_sm_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.sm.cu",
-	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 	const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -5216,19 +5490,19 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -5236,23 +5510,27 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 8), n33, 8),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -5268,15 +5546,16 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -5286,7 +5565,7 @@ static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_plan(
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_q4_polar_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5403,37 +5682,37 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5442,18 +5721,18 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_tuned(a->tune_teams, 16),
-	n50 = ek_tuned(a->tune_stages, 2),
+	n49 = ek_given_or(a->tune_teams, 16),
+	n50 = ek_given_or(a->tune_stages, 2),
 	n51 = ek_select(ek_lt(n50, 4), n50, 4),
 	n52 = ek_select(ek_lt(n51, 1), 1, n51),
 	n53 = ek_mul(n52, 656),
@@ -5467,7 +5746,7 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 	n61 = ek_mul(ek_within(ek_sub(n60, 1), 0, 4294967295), 656),
 	n62 = ek_div(ek_mul(n59, ek_select(ek_lt(4224, n61), n61, 4224)), 4224),
 	n63 = ek_select(ek_lt(n59, n62), n59, n62),
-	n64 = ek_tuned(a->tune_abreast, n63),
+	n64 = ek_given_or(a->tune_abreast, n63),
 	n65 = ek_select(ek_lt(n63, n64), n63, n64),
 	n66 = ek_select(ek_lt(n65, 1), 1, n65),
 	n67 = ek_div(ek_sub(ek_add(n48, n66), 1), n66),
@@ -5488,7 +5767,7 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 	n82 = ek_div(n59, n68),
 	n83 = ek_within(ek_div(ek_sub(ek_add(n68, 65536), 1), n68), 0, 4294967295),
 	n84 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n85 = ek_tuned(a->tune_unit_groups, 1),
+	n85 = ek_given_or(a->tune_unit_groups, 1),
 	n86 = ek_mul(device->compute_units, ek_select(ek_lt(n85, 1), 1, n85)),
 	n87 = ek_mul(n1, n2),
 	n88 = ek_div(n86, ek_select(ek_lt(n87, 1), 1, n87)),
@@ -5584,37 +5863,37 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5623,17 +5902,17 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_tuned(a->tune_teams, 16),
+	n49 = ek_given_or(a->tune_teams, 16),
 	n50 = ek_div(ek_sub(device->max_shared, 512), 5248),
 	n51 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n52 = ek_div(n51, 32),
@@ -5643,7 +5922,7 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 	n56 = ek_mul(n55, 4224),
 	n57 = ek_div(n56, 4224),
 	n58 = ek_select(ek_lt(n55, n57), n55, n57),
-	n59 = ek_tuned(a->tune_abreast, n58),
+	n59 = ek_given_or(a->tune_abreast, n58),
 	n60 = ek_select(ek_lt(n58, n59), n58, n59),
 	n61 = ek_select(ek_lt(n60, 1), 1, n60),
 	n62 = ek_div(ek_sub(ek_add(n48, n61), 1), n61),
@@ -5664,7 +5943,7 @@ static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 	n77 = ek_div(n55, n63),
 	n78 = ek_within(ek_div(ek_sub(ek_add(n63, 65536), 1), n63), 0, 4294967295),
 	n79 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n80 = ek_tuned(a->tune_unit_groups, 1),
+	n80 = ek_given_or(a->tune_unit_groups, 1),
 	n81 = ek_mul(device->compute_units, ek_select(ek_lt(n80, 1), 1, n80)),
 	n82 = ek_mul(n1, n2),
 	n83 = ek_div(n81, ek_select(ek_lt(n82, 1), 1, n82)),
@@ -5837,37 +6116,37 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5876,10 +6155,10 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -5902,8 +6181,8 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_tuned(a->tune_teams, 16),
-	n66 = ek_tuned(a->tune_stages, 2),
+	n65 = ek_given_or(a->tune_teams, 16),
+	n66 = ek_given_or(a->tune_stages, 2),
 	n67 = ek_select(ek_lt(n66, 4), n66, 4),
 	n68 = ek_select(ek_lt(n67, 1), 1, n67),
 	n69 = ek_mul(n68, 1360),
@@ -5917,7 +6196,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n77 = ek_mul(ek_within(ek_sub(n76, 1), 0, 4294967295), 1360),
 	n78 = ek_div(ek_mul(n75, ek_select(ek_lt(4224, n77), n77, 4224)), 4224),
 	n79 = ek_select(ek_lt(n75, n78), n75, n78),
-	n80 = ek_tuned(a->tune_abreast, n79),
+	n80 = ek_given_or(a->tune_abreast, n79),
 	n81 = ek_select(ek_lt(n79, n80), n79, n80),
 	n82 = ek_select(ek_lt(n81, 1), 1, n81),
 	n83 = ek_div(ek_sub(ek_add(n64, n82), 1), n82),
@@ -5930,7 +6209,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n90 = ek_div(n75, n84),
 	n91 = ek_within(ek_div(ek_sub(ek_add(n84, 65536), 1), n84), 0, 4294967295),
 	n92 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
-	n93 = ek_tuned(a->tune_unit_groups, 1),
+	n93 = ek_given_or(a->tune_unit_groups, 1),
 	n94 = ek_mul(device->compute_units, ek_select(ek_lt(n93, 1), 1, n93)),
 	n95 = ek_div(n94, ek_select(ek_lt(n61, 1), 1, n61)),
 	n96 = ek_select(ek_lt(n95, 1), 1, n95),
@@ -6033,37 +6312,37 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -6072,10 +6351,10 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -6098,7 +6377,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_tuned(a->tune_teams, 16),
+	n65 = ek_given_or(a->tune_teams, 16),
 	n66 = ek_div(ek_sub(device->max_shared, 33344), 5248),
 	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n68 = ek_div(n67, 32),
@@ -6108,7 +6387,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n72 = ek_mul(n71, 4224),
 	n73 = ek_div(n72, 4224),
 	n74 = ek_select(ek_lt(n71, n73), n71, n73),
-	n75 = ek_tuned(a->tune_abreast, n74),
+	n75 = ek_given_or(a->tune_abreast, n74),
 	n76 = ek_select(ek_lt(n74, n75), n74, n75),
 	n77 = ek_select(ek_lt(n76, 1), 1, n76),
 	n78 = ek_div(ek_sub(ek_add(n64, n77), 1), n77),
@@ -6121,7 +6400,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n85 = ek_div(n71, n79),
 	n86 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
 	n87 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
-	n88 = ek_tuned(a->tune_unit_groups, 1),
+	n88 = ek_given_or(a->tune_unit_groups, 1),
 	n89 = ek_mul(device->compute_units, ek_select(ek_lt(n88, 1), 1, n88)),
 	n90 = ek_div(n89, ek_select(ek_lt(n61, 1), 1, n61)),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90),
@@ -6361,7 +6640,7 @@ static inline cudaError_t ek_cuda_bandwidth_sm_launch(
 }
 #endif
 
-/* ---- attention_q4_0_q4_0_d128_fast */
+/* ---- attention_q4_0_q4_0_d64_fast */
 
 typedef struct {
 	ek_view q;
@@ -6397,15 +6676,24 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
+	int64_t tune_splits; /* optional */
+	int64_t tune_warpgroups; /* optional */
+	int64_t tune_prefill_rows; /* optional */
+	int64_t tune_split_tokens; /* optional */
 	int64_t tune_crews; /* optional */
 	int64_t tune_kv_heads; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_stages; /* optional */
-	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
-} ek_cuda_attention_q4_0_q4_0_d128_fast_arguments;
-static inline ek_cuda_attention_q4_0_q4_0_d128_fast_arguments ek_cuda_attention_q4_0_q4_0_d128_fast_defaults(void) {
-	ek_cuda_attention_q4_0_q4_0_d128_fast_arguments a;
+} ek_cuda_attention_q4_0_q4_0_d64_fast_arguments;
+static inline ek_cuda_attention_q4_0_q4_0_d64_fast_arguments ek_cuda_attention_q4_0_q4_0_d64_fast_defaults(void) {
+	ek_cuda_attention_q4_0_q4_0_d64_fast_arguments a;
 	memset(&a, 0, sizeof a);
 	a.n_positions = EK_POISON;
 	a.n_batch = EK_POISON;
@@ -6425,17 +6713,68 @@ static inline ek_cuda_attention_q4_0_q4_0_d128_fast_arguments ek_cuda_attention_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.tune_warpgroups = EK_POISON;
+	a.tune_prefill_rows = EK_POISON;
+	a.tune_split_tokens = EK_POISON;
 	a.tune_crews = EK_POISON;
 	a.tune_kv_heads = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_stages = EK_POISON;
-	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
 	a.ek_from_defaults = true;
 	return a;
 }
 
+typedef struct {
+	uint32_t row_stride;
+	uint32_t head_stride;
+	uint32_t batch_stride;
+	uint32_t params_stride;
+	uint32_t extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
+	uint32_t n_kv_heads;
+	uint32_t n_rows;
+	uint32_t group;
+} ek_cuda_attention_q4_0_q4_0_d64_fast_survey_matrix_push;
+typedef struct {
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t k_cache_row_stride;
+	uint32_t k_cache_head_stride;
+	uint32_t k_cache_batch_stride;
+	uint32_t k_cache_params_stride;
+	uint32_t k_cache_extent;
+	uint32_t v_cache_row_stride;
+	uint32_t v_cache_head_stride;
+	uint32_t v_cache_batch_stride;
+	uint32_t v_cache_params_stride;
+	uint32_t v_cache_extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
+} ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
+typedef ek_cuda_attention_q4_0_q4_0_d64_fast_survey_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_survey_2_matrix_push;
+typedef ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_2_matrix_push;
 typedef struct {
 	uint32_t queries_head_stride;
 	uint32_t position_stride;
@@ -6461,24 +6800,32 @@ typedef struct {
 	float scale;
 	float max_bias;
 	float logit_softcap;
-} ek_cuda_attention_q4_0_q4_0_d128_fast_mma_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_mma", "attention_q4_0_q4_0_d128_fast_mma.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_mma.matrix.ptx", 0, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+} ek_cuda_attention_q4_0_q4_0_d64_fast_mma_matrix_push;
+static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_kernels[] = {
+	{"attention_q4_0_q4_0_d64_fast_survey", "attention_q4_0_q4_0_d64_fast_survey.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.ptx", 0, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true},
+	{"attention_q4_0_q4_0_d64_fast_prefill", "attention_q4_0_q4_0_d64_fast_prefill.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.ptx", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
+	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.ptx", 2, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_q4_0_q4_0_d64_fast_survey_2", "attention_q4_0_q4_0_d64_fast_survey_2.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_survey_2.matrix.ptx", 3, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true},
+	{"attention_q4_0_q4_0_d64_fast_prefill_2", "attention_q4_0_q4_0_d64_fast_prefill_2.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill_2.matrix.ptx", 4, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
+	{"attention_q4_0_q4_0_d64_fast_mma", "attention_q4_0_q4_0_d64_fast_mma.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.ptx", 5, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_(
-	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_steps_(
+	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits, a->tune_warpgroups,
+		a->tune_prefill_rows, a->tune_split_tokens, a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits tune_warpgroups tune_prefill_rows tune_split_tokens tune_crews tune_kv_heads tune_teams tune_stages ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6490,259 +6837,395 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_lt(1, a->n_tokens),
-	n41 = ek_within(ek_select(n40, n3, 0), 0, 4294967295),
-	n42 = ek_within(ek_select(n40, n18, 0), 0, 4294967295),
-	n43 = ek_select(ek_select(ek_eq(n41, 72), ek_eq(n42, 72), 0), 1, 0),
-	n44 = ek_eq(ek_within(n43, -2147483648, 2147483647), 0),
-	n45 = ek_eq(ek_eq(n17, 0), 0),
-	n46 = ek_select(ek_lt(1, ek_select(n45, a->n_kv_heads, 0)), n5, 0),
-	n47 = ek_within(n46, 0, 4294967295),
-	n48 = ek_eq(ek_eq(n26, 0), 0),
-	n49 = ek_select(ek_lt(1, ek_select(n48, a->n_kv_heads, 0)), n20, 0),
-	n50 = ek_within(n49, 0, 4294967295),
-	n51 = ek_select(ek_select(n44, ek_eq(n47, 72), 0), ek_eq(n50, 72), 0),
-	n52 = ek_lt(1, a->n_kv_heads),
-	n53 = ek_within(ek_select(n52, n8, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(n52, n23, 0), 0, 4294967295),
-	n55 = ek_div(a->n_heads, a->n_kv_heads),
-	n56 = ek_mul(n55, n1),
-	n57 = ek_div(ek_sub(ek_add(n56, 4), 1), 4),
-	n58 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n57),
-	n59 = ek_div(n58, device->compute_units),
-	n60 = ek_select(ek_lt(n47, n41), ek_select(ek_ge(n59, 1024), 4, 2), ek_select(ek_ge(n59, 4096), 2, 1)),
-	n61 = ek_select(ek_select(ek_eq(n53, 0), ek_eq(n54, 0), 0), ek_tuned(a->tune_kv_heads, n60), 1),
-	n62 = ek_select(ek_ge(n61, 4), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
-	n63 = ek_select(ek_ge(n61, 2), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
-	n64 = ek_select(n62, 4, ek_select(n63, 2, 1)),
-	n65 = ek_select(ek_select(n51, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n64, 1),
-	n66 = ek_lt(1, n65),
-	n67 = ek_within(ek_div(4096, ek_select(n66, 4, 1)), -2147483648, 2147483647),
-	n68 = ek_tuned(a->tune_teams, ek_select(ek_ge(n59, n67), 16, 8)),
-	n69 = ek_tuned(a->tune_stages, 1),
-	n70 = ek_select(ek_lt(n69, 2), n69, 2),
-	n71 = ek_within(ek_select(ek_lt(n70, 1), 1, n70), 0, 4294967295),
-	n72 = ek_eq(n44, 0),
-	n73 = ek_within(n65, 0, 4294967295),
-	n74 = ek_within(ek_add(ek_within(ek_mul(n73, 72), 0, 4294967295), 16), 0, 4294967295),
-	n75 = ek_within(ek_add(ek_within(ek_sub(n74, 2), 0, 4294967295), 16), 0, 4294967295),
-	n76 = ek_within(ek_div(ek_within(ek_sub(n75, 1), 0, 4294967295), 16), 0, 4294967295),
-	n77 = ek_or(n76, ek_within(ek_select(ek_lt(1, n73), 1, 0), 0, 4294967295)),
-	n78 = ek_within(ek_mul(ek_within(n77, 0, 4294967295), 32), 0, 4294967295),
-	n79 = ek_within(ek_add(ek_select(n72, 145, n78), 1), 0, 4294967295),
-	n80 = ek_within(ek_add(ek_within(ek_mul(n79, 16), 0, 4294967295), 128), 0, 4294967295),
-	n81 = ek_within(ek_div(ek_within(ek_sub(n80, 1), 0, 4294967295), 128), 0, 4294967295),
-	n82 = ek_within(ek_mul(n81, 128), 0, 4294967295),
-	n83 = ek_within(ek_add(n82, n82), 0, 4294967295),
-	n84 = ek_within(ek_div(ek_select(ek_lt(n83, n82), n82, n83), 16), 0, 4294967295),
-	n85 = ek_within(ek_add(ek_within(ek_mul(n71, n84), 0, 4294967295), n73), 0, 4294967295),
-	n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), n73), 0, 4294967295),
-	n87 = ek_within(ek_mul(n86, 16), 0, 4294967295),
-	n88 = ek_div(ek_sub(device->max_shared, ek_mul(n64, 6224)), ek_select(ek_lt(2112, n87), n87, 2112)),
-	n89 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n90 = ek_div(n89, 32),
-	n91 = ek_select(ek_lt(n88, n90), n88, n90),
-	n92 = ek_select(ek_lt(n68, n91), n68, n91),
-	n93 = ek_select(ek_lt(n92, 1), 1, n92),
-	n94 = ek_mul(n65, 15),
-	n95 = ek_select(n66, ek_select(ek_lt(n93, n94), n93, n94), n93),
-	n96 = ek_lt(n95, n64),
-	n97 = ek_select(n96, 1, n95),
-	n98 = ek_select(n96, 1, n64),
-	n99 = ek_sub(n97, ek_rem(n97, n98)),
-	n100 = ek_mul(ek_div(n99, n98), 32),
-	n101 = ek_div(ek_sub(ek_add(a->n_tokens, n100), 1), n100),
-	n102 = ek_select(ek_lt(n101, 1), 1, n101),
-	n103 = ek_mul(ek_mul(n57, a->n_kv_heads), n0),
-	n104 = ek_select(ek_lt(n103, 1), 1, n103),
-	n105 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n98), n104)),
-	n106 = ek_select(ek_lt(n105, 1), 1, n105),
-	n107 = ek_div(ek_sub(ek_add(n102, n106), 1), n106),
-	n108 = ek_select(ek_ge(8, n107), ek_div(ek_sub(ek_add(n102, n107), 1), n107), n106),
-	n109 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n108, n100)),
-	n110 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n104)),
-	n111 = ek_select(ek_lt(n110, 1), 1, n110),
-	n112 = ek_mul(ek_mul(n35, 16), ek_select(ek_lt(n111, n106), n106, n111)),
-	n113 = ek_mul(n112, 33),
-	n114 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n115 = ek_mul(a->n_heads, n114),
-	n116 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n115),
-	n117 = ek_mul(n1, n116),
-	n118 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n115, n117), n117, n115)),
-	n119 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n114), 512), 0),
-	n120 = ek_select(ek_select(n30, ek_lt(0, n119), 0), ek_add(ek_mul(n31, n116), n119), 0),
-	n121 = ek_select(ek_select(n9, ek_lt(0, n120), 0), ek_add(ek_mul(n16, n118), n120), 0),
-	n122 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n114, 4), 0), 0, 4294967295),
-	n123 = ek_lt(1, n1),
-	n124 = ek_within(ek_select(n123, ek_div(n116, 4), 0), 0, 4294967295),
-	n125 = ek_lt(1, n0),
-	n126 = ek_within(ek_select(n125, ek_div(n118, 4), 0), 0, 4294967295),
-	n127 = ek_within(n55, 0, 4294967295),
-	n128 = ek_within(n108, 0, 4294967295),
-	n129 = ek_within(n98, 0, 4294967295),
-	n130 = ek_within(ek_select(ek_lt(1, ek_select(n45, n0, 0)), n7, 0), 0, 4294967295),
-	n131 = ek_within(ek_select(ek_lt(1, ek_select(n48, n0, 0)), n22, 0), 0, 4294967295),
-	n132 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n133 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n134 = ek_select(ek_lt(n133, a->n_tokens), n133, a->n_tokens),
-	n135 = ek_sub(0, n1),
-	n136 = ek_select(ek_eq(n132, 0), ek_add(ek_select(ek_lt(n134, n135), n135, n134), 1), a->n_tokens),
-	n137 = ek_within(ek_select(n123, ek_div(n28, 2), 0), 0, 4294967295),
-	n138 = ek_within(ek_select(n125, ek_div(n29, 2), 0), 0, 4294967295),
-	n139 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n140 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n141 = ek_within(n99, 0, 4294967295),
-	n142 = ek_within(ek_select(n96, 1, n65), 0, 4294967295),
-	n143 = ek_and(n140, 2147483647),
-	n144 = ek_eq(ek_select(ek_eq(n143, n140), n143, ek_sub(0, n143)), 0),
-	n145 = ek_eq(n142, 0),
-	n146 = ek_shr(ek_and(ek_add(ek_mul(n142, 72), 29), 4294967295), 4),
-	n147 = ek_and(ek_shl(ek_or(n146, ek_select(ek_lt(1, n142), 1, 0)), 5), 4294967295),
-	n148 = ek_and(ek_shl(ek_select(n72, 145, n147), 4), 4294967168),
-	n149 = ek_and(ek_add(ek_add(n148, n148), 256), 4294967295),
-	n150 = ek_and(ek_add(n148, 128), 4294967295),
-	n151 = ek_xor(ek_shr(ek_select(ek_lt(n149, n150), n150, n149), 4), 2147483648),
-	n152 = ek_add(ek_add(ek_mul(n71, ek_sub(n151, 2147483648)), n142), -1),
-	n153 = ek_div(ek_and(n152, 4294967295), ek_select(n145, 1, n142)),
-	n154 = ek_and(ek_shl(ek_select(n145, 0, n153), 4), 4294967295),
-	n155 = ek_xor(ek_select(ek_lt(2112, n154), n154, 2112), 2147483648),
-	n156 = ek_mul(n141, ek_sub(n155, 2147483648)),
-	n157 = ek_and(ek_add(n156, ek_mul(n129, 4176)), 4294967295),
-	n158 = ek_and(n156, 4294967295),
-	n159 = ek_add(ek_select(ek_lt(n157, n158), n158, n157), ek_shl(n129, 11)),
-	n160 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n161 = ek_select(ek_lt(0, n160), ek_eq(ek_rem(1024, n160), 0), 0),
-	n162 = ek_within(n35, 0, 4294967295),
-	n163 = ek_select(ek_lt(48, n128), 4, ek_select(ek_lt(16, n128), 3, 1)),
-	n164 = ek_div(device->max_lanes, 128),
-	n165 = ek_select(ek_lt(n163, n164), n163, n164),
-	n166 = ek_within(ek_select(ek_lt(n165, 1), 1, n165), 0, 4294967295),
-	n167 = ek_div(ek_sub(ek_add(n162, device->max_groups_x), 1), device->max_groups_x),
-	n168 = ek_select(ek_lt(n167, 1), 1, n167),
-	n169 = ek_add(ek_mul(ek_and(ek_shl(n166, 2), 134217724), 528), 512);
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 36),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 36), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 36),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 36), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(a->n_heads, a->n_kv_heads),
+	n43 = ek_mul(n42, n1),
+	n44 = ek_div(ek_sub(ek_add(n43, 128), 1), 128),
+	n45 = ek_mul(ek_mul(n0, ek_add(a->n_kv_heads, n44)), 128),
+	n46 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n47 = ek_div(device->compute_units, ek_select(ek_lt(n46, 1), 1, n46)),
+	n48 = ek_given_or(a->tune_splits, n47),
+	n49 = ek_select(ek_lt(n48, 1), 1, n48),
+	n50 = ek_mul(ek_mul(ek_mul(n0, a->n_kv_heads), n44), 0),
+	n51 = ek_given_or(a->out_hadamard, 1),
+	n52 = ek_eq(ek_eq(n51, 1), 0),
+	n53 = ek_mul(n29, ek_select(ek_select(ek_ge(1, n49), n52, 1), n49, 0)),
+	n54 = ek_mul(ek_add(ek_add(n45, ek_mul(n49, n50)), ek_mul(n53, 17)), 16),
+	n55 = ek_ge(2147483647, n54),
+	n56 = ek_lt(0, ek_given_or(a->tune_warpgroups, device->warpgroups)),
+	n57 = ek_select(n56, ek_eq(ek_eq(device->warpgroups, 0), 0), 0),
+	n58 = ek_select(ek_select(n57, ek_ge(device->max_shared, 103680), 0), ek_ge(n43, ek_given_or(a->tune_prefill_rows, 16)), 0),
+	n59 = ek_lt(1, a->n_tokens),
+	n60 = ek_within(ek_select(n59, n6, 0), 0, 4294967295),
+	n61 = ek_eq(ek_eq(n20, 0), 0),
+	n62 = ek_select(ek_lt(1, ek_select(n61, a->n_kv_heads, 0)), n8, 0),
+	n63 = ek_within(n62, 0, 4294967295),
+	n64 = ek_within(ek_select(ek_lt(1, ek_select(n61, n0, 0)), n10, 0), 0, 4294967295),
+	n65 = ek_lt(1, a->n_kv_heads),
+	n66 = ek_within(ek_select(n65, n11, 0), 0, 4294967295),
+	n67 = ek_within(n20, 0, 4294967295),
+	n68 = ek_within(a->n_tokens, 0, 4294967295),
+	n69 = ek_given_or(a->q_pos_base, 0),
+	n70 = ek_select(ek_lt(n69, a->n_tokens), n69, a->n_tokens),
+	n71 = ek_sub(0, n1),
+	n72 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n70, n71), n71, n70), 1), a->n_tokens),
+	n73 = ek_within(n72, -2147483648, 2147483647),
+	n74 = ek_lt(1, n1),
+	n75 = ek_within(ek_select(n74, ek_div(n22, 2), 0), 0, 4294967295),
+	n76 = ek_lt(1, n0),
+	n77 = ek_within(ek_select(n76, ek_div(n23, 2), 0), 0, 4294967295),
+	n78 = ek_float_argument(a->scale),
+	n79 = ek_given_or(ek_optional_float(a->max_bias), 0),
+	n80 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n81 = ek_within(a->n_kv_heads, 0, 4294967295),
+	n82 = ek_within(n43, 0, 4294967295),
+	n83 = ek_within(n42, 0, 4294967295),
+	n84 = ek_select(n28, 1, 0),
+	n85 = ek_div(ek_sub(ek_add(a->n_tokens, 64), 1), 64),
+	n86 = ek_select(ek_lt(n85, 1), 1, n85),
+	n87 = ek_select(ek_lt(1024, n86), 4, ek_select(ek_lt(512, n86), 2, 1)),
+	n88 = ek_select(ek_lt(4096, n86), 16, ek_select(ek_lt(2048, n86), 8, n87)),
+	n89 = ek_select(ek_lt(16384, n86), 64, ek_select(ek_lt(8192, n86), 32, n88)),
+	n90 = ek_select(ek_lt(65536, n86), 256, ek_select(ek_lt(32768, n86), 128, n89)),
+	n91 = ek_select(ek_lt(262144, n86), 1024, ek_select(ek_lt(131072, n86), 512, n90)),
+	n92 = ek_select(ek_lt(1048576, n86), 4096, ek_select(ek_lt(524288, n86), 2048, n91)),
+	n93 = ek_select(ek_lt(4194304, n86), 16384, ek_select(ek_lt(2097152, n86), 8192, n92)),
+	n94 = ek_select(ek_lt(8388608, n86), 32768, n93),
+	n95 = ek_select(n28, ek_div(ek_sub(ek_add(n44, 8), 1), 8), 0),
+	n96 = ek_given_or(a->q_head_stride, 256),
+	n97 = ek_select(ek_ge(n96, 0), ek_eq(ek_rem(n96, 4), 0), 0),
+	n98 = ek_mul(a->n_heads, n96),
+	n99 = ek_given_or(a->q_position_stride, n98),
+	n100 = ek_select(ek_ge(n99, 0), ek_eq(ek_rem(n99, 4), 0), 0),
+	n101 = ek_mul(n1, n99),
+	n102 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n98, n101), n101, n98)),
+	n103 = ek_select(ek_ge(n102, 0), ek_eq(ek_rem(n102, 4), 0), 0),
+	n104 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n96), 256), 0),
+	n105 = ek_select(ek_select(n24, ek_lt(0, n104), 0), ek_add(ek_mul(n25, n99), n104), 0),
+	n106 = ek_select(ek_select(n12, ek_lt(0, n105), 0), ek_add(ek_mul(n19, n102), n105), 0),
+	n107 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n96, 4), 0), 0, 4294967295),
+	n108 = ek_within(ek_select(n74, ek_div(n99, 4), 0), 0, 4294967295),
+	n109 = ek_within(ek_select(n76, ek_div(n102, 4), 0), 0, 4294967295),
+	n110 = ek_given_or(a->tune_split_tokens, ek_select(ek_ge(n49, 16), 0, 256)),
+	n111 = ek_div(n110, 64),
+	n112 = ek_div(ek_sub(ek_add(n86, n49), 1), n49),
+	n113 = ek_select(ek_lt(n111, n112), n112, n111),
+	n114 = ek_div(ek_sub(ek_add(n86, n113), 1), n113),
+	n115 = ek_within(n114, 0, 4294967295),
+	n116 = ek_within(ek_select(n59, n33, 0), 0, 4294967295),
+	n117 = ek_eq(ek_eq(n41, 0), 0),
+	n118 = ek_select(ek_lt(1, ek_select(n117, a->n_kv_heads, 0)), n35, 0),
+	n119 = ek_within(n118, 0, 4294967295),
+	n120 = ek_within(ek_select(ek_lt(1, ek_select(n117, n0, 0)), n37, 0), 0, 4294967295),
+	n121 = ek_within(ek_select(n65, n38, 0), 0, 4294967295),
+	n122 = ek_within(n41, 0, 4294967295),
+	n123 = ek_and(n80, 2147483647),
+	n124 = ek_eq(ek_select(ek_eq(n123, n80), n123, ek_sub(0, n123)), 0),
+	n125 = ek_select(ek_and(ek_ge(2139095040, n123), n124), 0, 1),
+	n126 = ek_within(n125, 0, 4294967295),
+	n127 = ek_select(ek_ge(1, n114), n52, 1),
+	n128 = ek_select(n31, 1, 0),
+	n129 = ek_select(n32, 1, 0),
+	n130 = ek_select(ek_select(ek_lt(0, n51), ek_eq(ek_rem(1024, n51), 0), 0), ek_eq(ek_rem(64, n51), 0), 0),
+	n131 = ek_select(n58, n127, 0),
+	n132 = ek_within(n29, 0, 4294967295),
+	n133 = ek_within(a->n_heads, 0, 4294967295),
+	n134 = ek_select(ek_lt(48, n115), 4, ek_select(ek_lt(16, n115), 3, 1)),
+	n135 = ek_div(device->max_lanes, 128),
+	n136 = ek_select(ek_lt(n134, n135), n134, n135),
+	n137 = ek_within(ek_select(ek_lt(n136, 1), 1, n136), 0, 4294967295),
+	n138 = ek_within(n51, 0, 4294967295),
+	n139 = ek_div(ek_sub(ek_add(n132, device->max_groups_x), 1), device->max_groups_x),
+	n140 = ek_select(ek_lt(n139, 1), 1, n139),
+	n141 = ek_div(ek_sub(ek_add(n132, n140), 1), n140),
+	n142 = ek_add(ek_mul(ek_and(ek_shl(n137, 3), 268435448), 272), 256),
+	n143 = ek_select(ek_ge(device->max_lanes, 256), ek_ge(device->max_shared, 46480), 0),
+	n144 = ek_select(n143, ek_ge(n43, ek_given_or(a->tune_prefill_rows, 128)), 0),
+	n145 = ek_select(n58, 0, n144),
+	n146 = ek_and(ek_add(n54, 15), -16),
+	n147 = ek_select(n58, n146, 0),
+	n148 = ek_div(ek_sub(ek_add(a->n_tokens, 32), 1), 32),
+	n149 = ek_select(ek_lt(n148, 1), 1, n148),
+	n150 = ek_select(ek_lt(1024, n149), 4, ek_select(ek_lt(512, n149), 2, 1)),
+	n151 = ek_select(ek_lt(4096, n149), 16, ek_select(ek_lt(2048, n149), 8, n150)),
+	n152 = ek_select(ek_lt(16384, n149), 64, ek_select(ek_lt(8192, n149), 32, n151)),
+	n153 = ek_select(ek_lt(65536, n149), 256, ek_select(ek_lt(32768, n149), 128, n152)),
+	n154 = ek_select(ek_lt(262144, n149), 1024, ek_select(ek_lt(131072, n149), 512, n153)),
+	n155 = ek_select(ek_lt(1048576, n149), 4096, ek_select(ek_lt(524288, n149), 2048, n154)),
+	n156 = ek_select(ek_lt(4194304, n149), 16384, ek_select(ek_lt(2097152, n149), 8192, n155)),
+	n157 = ek_select(ek_lt(16777216, n149), 65536, ek_select(ek_lt(8388608, n149), 32768, n156)),
+	n158 = ek_div(n110, 32),
+	n159 = ek_div(ek_sub(ek_add(n149, n49), 1), n49),
+	n160 = ek_select(ek_lt(n158, n159), n159, n158),
+	n161 = ek_div(ek_sub(ek_add(n149, n160), 1), n160),
+	n162 = ek_within(n161, 0, 4294967295),
+	n163 = ek_select(ek_ge(1, n161), n52, 1),
+	n164 = ek_select(n145, n163, 0),
+	n165 = ek_select(ek_lt(48, n162), 4, ek_select(ek_lt(16, n162), 3, 1)),
+	n166 = ek_select(ek_lt(n165, n135), n165, n135),
+	n167 = ek_within(ek_select(ek_lt(n166, 1), 1, n166), 0, 4294967295),
+	n168 = ek_add(ek_mul(ek_and(ek_shl(n167, 3), 268435448), 272), 256),
+	n169 = ek_div(device->max_loop_trips, 8),
+	n170 = ek_select(ek_select(ek_eq(n60, 36), ek_eq(n116, 36), 0), 1, 0),
+	n171 = ek_eq(ek_within(n170, -2147483648, 2147483647), 0),
+	n172 = ek_select(ek_select(n171, ek_eq(n63, 36), 0), ek_eq(n119, 36), 0),
+	n173 = ek_select(n172, ek_lt(0, ek_given_or(a->tune_crews, 1)), 0),
+	n174 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n175 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n174),
+	n176 = ek_div(n175, device->compute_units),
+	n177 = ek_ge(n176, 1024),
+	n178 = ek_select(ek_lt(n63, n60), ek_select(n177, 4, 2), ek_select(ek_ge(n176, 4096), 2, 1)),
+	n179 = ek_select(ek_select(ek_eq(n66, 0), ek_eq(n121, 0), 0), ek_given_or(a->tune_kv_heads, n178), 1),
+	n180 = ek_select(ek_ge(n179, 4), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
+	n181 = ek_select(ek_ge(n179, 2), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
+	n182 = ek_select(n180, 4, ek_select(n181, 2, 1)),
+	n183 = ek_select(n173, n182, 1),
+	n184 = ek_given_or(a->tune_teams, ek_select(n177, 16, 8)),
+	n185 = ek_given_or(a->tune_stages, 1),
+	n186 = ek_select(ek_lt(n185, 2), n185, 2),
+	n187 = ek_within(ek_select(ek_lt(n186, 1), 1, n186), 0, 4294967295),
+	n188 = ek_eq(n171, 0),
+	n189 = ek_within(n183, 0, 4294967295),
+	n190 = ek_within(ek_add(ek_within(ek_mul(n189, 36), 0, 4294967295), 16), 0, 4294967295),
+	n191 = ek_within(ek_add(ek_within(ek_sub(n190, 2), 0, 4294967295), 16), 0, 4294967295),
+	n192 = ek_within(ek_div(ek_within(ek_sub(n191, 1), 0, 4294967295), 16), 0, 4294967295),
+	n193 = ek_within(ek_select(ek_lt(1, n189), 1, 0), 0, 4294967295),
+	n194 = ek_within(ek_mul(ek_within(ek_or(n192, n193), 0, 4294967295), 32), 0, 4294967295),
+	n195 = ek_within(ek_add(ek_select(n188, 73, n194), 1), 0, 4294967295),
+	n196 = ek_within(ek_add(ek_within(ek_mul(n195, 16), 0, 4294967295), 128), 0, 4294967295),
+	n197 = ek_within(ek_div(ek_within(ek_sub(n196, 1), 0, 4294967295), 128), 0, 4294967295),
+	n198 = ek_within(ek_mul(n197, 128), 0, 4294967295),
+	n199 = ek_within(ek_add(n198, n198), 0, 4294967295),
+	n200 = ek_within(ek_div(ek_select(ek_lt(n199, n198), n198, n199), 16), 0, 4294967295),
+	n201 = ek_add(ek_within(ek_mul(n187, n200), 0, 4294967295), n189),
+	n202 = ek_within(ek_sub(ek_within(n201, 0, 4294967295), 1), 0, 4294967295),
+	n203 = ek_within(ek_mul(ek_within(ek_div(n202, n189), 0, 4294967295), 16), 0, 4294967295),
+	n204 = ek_div(ek_sub(device->max_shared, ek_mul(n182, 3152)), ek_select(ek_lt(1088, n203), n203, 1088)),
+	n205 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n206 = ek_div(n205, 32),
+	n207 = ek_select(ek_lt(n204, n206), n204, n206),
+	n208 = ek_select(ek_lt(n184, n207), n184, n207),
+	n209 = ek_select(ek_lt(n208, 1), 1, n208),
+	n210 = ek_mul(n183, 15),
+	n211 = ek_select(ek_lt(1, n183), ek_select(ek_lt(n209, n210), n209, n210), n209),
+	n212 = ek_lt(n211, n182),
+	n213 = ek_select(n212, 1, n211),
+	n214 = ek_select(n212, 1, n182),
+	n215 = ek_sub(n213, ek_rem(n213, n214)),
+	n216 = ek_mul(ek_div(n215, n214), 32),
+	n217 = ek_div(ek_sub(ek_add(a->n_tokens, n216), 1), n216),
+	n218 = ek_select(ek_lt(n217, 1), 1, n217),
+	n219 = ek_mul(ek_mul(n174, a->n_kv_heads), n0),
+	n220 = ek_select(ek_lt(n219, 1), 1, n219),
+	n221 = ek_given_or(a->tune_splits, ek_div(ek_mul(device->compute_units, n214), n220)),
+	n222 = ek_select(ek_lt(n221, 1), 1, n221),
+	n223 = ek_div(ek_sub(ek_add(n218, n222), 1), n222),
+	n224 = ek_select(ek_ge(8, n223), ek_div(ek_sub(ek_add(n218, n223), 1), n223), n222),
+	n225 = ek_mul(ek_select(ek_lt(n169, 1073741824), n169, 1073741824), ek_mul(n224, n216)),
+	n226 = ek_select(n58, n58, ek_select(n144, n144, 0)),
+	n227 = ek_eq(n226, 0),
+	n228 = ek_given_or(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n220)),
+	n229 = ek_select(ek_lt(n228, 1), 1, n228),
+	n230 = ek_mul(ek_mul(n29, ek_select(ek_lt(n229, n222), n222, n229)), 17),
+	n231 = ek_mul(n230, 16),
+	n232 = ek_select(n58, n146, ek_select(n144, ek_add(n147, n146), n147)),
+	n233 = ek_within(n224, 0, 4294967295),
+	n234 = ek_within(n214, 0, 4294967295),
+	n235 = ek_within(n215, 0, 4294967295),
+	n236 = ek_within(ek_select(n212, 1, n183), 0, 4294967295),
+	n237 = ek_eq(n236, 0),
+	n238 = ek_shr(ek_and(ek_add(ek_mul(n236, 36), 29), 4294967295), 4),
+	n239 = ek_and(ek_shl(ek_or(n238, ek_select(ek_lt(1, n236), 1, 0)), 5), 4294967295),
+	n240 = ek_and(ek_add(ek_shl(ek_select(n188, 73, n239), 4), 143), 4294967168),
+	n241 = ek_and(ek_add(n240, n240), 4294967295),
+	n242 = ek_xor(ek_shr(ek_select(ek_lt(n241, n240), n240, n241), 4), 2147483648),
+	n243 = ek_add(ek_add(ek_mul(n187, ek_sub(n242, 2147483648)), n236), -1),
+	n244 = ek_div(ek_and(n243, 4294967295), ek_select(n237, 1, n236)),
+	n245 = ek_and(ek_shl(ek_select(n237, 0, n244), 4), 4294967295),
+	n246 = ek_xor(ek_select(ek_lt(1088, n245), n245, 1088), 2147483648),
+	n247 = ek_mul(n235, ek_sub(n246, 2147483648)),
+	n248 = ek_and(ek_add(n247, ek_mul(n234, 2128)), 4294967295),
+	n249 = ek_and(n247, 4294967295),
+	n250 = ek_add(ek_select(ek_lt(n248, n249), n249, n248), ek_shl(n234, 10)),
+	n251 = ek_select(ek_lt(48, n233), 4, ek_select(ek_lt(16, n233), 3, 1)),
+	n252 = ek_select(ek_lt(n251, n135), n251, n135),
+	n253 = ek_within(ek_select(ek_lt(n252, 1), 1, n252), 0, 4294967295),
+	n254 = ek_add(ek_mul(ek_and(ek_shl(n253, 3), 268435448), 272), 256),
+	n255 = ek_select(n226, n232, ek_add(n232, ek_and(ek_add(n231, 15), -16)));
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n109, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n109);
-	EK_CHECK(1, ek_ge(2147483647, n113), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n113);
-	EK_CHECK(1, ek_select(ek_ge(n114, 0), ek_eq(ek_rem(n114, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n114);
-	EK_CHECK(1, ek_select(ek_ge(n116, 0), ek_eq(ek_rem(n116, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n116);
-	EK_CHECK(1, ek_select(ek_ge(n118, 0), ek_eq(ek_rem(n118, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n118);
-	ek_step_extent(&p, 1, 0, n121); /* q */
-	EK_CHECK(1, ek_select(n161, ek_eq(ek_rem(128, n160), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n160);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n113, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 64)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(n58, n55, "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n54);
+	EK_CHECK(n58, n97, "q_head_stride is {}; it must be a multiple of 4, and not negative", n96);
+	EK_CHECK(n58, n100, "q_position_stride is {}; it must be a multiple of 4, and not negative", n99);
+	EK_CHECK(n58, n103, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n102);
+	ek_step_extent(&p, n58, 0, n106); /* q */
+	EK_CHECK(n131, n130, "out_hadamard is {}; it must be a power of two that divides 64", n51);
+	EK_CHECK(n145, n55, "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n54);
+	EK_CHECK(n145, n97, "q_head_stride is {}; it must be a multiple of 4, and not negative", n96);
+	EK_CHECK(n145, n100, "q_position_stride is {}; it must be a multiple of 4, and not negative", n99);
+	EK_CHECK(n145, n103, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n102);
+	ek_step_extent(&p, n145, 0, n106); /* q */
+	EK_CHECK(n164, n130, "out_hadamard is {}; it must be a power of two that divides 64", n51);
+	EK_CHECK(n227, ek_ge(n225, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n225);
+	EK_CHECK(n227, ek_ge(2147483647, n231), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n231);
+	EK_CHECK(n227, n97, "q_head_stride is {}; it must be a multiple of 4, and not negative", n96);
+	EK_CHECK(n227, n100, "q_position_stride is {}; it must be a multiple of 4, and not negative", n99);
+	EK_CHECK(n227, n103, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n102);
+	ek_step_extent(&p, n227, 0, n106); /* q */
+	EK_CHECK(n227, n130, "out_hadamard is {}; it must be a power of two that divides 64", n51);
+	const ek_plan_status status = ek_check_operands(&p, n255);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n57, n108), ek_div(a->n_kv_heads, n98), n0, ek_and(ek_shl(n141, 5), 4294967295),
-		ek_and(n159, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n122, n124, n126, n127,
-		ek_within(n56, 0, 4294967295), n128, n129, n41, n47, n130, n53, ek_within(n17, 0, 4294967295), n42, n50, n131, n54,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n136, -2147483648, 2147483647),
-		n137, n138, ek_float_argument(a->scale), n139, n140, n141, n129, n142, n71, ek_select(n72, 1, 0), 0,
-		ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n143), n144), 0, 1)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n162, n168), 1), n168), n168, 1, ek_and(ek_shl(n166, 7), 4294967295),
-		ek_and(n169, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n162, ek_within(a->n_heads, 0, 4294967295), n127, n128,
-		n54, n37, n38, n166, ek_within(n160, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch25[] = {ek_div(ek_sub(ek_add(n86, n94), 1), n94), n95, n0, 256, 0, 1, 0, 5, 0, 11, 0, n60, n63,
+		n64, n66, n67, n68, n73, n75, n77, n78, n79, n80, n81, n82, n83, 0, n84};
+	ek_step_launch(&p, n58, &kernels[0], launch25);
+	const int64_t launch30[] = {ek_mul(n44, n114), a->n_kv_heads, n0, 512, 101136, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0,
+		6, 0, 7, 0, 8, 0, 11, 0, n107, n108, n109, n82, n115, n60, n63, n64, n66, n67, n116, n119, n120, n121, n122, n68,
+		n73, n75, n77, n78, n79, n80, n83, 0, n84, n126, ek_select(n127, 1, 0), n128, n129};
+	ek_step_launch(&p, n58, &kernels[1], launch30);
+	const int64_t launch32[] = {n141, n140, 1, ek_and(ek_shl(n137, 7), 4294967295), ek_and(n142, 4294967295),
+		11, ek_mul(ek_add(n45, ek_mul(n114, n50)), 16), 4, 0, 6, 0, 7, 0, 8, 0, n132, n133, n83, n115, n121, n31, n32,
+		n137, n138};
+	ek_step_launch(&p, n131, &kernels[2], launch32);
+	const int64_t launch34[] = {ek_div(ek_sub(ek_add(n149, n157), 1), n157), n95, n0, 256, 0, 1, 0, 5, 0, 11, n147, n60,
+		n63, n64, n66, n67, n68, n73, n75, n77, n78, n79, n80, n81, n82, n83, 0, n84};
+	ek_step_launch(&p, n145, &kernels[3], launch34);
+	const int64_t launch39[] = {ek_mul(n44, n161), a->n_kv_heads, n0, 256, 43872, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0,
+		7, 0, 8, 0, 11, n147, n107, n108, n109, n82, n162, n60, n63, n64, n66, n67, n116, n119, n120, n121, n122, n68, n73,
+		n75, n77, n78, n79, n80, n83, 0, n84, n126, ek_select(n163, 1, 0), n128, n129};
+	ek_step_launch(&p, n145, &kernels[4], launch39);
+	const int64_t launch41[] = {n141, n140, 1, ek_and(ek_shl(n167, 7), 4294967295), ek_and(n168, 4294967295),
+		11, ek_add(n147, ek_mul(ek_add(n45, ek_mul(n161, n50)), 16)), 4, 0, 6, 0, 7, 0, 8, 0, n132, n133, n83, n162, n121,
+		n31, n32, n167, n138};
+	ek_step_launch(&p, n164, &kernels[2], launch41);
+	const int64_t launch48[] = {ek_mul(n174, n224), ek_div(a->n_kv_heads, n214), n0, ek_and(ek_shl(n235, 5), 4294967295),
+		ek_and(n250, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, n232, n107, n108, n109, n83, n82, n233, n234,
+		n60, n63, n64, n66, n67, n116, n119, n120, n121, n122, n68, n73, n75, n77, n78, n79, n80, n235, n234, n236, n187,
+		ek_select(n188, 1, 0), 0, n84, n125};
+	ek_step_launch(&p, n227, &kernels[5], launch48);
+	const int64_t launch50[] = {n141, n140, 1, ek_and(ek_shl(n253, 7), 4294967295), ek_and(n254, 4294967295), 11, n232,
+		4, 0, 6, 0, 7, 0, 8, 0, n132, n133, n83, n233, n121, n31, n32, n253, n138};
+	ek_step_launch(&p, n227, &kernels[2], launch50);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_plan(
-	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_kernels);
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_plan(
+	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_mma_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_survey_matrix(void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_prefill_matrix(void *, void *, void *, void *, void *, void *, void *, void *,
+	void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_survey_2_matrix(void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_prefill_2_matrix(void *, void *, void *, void *, void *, void *, void *,
+	void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_mma_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_launch(
+static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
-		{"attention_q4_0_q4_0_d128_fast_mma", {1, 1, 1, 1, 0, 0, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_mma_matrix},
-		{"attention_q4_0_q4_0_d128_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_finish_matrix},};
+		{"attention_q4_0_q4_0_d64_fast_survey", {1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_survey_matrix},
+		{"attention_q4_0_q4_0_d64_fast_prefill", {4, 1, 1, 0, 0, 0, 0}, (const void *)attention_q4_0_q4_0_d64_fast_prefill_matrix},
+		{"attention_q4_0_q4_0_d64_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_finish_matrix},
+		{"attention_q4_0_q4_0_d64_fast_survey_2", {1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_survey_2_matrix},
+		{"attention_q4_0_q4_0_d64_fast_prefill_2", {4, 1, 1, 0, 0, 0, 0}, (const void *)attention_q4_0_q4_0_d64_fast_prefill_2_matrix},
+		{"attention_q4_0_q4_0_d64_fast_mma", {1, 1, 1, 1, 0, 0, 1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_mma_matrix},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_finish_sm_push;
-static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_sm_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.sm.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.sm.cu",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_sm_kernels[] = {
+	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.sm.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.sm.cu",
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
-	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_sm_steps_(
+	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits, a->tune_warpgroups,
+		a->tune_prefill_rows, a->tune_split_tokens, a->tune_crews, a->tune_kv_heads, a->tune_teams, a->tune_stages};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits tune_warpgroups tune_prefill_rows tune_split_tokens tune_crews tune_kv_heads tune_teams tune_stages ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6754,186 +7237,191 @@ static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 0, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
-	n45 = ek_select(n44, 145, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(ek_sub(device->max_shared, 32832), n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 36),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 36), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 36),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 36), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 36), ek_eq(n46, 36), 0),
+	n48 = ek_select(n47, 73, 128),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(1088, n49), n49, 1088), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 32832), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 17), 16),
+	n71 = ek_given_or(a->q_head_stride, 256),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 256), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(1088, n104), n104, 1088), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 2048), 2048, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 3), 268435448), 272), 256);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 64)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(64, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 64", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(ek_add(n106, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(ek_add(n107, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_plan(
-	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d128_fast_sm_kernels);
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_sm_plan(
+	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q4_0_q4_0_d64_fast_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d64_fast_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+EK_CUDA_KERNEL attention_q4_0_q4_0_d64_fast_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_sm_launch(
+static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d64_fast_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
-		{"attention_q4_0_q4_0_d128_fast_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_tiles},
-		{"attention_q4_0_q4_0_d128_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_finish},};
+		{"attention_q4_0_q4_0_d64_fast_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_tiles},
+		{"attention_q4_0_q4_0_d64_fast_finish", {1, 1}, (const void *)attention_q4_0_q4_0_d64_fast_finish},};
 	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
@@ -7039,37 +7527,37 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 0, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 32),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -7078,10 +7566,10 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -7111,8 +7599,7 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
 	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
 	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
-	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
-	n73 = ek_lt(1, n72);
+	n72 = ek_given_or(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1));
 	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -7142,10 +7629,10 @@ static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
 		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	ek_step_launch(&p, ek_ge(1, n72), &kernels[0], launch25);
 	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
 		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, n73, &kernels[1], launch26);
+	ek_step_launch(&p, ek_lt(1, n72), &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_plan(

@@ -41,8 +41,8 @@ extern "C" __global__ void __launch_bounds__(128u, 1)
 get_rows_qjl1_256_decode_rows(const char *rows_view, const char *all_params_view, const char *indices_view,
 	char *values_view, unsigned n_rows, unsigned row_stride, unsigned batch_stride, unsigned params_stride,
 	unsigned values_row_stride, unsigned values_batch_stride, unsigned index_bytes,
-	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned batch_tiles,
-	unsigned n_batch, unsigned first_row, unsigned is_part) {
+	unsigned index_batch_stride, unsigned row_spans, unsigned batch_spans, unsigned tile_spans,
+	unsigned batch_tiles, unsigned n_batch, unsigned first_row, unsigned is_part) {
 	const unsigned rows_base = (size_t)rows_view & 15u;
 	const char *const rows = rows_view - rows_base;
 	const unsigned all_params_base = (size_t)all_params_view & 15u;
@@ -65,9 +65,9 @@ get_rows_qjl1_256_decode_rows(const char *rows_view, const char *all_params_view
 	bool t5ld = batch_tiles == 0u;
 	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
 	unsigned batch = t5ld ? 0u : t9bb;
-	unsigned first = (group - batch * batch_tiles) << 2u;
+	unsigned first = (group - batch * batch_tiles) * tile_spans;
 	unsigned t6bc = batch_spans - first;
-	unsigned t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	unsigned t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
 	unsigned params = all_params_base + batch * params_stride;
 	unsigned length = spans << 7u;

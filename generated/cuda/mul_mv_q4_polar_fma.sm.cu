@@ -138,44 +138,44 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 	ek_allow_next_launch();
 	ek_await_previous_launch();
 	bool exists = true;
-	unsigned matrix_3y = 0u;
-	unsigned x_64 = 0u;
-	unsigned y_66 = 0u;
+	unsigned matrix_0z = 0u;
+	unsigned x_53 = 0u;
+	unsigned y_1w = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		bool t7b3 = n_planes == 0u;
-		unsigned t3jx = group_z / (t7b3 ? 1u : n_planes);
-		unsigned batch = t7b3 ? 0u : t3jx;
+		bool t4pj = n_planes == 0u;
+		unsigned t76r = group_z / (t4pj ? 1u : n_planes);
+		unsigned batch = t4pj ? 0u : t76r;
 		unsigned plane = group_z - batch * n_planes;
-		bool t6j4 = group_plane == 0u;
-		unsigned t668 = plane / (t6j4 ? 1u : group_plane);
-		unsigned plane_5u = t6j4 ? 0u : t668;
-		bool t9vw = group_batch == 0u;
-		unsigned t55b = batch / (t9vw ? 1u : group_batch);
-		unsigned batch_4j = t9vw ? 0u : t55b;
-		bool t2qy = n_matrices != 0u;
-		bool exists_4i = true;
-		unsigned plane_6r = plane_5u;
-		if (t2qy) {
-			unsigned t0hu = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
-			unsigned plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		bool t8xe = group_plane == 0u;
+		unsigned t2xs = plane / (t8xe ? 1u : group_plane);
+		unsigned plane_0z = t8xe ? 0u : t2xs;
+		bool t87z = group_batch == 0u;
+		unsigned t8p1 = batch / (t87z ? 1u : group_batch);
+		unsigned batch_34 = t87z ? 0u : t8p1;
+		bool t6d0 = n_matrices != 0u;
+		bool exists_1c = true;
+		unsigned plane_5p = plane_0z;
+		if (t6d0) {
+			unsigned t70q = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			unsigned plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		unsigned t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = exists_4i ? t3pn : 0u;
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		unsigned t6e4 = (plane_5p * batch_matrix_plane + (t6d0 ? 0u : batch_34) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = exists_1c ? t6e4 : 0u;
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
-		unsigned extent_8k = extent + matrix_3y;
+		unsigned extent_8k = extent + matrix_0z;
 		unsigned first_tile = group_x * group_tiles;
 		unsigned stream = (team_id * reciprocal) >> 16u;
 		unsigned t3pt = first_tile + group_tiles;
 		unsigned t3ah = (n_rows + 1u) >> 1u;
 		unsigned end_tile = (t3pt < t3ah) ? t3pt : t3ah;
 		unsigned slice = team_id - stream * slices;
-		unsigned x_83 = x_base + (x_64 << 2u);
+		unsigned x_83 = x_base + (x_53 << 2u);
 		unsigned copy_at = __shfl_sync(~0u, (lane << 3u) & 0x7fu, lane);
 		unsigned value = local_id << 2u;
 		unsigned t5fo = local_id << 4u;
@@ -202,7 +202,7 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 			unsigned begin_5c = t9ac;
 			unsigned t1fc = __shfl_sync(~0u, begin + extent_8k, lane);
 			unsigned end = t1fc;
-			unsigned t25d = __shfl_sync(~0u, begin + matrix_3y + (done + before) * 82u, lane);
+			unsigned t25d = __shfl_sync(~0u, begin + matrix_0z + (done + before) * 82u, lane);
 			unsigned t2co = t25d;
 			unsigned first = t2co & 0xfffffffeu;
 			unsigned t42g = __shfl_sync(~0u, row_stride, lane);
@@ -561,8 +561,8 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 						unsigned word = ek_load_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
 						unsigned t0h8 = t5ex + 2u;
 						unsigned t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
-						unsigned t0tu = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
-						ek_store_u32(shared_ + (t0zm + t2qo + 32832u), word | (t0tu << 16u));
+						unsigned t8nw = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+						ek_store_u32(shared_ + (t0zm + t2qo + 32832u), word | (t8nw << 16u));
 					}
 				}
 				__syncwarp();
@@ -729,7 +729,7 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 					float t7t0 = ek_load_f32(shared_ + (((t1fy * slices + slice_3m) << 3u) + ((i_83 << 2u) & 4u) + 32832u));
 					sum_4b += t7t0;
 				}
-				ek_store_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
+				ek_store_f32(y + (y_base + ((y_1w + group_y * y_column_stride + row) << 2u)), sum_4b);
 			}
 		}
 	}

@@ -54,16 +54,16 @@ mul_mv_q4_polar_rebase_columns(const char *params_view, const char *x_view, char
 
 	ek_allow_next_launch();
 	ek_await_previous_launch();
-	bool t1hn = n_planes == 0u;
-	unsigned t25r = group_z / (t1hn ? 1u : n_planes);
-	unsigned batch = t1hn ? 0u : t25r;
-	unsigned x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
+	bool t7zy = n_planes == 0u;
+	unsigned t6q8 = group_z / (t7zy ? 1u : n_planes);
+	unsigned batch = t7zy ? 0u : t6q8;
+	unsigned x_3b = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	unsigned first = group_x << 9u;
 	unsigned t8ky = row_length - first;
 	unsigned length = (t8ky > 512u) ? 512u : t8ky;
 	#pragma unroll 1
 	for (unsigned at = local_id; at < length; at += 128u) {
-		float t59y = ek_load_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
+		float t59y = ek_load_f32(x + (x_3b + ((group_y * column_stride + first + at) << 2u)));
 		ek_store_f32(values + (at << 2u), t59y);
 	}
 	__syncthreads();

@@ -23,6 +23,10 @@ static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
 	((ek_alias<float> *)at)->value = value;
 }
 
+static __device__ __forceinline__ uint4 ek_load_u32x4(const char *at) {
+	return ((const ek_alias<uint4> *)at)->value;
+}
+
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
 	((ek_alias<uint4> *)at)->value = value;
 }
@@ -46,21 +50,33 @@ static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, un
 }
 
 static __device__ __forceinline__ void ek_copy_async(char *to, const char *from) {
+#if __CUDA_ARCH__ >= 800
 	asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;"
 				 :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(from) : "memory");
+#else
+	ek_store_u32x4(to, ek_load_u32x4(from));
+#endif
 }
 
 static __device__ __forceinline__ void ek_copy_async_cached(char *to, const char *from) {
+#if __CUDA_ARCH__ >= 800
 	asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], 16;"
 				 :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(from) : "memory");
+#else
+	ek_store_u32x4(to, ek_load_u32x4(from));
+#endif
 }
 
 static __device__ __forceinline__ void ek_copy_commit() {
+#if __CUDA_ARCH__ >= 800
 	asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
 }
 
 template <unsigned pending> static __device__ __forceinline__ void ek_copy_wait() {
+#if __CUDA_ARCH__ >= 800
 	asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
+#endif
 }
 
 static __device__ __forceinline__ void ek_allow_next_launch() {
@@ -132,44 +148,44 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 	ek_allow_next_launch();
 	ek_await_previous_launch();
 	bool exists = true;
-	unsigned matrix_3y = 0u;
-	unsigned x_64 = 0u;
-	unsigned y_66 = 0u;
+	unsigned matrix_0z = 0u;
+	unsigned x_53 = 0u;
+	unsigned y_1w = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		bool t7b3 = n_planes == 0u;
-		unsigned t3jx = group_z / (t7b3 ? 1u : n_planes);
-		unsigned batch = t7b3 ? 0u : t3jx;
+		bool t4pj = n_planes == 0u;
+		unsigned t76r = group_z / (t4pj ? 1u : n_planes);
+		unsigned batch = t4pj ? 0u : t76r;
 		unsigned plane = group_z - batch * n_planes;
-		bool t6j4 = group_plane == 0u;
-		unsigned t668 = plane / (t6j4 ? 1u : group_plane);
-		unsigned plane_5u = t6j4 ? 0u : t668;
-		bool t9vw = group_batch == 0u;
-		unsigned t55b = batch / (t9vw ? 1u : group_batch);
-		unsigned batch_4j = t9vw ? 0u : t55b;
-		bool t2qy = n_matrices != 0u;
-		bool exists_4i = true;
-		unsigned plane_6r = plane_5u;
-		if (t2qy) {
-			unsigned t0hu = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
-			unsigned plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		bool t8xe = group_plane == 0u;
+		unsigned t2xs = plane / (t8xe ? 1u : group_plane);
+		unsigned plane_0z = t8xe ? 0u : t2xs;
+		bool t87z = group_batch == 0u;
+		unsigned t8p1 = batch / (t87z ? 1u : group_batch);
+		unsigned batch_34 = t87z ? 0u : t8p1;
+		bool t6d0 = n_matrices != 0u;
+		bool exists_1c = true;
+		unsigned plane_5p = plane_0z;
+		if (t6d0) {
+			unsigned t70q = ek_load_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			unsigned plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		unsigned t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = exists_4i ? t3pn : 0u;
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		unsigned t6e4 = (plane_5p * batch_matrix_plane + (t6d0 ? 0u : batch_34) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = exists_1c ? t6e4 : 0u;
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
-		unsigned extent_8k = extent + matrix_3y;
+		unsigned extent_8k = extent + matrix_0z;
 		unsigned first_tile = group_x * group_tiles;
 		unsigned stream = (team_id * reciprocal) >> 16u;
 		unsigned t3pt = first_tile + group_tiles;
 		unsigned t3ah = (n_rows + 3u) >> 2u;
 		unsigned end_tile = (t3pt < t3ah) ? t3pt : t3ah;
 		unsigned slice = team_id - stream * slices;
-		unsigned x_83 = x_base + (x_64 << 2u);
+		unsigned x_83 = x_base + (x_53 << 2u);
 		unsigned splices = __shfl_sync(~0u, lane ^ 0x40000000u, 0u);
 		unsigned splices_7q = __shfl_sync(~0u, lane ^ 0x4a800000u, 0u);
 		unsigned splices_7x = __shfl_sync(~0u, lane ^ 0x4a000000u, 0u);
@@ -203,7 +219,7 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 			unsigned begin_5c = t9ac;
 			unsigned t1fc = __shfl_sync(~0u, begin + extent_8k, lane);
 			unsigned end = t1fc;
-			unsigned t25d = __shfl_sync(~0u, begin + matrix_3y + (done + before) * 34u, lane);
+			unsigned t25d = __shfl_sync(~0u, begin + matrix_0z + (done + before) * 34u, lane);
 			unsigned t2co = t25d;
 			unsigned first = t2co & 0xfffffffeu;
 			unsigned t42g = __shfl_sync(~0u, row_stride, lane);
@@ -274,11 +290,11 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 								unsigned t7ng = from_ + t6ap;
 								unsigned t5b3 = (begin_5c < t7ng) ? t7ng : begin_5c;
 								unsigned t9by = end - 2u;
-								unsigned word_0p = ek_load_u16(matrix_ + (memory + ((t5b3 < t9by) ? t5b3 : t9by)));
+								unsigned word_2g = ek_load_u16(matrix_ + (memory + ((t5b3 < t9by) ? t5b3 : t9by)));
 								unsigned t0zg = t7ng + 2u;
 								unsigned t2i6 = (begin_5c < t0zg) ? t0zg : begin_5c;
-								unsigned t74m = ek_load_u16(matrix_ + (memory + ((t2i6 < t9by) ? t2i6 : t9by)));
-								ek_store_u32(shared_ + (to + t6ap), word_0p | (t74m << 16u));
+								unsigned t1mk = ek_load_u16(matrix_ + (memory + ((t2i6 < t9by) ? t2i6 : t9by)));
+								ek_store_u32(shared_ + (to + t6ap), word_2g | (t1mk << 16u));
 							}
 						}
 					}
@@ -557,11 +573,11 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 									unsigned t7og = from_4l + t2tb;
 									unsigned t3co = (begin_5c < t7og) ? t7og : begin_5c;
 									unsigned t3d5 = end - 2u;
-									unsigned word_3q = ek_load_u16(matrix_ + (memory + ((t3co < t3d5) ? t3co : t3d5)));
+									unsigned word_6k = ek_load_u16(matrix_ + (memory + ((t3co < t3d5) ? t3co : t3d5)));
 									unsigned t0la = t7og + 2u;
 									unsigned t1ps = (begin_5c < t0la) ? t0la : begin_5c;
-									unsigned t48v = ek_load_u16(matrix_ + (memory + ((t1ps < t3d5) ? t1ps : t3d5)));
-									ek_store_u32(shared_ + (to_2e + t2tb), word_3q | (t48v << 16u));
+									unsigned t5n9 = ek_load_u16(matrix_ + (memory + ((t1ps < t3d5) ? t1ps : t3d5)));
+									ek_store_u32(shared_ + (to_2e + t2tb), word_6k | (t5n9 << 16u));
 								}
 							}
 						}
@@ -601,11 +617,11 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 							unsigned t5ex = ((start_25 + ((in_rows_1k < reach_6l) ? in_rows_1k : reach_6l)) & 0xfffffff0u) + (t2qo & 0xcu);
 							unsigned t0io = (begin_5c < t5ex) ? t5ex : begin_5c;
 							unsigned t2k0 = end - 2u;
-							unsigned word_7o = ek_load_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
+							unsigned word_3s = ek_load_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
 							unsigned t0h8 = t5ex + 2u;
 							unsigned t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
-							unsigned t0tu = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
-							ek_store_u32(shared_ + (to_4u + t2qo), word_7o | (t0tu << 16u));
+							unsigned t8nw = ek_load_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+							ek_store_u32(shared_ + (to_4u + t2qo), word_3s | (t8nw << 16u));
 						}
 					}
 					__syncwarp();
@@ -680,12 +696,12 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 				float t97d = given_41 * (__uint_as_float(ek_and_xor(words_4i, 0x400u, splices_0y)) - 8192.5f);
 				float t09s = given_6g * (__uint_as_float(ek_and_xor(words_4i, 0x800u, splices_1p)) - 4096.5f);
 				float dot_3t = dot_84 + t370 + t3vj + t33l + t7v3 + t97d + t09s;
-				float t8p1 = given_3b * (__uint_as_float(ek_and_xor(words_4i, 0x1000u, splices_7r)) - 2048.5f);
+				float t4fd = given_3b * (__uint_as_float(ek_and_xor(words_4i, 0x1000u, splices_7r)) - 2048.5f);
 				float t2m1 = given_81 * (__uint_as_float(ek_and_xor(words_4i, 0x2000u, splices_7u)) - 1024.5f);
 				float t8mk = given_3g * (__uint_as_float(ek_and_xor(words_4i, 0x4000u, splices_0i)) - 512.5f);
 				float t1dc = given_2v * (__uint_as_float(ek_and_xor(words_4i, 0x8000u, splices_26)) - 256.5f);
 				float t8w9 = given_0s * (__uint_as_float(ek_and_xor(t68c, 2u, splices_7q)) - 4194304.5f);
-				float dot_45 = dot_3t + t8p1 + t2m1 + t8mk + t1dc + given_6c * levels_1o + t8w9;
+				float dot_45 = dot_3t + t4fd + t2m1 + t8mk + t1dc + given_6c * levels_1o + t8w9;
 				float dot_85 = dot_45 + given_2t * (__uint_as_float(ek_and_xor(t68c, 4u, splices_7x)) - 2097152.5f);
 				float dot_1v = dot_85 + given_4j * (__uint_as_float(ek_and_xor(t68c, 8u, splices_54)) - 1048576.5f);
 				float dot_9f = dot_1v + given_56 * (__uint_as_float(ek_and_xor(t68c, 0x10u, splices_80)) - 524288.5f);
@@ -852,11 +868,11 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 									unsigned t67o = from_2b + t509;
 									unsigned t1eb = (begin_5c < t67o) ? t67o : begin_5c;
 									unsigned t178 = end - 2u;
-									unsigned word_3i = ek_load_u16(matrix_ + (memory + ((t1eb < t178) ? t1eb : t178)));
+									unsigned word_4w = ek_load_u16(matrix_ + (memory + ((t1eb < t178) ? t1eb : t178)));
 									unsigned t1am = t67o + 2u;
 									unsigned t3p0 = (begin_5c < t1am) ? t1am : begin_5c;
-									unsigned t8t8 = ek_load_u16(matrix_ + (memory + ((t3p0 < t178) ? t3p0 : t178)));
-									ek_store_u32(shared_ + (to_32 + t509), word_3i | (t8t8 << 16u));
+									unsigned t473 = ek_load_u16(matrix_ + (memory + ((t3p0 < t178) ? t3p0 : t178)));
+									ek_store_u32(shared_ + (to_32 + t509), word_4w | (t473 << 16u));
 								}
 							}
 						}
@@ -881,7 +897,7 @@ mul_mv_qjl1_256_stored_fma_matrix(const char *matrix_view, const char *params_vi
 					float t7t0 = ek_load_f32(shared_ + (((t1fy * slices + slice_3m) << 4u) + ((i_83 << 2u) & 0xcu)));
 					sum_4b += t7t0;
 				}
-				ek_store_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
+				ek_store_f32(y + (y_base + ((y_1w + group_y * y_column_stride + row) << 2u)), sum_4b);
 			}
 		}
 	}

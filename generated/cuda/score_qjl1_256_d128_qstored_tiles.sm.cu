@@ -120,10 +120,10 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 	unsigned begin = k_base & 0xfu;
 	unsigned memory = k_base & 0xfffffff0u;
 	unsigned end = begin + extent;
-	unsigned t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-	unsigned first = t9kh & 0xfffffffeu;
+	unsigned t8lw = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	unsigned first = t8lw & 0xfffffffeu;
 	unsigned stride = row_stride & 0xfffffffeu;
-	unsigned stride_5r = t2lr ? 34u : stride;
+	unsigned stride_1g = t2lr ? 34u : stride;
 	unsigned n_tiles = (n_tokens + 31u) >> 5u;
 	unsigned step = splits * teams;
 	unsigned team_at = team_id * t2y2;
@@ -131,42 +131,42 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 	unsigned t7xg = group_x / (t9o3 ? 1u : splits);
 	unsigned t01h = t9o3 ? 0u : t7xg;
 	unsigned tile = (group_x - t01h * splits) * teams + team_id;
-	unsigned wanted = t01h << 2u;
-	unsigned t5w3 = rows - 1u;
-	unsigned row = (wanted < t5w3) ? wanted : t5w3;
-	bool t1kd = group == 0u;
-	unsigned t9pu = t1kd ? 1u : group;
-	unsigned t3lx = row / t9pu;
-	unsigned position = t1kd ? 0u : t3lx;
-	unsigned t9sf = group_y * group;
-	unsigned t937 = group_z * queries_batch_stride;
-	unsigned t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
-	unsigned rows_9e = q_base + t2yr;
-	unsigned wanted_4o = wanted + 1u;
-	unsigned row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
-	unsigned t3k5 = row_1a / t9pu;
-	unsigned position_31 = t1kd ? 0u : t3k5;
-	unsigned t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
-	unsigned rows_1n = q_base + t37b;
-	unsigned wanted_15 = wanted + 2u;
-	unsigned row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
-	unsigned t2ur = row_4z / t9pu;
-	unsigned position_7b = t1kd ? 0u : t2ur;
-	unsigned t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
-	unsigned rows_2y = q_base + t661;
-	unsigned wanted_8k = wanted + 3u;
-	unsigned row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
-	unsigned t7rn = row_2h / t9pu;
-	unsigned position_86 = t1kd ? 0u : t7rn;
-	unsigned t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
-	unsigned rows_3f = q_base + t3yd;
+	unsigned t4hn = t01h << 2u;
+	unsigned t6ut = rows - 1u;
+	unsigned row = (t4hn < t6ut) ? t4hn : t6ut;
+	bool t5fx = group == 0u;
+	unsigned t350 = t5fx ? 1u : group;
+	unsigned t7rp = row / t350;
+	unsigned position = t5fx ? 0u : t7rp;
+	unsigned t8qz = group_y * group;
+	unsigned t3gx = group_z * queries_batch_stride;
+	unsigned t9ua = (t3gx + position * position_stride + (t8qz + (row - position * group)) * queries_head_stride) << 2u;
+	unsigned rows_14 = q_base + t9ua;
+	unsigned t8y1 = t4hn + 1u;
+	unsigned row_8q = (t8y1 < t6ut) ? t8y1 : t6ut;
+	unsigned t547 = row_8q / t350;
+	unsigned position_2i = t5fx ? 0u : t547;
+	unsigned t7me = (t3gx + position_2i * position_stride + (t8qz + (row_8q - position_2i * group)) * queries_head_stride) << 2u;
+	unsigned rows_0w = q_base + t7me;
+	unsigned t05t = t4hn + 2u;
+	unsigned row_53 = (t05t < t6ut) ? t05t : t6ut;
+	unsigned t90q = row_53 / t350;
+	unsigned position_4x = t5fx ? 0u : t90q;
+	unsigned t1x9 = (t3gx + position_4x * position_stride + (t8qz + (row_53 - position_4x * group)) * queries_head_stride) << 2u;
+	unsigned rows_6y = q_base + t1x9;
+	unsigned t77a = t4hn + 3u;
+	unsigned row_34 = (t77a < t6ut) ? t77a : t6ut;
+	unsigned t6wg = row_34 / t350;
+	unsigned position_6x = t5fx ? 0u : t6wg;
+	unsigned t7in = (t3gx + position_6x * position_stride + (t8qz + (row_34 - position_6x * group)) * queries_head_stride) << 2u;
+	unsigned rows_1x = q_base + t7in;
 	#pragma unroll 1
 	for (unsigned i = local_id; i < 256u; i += lanes) {
 		unsigned t5bt = i << 2u;
-		float loaded = ek_fetch_f32(q + (rows_9e + t5bt));
-		float loaded_74 = ek_fetch_f32(q + (rows_1n + t5bt));
-		float loaded_6c = ek_fetch_f32(q + (rows_2y + t5bt));
-		float loaded_0d = ek_fetch_f32(q + (rows_3f + t5bt));
+		float loaded = ek_fetch_f32(q + (rows_14 + t5bt));
+		float loaded_74 = ek_fetch_f32(q + (rows_0w + t5bt));
+		float loaded_6c = ek_fetch_f32(q + (rows_6y + t5bt));
+		float loaded_0d = ek_fetch_f32(q + (rows_1x + t5bt));
 		ek_store_f32(staged + t5bt, loaded);
 		ek_store_f32(staged + t5bt + 1024u, loaded_74);
 		ek_store_f32(staged + t5bt + 2048u, loaded_6c);
@@ -176,26 +176,26 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 	uint4 prefetched_6d = ek_uint4(0u);
 	uint4 prefetched_0j = ek_uint4(0u);
 	if (tile < n_tiles) {
-		unsigned t667 = tile * (stride_5r << 5u);
+		unsigned t667 = tile * (stride_1g << 5u);
 		unsigned start = first + t667;
-		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
-		unsigned t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 33u;
+		unsigned t8fi = first + (n_tokens - 1u) * stride_1g - start + 33u;
 		unsigned reach = (t5z3 < t8fi) ? t5z3 : t8fi;
 		bool t4g0 = start + reach < (end & 0xfffffff0u);
 		uint4 prefetched_9x = ek_uint4(0u);
 		uint4 prefetched_46 = ek_uint4(0u);
 		uint4 prefetched_2z = ek_uint4(0u);
 		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
-			unsigned low = (t9kh & 0xfffffff0u) + t667;
+			unsigned low = (t8lw & 0xfffffff0u) + t667;
 			unsigned t3t4 = (lane % 3u) << 4u;
-			unsigned in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			unsigned in_rows = lane / 3u * stride_1g + ((t3t4 < 33u) ? t3t4 : 33u);
 			unsigned t3zk = (start - low + reach) & 0xfffffff0u;
 			unsigned t4e8 = low + ((t0oz < t3zk) ? t0oz : t3zk);
 			unsigned t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
 			uint4 prefetched_4d = ek_fetch_u32x4(k + (memory + (t1hs ? t4b4 : t4e8)));
 			unsigned t4yh = lane + 32u;
 			unsigned t2d4 = (t4yh % 3u) << 4u;
-			unsigned in_rows_26 = t4yh / 3u * stride_5r + ((t2d4 < 33u) ? t2d4 : 33u);
+			unsigned in_rows_26 = t4yh / 3u * stride_1g + ((t2d4 < 33u) ? t2d4 : 33u);
 			unsigned t8fu = t0oz + 512u;
 			unsigned t3es = low + ((t8fu < t3zk) ? t8fu : t3zk);
 			unsigned t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
@@ -204,7 +204,7 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 			if (t62t) {
 				unsigned t6as = lane + 64u;
 				unsigned t677 = (t6as % 3u) << 4u;
-				unsigned in_rows_4j = t6as / 3u * stride_5r + ((t677 < 33u) ? t677 : 33u);
+				unsigned in_rows_4j = t6as / 3u * stride_1g + ((t677 < 33u) ? t677 : 33u);
 				unsigned t49l = t0oz + 1024u;
 				unsigned t6h6 = low + ((t49l < t3zk) ? t49l : t3zk);
 				unsigned t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
@@ -317,13 +317,13 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 		ek_store_f32x4(table + ((x_3y << 4u) + 40960u), sum_8q);
 	}
 	__syncthreads();
-	unsigned wanted_7x = wanted + (lane & 3u);
-	unsigned row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
-	unsigned t9s7 = row_47 / t9pu;
-	unsigned position_0m = t1kd ? 0u : t9s7;
-	unsigned t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
-	unsigned first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
-	unsigned end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	unsigned t2h1 = t4hn + (lane & 3u);
+	unsigned row_6f = (t2h1 < t6ut) ? t2h1 : t6ut;
+	unsigned t456 = row_6f / t350;
+	unsigned position_8h = t5fx ? 0u : t456;
+	unsigned t3bt = group_z * rows * groups_y + position_8h * (group * groups_y);
+	unsigned first_2y = (t3bt + (t8qz + (row_6f - position_8h * group))) * n_tokens;
+	unsigned end_0o = (t2h1 == row_6f) ? n_tokens : 0u;
 	unsigned tile_3m = tile;
 	uint4 prefetched_7p = prefetched;
 	uint4 prefetched_2s = prefetched_6d;
@@ -332,11 +332,11 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 	while (tile_3m < n_tiles) {
 		unsigned chunk = __shfl_sync(~0u, (team_at >> 4u) + lane, lane);
 		__syncwarp();
-		unsigned t1gf = stride_5r << 5u;
+		unsigned t1gf = stride_1g << 5u;
 		unsigned t2w7 = tile_3m * t1gf;
 		unsigned start_74 = first + t2w7;
-		unsigned t9j3 = first + (n_tokens - 1u) * stride_5r;
-		unsigned t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		unsigned t9j3 = first + (n_tokens - 1u) * stride_1g;
+		unsigned t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 33u;
 		unsigned t0kv = t9j3 - start_74 + 33u;
 		unsigned reach_0w = (t00a < t0kv) ? t00a : t0kv;
 		unsigned t0v3 = (begin + 15u) & 0xfffffff0u;
@@ -353,9 +353,9 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 			for (unsigned i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
 				unsigned t0g6 = i_7x << 2u;
 				unsigned t0ma = i_7x >> 2u;
-				unsigned low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				unsigned low_22 = (t8lw & 0xfffffff0u) + t2w7;
 				unsigned t5id = (t0ma % 3u) << 4u;
-				unsigned in_rows_42 = t0ma / 3u * stride_5r + ((t5id < 33u) ? t5id : 33u);
+				unsigned in_rows_42 = t0ma / 3u * stride_1g + ((t5id < 33u) ? t5id : 33u);
 				unsigned t8po = t0g6 & 0xfffffff0u;
 				unsigned t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
 				unsigned t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
@@ -366,8 +366,8 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 				unsigned word = ek_fetch_u16(k + (memory + ((t7r5 < t3k0) ? t7r5 : t3k0)));
 				unsigned t0pc = t8lb + 2u;
 				unsigned t7ra = (begin < t0pc) ? t0pc : begin;
-				unsigned t2yk = ek_fetch_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
-				ek_store_u32(staged + (team_at + t0g6), word | (t2yk << 16u));
+				unsigned t83l = ek_fetch_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
+				ek_store_u32(staged + (team_at + t0g6), word | (t83l << 16u));
 			}
 		}
 		__syncwarp();
@@ -384,16 +384,16 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 			uint4 prefetched_13 = prefetched_2s;
 			uint4 prefetched_3k = prefetched_4q;
 			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
-				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
+				unsigned low_3x = (t8lw & 0xfffffff0u) + t2si;
 				unsigned t69c = (lane % 3u) << 4u;
-				unsigned in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				unsigned in_rows_24 = lane / 3u * stride_1g + ((t69c < 33u) ? t69c : 33u);
 				unsigned t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
 				unsigned t8ed = low_3x + ((t0oz < t0v8) ? t0oz : t0v8);
 				unsigned t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
 				uint4 prefetched_45 = ek_fetch_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
 				unsigned t6qj = lane + 32u;
 				unsigned t2x8 = (t6qj % 3u) << 4u;
-				unsigned in_rows_6k = t6qj / 3u * stride_5r + ((t2x8 < 33u) ? t2x8 : 33u);
+				unsigned in_rows_6k = t6qj / 3u * stride_1g + ((t2x8 < 33u) ? t2x8 : 33u);
 				unsigned t9h0 = t0oz + 512u;
 				unsigned t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
 				unsigned t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
@@ -402,7 +402,7 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 				if (t62t) {
 					unsigned t7po = lane + 64u;
 					unsigned t4li = (t7po % 3u) << 4u;
-					unsigned in_rows_4r = t7po / 3u * stride_5r + ((t4li < 33u) ? t4li : 33u);
+					unsigned in_rows_4r = t7po / 3u * stride_1g + ((t4li < 33u) ? t4li : 33u);
 					unsigned t97r = t0oz + 1024u;
 					unsigned t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
 					unsigned t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
@@ -418,10 +418,10 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 			prefetched_1p = prefetched_3k;
 		}
 		unsigned row_67 = lane >> 3u;
-		unsigned start_5m = t9kh & 0xeu;
+		unsigned start_5m = t8lw & 0xeu;
 		unsigned at = team_at + start_5m + row_67 * 34u;
 		unsigned t4ro = team_at + row_67 * 48u;
-		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_1g) & 0xfu);
 		unsigned at_1p = t1hs ? at_4v : at;
 		unsigned t8dy = (lane << 2u) & 0x1cu;
 		unsigned words = (at_1p & 0xfffffffcu) + t8dy;
@@ -441,7 +441,7 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
 		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
 		float partial = sums.x + t1f3 + t8yi;
-		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 192u;
+		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_1g) & 0xfu) + 192u;
 		unsigned at_3p = t1hs ? at_0m : at;
 		unsigned t71i = (at_3p & 0xfffffffcu) + t8dy;
 		unsigned words_0m = t71i + t2bw;

@@ -49,6 +49,7 @@ struct ek_push {
 	uint index_batch_stride;
 	uint row_spans;
 	uint batch_spans;
+	uint tile_spans;
 	uint batch_tiles;
 	uint n_batch;
 	uint first_row;
@@ -63,6 +64,7 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
 	const uint is_part = ek_pushed.is_part;
 	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint tile_spans = ek_pushed.tile_spans;
 	const uint batch_spans = ek_pushed.batch_spans;
 	const uint n_batch = ek_pushed.n_batch;
 	const uint all_params_base = ek_pushed.all_params_base;
@@ -91,9 +93,9 @@ kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
 	bool t5ld = batch_tiles == 0u;
 	uint t9bb = group / (t5ld ? 1u : batch_tiles);
 	uint batch = t5ld ? 0u : t9bb;
-	uint first = (group - batch * batch_tiles) << 2u;
+	uint first = (group - batch * batch_tiles) * tile_spans;
 	uint t6bc = batch_spans - first;
-	uint t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	uint t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint spans = (batch < n_batch) ? t5y4 : 0u;
 	uint params = all_params_base + batch * params_stride;
 	uint length = spans << 7u;

@@ -71,16 +71,16 @@ kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
 	uint lane = ek_simd_lane;
 	uint groups_y = ek_groups.y;
 
-	bool t1hn = n_planes == 0u;
-	uint t25r = group_z / (t1hn ? 1u : n_planes);
-	uint batch = t1hn ? 0u : t25r;
-	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
+	bool t7zy = n_planes == 0u;
+	uint t6q8 = group_z / (t7zy ? 1u : n_planes);
+	uint batch = t7zy ? 0u : t6q8;
+	uint x_3b = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	#pragma clang loop unroll(disable)
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = ek_load_device_f32(x + (x_04 + ((group_y * column_stride + first + at) << 2u)));
+		float t59y = ek_load_device_f32(x + (x_3b + ((group_y * column_stride + first + at) << 2u)));
 		ek_store_threadgroup_f32(values + (at << 2u), t59y);
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);

@@ -143,44 +143,44 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 
 	bool exists = true;
-	uint matrix_3y = 0u;
-	uint x_64 = 0u;
-	uint y_66 = 0u;
+	uint matrix_0z = 0u;
+	uint x_53 = 0u;
+	uint y_1w = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		bool t7b3 = n_planes == 0u;
-		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
-		uint batch = t7b3 ? 0u : t3jx;
+		bool t4pj = n_planes == 0u;
+		uint t76r = group_z / (t4pj ? 1u : n_planes);
+		uint batch = t4pj ? 0u : t76r;
 		uint plane = group_z - batch * n_planes;
-		bool t6j4 = group_plane == 0u;
-		uint t668 = plane / (t6j4 ? 1u : group_plane);
-		uint plane_5u = t6j4 ? 0u : t668;
-		bool t9vw = group_batch == 0u;
-		uint t55b = batch / (t9vw ? 1u : group_batch);
-		uint batch_4j = t9vw ? 0u : t55b;
-		bool t2qy = n_matrices != 0u;
-		bool exists_4i = true;
-		uint plane_6r = plane_5u;
-		if (t2qy) {
-			uint t0hu = ek_load_device_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
-			uint plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		bool t8xe = group_plane == 0u;
+		uint t2xs = plane / (t8xe ? 1u : group_plane);
+		uint plane_0z = t8xe ? 0u : t2xs;
+		bool t87z = group_batch == 0u;
+		uint t8p1 = batch / (t87z ? 1u : group_batch);
+		uint batch_34 = t87z ? 0u : t8p1;
+		bool t6d0 = n_matrices != 0u;
+		bool exists_1c = true;
+		uint plane_5p = plane_0z;
+		if (t6d0) {
+			uint t70q = ek_load_device_u32(indices + (indices_base + ((batch * index_stride + plane) << 2u)));
+			uint plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = exists_4i ? t3pn : 0u;
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		uint t6e4 = (plane_5p * batch_matrix_plane + (t6d0 ? 0u : batch_34) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = exists_1c ? t6e4 : 0u;
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
-		uint extent_8k = extent + matrix_3y;
+		uint extent_8k = extent + matrix_0z;
 		uint first_tile = group_x * group_tiles;
 		uint stream = (team_id * reciprocal) >> 16u;
 		uint t3pt = first_tile + group_tiles;
 		uint t3ah = (n_rows + 3u) >> 2u;
 		uint end_tile = (t3pt < t3ah) ? t3pt : t3ah;
 		uint slice = team_id - stream * slices;
-		uint x_83 = x_base + (x_64 << 2u);
+		uint x_83 = x_base + (x_53 << 2u);
 		uint splices = metal::simd_shuffle(lane ^ 0x40000000u, ushort(0u));
 		uint splices_7q = metal::simd_shuffle(lane ^ 0x4a800000u, ushort(0u));
 		uint splices_7x = metal::simd_shuffle(lane ^ 0x4a000000u, ushort(0u));
@@ -214,7 +214,7 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 			uint begin_5c = t9ac;
 			uint t1fc = metal::simd_shuffle(begin + extent_8k, ushort(lane));
 			uint end = t1fc;
-			uint t25d = metal::simd_shuffle(begin + matrix_3y + (done + before) * 34u, ushort(lane));
+			uint t25d = metal::simd_shuffle(begin + matrix_0z + (done + before) * 34u, ushort(lane));
 			uint t2co = t25d;
 			uint first = t2co & 0xfffffffeu;
 			uint t42g = metal::simd_shuffle(row_stride, ushort(lane));
@@ -538,8 +538,8 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 						uint word = ek_load_device_u16(matrix_ + (memory + ((t0io < t2k0) ? t0io : t2k0)));
 						uint t0h8 = t5ex + 2u;
 						uint t765 = (begin_5c < t0h8) ? t0h8 : begin_5c;
-						uint t0tu = ek_load_device_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
-						ek_store_threadgroup_u32(shared_ + (to + t2qo), word | (t0tu << 16u));
+						uint t8nw = ek_load_device_u16(matrix_ + (memory + ((t765 < t2k0) ? t765 : t2k0)));
+						ek_store_threadgroup_u32(shared_ + (to + t2qo), word | (t8nw << 16u));
 					}
 				}
 				metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -778,7 +778,7 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 					float t7t0 = ek_load_threadgroup_f32(shared_ + (((t1fy * slices + slice_3m) << 4u) + ((i_83 << 2u) & 0xcu)));
 					sum_4b += t7t0;
 				}
-				ek_store_device_f32(y + (y_base + ((y_66 + group_y * y_column_stride + row) << 2u)), sum_4b);
+				ek_store_device_f32(y + (y_base + ((y_1w + group_y * y_column_stride + row) << 2u)), sum_4b);
 			}
 		}
 	}

@@ -144,10 +144,10 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	uint begin = k_base & 0xfu;
 	uint memory = k_base & 0xfffffff0u;
 	uint end = begin + extent;
-	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-	uint first = t9kh & 0xfffffffeu;
+	uint t8lw = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t8lw & 0xfffffffeu;
 	uint stride = row_stride & 0xfffffffeu;
-	uint stride_5r = t2lr ? 82u : stride;
+	uint stride_1g = t2lr ? 82u : stride;
 	uint n_tiles = (n_tokens + 31u) >> 5u;
 	uint step = splits * teams;
 	uint team_at = team_id * t2y2;
@@ -155,42 +155,42 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	uint t7xg = group_x / (t9o3 ? 1u : splits);
 	uint t01h = t9o3 ? 0u : t7xg;
 	uint tile = (group_x - t01h * splits) * teams + team_id;
-	uint wanted = t01h << 2u;
-	uint t5w3 = rows - 1u;
-	uint row = (wanted < t5w3) ? wanted : t5w3;
-	bool t1kd = group == 0u;
-	uint t9pu = t1kd ? 1u : group;
-	uint t3lx = row / t9pu;
-	uint position = t1kd ? 0u : t3lx;
-	uint t9sf = group_y * group;
-	uint t937 = group_z * queries_batch_stride;
-	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
-	uint rows_9e = q_base + t2yr;
-	uint wanted_4o = wanted + 1u;
-	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
-	uint t3k5 = row_1a / t9pu;
-	uint position_31 = t1kd ? 0u : t3k5;
-	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
-	uint rows_1n = q_base + t37b;
-	uint wanted_15 = wanted + 2u;
-	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
-	uint t2ur = row_4z / t9pu;
-	uint position_7b = t1kd ? 0u : t2ur;
-	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
-	uint rows_2y = q_base + t661;
-	uint wanted_8k = wanted + 3u;
-	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
-	uint t7rn = row_2h / t9pu;
-	uint position_86 = t1kd ? 0u : t7rn;
-	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
-	uint rows_3f = q_base + t3yd;
+	uint t4hn = t01h << 2u;
+	uint t6ut = rows - 1u;
+	uint row = (t4hn < t6ut) ? t4hn : t6ut;
+	bool t5fx = group == 0u;
+	uint t350 = t5fx ? 1u : group;
+	uint t7rp = row / t350;
+	uint position = t5fx ? 0u : t7rp;
+	uint t8qz = group_y * group;
+	uint t3gx = group_z * queries_batch_stride;
+	uint t9ua = (t3gx + position * position_stride + (t8qz + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_14 = q_base + t9ua;
+	uint t8y1 = t4hn + 1u;
+	uint row_8q = (t8y1 < t6ut) ? t8y1 : t6ut;
+	uint t547 = row_8q / t350;
+	uint position_2i = t5fx ? 0u : t547;
+	uint t7me = (t3gx + position_2i * position_stride + (t8qz + (row_8q - position_2i * group)) * queries_head_stride) << 2u;
+	uint rows_0w = q_base + t7me;
+	uint t05t = t4hn + 2u;
+	uint row_53 = (t05t < t6ut) ? t05t : t6ut;
+	uint t90q = row_53 / t350;
+	uint position_4x = t5fx ? 0u : t90q;
+	uint t1x9 = (t3gx + position_4x * position_stride + (t8qz + (row_53 - position_4x * group)) * queries_head_stride) << 2u;
+	uint rows_6y = q_base + t1x9;
+	uint t77a = t4hn + 3u;
+	uint row_34 = (t77a < t6ut) ? t77a : t6ut;
+	uint t6wg = row_34 / t350;
+	uint position_6x = t5fx ? 0u : t6wg;
+	uint t7in = (t3gx + position_6x * position_stride + (t8qz + (row_34 - position_6x * group)) * queries_head_stride) << 2u;
+	uint rows_1x = q_base + t7in;
 	#pragma clang loop unroll(disable)
 	for (uint i = local_id; i < 128u; i += lanes) {
 		uint t5bt = i << 2u;
-		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
-		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
-		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
-		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		float loaded = ek_load_device_f32(q + (rows_14 + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_0w + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_6y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_1x + t5bt));
 		ek_store_threadgroup_f32(staged + t5bt, loaded);
 		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
 		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
@@ -203,10 +203,10 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	uint4 prefetched_2k = uint4(0u);
 	uint4 prefetched_1f = uint4(0u);
 	if (tile < n_tiles) {
-		uint t667 = tile * (stride_5r << 5u);
+		uint t667 = tile * (stride_1g << 5u);
 		uint start = first + t667;
-		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 81u;
-		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_1g - start + 81u;
 		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
 		bool t4g0 = start + reach < (end & 0xfffffff0u);
 		uint4 prefetched_9x = uint4(0u);
@@ -216,9 +216,9 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 		uint4 prefetched_31 = uint4(0u);
 		uint4 prefetched_2o = uint4(0u);
 		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
-			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint low = (t8lw & 0xfffffff0u) + t667;
 			uint t3t4 = (lane % 6u) << 4u;
-			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint in_rows = lane / 6u * stride_1g + ((t3t4 < 81u) ? t3t4 : 81u);
 			uint t3zk = lane << 4u;
 			uint t4e8 = (start - low + reach) & 0xfffffff0u;
 			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
@@ -226,21 +226,21 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
 			uint t4yh = lane + 32u;
 			uint t2d4 = (t4yh % 6u) << 4u;
-			uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+			uint in_rows_26 = t4yh / 6u * stride_1g + ((t2d4 < 81u) ? t2d4 : 81u);
 			uint t8fu = t3zk + 512u;
 			uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
 			uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
 			uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
 			uint t6as = lane + 64u;
 			uint t677 = (t6as % 6u) << 4u;
-			uint in_rows_4j = t6as / 6u * stride_5r + ((t677 < 81u) ? t677 : 81u);
+			uint in_rows_4j = t6as / 6u * stride_1g + ((t677 < 81u) ? t677 : 81u);
 			uint t49l = t3zk + 1024u;
 			uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
 			uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
 			uint4 prefetched_3v = ek_load_device_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
 			uint t10u = lane + 96u;
 			uint t23b = (t10u % 6u) << 4u;
-			uint in_rows_5b = t10u / 6u * stride_5r + ((t23b < 81u) ? t23b : 81u);
+			uint in_rows_5b = t10u / 6u * stride_1g + ((t23b < 81u) ? t23b : 81u);
 			uint t3u5 = t3zk + 1536u;
 			uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
 			uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
@@ -249,7 +249,7 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			if (t21m) {
 				uint t0op = lane + 128u;
 				uint t2vj = (t0op % 6u) << 4u;
-				uint in_rows_3i = t0op / 6u * stride_5r + ((t2vj < 81u) ? t2vj : 81u);
+				uint in_rows_3i = t0op / 6u * stride_1g + ((t2vj < 81u) ? t2vj : 81u);
 				uint t0xy = t3zk + 2048u;
 				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
 				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
@@ -260,7 +260,7 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			if (t21i) {
 				uint t4p8 = lane + 160u;
 				uint t26v = (t4p8 % 6u) << 4u;
-				uint in_rows_3z = t4p8 / 6u * stride_5r + ((t26v < 81u) ? t26v : 81u);
+				uint in_rows_3z = t4p8 / 6u * stride_1g + ((t26v < 81u) ? t26v : 81u);
 				uint t42a = t3zk + 2560u;
 				uint t2xn = low + ((t42a < t4e8) ? t42a : t4e8);
 				uint t08t = (start + ((in_rows_3z < reach) ? in_rows_3z : reach)) & 0xfffffff0u;
@@ -386,13 +386,13 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
 	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-	uint wanted_7x = wanted + (lane & 3u);
-	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
-	uint t9s7 = row_47 / t9pu;
-	uint position_0m = t1kd ? 0u : t9s7;
-	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
-	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
-	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint t2h1 = t4hn + (lane & 3u);
+	uint row_6f = (t2h1 < t6ut) ? t2h1 : t6ut;
+	uint t456 = row_6f / t350;
+	uint position_8h = t5fx ? 0u : t456;
+	uint t3bt = group_z * rows * groups_y + position_8h * (group * groups_y);
+	uint first_2y = (t3bt + (t8qz + (row_6f - position_8h * group))) * n_tokens;
+	uint end_0o = (t2h1 == row_6f) ? n_tokens : 0u;
 	uint tile_3m = tile;
 	uint4 prefetched_7p = prefetched;
 	uint4 prefetched_2s = prefetched_6d;
@@ -404,11 +404,11 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	while (tile_3m < n_tiles) {
 		uint chunk = metal::simd_shuffle((team_at >> 4u) + lane, ushort(lane));
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-		uint t1gf = stride_5r << 5u;
+		uint t1gf = stride_1g << 5u;
 		uint t2w7 = tile_3m * t1gf;
 		uint start_74 = first + t2w7;
-		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
-		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t9j3 = first + (n_tokens - 1u) * stride_1g;
+		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 81u;
 		uint t0kv = t9j3 - start_74 + 81u;
 		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
 		uint t0v3 = (begin + 15u) & 0xfffffff0u;
@@ -430,9 +430,9 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
 				uint t0g6 = i_7x << 2u;
 				uint t0ma = i_7x >> 2u;
-				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint low_22 = (t8lw & 0xfffffff0u) + t2w7;
 				uint t5id = (t0ma % 6u) << 4u;
-				uint in_rows_42 = t0ma / 6u * stride_5r + ((t5id < 81u) ? t5id : 81u);
+				uint in_rows_42 = t0ma / 6u * stride_1g + ((t5id < 81u) ? t5id : 81u);
 				uint t8po = t0g6 & 0xfffffff0u;
 				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
 				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
@@ -443,8 +443,8 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 				uint word = ek_load_device_u16(k + (memory + ((t7r5 < t3k0) ? t7r5 : t3k0)));
 				uint t0pc = t2gv + 2u;
 				uint t7ra = (begin < t0pc) ? t0pc : begin;
-				uint t2yk = ek_load_device_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
-				ek_store_threadgroup_u32(staged + (team_at + t0g6), word | (t2yk << 16u));
+				uint t83l = ek_load_device_u16(k + (memory + ((t7ra < t3k0) ? t7ra : t3k0)));
+				ek_store_threadgroup_u32(staged + (team_at + t0g6), word | (t83l << 16u));
 			}
 		}
 		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -467,30 +467,30 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			uint4 prefetched_1g = prefetched_8i;
 			uint4 prefetched_59 = prefetched_0n;
 			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
-				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint low_3x = (t8lw & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 6u) << 4u;
-				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint in_rows_24 = lane / 6u * stride_1g + ((t69c < 81u) ? t69c : 81u);
 				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
 				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
 				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
 				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
 				uint t6qj = lane + 32u;
 				uint t2x8 = (t6qj % 6u) << 4u;
-				uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+				uint in_rows_6k = t6qj / 6u * stride_1g + ((t2x8 < 81u) ? t2x8 : 81u);
 				uint t9h0 = t6i9 + 512u;
 				uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
 				uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
 				uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
 				uint t7po = lane + 64u;
 				uint t4li = (t7po % 6u) << 4u;
-				uint in_rows_4r = t7po / 6u * stride_5r + ((t4li < 81u) ? t4li : 81u);
+				uint in_rows_4r = t7po / 6u * stride_1g + ((t4li < 81u) ? t4li : 81u);
 				uint t97r = t6i9 + 1024u;
 				uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
 				uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
 				uint4 prefetched_2p = ek_load_device_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
 				uint t8av = lane + 96u;
 				uint t6nk = (t8av % 6u) << 4u;
-				uint in_rows_1u = t8av / 6u * stride_5r + ((t6nk < 81u) ? t6nk : 81u);
+				uint in_rows_1u = t8av / 6u * stride_1g + ((t6nk < 81u) ? t6nk : 81u);
 				uint t500 = t6i9 + 1536u;
 				uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
 				uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
@@ -499,7 +499,7 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 				if (t21m) {
 					uint t428 = lane + 128u;
 					uint t7b1 = (t428 % 6u) << 4u;
-					uint in_rows_3x = t428 / 6u * stride_5r + ((t7b1 < 81u) ? t7b1 : 81u);
+					uint in_rows_3x = t428 / 6u * stride_1g + ((t7b1 < 81u) ? t7b1 : 81u);
 					uint t2wr = t6i9 + 2048u;
 					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
 					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
@@ -510,7 +510,7 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 				if (t21i) {
 					uint t29f = lane + 160u;
 					uint t5oh = (t29f % 6u) << 4u;
-					uint in_rows_13 = t29f / 6u * stride_5r + ((t5oh < 81u) ? t5oh : 81u);
+					uint in_rows_13 = t29f / 6u * stride_1g + ((t5oh < 81u) ? t5oh : 81u);
 					uint t418 = t6i9 + 2560u;
 					uint t5fa = low_3x + ((t418 < t0v8) ? t418 : t0v8);
 					uint t2v8 = (start_06 + ((in_rows_13 < reach_2w) ? in_rows_13 : reach_2w)) & 0xfffffff0u;
@@ -532,10 +532,10 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 			prefetched_5d = prefetched_59;
 		}
 		uint row_67 = lane >> 3u;
-		uint start_5m = t9kh & 0xeu;
+		uint start_5m = t8lw & 0xeu;
 		uint at_2b = team_at + start_5m + row_67 * 82u;
 		uint t4ro = team_at + row_67 * 96u;
-		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_1g) & 0xfu);
 		uint at_1p = t1hs ? at_4v : at_2b;
 		uint t4xw = (lane << 3u) & 0x38u;
 		uint t69x = at_1p + t4xw;
@@ -576,7 +576,7 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
 		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
 		float partial = sums.x + t1f3 + t8yi;
-		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_1g) & 0xfu) + 384u;
 		uint at_3p = t1hs ? at_0m : at_2b;
 		uint t8o6 = at_3p + t4xw;
 		uint t6qm = t8o6 + t2bw;

@@ -4,8 +4,8 @@
 
 #ifndef EK_MAX_LAUNCHES
 #define EK_MAX_LAUNCHES 8
-#elif EK_MAX_LAUNCHES < 2
-#error "define EK_MAX_LAUNCHES as 2 or more before including any of ekgen's headers"
+#elif EK_MAX_LAUNCHES < 5
+#error "define EK_MAX_LAUNCHES as 5 or more before including any of ekgen's headers"
 #endif
 
 /* What every host header starts with: the types of a plan, and the checks that all plans share. C99 or C++.
@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
 	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -136,6 +137,10 @@ static inline int64_t ek_ge(int64_t a, int64_t b) {
 	return ek_eq(ek_lt(a, b), 0);
 }
 
+static inline int64_t ek_given_or(int64_t argument, int64_t otherwise) {
+	return argument != EK_POISON ? argument : otherwise;
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -163,10 +168,6 @@ static inline float ek_omitted_float(void) {
 
 static inline int64_t ek_optional_float(float x) {
 	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
-}
-
-static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
@@ -545,15 +546,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -561,7 +562,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -580,16 +581,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -656,15 +657,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -679,16 +680,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -773,15 +774,15 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n3 = ek_given_or(a->k_row_stride, 72),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -789,7 +790,7 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 72),
 	n19 = ek_select(n18, 145, 192),
@@ -808,16 +809,16 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -883,15 +884,15 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n3 = ek_given_or(a->k_row_stride, 72),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -906,16 +907,16 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1081,15 +1082,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1097,7 +1098,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -1116,16 +1117,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1193,15 +1194,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1216,16 +1217,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1310,15 +1311,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1326,7 +1327,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1345,16 +1346,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1420,15 +1421,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1443,16 +1444,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1537,15 +1538,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1553,7 +1554,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1572,16 +1573,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1647,15 +1648,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1670,16 +1671,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1764,15 +1765,15 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1780,7 +1781,7 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -1799,16 +1800,16 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -1875,15 +1876,15 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1898,16 +1899,16 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -2012,15 +2013,15 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n3 = ek_given_or(a->k_row_stride, 34),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_lt(0, a->n_kv_heads),
 	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
@@ -2030,7 +2031,7 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_step
 	n15 = ek_select(ek_select(n9, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n7), n13), 0),
 	n16 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n17 = ek_div(device->max_loop_trips, 8),
-	n18 = ek_tuned(a->tune_teams, 8),
+	n18 = ek_given_or(a->tune_teams, 8),
 	n19 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n20 = ek_eq(n19, 34),
 	n21 = ek_select(n20, 69, 96),
@@ -2049,16 +2050,16 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_step
 	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
 	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
 	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
-	n37 = ek_tuned(a->tune_splits, n36),
+	n37 = ek_given_or(a->tune_splits, n36),
 	n38 = ek_select(ek_lt(n37, 1), 1, n37),
 	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
 	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
 	n41 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n40, n29)),
-	n42 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n42 = ek_given_or(a->q_head_stride, 1024),
 	n43 = ek_mul(a->n_heads, n42),
-	n44 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n43),
+	n44 = ek_given_or(a->q_position_stride, n43),
 	n45 = ek_mul(n1, n44),
-	n46 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
 	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 1024), 0),
 	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
 	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n14, n46), n48), 0),
@@ -2126,15 +2127,15 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_baseline_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n3 = ek_given_or(a->k_row_stride, 34),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_lt(0, a->n_kv_heads),
 	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
@@ -2151,16 +2152,16 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_baseline_step
 	n22 = ek_div(ek_sub(ek_add(n21, 4), 1), 4),
 	n23 = ek_mul(ek_mul(n22, a->n_kv_heads), n0),
 	n24 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n23, 1), 1, n23)),
-	n25 = ek_tuned(a->tune_splits, n24),
+	n25 = ek_given_or(a->tune_splits, n24),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
 	n27 = ek_div(ek_sub(ek_add(n19, n26), 1), n26),
 	n28 = ek_select(ek_ge(8, n27), ek_div(ek_sub(ek_add(n19, n27), 1), n27), n26),
 	n29 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n28, 4)),
-	n30 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n30 = ek_given_or(a->q_head_stride, 1024),
 	n31 = ek_mul(a->n_heads, n30),
-	n32 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n31),
+	n32 = ek_given_or(a->q_position_stride, n31),
 	n33 = ek_mul(n1, n32),
-	n34 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n31, n33), n33, n31)),
+	n34 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n31, n33), n33, n31)),
 	n35 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n30), 1024), 0),
 	n36 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n35), 0), ek_add(ek_mul(ek_sub(n1, 1), n32), n35), 0),
 	n37 = ek_select(ek_select(n9, ek_lt(0, n36), 0), ek_add(ek_mul(n14, n34), n36), 0),
@@ -2247,15 +2248,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -2263,7 +2264,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -2282,16 +2283,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -2359,15 +2360,15 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -2382,16 +2383,16 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_step
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -2476,15 +2477,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -2492,7 +2493,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_tuned(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 16),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -2511,16 +2512,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
 	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
 	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_tuned(a->tune_splits, n34),
+	n35 = ek_given_or(a->tune_splits, n34),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35),
 	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
 	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
 	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n40 = ek_given_or(a->q_head_stride, 512),
 	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n41),
+	n42 = ek_given_or(a->q_position_stride, n41),
 	n43 = ek_mul(n1, n42),
-	n44 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
+	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
 	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
 	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
 	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
@@ -2586,15 +2587,15 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_baseline_step
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -2609,16 +2610,16 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_baseline_step
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -2697,6 +2698,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -2722,6 +2729,10 @@ static inline ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_vulk
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -2792,8 +2803,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_su
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2805,175 +2816,180 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_su
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 56), 0),
-	n45 = ek_select(n44, 113, 160),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_select(n44, 69, 96),
-	n48 = ek_within(ek_mul(ek_within(ek_add(n47, 1), 0, 4294967295), 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 24608), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 56), 0),
+	n48 = ek_select(n47, 113, 160),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_select(n47, 69, 96),
+	n51 = ek_within(ek_mul(ek_within(ek_add(n50, 1), 0, 4294967295), 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 24608), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_and(ek_add(ek_shl(n47, 4), 16), 4294967295),
-	n108 = ek_select(ek_lt(n106, n107), n107, n106),
-	n109 = ek_xor(ek_select(ek_lt(2112, n108), n108, 2112), 2147483648),
-	n110 = ek_and(ek_mul(n103, ek_sub(n109, 2147483648)), 4294967295),
-	n111 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n110, 8192), 8192, n110)),
-	n112 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n113 = ek_select(ek_lt(0, n112), ek_eq(ek_rem(1024, n112), 0), 0),
-	n114 = ek_within(n35, 0, 4294967295),
-	n115 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n116 = ek_div(device->max_lanes, 128),
-	n117 = ek_select(ek_lt(n115, n116), n115, n116),
-	n118 = ek_within(ek_select(ek_lt(n117, 1), 1, n117), 0, 4294967295),
-	n119 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
-	n120 = ek_select(ek_lt(n119, 1), 1, n119),
-	n121 = ek_add(ek_mul(ek_and(ek_shl(n118, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_and(ek_add(ek_shl(n50, 4), 16), 4294967295),
+	n109 = ek_select(ek_lt(n107, n108), n108, n107),
+	n110 = ek_xor(ek_select(ek_lt(2112, n109), n109, 2112), 2147483648),
+	n111 = ek_and(ek_mul(n104, ek_sub(n110, 2147483648)), 4294967295),
+	n112 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_given_or(a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n29, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n121 = ek_select(ek_lt(n120, 1), 1, n120),
+	n122 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n113, ek_eq(ek_rem(128, n112), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n112);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n111, 24608), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n114, n120), 1), n120), n120, 1, ek_and(ek_shl(n118, 7), 4294967295),
-		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n114, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n118, ek_within(n112, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n112, 24608), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n115, n121), 1), n121), n121, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n122, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n119, ek_within(n113, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_subgroup_plan(
@@ -2998,8 +3014,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_ba
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3011,97 +3027,99 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_ba
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -3110,43 +3128,46 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_ba
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10096, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10096, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_baseline_plan(
@@ -3178,6 +3199,10 @@ static inline ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_vu
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3203,8 +3228,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3216,173 +3241,178 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
-	n45 = ek_select(n44, 165, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
-	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 22528), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 82), 0),
+	n48 = ek_select(n47, 165, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(n47, 69, 96), 1), 0, 4294967295),
+	n51 = ek_within(ek_mul(n50, 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 22528), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
-	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
-	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
-	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
-	n112 = ek_within(n35, 0, 4294967295),
-	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n114 = ek_div(device->max_lanes, 128),
-	n115 = ek_select(ek_lt(n113, n114), n113, n114),
-	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
-	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
-	n118 = ek_select(ek_lt(n117, 1), 1, n117),
-	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
+	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
+	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
+	n111 = ek_given_or(a->out_hadamard, 1),
+	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
+	n113 = ek_within(n29, 0, 4294967295),
+	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n115 = ek_div(device->max_lanes, 128),
+	n116 = ek_select(ek_lt(n114, n115), n114, n115),
+	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
+	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
+	n119 = ek_select(ek_lt(n118, 1), 1, n118),
+	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n109, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
-		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n116, ek_within(n110, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n110, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_subgroup_plan(
@@ -3407,8 +3437,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3420,97 +3450,99 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -3519,43 +3551,46 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_baseline_plan(
@@ -3587,6 +3622,10 @@ static inline ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments e
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -3612,8 +3651,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3625,173 +3664,178 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 34), ek_eq(n43, 82), 0),
-	n45 = ek_select(n44, 165, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(n44, 69, 96), 1), 0, 4294967295),
-	n48 = ek_within(ek_mul(n47, 16), 0, 4294967295),
-	n49 = ek_select(ek_lt(n46, n48), n48, n46),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
-	n51 = ek_div(ek_sub(device->max_shared, 22528), n50),
-	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n53 = ek_div(n52, 32),
-	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n40, n54), n40, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 34), ek_eq(n46, 82), 0),
+	n48 = ek_select(n47, 165, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(n47, 69, 96), 1), 0, 4294967295),
+	n51 = ek_within(ek_mul(n50, 16), 0, 4294967295),
+	n52 = ek_select(ek_lt(n49, n51), n51, n49),
+	n53 = ek_within(ek_add(ek_select(ek_lt(2112, n52), n52, 2112), 512), 0, 4294967295),
+	n54 = ek_div(ek_sub(device->max_shared, 22528), n53),
+	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n56 = ek_div(n55, 32),
+	n57 = ek_select(ek_lt(n54, n56), n54, n56),
+	n58 = ek_select(ek_lt(n43, n57), n43, n57),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_tuned(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n35, 16), n66), 33),
-	n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n30, ek_lt(0, n76), 0), ek_add(ek_mul(n31, n73), n76), 0),
-	n78 = ek_select(ek_select(n9, ek_lt(0, n77), 0), ek_add(ek_mul(n16, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
-	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n17, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n5, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n7, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n26, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n20, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n22, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n23, 0), 0, 4294967295),
-	n94 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n95 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n96 = ek_select(ek_lt(n95, a->n_tokens), n95, a->n_tokens),
-	n97 = ek_sub(0, n1),
-	n98 = ek_select(ek_eq(n94, 0), ek_add(ek_select(ek_lt(n96, n97), n97, n96), 1), a->n_tokens),
-	n99 = ek_within(ek_select(n80, ek_div(n28, 2), 0), 0, 4294967295),
-	n100 = ek_within(ek_select(n82, ek_div(n29, 2), 0), 0, 4294967295),
-	n101 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n102 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n103 = ek_within(n56, 0, 4294967295),
-	n104 = ek_and(n102, 2147483647),
-	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
-	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
-	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 8192), 8192, n108)),
-	n110 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
-	n112 = ek_within(n35, 0, 4294967295),
-	n113 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n114 = ek_div(device->max_lanes, 128),
-	n115 = ek_select(ek_lt(n113, n114), n113, n114),
-	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
-	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
-	n118 = ek_select(ek_lt(n117, 1), 1, n117),
-	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	n60 = ek_mul(n59, 32),
+	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
+	n62 = ek_select(ek_lt(n61, 1), 1, n61),
+	n63 = ek_div(a->n_heads, a->n_kv_heads),
+	n64 = ek_mul(n63, n1),
+	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
+	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
+	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
+	n68 = ek_given_or(a->tune_splits, n67),
+	n69 = ek_select(ek_lt(n68, 1), 1, n68),
+	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
+	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
+	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
+	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
+	n74 = ek_given_or(a->q_head_stride, 1024),
+	n75 = ek_mul(a->n_heads, n74),
+	n76 = ek_given_or(a->q_position_stride, n75),
+	n77 = ek_mul(n1, n76),
+	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
+	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
+	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
+	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
+	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
+	n83 = ek_lt(1, n1),
+	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n0),
+	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
+	n87 = ek_within(n63, 0, 4294967295),
+	n88 = ek_within(n71, 0, 4294967295),
+	n89 = ek_eq(ek_eq(n20, 0), 0),
+	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
+	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
+	n92 = ek_lt(1, a->n_kv_heads),
+	n93 = ek_eq(ek_eq(n41, 0), 0),
+	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
+	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
+	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
+	n97 = ek_given_or(a->q_pos_base, 0),
+	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
+	n99 = ek_sub(0, n1),
+	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
+	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
+	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
+	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n104 = ek_within(n59, 0, 4294967295),
+	n105 = ek_and(n103, 2147483647),
+	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
+	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
+	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
+	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
+	n111 = ek_given_or(a->out_hadamard, 1),
+	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
+	n113 = ek_within(n29, 0, 4294967295),
+	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
+	n115 = ek_div(device->max_lanes, 128),
+	n116 = ek_select(ek_lt(n114, n115), n114, n115),
+	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
+	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
+	n119 = ek_select(ek_lt(n118, 1), 1, n118),
+	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
+	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
+	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(ek_add(n109, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n42, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n91, 0, 4294967295),
-		n92, n93, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n98, -2147483648, 2147483647), n99, n100, ek_float_argument(a->scale), n101, n102, n103,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1),
-		ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
-		ek_and(n119, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n37, n38, n116, ek_within(n110, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
+		ek_and(ek_add(n110, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
+		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
+		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
+		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_subgroup_plan(
@@ -3816,8 +3860,8 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3829,97 +3873,99 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -3928,43 +3974,46 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10128, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_plan(
@@ -4008,6 +4057,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
@@ -4033,6 +4088,10 @@ static inline ek_vulkan_attention_tbq3_0_tbq3_0_d128_arguments ek_vulkan_attenti
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4058,8 +4117,8 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_ste
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4071,169 +4130,174 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_ste
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 56), ek_eq(n43, 56), 0),
-	n45 = ek_select(n44, 113, 160),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(ek_sub(device->max_shared, 8224), n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 56),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 56), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 56), ek_eq(n46, 56), 0),
+	n48 = ek_select(n47, 113, 160),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(ek_sub(device->max_shared, 8224), n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
+	n71 = ek_given_or(a->q_head_stride, 512),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(ek_add(n106, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(ek_add(n107, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_plan(
@@ -4258,8 +4322,8 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_ste
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4271,97 +4335,99 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_ste
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 56),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 56), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 8)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 512),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 512), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -4370,42 +4436,45 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_ste
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 5536, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 5536, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_plan(
@@ -4437,6 +4506,10 @@ static inline ek_vulkan_attention_tbq4_0_tbq4_0_d128_arguments ek_vulkan_attenti
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4462,8 +4535,8 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_ste
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4475,169 +4548,174 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_ste
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
-	n45 = ek_select(n44, 145, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 72),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 72), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 72),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 72), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 72), ek_eq(n46, 72), 0),
+	n48 = ek_select(n47, 145, 192),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2112, n49), n49, 2112), 512), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
+	n71 = ek_given_or(a->q_head_stride, 512),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_plan(
@@ -4662,8 +4740,8 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_ste
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4675,97 +4753,99 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_ste
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 72),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 72), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 72),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 72), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 8)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 512),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 512), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -4774,42 +4854,45 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_ste
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 6592, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 6592, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_plan(
@@ -4841,6 +4924,10 @@ static inline ek_vulkan_attention_q8_0_q8_0_d256_arguments ek_vulkan_attention_q
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -4866,8 +4953,8 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -4879,170 +4966,175 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 272), ek_eq(n43, 272), 0),
-	n45 = ek_select(n44, 273, 288),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(4160, n46), n46, 4160), 256), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 16),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 272),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 272), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 272),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 272), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 272), ek_eq(n46, 272), 0),
+	n48 = ek_select(n47, 273, 288),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(4160, n49), n49, 4160), 256), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 65),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 1024), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(4160, n103), n103, 4160), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 8), ek_select(ek_lt(n105, 8192), 8192, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_mul(n109, 2),
-	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 16),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 65), 16),
+	n71 = ek_given_or(a->q_head_stride, 1024),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(4160, n104), n104, 4160), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 8), ek_select(ek_lt(n106, 8192), 8192, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_mul(n110, 2),
+	n116 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n117 = ek_select(ek_lt(n116, 1), 1, n116),
+	n118 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n117, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n115, n117), 1), n117), n117, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n118, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_plan(
@@ -5067,8 +5159,8 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5080,97 +5172,99 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 272),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 272), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 272),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 272), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 65), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 2),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -5180,42 +5274,45 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 8512, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_baseline_plan(
@@ -5247,6 +5344,10 @@ static inline ek_vulkan_attention_q8_0_q8_0_d512_arguments ek_vulkan_attention_q
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -5272,8 +5373,8 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5285,169 +5386,174 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 544), ek_eq(n43, 544), 0),
-	n45 = ek_select(n44, 273, 280),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2064, n46), n46, 2064), 128), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 8),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 544),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 544), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 544),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 544), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 544), ek_eq(n46, 544), 0),
+	n48 = ek_select(n47, 273, 280),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2064, n49), n49, 2064), 128), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 129),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 2048), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_xor(ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295), 2147483648),
-	n104 = ek_and(ek_mul(n100, ek_sub(n103, 2147483648)), 4294967295),
-	n105 = ek_add(ek_shl(n100, 7), ek_select(ek_lt(n104, 2064), 2064, n104)),
-	n106 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n107 = ek_select(ek_lt(0, n106), ek_eq(ek_rem(1024, n106), 0), 0),
-	n108 = ek_within(n35, 0, 4294967295),
-	n109 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n110 = ek_div(device->max_lanes, 128),
-	n111 = ek_select(ek_lt(n109, n110), n109, n110),
-	n112 = ek_within(ek_select(ek_lt(n111, 1), 1, n111), 0, 4294967295),
-	n113 = ek_mul(n108, 4),
-	n114 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n112, 2), 134217724), 528), 512);
+	n57 = ek_mul(n56, 8),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 129), 16),
+	n71 = ek_given_or(a->q_head_stride, 2048),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_xor(ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295), 2147483648),
+	n105 = ek_and(ek_mul(n101, ek_sub(n104, 2147483648)), 4294967295),
+	n106 = ek_add(ek_shl(n101, 7), ek_select(ek_lt(n105, 2064), 2064, n105)),
+	n107 = ek_given_or(a->out_hadamard, 1),
+	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
+	n109 = ek_within(n29, 0, 4294967295),
+	n110 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n111 = ek_div(device->max_lanes, 128),
+	n112 = ek_select(ek_lt(n110, n111), n110, n111),
+	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
+	n114 = ek_mul(n109, 4),
+	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n107, ek_eq(ek_rem(128, n106), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n106);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n105, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n113, n115), 1), n115), n115, 1, ek_and(ek_shl(n112, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n108, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n112, ek_within(n106, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n113, ek_within(n107, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_plan(
@@ -5472,8 +5578,8 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5485,97 +5591,99 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 544),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 544), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 544),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 544), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 2)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 129), 16),
+	n56 = ek_given_or(a->q_head_stride, 2048),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 2048), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 4),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -5585,42 +5693,45 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_baseline_plan(
@@ -5652,6 +5763,10 @@ static inline ek_vulkan_attention_f16_f16_d256_arguments ek_vulkan_attention_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -5677,8 +5792,8 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5690,162 +5805,168 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_div(device->max_shared, 4368),
-	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n43 = ek_div(n42, 32),
-	n44 = ek_select(ek_lt(n41, n43), n41, n43),
-	n45 = ek_select(ek_lt(n40, n44), n40, n44),
-	n46 = ek_select(ek_lt(n45, 1), 1, n45),
-	n47 = ek_mul(n46, 8),
-	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 512),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 512), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 512),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 512), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_div(device->max_shared, 4368),
+	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n46 = ek_div(n45, 32),
+	n47 = ek_select(ek_lt(n44, n46), n44, n46),
+	n48 = ek_select(ek_lt(n43, n47), n43, n47),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_div(a->n_heads, a->n_kv_heads),
-	n51 = ek_mul(n50, n1),
-	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
-	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
-	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
-	n55 = ek_tuned(a->tune_splits, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
-	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
-	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
-	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 65),
-	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n62 = ek_mul(a->n_heads, n61),
-	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
-	n64 = ek_mul(n1, n63),
-	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
-	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 1024), 0),
-	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
-	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
-	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n1),
-	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
-	n72 = ek_lt(1, n0),
-	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
-	n74 = ek_within(n50, 0, 4294967295),
-	n75 = ek_within(n58, 0, 4294967295),
-	n76 = ek_lt(1, a->n_tokens),
-	n77 = ek_eq(ek_eq(n17, 0), 0),
-	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
-	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
-	n80 = ek_lt(1, a->n_kv_heads),
-	n81 = ek_eq(ek_eq(n26, 0), 0),
-	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
-	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
-	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
-	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
-	n88 = ek_sub(0, n1),
-	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
-	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
-	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
-	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n94 = ek_within(n46, 0, 4294967295),
-	n95 = ek_and(n93, 2147483647),
-	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
-	n97 = ek_and(ek_mul(n94, 4240), 4294967295),
-	n98 = ek_add(ek_shl(n94, 7), ek_select(ek_lt(n97, 8192), 8192, n97)),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n35, 0, 4294967295),
-	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
-	n103 = ek_div(device->max_lanes, 128),
-	n104 = ek_select(ek_lt(n102, n103), n102, n103),
-	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
-	n106 = ek_mul(n101, 2),
-	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
-	n108 = ek_select(ek_lt(n107, 1), 1, n107),
-	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	n50 = ek_mul(n49, 8),
+	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
+	n52 = ek_select(ek_lt(n51, 1), 1, n51),
+	n53 = ek_div(a->n_heads, a->n_kv_heads),
+	n54 = ek_mul(n53, n1),
+	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
+	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
+	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
+	n58 = ek_given_or(a->tune_splits, n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
+	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
+	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
+	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 65), 16),
+	n64 = ek_given_or(a->q_head_stride, 1024),
+	n65 = ek_mul(a->n_heads, n64),
+	n66 = ek_given_or(a->q_position_stride, n65),
+	n67 = ek_mul(n1, n66),
+	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
+	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 1024), 0),
+	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
+	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
+	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
+	n73 = ek_lt(1, n1),
+	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n0),
+	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_within(n53, 0, 4294967295),
+	n78 = ek_within(n61, 0, 4294967295),
+	n79 = ek_lt(1, a->n_tokens),
+	n80 = ek_eq(ek_eq(n20, 0), 0),
+	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
+	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
+	n83 = ek_lt(1, a->n_kv_heads),
+	n84 = ek_eq(ek_eq(n41, 0), 0),
+	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
+	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
+	n88 = ek_given_or(a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
+	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n95 = ek_within(n49, 0, 4294967295),
+	n96 = ek_and(n94, 2147483647),
+	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
+	n98 = ek_and(ek_mul(n95, 4240), 4294967295),
+	n99 = ek_add(ek_shl(n95, 7), ek_select(ek_lt(n98, 8192), 8192, n98)),
+	n100 = ek_given_or(a->out_hadamard, 1),
+	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
+	n102 = ek_within(n29, 0, 4294967295),
+	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
+	n104 = ek_div(device->max_lanes, 128),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
+	n107 = ek_mul(n102, 2),
+	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
+	n109 = ek_select(ek_lt(n108, 1), 1, n108),
+	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
-	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
-	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
-	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
-	ek_step_extent(&p, 1, 0, n68); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
+	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
+	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
+	ek_step_extent(&p, 1, 0, n71); /* q */
+	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
-		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
-		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
-		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
-		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
-		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
-		n37, n38, n105, ek_within(n99, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
+		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
+		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
+		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
+		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
+		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
+		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_plan(
@@ -5870,8 +5991,8 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -5883,97 +6004,99 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 512),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 512), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 512),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 512), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 2)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 65), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 2),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -5983,42 +6106,45 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8480, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 8480, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_baseline_plan(
@@ -6050,6 +6176,10 @@ static inline ek_vulkan_attention_f16_f16_d512_arguments ek_vulkan_attention_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
@@ -6075,8 +6205,8 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6088,162 +6218,168 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_div(device->max_shared, 4240),
-	n42 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n43 = ek_div(n42, 32),
-	n44 = ek_select(ek_lt(n41, n43), n41, n43),
-	n45 = ek_select(ek_lt(n40, n44), n40, n44),
-	n46 = ek_select(ek_lt(n45, 1), 1, n45),
-	n47 = ek_mul(n46, 4),
-	n48 = ek_div(ek_sub(ek_add(a->n_tokens, n47), 1), n47),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 1024),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 1024), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 1024),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 1024), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_div(device->max_shared, 4240),
+	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n46 = ek_div(n45, 32),
+	n47 = ek_select(ek_lt(n44, n46), n44, n46),
+	n48 = ek_select(ek_lt(n43, n47), n43, n47),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_div(a->n_heads, a->n_kv_heads),
-	n51 = ek_mul(n50, n1),
-	n52 = ek_div(ek_sub(ek_add(n51, 4), 1), 4),
-	n53 = ek_mul(ek_mul(n52, a->n_kv_heads), n0),
-	n54 = ek_div(device->compute_units, ek_select(ek_lt(n53, 1), 1, n53)),
-	n55 = ek_tuned(a->tune_splits, n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(ek_sub(ek_add(n49, n56), 1), n56),
-	n58 = ek_select(ek_ge(8, n57), ek_div(ek_sub(ek_add(n49, n57), 1), n57), n56),
-	n59 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n58, n47)),
-	n60 = ek_mul(ek_mul(ek_mul(n35, 16), n56), 129),
-	n61 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n62 = ek_mul(a->n_heads, n61),
-	n63 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n62),
-	n64 = ek_mul(n1, n63),
-	n65 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n62, n64), n64, n62)),
-	n66 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n61), 2048), 0),
-	n67 = ek_select(ek_select(n30, ek_lt(0, n66), 0), ek_add(ek_mul(n31, n63), n66), 0),
-	n68 = ek_select(ek_select(n9, ek_lt(0, n67), 0), ek_add(ek_mul(n16, n65), n67), 0),
-	n69 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n61, 4), 0), 0, 4294967295),
-	n70 = ek_lt(1, n1),
-	n71 = ek_within(ek_select(n70, ek_div(n63, 4), 0), 0, 4294967295),
-	n72 = ek_lt(1, n0),
-	n73 = ek_within(ek_select(n72, ek_div(n65, 4), 0), 0, 4294967295),
-	n74 = ek_within(n50, 0, 4294967295),
-	n75 = ek_within(n58, 0, 4294967295),
-	n76 = ek_lt(1, a->n_tokens),
-	n77 = ek_eq(ek_eq(n17, 0), 0),
-	n78 = ek_select(ek_lt(1, ek_select(n77, a->n_kv_heads, 0)), n5, 0),
-	n79 = ek_within(ek_select(ek_lt(1, ek_select(n77, n0, 0)), n7, 0), 0, 4294967295),
-	n80 = ek_lt(1, a->n_kv_heads),
-	n81 = ek_eq(ek_eq(n26, 0), 0),
-	n82 = ek_select(ek_lt(1, ek_select(n81, a->n_kv_heads, 0)), n20, 0),
-	n83 = ek_within(ek_select(ek_lt(1, ek_select(n81, n0, 0)), n22, 0), 0, 4294967295),
-	n84 = ek_within(ek_select(n80, n23, 0), 0, 4294967295),
-	n85 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n86 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n87 = ek_select(ek_lt(n86, a->n_tokens), n86, a->n_tokens),
-	n88 = ek_sub(0, n1),
-	n89 = ek_select(ek_eq(n85, 0), ek_add(ek_select(ek_lt(n87, n88), n88, n87), 1), a->n_tokens),
-	n90 = ek_within(ek_select(n70, ek_div(n28, 2), 0), 0, 4294967295),
-	n91 = ek_within(ek_select(n72, ek_div(n29, 2), 0), 0, 4294967295),
-	n92 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n93 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n94 = ek_within(n46, 0, 4294967295),
-	n95 = ek_and(n93, 2147483647),
-	n96 = ek_eq(ek_select(ek_eq(n95, n93), n95, ek_sub(0, n95)), 0),
-	n97 = ek_and(ek_mul(n94, 4176), 4294967295),
-	n98 = ek_add(ek_shl(n94, 6), ek_select(ek_lt(n97, 2064), 2064, n97)),
-	n99 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n100 = ek_select(ek_select(ek_lt(0, n99), ek_eq(ek_rem(1024, n99), 0), 0), ek_eq(ek_rem(128, n99), 0), 0),
-	n101 = ek_within(n35, 0, 4294967295),
-	n102 = ek_select(ek_lt(48, n75), 4, ek_select(ek_lt(16, n75), 3, 1)),
-	n103 = ek_div(device->max_lanes, 128),
-	n104 = ek_select(ek_lt(n102, n103), n102, n103),
-	n105 = ek_within(ek_select(ek_lt(n104, 1), 1, n104), 0, 4294967295),
-	n106 = ek_mul(n101, 4),
-	n107 = ek_div(ek_sub(ek_add(n106, device->max_groups_x), 1), device->max_groups_x),
-	n108 = ek_select(ek_lt(n107, 1), 1, n107),
-	n109 = ek_add(ek_mul(ek_and(ek_shl(n105, 2), 134217724), 528), 512);
+	n50 = ek_mul(n49, 4),
+	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
+	n52 = ek_select(ek_lt(n51, 1), 1, n51),
+	n53 = ek_div(a->n_heads, a->n_kv_heads),
+	n54 = ek_mul(n53, n1),
+	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
+	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
+	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
+	n58 = ek_given_or(a->tune_splits, n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
+	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
+	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
+	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 129), 16),
+	n64 = ek_given_or(a->q_head_stride, 2048),
+	n65 = ek_mul(a->n_heads, n64),
+	n66 = ek_given_or(a->q_position_stride, n65),
+	n67 = ek_mul(n1, n66),
+	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
+	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 2048), 0),
+	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
+	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
+	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
+	n73 = ek_lt(1, n1),
+	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n0),
+	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
+	n77 = ek_within(n53, 0, 4294967295),
+	n78 = ek_within(n61, 0, 4294967295),
+	n79 = ek_lt(1, a->n_tokens),
+	n80 = ek_eq(ek_eq(n20, 0), 0),
+	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
+	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
+	n83 = ek_lt(1, a->n_kv_heads),
+	n84 = ek_eq(ek_eq(n41, 0), 0),
+	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
+	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
+	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
+	n88 = ek_given_or(a->q_pos_base, 0),
+	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
+	n90 = ek_sub(0, n1),
+	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
+	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
+	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n95 = ek_within(n49, 0, 4294967295),
+	n96 = ek_and(n94, 2147483647),
+	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
+	n98 = ek_and(ek_mul(n95, 4176), 4294967295),
+	n99 = ek_add(ek_shl(n95, 6), ek_select(ek_lt(n98, 2064), 2064, n98)),
+	n100 = ek_given_or(a->out_hadamard, 1),
+	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
+	n102 = ek_within(n29, 0, 4294967295),
+	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
+	n104 = ek_div(device->max_lanes, 128),
+	n105 = ek_select(ek_lt(n103, n104), n103, n104),
+	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
+	n107 = ek_mul(n102, 4),
+	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
+	n109 = ek_select(ek_lt(n108, 1), 1, n108),
+	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n59, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n59);
-	EK_CHECK(1, ek_ge(2147483647, n60), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n60);
-	EK_CHECK(1, ek_select(ek_ge(n61, 0), ek_eq(ek_rem(n61, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n61);
-	EK_CHECK(1, ek_select(ek_ge(n63, 0), ek_eq(ek_rem(n63, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n63);
-	EK_CHECK(1, ek_select(ek_ge(n65, 0), ek_eq(ek_rem(n65, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n65);
-	ek_step_extent(&p, 1, 0, n68); /* q */
-	EK_CHECK(1, n100, "out_hadamard is {}; it must be a power of two that divides 128", n99);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n60, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
+	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
+	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
+	ek_step_extent(&p, 1, 0, n71); /* q */
+	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n52, n58), a->n_kv_heads, n0, ek_and(ek_shl(n94, 5), 4294967295),
-		ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n69, n71, n73, n74,
-		ek_within(n51, 0, 4294967295), n75, 1, ek_within(ek_select(n76, n3, 0), 0, 4294967295),
-		ek_within(n78, 0, 4294967295), n79, ek_within(ek_select(n80, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n76, n18, 0), 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n84,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n89, -2147483648, 2147483647), n90,
-		n91, ek_float_argument(a->scale), n92, n93, n94, 0, ek_select(n34, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n95), n96), 0, 1), ek_within(ek_select(n70, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n106, n108), 1), n108), n108, 1, ek_and(ek_shl(n105, 7), 4294967295),
-		ek_and(n109, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n101, ek_within(a->n_heads, 0, 4294967295), n74, n75, n84,
-		n37, n38, n105, ek_within(n99, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
+		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
+		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
+		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
+		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
+		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
+		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_plan(
@@ -6268,8 +6404,8 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_teams tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -6281,97 +6417,99 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_sub(ek_add(a->n_tokens, 1), 1),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), n50),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 1024),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 1024), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 1024),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 1024), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_sub(ek_add(a->n_tokens, 1), 1),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), n53),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 129), 16),
+	n56 = ek_given_or(a->q_head_stride, 2048),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 2048), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 4),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -6381,42 +6519,45 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2336, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 2336, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_baseline_plan(
@@ -6527,6 +6668,12 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	int64_t tune_tile_spans; /* optional */
 	bool ek_from_defaults;
 } ek_vulkan_set_rows_tbq3_0_arguments;
 static inline ek_vulkan_set_rows_tbq3_0_arguments ek_vulkan_set_rows_tbq3_0_defaults(void) {
@@ -6541,6 +6688,10 @@ static inline ek_vulkan_set_rows_tbq3_0_arguments ek_vulkan_set_rows_tbq3_0_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -6561,6 +6712,7 @@ typedef struct {
 	uint32_t index_batch_stride;
 	uint32_t row_spans;
 	uint32_t batch_spans;
+	uint32_t tile_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
 	uint32_t first_row;
@@ -6568,85 +6720,97 @@ typedef struct {
 } ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_tbq3_0_subgroup_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq3_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/set_rows_tbq3_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 14),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 14),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_subgroup_plan(
@@ -6658,85 +6822,97 @@ static const ek_needs ek_vulkan_set_rows_tbq3_0_baseline_needs = {0, false, fals
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq3_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq3_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_baseline_steps_(
 	const ek_vulkan_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 14),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 14),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_baseline_plan(
@@ -6759,6 +6935,10 @@ static inline ek_vulkan_set_rows_tbq4_0_arguments ek_vulkan_set_rows_tbq4_0_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -6767,85 +6947,97 @@ static const ek_needs ek_vulkan_set_rows_tbq4_0_subgroup_needs = {32, false, tru
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq4_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_tbq4_0_subgroup_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq4_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/set_rows_tbq4_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 18),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_subgroup_plan(
@@ -6857,85 +7049,97 @@ static const ek_needs ek_vulkan_set_rows_tbq4_0_baseline_needs = {0, false, fals
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq4_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq4_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_baseline_steps_(
 	const ek_vulkan_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 18),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_baseline_plan(
@@ -6945,7 +7149,30 @@ static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_baseline_plan(
 
 /* ---- set_rows_tbq3_tcq */
 
-typedef ek_vulkan_set_rows_tbq3_0_arguments ek_vulkan_set_rows_tbq3_tcq_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	bool ek_from_defaults;
+} ek_vulkan_set_rows_tbq3_tcq_arguments;
 static inline ek_vulkan_set_rows_tbq3_tcq_arguments ek_vulkan_set_rows_tbq3_tcq_defaults(void) {
 	ek_vulkan_set_rows_tbq3_tcq_arguments a;
 	memset(&a, 0, sizeof a);
@@ -6958,6 +7185,9 @@ static inline ek_vulkan_set_rows_tbq3_tcq_arguments ek_vulkan_set_rows_tbq3_tcq_
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -6967,85 +7197,91 @@ typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_t
 static const ek_table ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_set_rows_tbq3_tcq_subgroup_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq3_tcq_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0, false, false},
+	 "bin/set_rows_tbq3_tcq_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 52),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 52),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_subgroup_plan(
@@ -7058,85 +7294,91 @@ typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_t
 static const ek_table ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq3_tcq_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	 "bin/set_rows_tbq3_tcq_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_baseline_steps_(
 	const ek_vulkan_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 52),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 52),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_baseline_plan(
@@ -7163,6 +7405,11 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
 	bool ek_from_defaults;
 } ek_vulkan_set_rows_qjl1_256_arguments;
 static inline ek_vulkan_set_rows_qjl1_256_arguments ek_vulkan_set_rows_qjl1_256_defaults(void) {
@@ -7177,6 +7424,9 @@ static inline ek_vulkan_set_rows_qjl1_256_arguments ek_vulkan_set_rows_qjl1_256_
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -7185,86 +7435,92 @@ static const ek_needs ek_vulkan_set_rows_qjl1_256_subgroup_needs = {0, false, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_qjl1_256_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_qjl1_256_subgroup_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.subgroup.comp",
-	 "bin/set_rows_qjl1_256_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_qjl1_256_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_subgroup_steps_(
 	const ek_vulkan_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch17);
+	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch19);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_subgroup_plan(
@@ -7276,86 +7532,92 @@ static const ek_needs ek_vulkan_set_rows_qjl1_256_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.comp",
-	 "bin/set_rows_qjl1_256_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_qjl1_256_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_baseline_steps_(
 	const ek_vulkan_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch17);
+	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch19);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_baseline_plan(
@@ -7378,6 +7640,10 @@ static inline ek_vulkan_set_rows_q4_polar_arguments ek_vulkan_set_rows_q4_polar_
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -7386,85 +7652,97 @@ static const ek_needs ek_vulkan_set_rows_q4_polar_subgroup_needs = {0, false, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q4_polar_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_q4_polar_subgroup_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.subgroup.comp",
-	 "bin/set_rows_q4_polar_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q4_polar_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_subgroup_steps_(
 	const ek_vulkan_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
+	n36 = ek_select(ek_lt(n35, 8), n35, 8),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_subgroup_plan(
@@ -7476,85 +7754,97 @@ static const ek_needs ek_vulkan_set_rows_q4_polar_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.comp",
-	 "bin/set_rows_q4_polar_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q4_polar_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_baseline_steps_(
 	const ek_vulkan_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
+	n36 = ek_select(ek_lt(n35, 8), n35, 8),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_baseline_plan(
@@ -7577,6 +7867,10 @@ static inline ek_vulkan_set_rows_q8_0_arguments ek_vulkan_set_rows_q8_0_defaults
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -7585,85 +7879,97 @@ static const ek_needs ek_vulkan_set_rows_q8_0_subgroup_needs = {0, false, true, 
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q8_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_q8_0_subgroup_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_q8_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q8_0_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_subgroup_steps_(
 	const ek_vulkan_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_subgroup_plan(
@@ -7675,85 +7981,97 @@ static const ek_needs ek_vulkan_set_rows_q8_0_baseline_needs = {0, false, false,
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.comp",
-	 "bin/set_rows_q8_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q8_0_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_baseline_steps_(
 	const ek_vulkan_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_baseline_plan(
@@ -7776,6 +8094,10 @@ static inline ek_vulkan_set_rows_f16_arguments ek_vulkan_set_rows_f16_defaults(v
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -7784,84 +8106,96 @@ static const ek_needs ek_vulkan_set_rows_f16_subgroup_needs = {0, false, true, f
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_f16_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_f16_subgroup_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.subgroup.comp",
-	 "bin/set_rows_f16_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_f16_encode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_f16_subgroup_steps_(
 	const ek_vulkan_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n2 = ek_mul(a->row_length, 2),
-	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n5 = ek_lt(0, n0),
-	n6 = ek_lt(0, n2),
-	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n8 = ek_sub(n0, 1),
-	n9 = ek_mul(n8, n4),
-	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
-	n11 = ek_mul(a->row_length, 4),
-	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
-	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
-	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
-	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
-	n16 = ek_lt(1, a->n_rows),
-	n17 = ek_lt(1, n0),
-	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
-	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
-	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
-	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
-	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n24 = ek_mul(a->n_indices, n23),
-	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
-	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
-	n27 = (a->indices.handle != 0),
-	n28 = ek_mul(a->n_indices, a->row_length),
-	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
-	n30 = ek_mul(n0, n29),
-	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
-	n32 = (a->first_row != EK_POISON),
-	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
-	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
-	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	ek_planner p = {plan, device, 1, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n4 = ek_mul(a->row_length, 2),
+	n5 = ek_given_or(a->row_stride, n4),
+	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
+	n7 = ek_lt(0, n2),
+	n8 = ek_lt(0, n4),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
+	n10 = ek_sub(n2, 1),
+	n11 = ek_mul(n10, n6),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_given_or(a->values_row_stride, n13),
+	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
+	n18 = ek_lt(1, a->n_rows),
+	n19 = ek_lt(1, n2),
+	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
+	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
+	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
+	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
+	n24 = ek_given_or(a->params_stride, 0),
+	n25 = ek_given_or(a->index_bytes, 4),
+	n26 = ek_mul(a->n_indices, n25),
+	n27 = ek_given_or(a->index_batch_stride, n26),
+	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
+	n29 = (a->indices.handle != 0),
+	n30 = ek_mul(a->n_indices, a->row_length),
+	n31 = ek_mul(device->compute_units, 2),
+	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
+	n33 = ek_div(ek_sub(n32, 1), n31),
+	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
+	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
+	n38 = ek_mul(n2, n37),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
-	ek_step_extent(&p, 1, 0, n10); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	ek_step_extent(&p, 1, 3, n15); /* values */
-	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, n27, 2, n26); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
+	ek_step_extent(&p, 1, 3, n17); /* values */
+	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
+	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
+	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
+	ek_step_extent(&p, n29, 2, n28); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
-		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
+		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
+		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_f16_subgroup_plan(
@@ -7873,84 +8207,96 @@ static const ek_needs ek_vulkan_set_rows_f16_baseline_needs = {0, false, false, 
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.comp",
-	 "bin/set_rows_f16_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_f16_encode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_f16_baseline_steps_(
 	const ek_vulkan_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n2 = ek_mul(a->row_length, 2),
-	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n5 = ek_lt(0, n0),
-	n6 = ek_lt(0, n2),
-	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n8 = ek_sub(n0, 1),
-	n9 = ek_mul(n8, n4),
-	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
-	n11 = ek_mul(a->row_length, 4),
-	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
-	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
-	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
-	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
-	n16 = ek_lt(1, a->n_rows),
-	n17 = ek_lt(1, n0),
-	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
-	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
-	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
-	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
-	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n24 = ek_mul(a->n_indices, n23),
-	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
-	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
-	n27 = (a->indices.handle != 0),
-	n28 = ek_mul(a->n_indices, a->row_length),
-	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
-	n30 = ek_mul(n0, n29),
-	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
-	n32 = (a->first_row != EK_POISON),
-	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
-	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
-	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n4 = ek_mul(a->row_length, 2),
+	n5 = ek_given_or(a->row_stride, n4),
+	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
+	n7 = ek_lt(0, n2),
+	n8 = ek_lt(0, n4),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
+	n10 = ek_sub(n2, 1),
+	n11 = ek_mul(n10, n6),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_given_or(a->values_row_stride, n13),
+	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
+	n18 = ek_lt(1, a->n_rows),
+	n19 = ek_lt(1, n2),
+	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
+	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
+	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
+	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
+	n24 = ek_given_or(a->params_stride, 0),
+	n25 = ek_given_or(a->index_bytes, 4),
+	n26 = ek_mul(a->n_indices, n25),
+	n27 = ek_given_or(a->index_batch_stride, n26),
+	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
+	n29 = (a->indices.handle != 0),
+	n30 = ek_mul(a->n_indices, a->row_length),
+	n31 = ek_mul(device->compute_units, 2),
+	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
+	n33 = ek_div(ek_sub(n32, 1), n31),
+	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
+	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
+	n38 = ek_mul(n2, n37),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
-	ek_step_extent(&p, 1, 0, n10); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	ek_step_extent(&p, 1, 3, n15); /* values */
-	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, n27, 2, n26); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
+	ek_step_extent(&p, 1, 3, n17); /* values */
+	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
+	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
+	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
+	ek_step_extent(&p, n29, 2, n28); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
-		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
+		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
+		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_set_rows_f16_baseline_plan(
@@ -7960,7 +8306,26 @@ static inline ek_plan_status ek_vulkan_set_rows_f16_baseline_plan(
 
 /* ---- get_rows_qjl1_256 */
 
-typedef ek_vulkan_set_rows_qjl1_256_arguments ek_vulkan_get_rows_qjl1_256_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_vulkan_get_rows_qjl1_256_arguments;
 static inline ek_vulkan_get_rows_qjl1_256_arguments ek_vulkan_get_rows_qjl1_256_defaults(void) {
 	ek_vulkan_get_rows_qjl1_256_arguments a;
 	memset(&a, 0, sizeof a);
@@ -7973,6 +8338,7 @@ static inline ek_vulkan_get_rows_qjl1_256_arguments ek_vulkan_get_rows_qjl1_256_
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -7981,15 +8347,15 @@ static const ek_needs ek_vulkan_get_rows_qjl1_256_subgroup_needs = {32, true, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_get_rows_qjl1_256_decode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_get_rows_qjl1_256_subgroup_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.subgroup.comp",
-	 "bin/get_rows_qjl1_256_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/get_rows_qjl1_256_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_subgroup_steps_(
 	const ek_vulkan_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -7998,19 +8364,19 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_subgroup_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -8018,23 +8384,27 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_subgroup_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 4), n33, 4),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -8051,15 +8421,16 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -8072,15 +8443,15 @@ static const ek_needs ek_vulkan_get_rows_qjl1_256_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_vulkan_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.comp",
-	 "bin/get_rows_qjl1_256_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_qjl1_256_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_steps_(
 	const ek_vulkan_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -8089,19 +8460,19 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -8109,23 +8480,27 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 4), n33, 4),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -8142,15 +8517,16 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -8161,7 +8537,26 @@ static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_plan(
 
 /* ---- get_rows_q4_polar */
 
-typedef ek_vulkan_set_rows_tbq3_0_arguments ek_vulkan_get_rows_q4_polar_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_vulkan_get_rows_q4_polar_arguments;
 static inline ek_vulkan_get_rows_q4_polar_arguments ek_vulkan_get_rows_q4_polar_defaults(void) {
 	ek_vulkan_get_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -8174,6 +8569,7 @@ static inline ek_vulkan_get_rows_q4_polar_arguments ek_vulkan_get_rows_q4_polar_
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -8182,15 +8578,15 @@ static const ek_needs ek_vulkan_get_rows_q4_polar_subgroup_needs = {32, true, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_get_rows_q4_polar_decode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_get_rows_q4_polar_subgroup_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.subgroup.comp",
-	 "bin/get_rows_q4_polar_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/get_rows_q4_polar_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_q4_polar_subgroup_steps_(
 	const ek_vulkan_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -8199,19 +8595,19 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_subgroup_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -8219,23 +8615,27 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_subgroup_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 8), n33, 8),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -8251,15 +8651,16 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8272,15 +8673,15 @@ static const ek_needs ek_vulkan_get_rows_q4_polar_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_vulkan_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.comp",
-	 "bin/get_rows_q4_polar_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_q4_polar_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_q4_polar_baseline_steps_(
 	const ek_vulkan_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -8289,19 +8690,19 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_baseline_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -8309,23 +8710,27 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_baseline_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 8), n33, 8),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -8341,15 +8746,16 @@ static inline ek_plan_status ek_vulkan_get_rows_q4_polar_baseline_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -8470,37 +8876,37 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -8509,17 +8915,17 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_tuned(a->tune_teams, 16),
+	n49 = ek_given_or(a->tune_teams, 16),
 	n50 = ek_div(ek_sub(device->max_shared, 512), 2624),
 	n51 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n52 = ek_div(n51, 32),
@@ -8529,7 +8935,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	n56 = ek_mul(n55, 2112),
 	n57 = ek_div(n56, 4224),
 	n58 = ek_select(ek_lt(n55, n57), n55, n57),
-	n59 = ek_tuned(a->tune_abreast, n58),
+	n59 = ek_given_or(a->tune_abreast, n58),
 	n60 = ek_select(ek_lt(n58, n59), n58, n59),
 	n61 = ek_select(ek_lt(n60, 1), 1, n60),
 	n62 = ek_div(ek_sub(ek_add(n48, n61), 1), n61),
@@ -8550,7 +8956,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	n77 = ek_div(n55, n63),
 	n78 = ek_within(ek_div(ek_sub(ek_add(n63, 65536), 1), n63), 0, 4294967295),
 	n79 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n80 = ek_tuned(a->tune_unit_groups, 1),
+	n80 = ek_given_or(a->tune_unit_groups, 1),
 	n81 = ek_mul(device->compute_units, ek_select(ek_lt(n80, 1), 1, n80)),
 	n82 = ek_mul(n1, n2),
 	n83 = ek_div(n81, ek_select(ek_lt(n82, 1), 1, n82)),
@@ -8634,37 +9040,37 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -8673,17 +9079,17 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_sub(ek_add(n4, 1), 1),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_tuned(a->tune_abreast, 0),
+	n49 = ek_given_or(a->tune_abreast, 0),
 	n50 = ek_select(ek_lt(0, n49), 0, n49),
 	n51 = ek_select(ek_lt(n50, 1), 1, n50),
 	n52 = ek_div(ek_sub(ek_add(n48, n51), 1), n51),
@@ -8704,7 +9110,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_baseline_steps_(
 	n67 = ek_div(1, n53),
 	n68 = ek_within(ek_div(ek_sub(ek_add(n53, 65536), 1), n53), 0, 4294967295),
 	n69 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n70 = ek_tuned(a->tune_unit_groups, 8),
+	n70 = ek_given_or(a->tune_unit_groups, 8),
 	n71 = ek_mul(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
 	n72 = ek_mul(n1, n2),
 	n73 = ek_div(n71, ek_select(ek_lt(n72, 1), 1, n72)),
@@ -8863,37 +9269,37 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -8902,10 +9308,10 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -8928,7 +9334,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_tuned(a->tune_teams, 16),
+	n65 = ek_given_or(a->tune_teams, 16),
 	n66 = ek_div(ek_sub(device->max_shared, 512), 2624),
 	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n68 = ek_div(n67, 32),
@@ -8938,7 +9344,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n72 = ek_mul(n71, 2112),
 	n73 = ek_div(n72, 4224),
 	n74 = ek_select(ek_lt(n71, n73), n71, n73),
-	n75 = ek_tuned(a->tune_abreast, n74),
+	n75 = ek_given_or(a->tune_abreast, n74),
 	n76 = ek_select(ek_lt(n74, n75), n74, n75),
 	n77 = ek_select(ek_lt(n76, 1), 1, n76),
 	n78 = ek_div(ek_sub(ek_add(n64, n77), 1), n77),
@@ -8951,7 +9357,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n85 = ek_div(n71, n79),
 	n86 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
 	n87 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
-	n88 = ek_tuned(a->tune_unit_groups, 1),
+	n88 = ek_given_or(a->tune_unit_groups, 1),
 	n89 = ek_mul(device->compute_units, ek_select(ek_lt(n88, 1), 1, n88)),
 	n90 = ek_div(n89, ek_select(ek_lt(n61, 1), 1, n61)),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90),
@@ -9039,37 +9445,37 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -9078,10 +9484,10 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -9104,7 +9510,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_baseline_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 2), 1), 2),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_tuned(a->tune_abreast, 0),
+	n65 = ek_given_or(a->tune_abreast, 0),
 	n66 = ek_select(ek_lt(0, n65), 0, n65),
 	n67 = ek_select(ek_lt(n66, 1), 1, n66),
 	n68 = ek_div(ek_sub(ek_add(n64, n67), 1), n67),
@@ -9117,7 +9523,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_baseline_steps_(
 	n75 = ek_div(1, n69),
 	n76 = ek_within(ek_div(ek_sub(ek_add(n69, 65536), 1), n69), 0, 4294967295),
 	n77 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n78 = ek_tuned(a->tune_unit_groups, 8),
+	n78 = ek_given_or(a->tune_unit_groups, 8),
 	n79 = ek_mul(device->compute_units, ek_select(ek_lt(n78, 1), 1, n78)),
 	n80 = ek_div(n79, ek_select(ek_lt(n61, 1), 1, n61)),
 	n81 = ek_select(ek_lt(n80, 1), 1, n80),
@@ -9355,7 +9761,7 @@ static inline ek_plan_status ek_vulkan_bandwidth_baseline_plan(
 	return ek_vulkan_bandwidth_subgroup_steps_(a, device, scratch, plan, ek_vulkan_bandwidth_baseline_kernels);
 }
 
-/* ---- attention_q4_0_q4_0_d128_fast */
+/* ---- attention_q4_0_q4_0_d64_fast */
 
 typedef struct {
 	ek_view q;
@@ -9391,13 +9797,21 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
+	int64_t tune_splits; /* optional */
+	int64_t tune_prefill_rows; /* optional */
+	int64_t tune_split_tokens; /* optional */
 	int64_t tune_teams; /* optional */
 	int64_t tune_kv_heads; /* optional */
-	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
-} ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments;
-static inline ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments ek_vulkan_attention_q4_0_q4_0_d128_fast_defaults(void) {
-	ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments a;
+} ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments;
+static inline ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments ek_vulkan_attention_q4_0_q4_0_d64_fast_defaults(void) {
+	ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments a;
 	memset(&a, 0, sizeof a);
 	a.n_positions = EK_POISON;
 	a.n_batch = EK_POISON;
@@ -9417,16 +9831,77 @@ static inline ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments ek_vulkan_attent
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.tune_prefill_rows = EK_POISON;
+	a.tune_split_tokens = EK_POISON;
 	a.tune_teams = EK_POISON;
 	a.tune_kv_heads = EK_POISON;
-	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
 	a.ek_from_defaults = true;
 	return a;
 }
 
-static const ek_needs ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_needs = {32, true, true, true, false};
+static const ek_needs ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_needs = {32, true, true, true, false};
+typedef struct {
+	uint32_t k_offset;
+	uint32_t mask_offset;
+	uint32_t survey_offset;
+	uint32_t row_stride;
+	uint32_t head_stride;
+	uint32_t batch_stride;
+	uint32_t params_stride;
+	uint32_t extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
+	uint32_t n_kv_heads;
+	uint32_t n_rows;
+	uint32_t group;
+} ek_vulkan_attention_q4_0_q4_0_d64_fast_survey_matrix_push;
+typedef struct {
+	uint32_t q_offset;
+	uint32_t k_offset;
+	uint32_t k_params_offset;
+	uint32_t v_offset;
+	uint32_t v_params_offset;
+	uint32_t mask_offset;
+	uint32_t sinks_offset;
+	uint32_t out_offset;
+	uint32_t lse_offset;
+	uint32_t scratch_offset;
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t k_cache_row_stride;
+	uint32_t k_cache_head_stride;
+	uint32_t k_cache_batch_stride;
+	uint32_t k_cache_params_stride;
+	uint32_t k_cache_extent;
+	uint32_t v_cache_row_stride;
+	uint32_t v_cache_head_stride;
+	uint32_t v_cache_batch_stride;
+	uint32_t v_cache_params_stride;
+	uint32_t v_cache_extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
+} ek_vulkan_attention_q4_0_q4_0_d64_fast_prefill_matrix_push;
+typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
 typedef struct {
 	uint32_t q_offset;
 	uint32_t k_offset;
@@ -9459,24 +9934,28 @@ typedef struct {
 	float scale;
 	float max_bias;
 	float logit_softcap;
-} ek_vulkan_attention_q4_0_q4_0_d128_fast_mma_matrix_push;
-typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d128_fast_finish_matrix_push;
-static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_mma", "attention_q4_0_q4_0_d128_fast_mma.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_mma.matrix.spv", 0, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.matrix.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+} ek_vulkan_attention_q4_0_q4_0_d64_fast_mma_matrix_push;
+static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_kernels[] = {
+	{"attention_q4_0_q4_0_d64_fast_survey", "attention_q4_0_q4_0_d64_fast_survey.matrix.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.spv", 0, 3, 2, {"measured", "masked"}, 3, "uuuuuuiuufffuuu", 0, NULL, true, false},
+	{"attention_q4_0_q4_0_d64_fast_prefill", "attention_q4_0_q4_0_d64_fast_prefill.matrix.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.spv", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 10, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.matrix.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.spv", 2, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	{"attention_q4_0_q4_0_d64_fast_mma", "attention_q4_0_q4_0_d64_fast_mma.matrix.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.spv", 3, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
 };
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_steps_(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_steps_(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_kv_heads, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_kv_heads tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits, a->tune_prefill_rows,
+		a->tune_split_tokens, a->tune_teams, a->tune_kv_heads};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits tune_prefill_rows tune_split_tokens tune_teams tune_kv_heads ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -9488,525 +9967,599 @@ static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_step
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_lt(1, a->n_tokens),
-	n41 = ek_within(ek_select(n40, n3, 0), 0, 4294967295),
-	n42 = ek_within(ek_select(n40, n18, 0), 0, 4294967295),
-	n43 = ek_select(ek_eq(n41, 72), ek_eq(n42, 72), 0),
-	n44 = ek_eq(ek_eq(n17, 0), 0),
-	n45 = ek_select(ek_lt(1, ek_select(n44, a->n_kv_heads, 0)), n5, 0),
-	n46 = ek_within(n45, 0, 4294967295),
-	n47 = ek_select(ek_eq(ek_within(ek_rem(n41, 8), 0, 4294967295), 0), ek_eq(ek_within(ek_rem(n46, 8), 0, 4294967295), 0), 0),
-	n48 = ek_within(ek_select(ek_lt(1, ek_select(n44, n0, 0)), n7, 0), 0, 4294967295),
-	n49 = ek_select(n47, ek_eq(ek_within(ek_rem(n48, 8), 0, 4294967295), 0), 0),
-	n50 = ek_eq(ek_eq(n26, 0), 0),
-	n51 = ek_select(ek_lt(1, ek_select(n50, a->n_kv_heads, 0)), n20, 0),
-	n52 = ek_within(n51, 0, 4294967295),
-	n53 = ek_select(ek_eq(ek_within(ek_rem(n42, 8), 0, 4294967295), 0), ek_eq(ek_within(ek_rem(n52, 8), 0, 4294967295), 0), 0),
-	n54 = ek_within(ek_select(ek_lt(1, ek_select(n50, n0, 0)), n22, 0), 0, 4294967295),
-	n55 = ek_select(n53, ek_eq(ek_within(ek_rem(n54, 8), 0, 4294967295), 0), 0),
-	n56 = ek_select(ek_select(n43, 0, n49), n55, 0),
-	n57 = ek_within(ek_div(4096, ek_select(n56, 4, 1)), -2147483648, 2147483647),
-	n58 = ek_div(a->n_heads, a->n_kv_heads),
-	n59 = ek_mul(n58, n1),
-	n60 = ek_div(ek_sub(ek_add(n59, 4), 1), 4),
-	n61 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n60),
-	n62 = ek_select(n56, ek_ge(ek_div(n61, device->compute_units), n57), 0),
-	n63 = ek_tuned(a->tune_teams, ek_select(n62, 16, 8)),
-	n64 = ek_lt(1, a->n_kv_heads),
-	n65 = ek_within(ek_select(n64, n8, 0), 0, 4294967295),
-	n66 = ek_within(ek_select(n64, n23, 0), 0, 4294967295),
-	n67 = ek_select(ek_select(ek_eq(n65, 0), ek_eq(n66, 0), 0), ek_tuned(a->tune_kv_heads, 1), 1),
-	n68 = ek_select(ek_ge(n67, 4), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
-	n69 = ek_select(ek_ge(n67, 2), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
-	n70 = ek_select(n68, 4, ek_select(n69, 2, 1)),
-	n71 = ek_select(n56, 1, 0),
-	n72 = ek_within(ek_or(ek_select(n43, 1, 0), n71), -2147483648, 2147483647),
-	n73 = ek_eq(ek_eq(n72, 0), 0),
-	n74 = ek_select(n73, 145, 192),
-	n75 = ek_within(ek_mul(ek_within(ek_add(n74, 1), 0, 4294967295), 16), 0, 4294967295),
-	n76 = ek_within(ek_sub(ek_within(ek_add(n75, 16), 0, 4294967295), 1), 0, 4294967295),
-	n77 = ek_within(ek_mul(ek_within(ek_div(n76, 16), 0, 4294967295), 16), 0, 4294967295),
-	n78 = ek_within(ek_add(ek_within(ek_div(n77, 16), 0, 4294967295), 1), 0, 4294967295),
-	n79 = ek_within(ek_mul(ek_within(ek_sub(n78, 1), 0, 4294967295), 16), 0, 4294967295),
-	n80 = ek_div(ek_sub(device->max_shared, ek_mul(n70, 2048)), ek_select(ek_lt(2112, n79), n79, 2112)),
-	n81 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n82 = ek_div(n81, 32),
-	n83 = ek_select(ek_lt(n80, n82), n80, n82),
-	n84 = ek_select(ek_lt(n63, n83), n63, n83),
-	n85 = ek_select(ek_lt(n84, 1), 1, n84),
-	n86 = ek_lt(n85, n70),
-	n87 = ek_select(n86, 1, n85),
-	n88 = ek_select(n86, 1, n70),
-	n89 = ek_sub(n87, ek_rem(n87, n88)),
-	n90 = ek_mul(ek_div(n89, n88), 32),
-	n91 = ek_div(ek_sub(ek_add(a->n_tokens, n90), 1), n90),
-	n92 = ek_select(ek_lt(n91, 1), 1, n91),
-	n93 = ek_mul(ek_mul(n60, a->n_kv_heads), n0),
-	n94 = ek_select(ek_lt(n93, 1), 1, n93),
-	n95 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n88), n94)),
-	n96 = ek_select(ek_lt(n95, 1), 1, n95),
-	n97 = ek_div(ek_sub(ek_add(n92, n96), 1), n96),
-	n98 = ek_select(ek_ge(8, n97), ek_div(ek_sub(ek_add(n92, n97), 1), n97), n96),
-	n99 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n98, n90)),
-	n100 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n94)),
-	n101 = ek_select(ek_lt(n100, 1), 1, n100),
-	n102 = ek_mul(ek_mul(n35, 16), ek_select(ek_lt(n101, n96), n96, n101)),
-	n103 = ek_mul(n102, 33),
-	n104 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n105 = ek_mul(a->n_heads, n104),
-	n106 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n105),
-	n107 = ek_mul(n1, n106),
-	n108 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n105, n107), n107, n105)),
-	n109 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n104), 512), 0),
-	n110 = ek_select(ek_select(n30, ek_lt(0, n109), 0), ek_add(ek_mul(n31, n106), n109), 0),
-	n111 = ek_select(ek_select(n9, ek_lt(0, n110), 0), ek_add(ek_mul(n16, n108), n110), 0),
-	n112 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n104, 4), 0), 0, 4294967295),
-	n113 = ek_lt(1, n1),
-	n114 = ek_within(ek_select(n113, ek_div(n106, 4), 0), 0, 4294967295),
-	n115 = ek_lt(1, n0),
-	n116 = ek_within(ek_select(n115, ek_div(n108, 4), 0), 0, 4294967295),
-	n117 = ek_within(n58, 0, 4294967295),
-	n118 = ek_within(n98, 0, 4294967295),
-	n119 = ek_within(n88, 0, 4294967295),
-	n120 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n121 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n122 = ek_select(ek_lt(n121, a->n_tokens), n121, a->n_tokens),
-	n123 = ek_sub(0, n1),
-	n124 = ek_select(ek_eq(n120, 0), ek_add(ek_select(ek_lt(n122, n123), n123, n122), 1), a->n_tokens),
-	n125 = ek_within(ek_select(n113, ek_div(n28, 2), 0), 0, 4294967295),
-	n126 = ek_within(ek_select(n115, ek_div(n29, 2), 0), 0, 4294967295),
-	n127 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n128 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n129 = ek_within(n89, 0, 4294967295),
-	n130 = ek_and(n128, 2147483647),
-	n131 = ek_eq(ek_select(ek_eq(n130, n128), n130, ek_sub(0, n130)), 0),
-	n132 = ek_and(ek_mul(n119, 4176), 4294967295),
-	n133 = ek_and(ek_add(ek_shl(n74, 4), 16), 4294967295),
-	n134 = ek_xor(ek_select(ek_lt(2112, n133), n133, 2112), 2147483648),
-	n135 = ek_and(ek_mul(n129, ek_sub(n134, 2147483648)), 4294967295),
-	n136 = ek_add(ek_select(ek_lt(n132, n135), n135, n132), ek_shl(n119, 11)),
-	n137 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n138 = ek_select(ek_lt(0, n137), ek_eq(ek_rem(1024, n137), 0), 0),
-	n139 = ek_within(n35, 0, 4294967295),
-	n140 = ek_select(ek_lt(48, n118), 4, ek_select(ek_lt(16, n118), 3, 1)),
-	n141 = ek_div(device->max_lanes, 128),
-	n142 = ek_select(ek_lt(n140, n141), n140, n141),
-	n143 = ek_within(ek_select(ek_lt(n142, 1), 1, n142), 0, 4294967295),
-	n144 = ek_div(ek_sub(ek_add(n139, device->max_groups_x), 1), device->max_groups_x),
-	n145 = ek_select(ek_lt(n144, 1), 1, n144),
-	n146 = ek_add(ek_mul(ek_and(ek_shl(n143, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
-	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
-	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n99, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n99);
-	EK_CHECK(1, ek_ge(2147483647, n103), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n103);
-	EK_CHECK(1, ek_select(ek_ge(n104, 0), ek_eq(ek_rem(n104, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n104);
-	EK_CHECK(1, ek_select(ek_ge(n106, 0), ek_eq(ek_rem(n106, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n106);
-	EK_CHECK(1, ek_select(ek_ge(n108, 0), ek_eq(ek_rem(n108, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n108);
-	ek_step_extent(&p, 1, 0, n111); /* q */
-	EK_CHECK(1, ek_select(n138, ek_eq(ek_rem(128, n137), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n137);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n103, 15), -16));
-	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n60, n98), ek_div(a->n_kv_heads, n88), n0, ek_and(ek_shl(n129, 5), 4294967295),
-		ek_and(n136, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n112, n114, n116, n117,
-		ek_within(n59, 0, 4294967295), n118, n119, n41, n46, n48, n65, ek_within(n17, 0, 4294967295), n42, n52, n54, n66,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n124, -2147483648, 2147483647),
-		n125, n126, ek_float_argument(a->scale), n127, n128, n129, n119, 1, 1, ek_select(n73, 1, 0), n71,
-		ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n130), n131), 0, 1)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n139, n145), 1), n145), n145, 1, ek_and(ek_shl(n143, 7), 4294967295),
-		ek_and(n146, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n139, ek_within(a->n_heads, 0, 4294967295), n117, n118,
-		n66, n37, n38, n143, ek_within(n137, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
-	return ek_plan_end(&p);
-}
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_plan(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d128_fast_matrix_kernels);
-}
-
-static const ek_needs ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_needs = {32, false, true, false, false};
-typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_vulkan_attention_q4_0_q4_0_d128_fast_tiles_subgroup_push;
-typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d128_fast_finish_subgroup_push;
-static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.subgroup.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.subgroup.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
-};
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_steps_(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
-	const ek_kernel *kernels) {
-	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_kv_heads, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_kv_heads tune_splits ", optional))
-		return EK_PLAN_REFUSED;
-	ek_operand operands[] = {
-		{"q", a->q, 4, 0, EK_UNSTATED},
-		{"k", a->k, 2, 0, EK_UNSTATED},
-		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"v", a->v, 2, 0, EK_UNSTATED},
-		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 1, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_tuned(a->tune_teams, 8),
-	n41 = ek_lt(1, a->n_tokens),
-	n42 = ek_within(ek_select(n41, n3, 0), 0, 4294967295),
-	n43 = ek_within(ek_select(n41, n18, 0), 0, 4294967295),
-	n44 = ek_select(ek_eq(n42, 72), ek_eq(n43, 72), 0),
-	n45 = ek_select(n44, 145, 192),
-	n46 = ek_within(ek_mul(ek_within(ek_add(n45, 1), 0, 4294967295), 16), 0, 4294967295),
-	n47 = ek_within(ek_add(ek_select(ek_lt(2112, n46), n46, 2112), 512), 0, 4294967295),
-	n48 = ek_div(device->max_shared, n47),
-	n49 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
-	n50 = ek_div(n49, 32),
-	n51 = ek_select(ek_lt(n48, n50), n48, n50),
-	n52 = ek_select(ek_lt(n40, n51), n40, n51),
-	n53 = ek_select(ek_lt(n52, 1), 1, n52),
-	n54 = ek_mul(n53, 32),
-	n55 = ek_div(ek_sub(ek_add(a->n_tokens, n54), 1), n54),
-	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_div(a->n_heads, a->n_kv_heads),
-	n58 = ek_mul(n57, n1),
-	n59 = ek_div(ek_sub(ek_add(n58, 4), 1), 4),
-	n60 = ek_mul(ek_mul(n59, a->n_kv_heads), n0),
-	n61 = ek_div(device->compute_units, ek_select(ek_lt(n60, 1), 1, n60)),
-	n62 = ek_tuned(a->tune_splits, n61),
-	n63 = ek_select(ek_lt(n62, 1), 1, n62),
-	n64 = ek_div(ek_sub(ek_add(n56, n63), 1), n63),
-	n65 = ek_select(ek_ge(8, n64), ek_div(ek_sub(ek_add(n56, n64), 1), n64), n63),
-	n66 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n65, n54)),
-	n67 = ek_mul(ek_mul(ek_mul(n35, 16), n63), 33),
-	n68 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n69 = ek_mul(a->n_heads, n68),
-	n70 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n69),
-	n71 = ek_mul(n1, n70),
-	n72 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n69, n71), n71, n69)),
-	n73 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n68), 512), 0),
-	n74 = ek_select(ek_select(n30, ek_lt(0, n73), 0), ek_add(ek_mul(n31, n70), n73), 0),
-	n75 = ek_select(ek_select(n9, ek_lt(0, n74), 0), ek_add(ek_mul(n16, n72), n74), 0),
-	n76 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_lt(1, n1),
-	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
-	n79 = ek_lt(1, n0),
-	n80 = ek_within(ek_select(n79, ek_div(n72, 4), 0), 0, 4294967295),
-	n81 = ek_within(n57, 0, 4294967295),
-	n82 = ek_within(n65, 0, 4294967295),
-	n83 = ek_eq(ek_eq(n17, 0), 0),
-	n84 = ek_select(ek_lt(1, ek_select(n83, a->n_kv_heads, 0)), n5, 0),
-	n85 = ek_within(ek_select(ek_lt(1, ek_select(n83, n0, 0)), n7, 0), 0, 4294967295),
-	n86 = ek_lt(1, a->n_kv_heads),
-	n87 = ek_eq(ek_eq(n26, 0), 0),
-	n88 = ek_select(ek_lt(1, ek_select(n87, a->n_kv_heads, 0)), n20, 0),
-	n89 = ek_within(ek_select(ek_lt(1, ek_select(n87, n0, 0)), n22, 0), 0, 4294967295),
-	n90 = ek_within(ek_select(n86, n23, 0), 0, 4294967295),
-	n91 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n92 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n93 = ek_select(ek_lt(n92, a->n_tokens), n92, a->n_tokens),
-	n94 = ek_sub(0, n1),
-	n95 = ek_select(ek_eq(n91, 0), ek_add(ek_select(ek_lt(n93, n94), n94, n93), 1), a->n_tokens),
-	n96 = ek_within(ek_select(n77, ek_div(n28, 2), 0), 0, 4294967295),
-	n97 = ek_within(ek_select(n79, ek_div(n29, 2), 0), 0, 4294967295),
-	n98 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n99 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n100 = ek_within(n53, 0, 4294967295),
-	n101 = ek_and(n99, 2147483647),
-	n102 = ek_eq(ek_select(ek_eq(n101, n99), n101, ek_sub(0, n101)), 0),
-	n103 = ek_and(ek_add(ek_shl(n45, 4), 16), 4294967295),
-	n104 = ek_xor(ek_select(ek_lt(2112, n103), n103, 2112), 2147483648),
-	n105 = ek_and(ek_mul(n100, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n100, 9), ek_select(ek_lt(n105, 4096), 4096, n105)),
-	n107 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n35, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n82), 4, ek_select(ek_lt(16, n82), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
-	n115 = ek_select(ek_lt(n114, 1), 1, n114),
-	n116 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
-	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
-	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n66, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n66);
-	EK_CHECK(1, ek_ge(2147483647, n67), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n67);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n68);
-	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n70);
-	EK_CHECK(1, ek_select(ek_ge(n72, 0), ek_eq(ek_rem(n72, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n72);
-	ek_step_extent(&p, 1, 0, n75); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n67, 15), -16));
-	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n59, n65), a->n_kv_heads, n0, ek_and(ek_shl(n100, 5), 4294967295),
-		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n76, n78, n80, n81,
-		ek_within(n58, 0, 4294967295), n82, 1, n42, ek_within(n84, 0, 4294967295), n85,
-		ek_within(ek_select(n86, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295), n43, ek_within(n88, 0, 4294967295),
-		n89, n90, ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n95, -2147483648, 2147483647), n96, n97, ek_float_argument(a->scale), n98, n99, n100,
-		ek_select(n44, 1, 0), ek_select(n34, 1, 0), ek_select(ek_and(ek_ge(2139095040, n101), n102), 0, 1),
-		ek_within(ek_select(n77, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n109, n115), 1), n115), n115, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n116, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n81, n82, n90,
-		n37, n38, n113, ek_within(n107, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
-	return ek_plan_end(&p);
-}
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_plan(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d128_fast_subgroup_kernels);
-}
-
-static const ek_needs ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_needs = {0, false, false, false, false};
-typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_vulkan_attention_q4_0_q4_0_d128_fast_tiles_baseline_push;
-typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d128_fast_finish_baseline_push;
-static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.baseline.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.baseline.comp",
-	 "bin/attention_q4_0_q4_0_d128_fast_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
-};
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_steps_(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
-	const ek_kernel *kernels) {
-	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_teams, a->tune_kv_heads, a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_teams tune_kv_heads tune_splits ", optional))
-		return EK_PLAN_REFUSED;
-	ek_operand operands[] = {
-		{"q", a->q, 4, 0, EK_UNSTATED},
-		{"k", a->k, 2, 0, EK_UNSTATED},
-		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"v", a->v, 2, 0, EK_UNSTATED},
-		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 36),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 36), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 36),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 36), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
 	n42 = ek_div(a->n_heads, a->n_kv_heads),
 	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n44 = ek_div(ek_sub(ek_add(n43, 128), 1), 128),
+	n45 = ek_mul(ek_mul(n0, ek_add(a->n_kv_heads, n44)), 128),
+	n46 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
+	n47 = ek_div(device->compute_units, ek_select(ek_lt(n46, 1), 1, n46)),
+	n48 = ek_given_or(a->tune_splits, n47),
+	n49 = ek_select(ek_lt(n48, 1), 1, n48),
+	n50 = ek_mul(ek_mul(ek_mul(n0, a->n_kv_heads), n44), 0),
+	n51 = ek_given_or(a->out_hadamard, 1),
+	n52 = ek_eq(ek_eq(n51, 1), 0),
+	n53 = ek_mul(n29, ek_select(ek_select(ek_ge(1, n49), n52, 1), n49, 0)),
+	n54 = ek_mul(ek_add(ek_add(n45, ek_mul(n49, n50)), ek_mul(n53, 17)), 16),
+	n55 = ek_select(ek_ge(device->max_lanes, 256), ek_ge(device->max_shared, 46480), 0),
+	n56 = ek_select(n55, ek_ge(n43, ek_given_or(a->tune_prefill_rows, 128)), 0),
+	n57 = ek_lt(1, a->n_tokens),
+	n58 = ek_within(ek_select(n57, n6, 0), 0, 4294967295),
+	n59 = ek_eq(ek_eq(n20, 0), 0),
+	n60 = ek_select(ek_lt(1, ek_select(n59, a->n_kv_heads, 0)), n8, 0),
+	n61 = ek_within(n60, 0, 4294967295),
+	n62 = ek_within(ek_select(ek_lt(1, ek_select(n59, n0, 0)), n10, 0), 0, 4294967295),
+	n63 = ek_lt(1, a->n_kv_heads),
+	n64 = ek_within(ek_select(n63, n11, 0), 0, 4294967295),
+	n65 = ek_within(n20, 0, 4294967295),
+	n66 = ek_within(a->n_tokens, 0, 4294967295),
+	n67 = ek_given_or(a->q_pos_base, 0),
+	n68 = ek_select(ek_lt(n67, a->n_tokens), n67, a->n_tokens),
+	n69 = ek_sub(0, n1),
+	n70 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n68, n69), n69, n68), 1), a->n_tokens),
+	n71 = ek_within(n70, -2147483648, 2147483647),
+	n72 = ek_lt(1, n1),
+	n73 = ek_within(ek_select(n72, ek_div(n22, 2), 0), 0, 4294967295),
+	n74 = ek_lt(1, n0),
+	n75 = ek_within(ek_select(n74, ek_div(n23, 2), 0), 0, 4294967295),
+	n76 = ek_float_argument(a->scale),
+	n77 = ek_given_or(ek_optional_float(a->max_bias), 0),
+	n78 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n79 = ek_within(n43, 0, 4294967295),
+	n80 = ek_within(n42, 0, 4294967295),
+	n81 = ek_select(n28, 1, 0),
+	n82 = ek_div(ek_sub(ek_add(a->n_tokens, 32), 1), 32),
+	n83 = ek_select(ek_lt(n82, 1), 1, n82),
+	n84 = ek_select(ek_lt(1024, n83), 4, ek_select(ek_lt(512, n83), 2, 1)),
+	n85 = ek_select(ek_lt(4096, n83), 16, ek_select(ek_lt(2048, n83), 8, n84)),
+	n86 = ek_select(ek_lt(16384, n83), 64, ek_select(ek_lt(8192, n83), 32, n85)),
+	n87 = ek_select(ek_lt(65536, n83), 256, ek_select(ek_lt(32768, n83), 128, n86)),
+	n88 = ek_select(ek_lt(262144, n83), 1024, ek_select(ek_lt(131072, n83), 512, n87)),
+	n89 = ek_select(ek_lt(1048576, n83), 4096, ek_select(ek_lt(524288, n83), 2048, n88)),
+	n90 = ek_select(ek_lt(4194304, n83), 16384, ek_select(ek_lt(2097152, n83), 8192, n89)),
+	n91 = ek_select(ek_lt(16777216, n83), 65536, ek_select(ek_lt(8388608, n83), 32768, n90)),
+	n92 = ek_given_or(a->q_head_stride, 256),
+	n93 = ek_select(ek_ge(n92, 0), ek_eq(ek_rem(n92, 4), 0), 0),
+	n94 = ek_mul(a->n_heads, n92),
+	n95 = ek_given_or(a->q_position_stride, n94),
+	n96 = ek_select(ek_ge(n95, 0), ek_eq(ek_rem(n95, 4), 0), 0),
+	n97 = ek_mul(n1, n95),
+	n98 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n94, n97), n97, n94)),
+	n99 = ek_select(ek_ge(n98, 0), ek_eq(ek_rem(n98, 4), 0), 0),
+	n100 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n92), 256), 0),
+	n101 = ek_select(ek_select(n24, ek_lt(0, n100), 0), ek_add(ek_mul(n25, n95), n100), 0),
+	n102 = ek_select(ek_select(n12, ek_lt(0, n101), 0), ek_add(ek_mul(n19, n98), n101), 0),
+	n103 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n92, 4), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n72, ek_div(n95, 4), 0), 0, 4294967295),
+	n105 = ek_within(ek_select(n74, ek_div(n98, 4), 0), 0, 4294967295),
+	n106 = ek_given_or(a->tune_split_tokens, ek_select(ek_ge(n49, 16), 0, 256)),
+	n107 = ek_div(n106, 32),
+	n108 = ek_div(ek_sub(ek_add(n83, n49), 1), n49),
+	n109 = ek_select(ek_lt(n107, n108), n108, n107),
+	n110 = ek_div(ek_sub(ek_add(n83, n109), 1), n109),
+	n111 = ek_within(n110, 0, 4294967295),
+	n112 = ek_within(ek_select(n57, n33, 0), 0, 4294967295),
+	n113 = ek_eq(ek_eq(n41, 0), 0),
+	n114 = ek_select(ek_lt(1, ek_select(n113, a->n_kv_heads, 0)), n35, 0),
+	n115 = ek_within(n114, 0, 4294967295),
+	n116 = ek_within(ek_select(ek_lt(1, ek_select(n113, n0, 0)), n37, 0), 0, 4294967295),
+	n117 = ek_within(ek_select(n63, n38, 0), 0, 4294967295),
+	n118 = ek_within(n41, 0, 4294967295),
+	n119 = ek_and(n78, 2147483647),
+	n120 = ek_eq(ek_select(ek_eq(n119, n78), n119, ek_sub(0, n119)), 0),
+	n121 = ek_select(ek_and(ek_ge(2139095040, n119), n120), 0, 1),
+	n122 = ek_select(ek_ge(1, n110), n52, 1),
+	n123 = ek_select(ek_select(ek_lt(0, n51), ek_eq(ek_rem(1024, n51), 0), 0), ek_eq(ek_rem(64, n51), 0), 0),
+	n124 = ek_select(n56, n122, 0),
+	n125 = ek_within(n29, 0, 4294967295),
+	n126 = ek_within(a->n_heads, 0, 4294967295),
+	n127 = ek_select(ek_lt(48, n111), 4, ek_select(ek_lt(16, n111), 3, 1)),
+	n128 = ek_div(device->max_lanes, 128),
+	n129 = ek_select(ek_lt(n127, n128), n127, n128),
+	n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295),
+	n131 = ek_within(n51, 0, 4294967295),
+	n132 = ek_div(ek_sub(ek_add(n125, device->max_groups_x), 1), device->max_groups_x),
+	n133 = ek_select(ek_lt(n132, 1), 1, n132),
+	n134 = ek_div(ek_sub(ek_add(n125, n133), 1), n133),
+	n135 = ek_add(ek_mul(ek_and(ek_shl(n130, 3), 268435448), 272), 256),
+	n136 = ek_div(device->max_loop_trips, 8),
+	n137 = ek_given_or(a->tune_teams, 8),
+	n138 = ek_given_or(a->tune_kv_heads, ek_select(ek_lt(n61, n58), 2, 1)),
+	n139 = ek_select(ek_select(ek_eq(n64, 0), ek_eq(n117, 0), 0), n138, 1),
+	n140 = ek_select(ek_ge(n139, 4), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0),
+	n141 = ek_select(ek_ge(n139, 2), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0),
+	n142 = ek_select(n140, 4, ek_select(n141, 2, 1)),
+	n143 = ek_select(ek_select(ek_eq(n58, 36), ek_eq(n112, 36), 0), 1, 0),
+	n144 = ek_eq(ek_eq(ek_within(n143, -2147483648, 2147483647), 0), 0),
+	n145 = ek_select(n144, 73, 128),
+	n146 = ek_within(ek_mul(ek_within(ek_add(n145, 1), 0, 4294967295), 16), 0, 4294967295),
+	n147 = ek_within(ek_sub(ek_within(ek_add(n146, 16), 0, 4294967295), 1), 0, 4294967295),
+	n148 = ek_within(ek_mul(ek_within(ek_div(n147, 16), 0, 4294967295), 16), 0, 4294967295),
+	n149 = ek_within(ek_add(ek_within(ek_div(n148, 16), 0, 4294967295), 1), 0, 4294967295),
+	n150 = ek_within(ek_mul(ek_within(ek_sub(n149, 1), 0, 4294967295), 16), 0, 4294967295),
+	n151 = ek_div(ek_sub(device->max_shared, ek_mul(n142, 1024)), ek_select(ek_lt(1088, n150), n150, 1088)),
+	n152 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n153 = ek_div(n152, 32),
+	n154 = ek_select(ek_lt(n151, n153), n151, n153),
+	n155 = ek_select(ek_lt(n137, n154), n137, n154),
+	n156 = ek_select(ek_lt(n155, 1), 1, n155),
+	n157 = ek_lt(n156, n142),
+	n158 = ek_select(n157, 1, n156),
+	n159 = ek_select(n157, 1, n142),
+	n160 = ek_sub(n158, ek_rem(n158, n159)),
+	n161 = ek_mul(ek_div(n160, n159), 32),
+	n162 = ek_div(ek_sub(ek_add(a->n_tokens, n161), 1), n161),
+	n163 = ek_select(ek_lt(n162, 1), 1, n162),
+	n164 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
+	n165 = ek_mul(ek_mul(n164, a->n_kv_heads), n0),
+	n166 = ek_select(ek_lt(n165, 1), 1, n165),
+	n167 = ek_given_or(a->tune_splits, ek_div(ek_mul(device->compute_units, n159), n166)),
+	n168 = ek_select(ek_lt(n167, 1), 1, n167),
+	n169 = ek_div(ek_sub(ek_add(n163, n168), 1), n168),
+	n170 = ek_select(ek_ge(8, n169), ek_div(ek_sub(ek_add(n163, n169), 1), n169), n168),
+	n171 = ek_mul(ek_select(ek_lt(n136, 1073741824), n136, 1073741824), ek_mul(n170, n161)),
+	n172 = ek_select(n56, n56, 0),
+	n173 = ek_eq(n172, 0),
+	n174 = ek_given_or(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n166)),
+	n175 = ek_select(ek_lt(n174, 1), 1, n174),
+	n176 = ek_mul(ek_mul(n29, ek_select(ek_lt(n175, n168), n168, n175)), 17),
+	n177 = ek_mul(n176, 16),
+	n178 = ek_select(n56, ek_and(ek_add(n54, 15), -16), 0),
+	n179 = ek_within(n170, 0, 4294967295),
+	n180 = ek_within(n159, 0, 4294967295),
+	n181 = ek_within(n160, 0, 4294967295),
+	n182 = ek_and(ek_mul(n180, 2128), 4294967295),
+	n183 = ek_and(ek_add(ek_shl(n145, 4), 16), 4294967295),
+	n184 = ek_xor(ek_select(ek_lt(1088, n183), n183, 1088), 2147483648),
+	n185 = ek_and(ek_mul(n181, ek_sub(n184, 2147483648)), 4294967295),
+	n186 = ek_add(ek_select(ek_lt(n182, n185), n185, n182), ek_shl(n180, 10)),
+	n187 = ek_select(ek_lt(48, n179), 4, ek_select(ek_lt(16, n179), 3, 1)),
+	n188 = ek_select(ek_lt(n187, n128), n187, n128),
+	n189 = ek_within(ek_select(ek_lt(n188, 1), 1, n188), 0, 4294967295),
+	n190 = ek_add(ek_mul(ek_and(ek_shl(n189, 3), 268435448), 272), 256),
+	n191 = ek_select(n172, n178, ek_add(n178, ek_and(ek_add(n177, 15), -16)));
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 64)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(n56, ek_ge(2147483647, n54), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n54);
+	EK_CHECK(n56, n93, "q_head_stride is {}; it must be a multiple of 4, and not negative", n92);
+	EK_CHECK(n56, n96, "q_position_stride is {}; it must be a multiple of 4, and not negative", n95);
+	EK_CHECK(n56, n99, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n98);
+	ek_step_extent(&p, n56, 0, n102); /* q */
+	EK_CHECK(n124, n123, "out_hadamard is {}; it must be a power of two that divides 64", n51);
+	EK_CHECK(n173, ek_ge(n171, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n171);
+	EK_CHECK(n173, ek_ge(2147483647, n177), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n177);
+	EK_CHECK(n173, n93, "q_head_stride is {}; it must be a multiple of 4, and not negative", n92);
+	EK_CHECK(n173, n96, "q_position_stride is {}; it must be a multiple of 4, and not negative", n95);
+	EK_CHECK(n173, n99, "q_batch_stride is {}; it must be a multiple of 4, and not negative", n98);
+	ek_step_extent(&p, n173, 0, n102); /* q */
+	EK_CHECK(n173, n123, "out_hadamard is {}; it must be a power of two that divides 64", n51);
+	const ek_plan_status status = ek_check_operands(&p, n191);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch25[] = {ek_div(ek_sub(ek_add(n83, n91), 1), n91),
+		ek_select(n28, ek_div(ek_sub(ek_add(n44, 8), 1), 8), 0), n0, 256, 0, 1, 0, 5, 0, 11, 0, n58, n61, n62, n64, n65,
+		n66, n71, n73, n75, n76, n77, n78, ek_within(a->n_kv_heads, 0, 4294967295), n79, n80, 0, n81};
+	ek_step_launch(&p, n56, &kernels[0], launch25);
+	const int64_t launch30[] = {ek_mul(n44, n110), a->n_kv_heads, n0, 256, 43872, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0,
+		7, 0, 8, 0, 11, 0, n103, n104, n105, n79, n111, n58, n61, n62, n64, n65, n112, n115, n116, n117, n118, n66, n71,
+		n73, n75, n76, n77, n78, n80, 0, n81, ek_within(n121, 0, 4294967295), ek_select(n122, 1, 0), ek_select(n31, 1, 0),
+		ek_select(n32, 1, 0)};
+	ek_step_launch(&p, n56, &kernels[1], launch30);
+	const int64_t launch32[] = {n134, n133, 1, ek_and(ek_shl(n130, 7), 4294967295), ek_and(n135, 4294967295),
+		11, ek_mul(ek_add(n45, ek_mul(n110, n50)), 16), 4, 0, 6, 0, 7, 0, 8, 0, n125, n126, n80, n111, n117, n31, n32,
+		n130, n131};
+	ek_step_launch(&p, n124, &kernels[2], launch32);
+	const int64_t launch39[] = {ek_mul(n164, n170), ek_div(a->n_kv_heads, n159), n0, ek_and(ek_shl(n181, 5), 4294967295),
+		ek_and(n186, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, n178, n103, n104, n105, n80, n79, n179, n180,
+		n58, n61, n62, n64, n65, n112, n115, n116, n117, n118, n66, n71, n73, n75, n76, n77, n78, n181, n180, 1, 1,
+		ek_select(n144, 1, 0), 0, n81, n121};
+	ek_step_launch(&p, n173, &kernels[3], launch39);
+	const int64_t launch41[] = {n134, n133, 1, ek_and(ek_shl(n189, 7), 4294967295), ek_and(n190, 4294967295), 11, n178,
+		4, 0, 6, 0, 7, 0, 8, 0, n125, n126, n80, n179, n117, n31, n32, n189, n131};
+	ek_step_launch(&p, n173, &kernels[2], launch41);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_plan(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_kernels);
+}
+
+static const ek_needs ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_needs = {32, false, true, false, false};
+typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_tiles_subgroup_push;
+typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_finish_subgroup_push;
+static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_kernels[] = {
+	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.subgroup.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.subgroup.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+};
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_steps_(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits, a->tune_prefill_rows,
+		a->tune_split_tokens, a->tune_teams, a->tune_kv_heads};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits tune_prefill_rows tune_split_tokens tune_teams tune_kv_heads ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 1, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 36),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 36), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 36),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 36), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_given_or(a->tune_teams, 8),
+	n44 = ek_lt(1, a->n_tokens),
+	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
+	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
+	n47 = ek_select(ek_eq(n45, 36), ek_eq(n46, 36), 0),
+	n48 = ek_select(n47, 73, 128),
+	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(1088, n49), n49, 1088), 512), 0, 4294967295),
+	n51 = ek_div(device->max_shared, n50),
+	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
+	n53 = ek_div(n52, 32),
+	n54 = ek_select(ek_lt(n51, n53), n51, n53),
+	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n56 = ek_select(ek_lt(n55, 1), 1, n55),
+	n57 = ek_mul(n56, 32),
+	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
+	n59 = ek_select(ek_lt(n58, 1), 1, n58),
+	n60 = ek_div(a->n_heads, a->n_kv_heads),
+	n61 = ek_mul(n60, n1),
+	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
+	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
+	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
+	n65 = ek_given_or(a->tune_splits, n64),
+	n66 = ek_select(ek_lt(n65, 1), 1, n65),
+	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
+	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
+	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
+	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 17), 16),
+	n71 = ek_given_or(a->q_head_stride, 256),
+	n72 = ek_mul(a->n_heads, n71),
+	n73 = ek_given_or(a->q_position_stride, n72),
+	n74 = ek_mul(n1, n73),
+	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
+	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 256), 0),
+	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
+	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
+	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
+	n80 = ek_lt(1, n1),
+	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n0),
+	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
+	n84 = ek_within(n60, 0, 4294967295),
+	n85 = ek_within(n68, 0, 4294967295),
+	n86 = ek_eq(ek_eq(n20, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
+	n89 = ek_lt(1, a->n_kv_heads),
+	n90 = ek_eq(ek_eq(n41, 0), 0),
+	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
+	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
+	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
+	n94 = ek_given_or(a->q_pos_base, 0),
+	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
+	n96 = ek_sub(0, n1),
+	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
+	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
+	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
+	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n101 = ek_within(n56, 0, 4294967295),
+	n102 = ek_and(n100, 2147483647),
+	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
+	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n105 = ek_xor(ek_select(ek_lt(1088, n104), n104, 1088), 2147483648),
+	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
+	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 2048), 2048, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
+	n116 = ek_select(ek_lt(n115, 1), 1, n115),
+	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 3), 268435448), 272), 256);
+	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
+	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
+	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
+	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
+	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
+	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 64)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
+	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
+	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
+	ek_step_extent(&p, 1, 0, n78); /* q */
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(64, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 64", n108);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
+		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
+		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
+		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_plan(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_kernels);
+}
+
+static const ek_needs ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_needs = {0, false, false, false, false};
+typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_tiles_baseline_push;
+typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_finish_baseline_push;
+static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_kernels[] = {
+	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.baseline.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.baseline.comp",
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+};
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_steps_(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits, a->tune_prefill_rows,
+		a->tune_split_tokens, a->tune_teams, a->tune_kv_heads};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits tune_prefill_rows tune_split_tokens tune_teams tune_kv_heads ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
+	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 36),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 36), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 36),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 36), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 16), 1), 16),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 16)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 17), 16),
+	n56 = ek_given_or(a->q_head_stride, 256),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 256), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
+	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(64, n86), 0), 0),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -10015,47 +10568,50 @@ static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_st
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
-	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 64)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
+	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 64", n86);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 4480, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 2560, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2432, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_plan(
-	const ek_vulkan_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d128_fast_baseline_kernels);
+static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_plan(
+	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_steps_(a, device, scratch, plan, ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_kernels);
 }
 
 /* ---- mul_mm_q4_0 */
@@ -10165,37 +10721,37 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 1, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 32),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -10204,10 +10760,10 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -10237,8 +10793,7 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_steps_(
 	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
 	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
 	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
-	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
-	n73 = ek_lt(1, n72);
+	n72 = ek_given_or(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1));
 	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -10268,10 +10823,10 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_steps_(
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
 		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	ek_step_launch(&p, ek_ge(1, n72), &kernels[0], launch25);
 	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
 		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, n73, &kernels[1], launch26);
+	ek_step_launch(&p, ek_lt(1, n72), &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_plan(
@@ -10306,37 +10861,37 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 32),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -10345,10 +10900,10 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -10378,8 +10933,7 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_steps_(
 	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
 	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
 	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
-	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
-	n73 = ek_lt(1, n72);
+	n72 = ek_given_or(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1));
 	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -10409,10 +10963,10 @@ static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_steps_(
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
 		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	ek_step_launch(&p, ek_ge(1, n72), &kernels[0], launch25);
 	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
 		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, n73, &kernels[1], launch26);
+	ek_step_launch(&p, ek_lt(1, n72), &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_plan(

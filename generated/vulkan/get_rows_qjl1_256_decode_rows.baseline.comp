@@ -20,6 +20,7 @@ layout(push_constant) uniform ek_push {
 	uint index_batch_stride;
 	uint row_spans;
 	uint batch_spans;
+	uint tile_spans;
 	uint batch_tiles;
 	uint n_batch;
 	uint first_row;
@@ -45,9 +46,9 @@ void main() {
 	bool t5ld = batch_tiles == 0u;
 	uint t9bb = group / (t5ld ? 1u : batch_tiles);
 	uint batch = t5ld ? 0u : t9bb;
-	uint first = (group - batch * batch_tiles) << 2u;
+	uint first = (group - batch * batch_tiles) * tile_spans;
 	uint t6bc = batch_spans - first;
-	uint t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	uint t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint spans = (batch < n_batch) ? t5y4 : 0u;
 	uint params = all_params_base + batch * params_stride;
 	uint length = spans << 7u;

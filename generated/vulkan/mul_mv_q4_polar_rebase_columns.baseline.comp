@@ -48,16 +48,16 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_y = gl_NumWorkGroups.y;
 
-	bool t1hn = n_planes == 0u;
-	uint t25r = group_z / (t1hn ? 1u : n_planes);
-	uint batch = t1hn ? 0u : t25r;
-	uint x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
+	bool t7zy = n_planes == 0u;
+	uint t6q8 = group_z / (t7zy ? 1u : n_planes);
+	uint batch = t7zy ? 0u : t6q8;
+	uint x_3b = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	uint first = group_x << 9u;
 	uint t8ky = row_length - first;
 	uint length = (t8ky > 512u) ? 512u : t8ky;
 	[[dont_unroll]]
 	for (uint at = local_id; at < length; at += 128u) {
-		float t59y = x[(x_04 + ((group_y * column_stride + first + at) << 2u)) >> 2u];
+		float t59y = x[(x_3b + ((group_y * column_stride + first + at) << 2u)) >> 2u];
 		values[(at << 2u) >> 2u] = t59y;
 	}
 	barrier();
@@ -372,14 +372,14 @@ void main() {
 		float x_06 = x_53 - x_0d;
 		float x_8nx = x_3t1 + x_1q;
 		float x_7w = x_3t1 - x_1q;
-		float x_4zg = x_8b6 + x_9y;
+		float x_04 = x_8b6 + x_9y;
 		float x_3r = x_8b6 - x_9y;
 		float x_46r = x_10 + x_68;
 		float x_60 = x_10 - x_68;
 		float x_0p = x_8o + x_7n;
 		float x_0kj = x_8o - x_7n;
 		float x_9q = (x_4uf + x_8nx) * 0.088388346 * 11.313708;
-		float x_6h = (x_2rh + x_4zg) * 0.088388346 * 11.313708;
+		float x_6h = (x_2rh + x_04) * 0.088388346 * 11.313708;
 		float x_11 = (x_1la + x_46r) * 0.088388346 * 11.313708;
 		float x_29 = (x_7o + x_0p) * 0.088388346 * 11.313708;
 		float x_9p = (x_08 + x_7w) * 0.088388346 * 11.313708;
@@ -387,7 +387,7 @@ void main() {
 		float x_00 = (x_34d + x_60) * 0.088388346 * 11.313708;
 		float x_0na = (x_06 + x_0kj) * 0.088388346 * 11.313708;
 		float x_5w = (x_4uf - x_8nx) * 0.088388346 * 11.313708;
-		float x_0c = (x_2rh - x_4zg) * 0.088388346 * 11.313708;
+		float x_0c = (x_2rh - x_04) * 0.088388346 * 11.313708;
 		float x_86 = (x_1la - x_46r) * 0.088388346 * 11.313708;
 		float x_1y = (x_7o - x_0p) * 0.088388346 * 11.313708;
 		float x_6r = (x_08 - x_7w) * 0.088388346 * 11.313708;

@@ -68,41 +68,41 @@ void main() {
 	uint lane = gl_LocalInvocationID.x % 32u;
 
 	bool exists = true;
-	uint matrix_3y = 0u;
-	uint x_64 = 0u;
-	uint y_66 = 0u;
+	uint matrix_0z = 0u;
+	uint x_53 = 0u;
+	uint y_1w = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		bool t7b3 = n_planes == 0u;
-		uint t3jx = group_z / (t7b3 ? 1u : n_planes);
-		uint batch = t7b3 ? 0u : t3jx;
+		bool t4pj = n_planes == 0u;
+		uint t76r = group_z / (t4pj ? 1u : n_planes);
+		uint batch = t4pj ? 0u : t76r;
 		uint plane = group_z - batch * n_planes;
-		bool t6j4 = group_plane == 0u;
-		uint t668 = plane / (t6j4 ? 1u : group_plane);
-		uint plane_5u = t6j4 ? 0u : t668;
-		bool t9vw = group_batch == 0u;
-		uint t55b = batch / (t9vw ? 1u : group_batch);
-		uint batch_4j = t9vw ? 0u : t55b;
-		bool t2qy = n_matrices != 0u;
-		bool exists_4i = true;
-		uint plane_6r = plane_5u;
-		if (t2qy) {
-			uint t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
-			uint plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		bool t8xe = group_plane == 0u;
+		uint t2xs = plane / (t8xe ? 1u : group_plane);
+		uint plane_0z = t8xe ? 0u : t2xs;
+		bool t87z = group_batch == 0u;
+		uint t8p1 = batch / (t87z ? 1u : group_batch);
+		uint batch_34 = t87z ? 0u : t8p1;
+		bool t6d0 = n_matrices != 0u;
+		bool exists_1c = true;
+		uint plane_5p = plane_0z;
+		if (t6d0) {
+			uint t70q = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			uint plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		uint t3pn = (plane_6r * batch_matrix_plane + (t2qy ? 0u : batch_4j) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = exists_4i ? t3pn : 0u;
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		uint t6e4 = (plane_5p * batch_matrix_plane + (t6d0 ? 0u : batch_34) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = exists_1c ? t6e4 : 0u;
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
-		uint extent_8k = extent + matrix_3y;
+		uint extent_8k = extent + matrix_0z;
 		uint first_tile = group_x * group_tiles;
 		uint t3pt = first_tile + group_tiles;
 		uint end_tile = (t3pt < n_rows) ? t3pt : n_rows;
-		uint x_83 = x_base + (x_64 << 2u);
+		uint x_83 = x_base + (x_53 << 2u);
 		uint done = 0u;
 		[[dont_unroll]]
 		for (bool done_0g = false; !done_0g && (done < row_blocks); done_0g = t71o) {
@@ -114,7 +114,7 @@ void main() {
 			uint begin = matrix_base & 0xfu;
 			uint memory = matrix_base & 0xfffffff0u;
 			uint end = begin + extent_8k;
-			uint first = (matrix_base & 0xeu) + matrix_3y + done * 34u;
+			uint first = (matrix_base & 0xeu) + matrix_0z + done * 34u;
 			uint stride = row_stride & (t08e ? 0xfffffff0u : 0xfffffffeu);
 			uint row_bytes = own * 34u;
 			uint tile = works ? first_tile : end_tile;
@@ -259,12 +259,12 @@ void main() {
 						uint t0io = (begin < t5ex) ? t5ex : begin;
 						uint t2k0 = end - 2u;
 						uint t5a9 = (t0io < t2k0) ? t0io : t2k0;
-						uint t0sj = matrix_u32[((t5a9 & 0xfffffffcu) + memory) >> 2u];
+						uint t77r = matrix_u32[((t5a9 & 0xfffffffcu) + memory) >> 2u];
 						uint t0h8 = t5ex + 2u;
 						uint t765 = (begin < t0h8) ? t0h8 : begin;
 						uint t5pu = (t765 < t2k0) ? t765 : t2k0;
-						uint t0tu = matrix_u32[((t5pu & 0xfffffffcu) + memory) >> 2u];
-						uint word = ((t0sj >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t0tu >> ((t5pu << 3u) & 0x18u)) << 16u);
+						uint t8nw = matrix_u32[((t5pu & 0xfffffffcu) + memory) >> 2u];
+						uint word = ((t77r >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t8nw >> ((t5pu << 3u) & 0x18u)) << 16u);
 						shared_[(t2qo + 512u) >> 2u] = word;
 					}
 				}
@@ -351,7 +351,7 @@ void main() {
 					float t7t0 = uintBitsToFloat(shared_[((i_83 * slices + slice) << 2u) >> 2u]);
 					sum_4b += t7t0;
 				}
-				y[(y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
+				y[(y_base + ((y_1w + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
 			}
 		}
 	}

@@ -99,51 +99,51 @@ void main() {
 	uint begin = k_base & 0xfu;
 	uint memory = k_base & 0xfffffff0u;
 	uint end = begin + extent;
-	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-	uint first = t9kh & 0xfffffffeu;
+	uint t8lw = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t8lw & 0xfffffffeu;
 	uint stride = row_stride & 0xfffffffeu;
-	uint stride_5r = t2lr ? 82u : stride;
+	uint stride_1g = t2lr ? 82u : stride;
 	uint n_tiles = (n_tokens + 7u) >> 3u;
 	bool t9o3 = splits == 0u;
 	uint t7xg = group_x / (t9o3 ? 1u : splits);
 	uint t01h = t9o3 ? 0u : t7xg;
 	uint tile = group_x - t01h * splits;
-	uint wanted = t01h << 2u;
-	uint t5w3 = rows - 1u;
-	uint row = (wanted < t5w3) ? wanted : t5w3;
-	bool t1kd = group == 0u;
-	uint t9pu = t1kd ? 1u : group;
-	uint t3lx = row / t9pu;
-	uint position = t1kd ? 0u : t3lx;
-	uint t9sf = group_y * group;
-	uint t937 = group_z * queries_batch_stride;
-	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
-	uint rows_9e = q_base + t2yr;
-	uint wanted_4o = wanted + 1u;
-	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
-	uint t3k5 = row_1a / t9pu;
-	uint position_31 = t1kd ? 0u : t3k5;
-	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
-	uint rows_1n = q_base + t37b;
-	uint wanted_15 = wanted + 2u;
-	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
-	uint t2ur = row_4z / t9pu;
-	uint position_7b = t1kd ? 0u : t2ur;
-	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
-	uint rows_2y = q_base + t661;
-	uint wanted_8k = wanted + 3u;
-	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
-	uint t7rn = row_2h / t9pu;
-	uint position_86 = t1kd ? 0u : t7rn;
-	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
-	uint rows_3f = q_base + t3yd;
+	uint t4hn = t01h << 2u;
+	uint t6ut = rows - 1u;
+	uint row = (t4hn < t6ut) ? t4hn : t6ut;
+	bool t5fx = group == 0u;
+	uint t350 = t5fx ? 1u : group;
+	uint t7rp = row / t350;
+	uint position = t5fx ? 0u : t7rp;
+	uint t8qz = group_y * group;
+	uint t3gx = group_z * queries_batch_stride;
+	uint t9ua = (t3gx + position * position_stride + (t8qz + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_14 = q_base + t9ua;
+	uint t8y1 = t4hn + 1u;
+	uint row_8q = (t8y1 < t6ut) ? t8y1 : t6ut;
+	uint t547 = row_8q / t350;
+	uint position_2i = t5fx ? 0u : t547;
+	uint t7me = (t3gx + position_2i * position_stride + (t8qz + (row_8q - position_2i * group)) * queries_head_stride) << 2u;
+	uint rows_0w = q_base + t7me;
+	uint t05t = t4hn + 2u;
+	uint row_53 = (t05t < t6ut) ? t05t : t6ut;
+	uint t90q = row_53 / t350;
+	uint position_4x = t5fx ? 0u : t90q;
+	uint t1x9 = (t3gx + position_4x * position_stride + (t8qz + (row_53 - position_4x * group)) * queries_head_stride) << 2u;
+	uint rows_6y = q_base + t1x9;
+	uint t77a = t4hn + 3u;
+	uint row_34 = (t77a < t6ut) ? t77a : t6ut;
+	uint t6wg = row_34 / t350;
+	uint position_6x = t5fx ? 0u : t6wg;
+	uint t7in = (t3gx + position_6x * position_stride + (t8qz + (row_34 - position_6x * group)) * queries_head_stride) << 2u;
+	uint rows_1x = q_base + t7in;
 	[[dont_unroll]]
 	for (uint i = local_id; i < 128u; i += 32u) {
 		uint t5bt = i << 2u;
-		float loaded = q[(rows_9e + t5bt) >> 2u];
-		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
-		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
-		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		float loaded = q[(rows_14 + t5bt) >> 2u];
+		float loaded_74 = q[(rows_0w + t5bt) >> 2u];
+		float loaded_6c = q[(rows_6y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_1x + t5bt) >> 2u];
 		staged[t5bt >> 2u] = floatBitsToUint(loaded);
 		staged[(t5bt >> 2u) + 128u] = floatBitsToUint(loaded_74);
 		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_6c);
@@ -155,18 +155,18 @@ void main() {
 	uvec4 prefetched = uvec4(0u);
 	uvec4 prefetched_6d = uvec4(0u);
 	if (tile < n_tiles) {
-		uint t667 = tile * (stride_5r << 3u);
+		uint t667 = tile * (stride_1g << 3u);
 		uint start = first + t667;
-		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
-		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_1g + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_1g - start + 81u;
 		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
 		bool t4g0 = start + reach < (end & 0xfffffff0u);
 		uvec4 prefetched_9x = uvec4(0u);
 		uvec4 prefetched_46 = uvec4(0u);
 		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
-			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint low = (t8lw & 0xfffffff0u) + t667;
 			uint t3t4 = (lane % 6u) << 4u;
-			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint in_rows = lane / 6u * stride_1g + ((t3t4 < 81u) ? t3t4 : 81u);
 			uint t3zk = lane << 4u;
 			uint t4e8 = (start - low + reach) & 0xfffffff0u;
 			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
@@ -176,7 +176,7 @@ void main() {
 			if (t6h9) {
 				uint t4yh = lane + 32u;
 				uint t2d4 = (t4yh % 6u) << 4u;
-				uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+				uint in_rows_26 = t4yh / 6u * stride_1g + ((t2d4 < 81u) ? t2d4 : 81u);
 				uint t8fu = t3zk + 512u;
 				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
 				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
@@ -566,24 +566,24 @@ void main() {
 	vec4 fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
 	vec4 fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
 	barrier();
-	uint wanted_7x = wanted + (lane & 3u);
-	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
-	uint t9s7 = row_47 / t9pu;
-	uint position_0m = t1kd ? 0u : t9s7;
-	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
-	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
-	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint t2h1 = t4hn + (lane & 3u);
+	uint row_6f = (t2h1 < t6ut) ? t2h1 : t6ut;
+	uint t456 = row_6f / t350;
+	uint position_8h = t5fx ? 0u : t456;
+	uint t3bt = group_z * rows * groups_y + position_8h * (group * groups_y);
+	uint first_2y = (t3bt + (t8qz + (row_6f - position_8h * group))) * n_tokens;
+	uint end_0o = (t2h1 == row_6f) ? n_tokens : 0u;
 	uint tile_3m = tile;
 	uvec4 prefetched_7p = prefetched;
 	uvec4 prefetched_2s = prefetched_6d;
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
 		barrier();
-		uint t1gf = stride_5r << 3u;
+		uint t1gf = stride_1g << 3u;
 		uint t2w7 = tile_3m * t1gf;
 		uint start_74 = first + t2w7;
-		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
-		uint t00a = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t9j3 = first + (n_tokens - 1u) * stride_1g;
+		uint t00a = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_1g + 81u;
 		uint t0kv = t9j3 - start_74 + 81u;
 		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
 		uint t0v3 = (begin + 15u) & 0xfffffff0u;
@@ -598,9 +598,9 @@ void main() {
 			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
 				uint t0g6 = i_7x << 2u;
 				uint t0ma = i_7x >> 2u;
-				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint low_22 = (t8lw & 0xfffffff0u) + t2w7;
 				uint t5id = (t0ma % 6u) << 4u;
-				uint in_rows_42 = t0ma / 6u * stride_5r + ((t5id < 81u) ? t5id : 81u);
+				uint in_rows_42 = t0ma / 6u * stride_1g + ((t5id < 81u) ? t5id : 81u);
 				uint t8po = t0g6 & 0xfffffff0u;
 				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
 				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
@@ -609,12 +609,12 @@ void main() {
 				uint t7r5 = (begin < t8lb) ? t8lb : begin;
 				uint t3k0 = end - 2u;
 				uint t4o7 = (t7r5 < t3k0) ? t7r5 : t3k0;
-				uint t4o3 = k_u32[((t4o7 & 0xfffffffcu) + memory) >> 2u];
+				uint t2e8 = k_u32[((t4o7 & 0xfffffffcu) + memory) >> 2u];
 				uint t0pc = t8lb + 2u;
 				uint t7ra = (begin < t0pc) ? t0pc : begin;
 				uint t628 = (t7ra < t3k0) ? t7ra : t3k0;
-				uint t2yk = k_u32[((t628 & 0xfffffffcu) + memory) >> 2u];
-				uint word = ((t4o3 >> ((t4o7 << 3u) & 0x18u)) & 0xffffu) | ((t2yk >> ((t628 << 3u) & 0x18u)) << 16u);
+				uint t83l = k_u32[((t628 & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t2e8 >> ((t4o7 << 3u) & 0x18u)) & 0xffffu) | ((t83l >> ((t628 << 3u) & 0x18u)) << 16u);
 				staged[t0g6 >> 2u] = word;
 			}
 		}
@@ -630,9 +630,9 @@ void main() {
 			uvec4 prefetched_24 = prefetched_7p;
 			uvec4 prefetched_13 = prefetched_2s;
 			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
-				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint low_3x = (t8lw & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 6u) << 4u;
-				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint in_rows_24 = lane / 6u * stride_1g + ((t69c < 81u) ? t69c : 81u);
 				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
 				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
 				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
@@ -641,7 +641,7 @@ void main() {
 				if (t6h9) {
 					uint t6qj = lane + 32u;
 					uint t2x8 = (t6qj % 6u) << 4u;
-					uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+					uint in_rows_6k = t6qj / 6u * stride_1g + ((t2x8 < 81u) ? t2x8 : 81u);
 					uint t9h0 = t6i9 + 512u;
 					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
 					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
@@ -655,10 +655,10 @@ void main() {
 			prefetched_97 = prefetched_13;
 		}
 		uint row_67 = lane >> 3u;
-		uint start_5m = t9kh & 0xeu;
+		uint start_5m = t8lw & 0xeu;
 		uint at_2b = start_5m + row_67 * 82u;
 		uint t4ro = row_67 * 96u;
-		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_1g) & 0xfu);
 		uint at_1p = t1hs ? at_4v : at_2b;
 		uint t4xw = (lane << 3u) & 0x38u;
 		uint t69x = at_1p + t4xw;
@@ -715,7 +715,7 @@ void main() {
 		uint theirs_0b = exchange[t8yi];
 		barrier();
 		float partial = sums.x + uintBitsToFloat(theirs) + uintBitsToFloat(theirs_0b);
-		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_1g) & 0xfu) + 384u;
 		uint at_3p = t1hs ? at_0m : at_2b;
 		uint t8o6 = at_3p + t4xw + t2bw;
 		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;

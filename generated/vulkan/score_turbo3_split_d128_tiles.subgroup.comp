@@ -127,10 +127,10 @@ void main() {
 	uint begin = k_base & 0xfu;
 	uint memory = k_base & 0xfffffff0u;
 	uint end = begin + extent;
-	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-	uint first = t9kh & 0xfffffffeu;
+	uint t8lw = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t8lw & 0xfffffffeu;
 	uint stride = row_stride & 0xfffffffeu;
-	uint stride_5r = t2lr ? 56u : stride;
+	uint stride_1g = t2lr ? 56u : stride;
 	uint n_tiles = (n_tokens + 31u) >> 5u;
 	uint step = splits * teams;
 	uint team_at = team_id * t2y2;
@@ -138,42 +138,42 @@ void main() {
 	uint t7xg = group_x / (t9o3 ? 1u : splits);
 	uint t01h = t9o3 ? 0u : t7xg;
 	uint tile = (group_x - t01h * splits) * teams + team_id;
-	uint wanted = t01h << 2u;
-	uint t5w3 = rows - 1u;
-	uint row = (wanted < t5w3) ? wanted : t5w3;
-	bool t1kd = group == 0u;
-	uint t9pu = t1kd ? 1u : group;
-	uint t3lx = row / t9pu;
-	uint position = t1kd ? 0u : t3lx;
-	uint t9sf = group_y * group;
-	uint t937 = group_z * queries_batch_stride;
-	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
-	uint rows_9e = q_base + t2yr;
-	uint wanted_4o = wanted + 1u;
-	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
-	uint t3k5 = row_1a / t9pu;
-	uint position_31 = t1kd ? 0u : t3k5;
-	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
-	uint rows_1n = q_base + t37b;
-	uint wanted_15 = wanted + 2u;
-	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
-	uint t2ur = row_4z / t9pu;
-	uint position_7b = t1kd ? 0u : t2ur;
-	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
-	uint rows_2y = q_base + t661;
-	uint wanted_8k = wanted + 3u;
-	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
-	uint t7rn = row_2h / t9pu;
-	uint position_86 = t1kd ? 0u : t7rn;
-	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
-	uint rows_3f = q_base + t3yd;
+	uint t4hn = t01h << 2u;
+	uint t6ut = rows - 1u;
+	uint row = (t4hn < t6ut) ? t4hn : t6ut;
+	bool t5fx = group == 0u;
+	uint t350 = t5fx ? 1u : group;
+	uint t7rp = row / t350;
+	uint position = t5fx ? 0u : t7rp;
+	uint t8qz = group_y * group;
+	uint t3gx = group_z * queries_batch_stride;
+	uint t9ua = (t3gx + position * position_stride + (t8qz + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_14 = q_base + t9ua;
+	uint t8y1 = t4hn + 1u;
+	uint row_8q = (t8y1 < t6ut) ? t8y1 : t6ut;
+	uint t547 = row_8q / t350;
+	uint position_2i = t5fx ? 0u : t547;
+	uint t7me = (t3gx + position_2i * position_stride + (t8qz + (row_8q - position_2i * group)) * queries_head_stride) << 2u;
+	uint rows_0w = q_base + t7me;
+	uint t05t = t4hn + 2u;
+	uint row_53 = (t05t < t6ut) ? t05t : t6ut;
+	uint t90q = row_53 / t350;
+	uint position_4x = t5fx ? 0u : t90q;
+	uint t1x9 = (t3gx + position_4x * position_stride + (t8qz + (row_53 - position_4x * group)) * queries_head_stride) << 2u;
+	uint rows_6y = q_base + t1x9;
+	uint t77a = t4hn + 3u;
+	uint row_34 = (t77a < t6ut) ? t77a : t6ut;
+	uint t6wg = row_34 / t350;
+	uint position_6x = t5fx ? 0u : t6wg;
+	uint t7in = (t3gx + position_6x * position_stride + (t8qz + (row_34 - position_6x * group)) * queries_head_stride) << 2u;
+	uint rows_1x = q_base + t7in;
 	[[dont_unroll]]
 	for (uint i = local_id; i < 128u; i += lanes) {
 		uint t5bt = i << 2u;
-		float loaded = q[(rows_9e + t5bt) >> 2u];
-		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
-		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
-		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		float loaded = q[(rows_14 + t5bt) >> 2u];
+		float loaded_74 = q[(rows_0w + t5bt) >> 2u];
+		float loaded_6c = q[(rows_6y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_1x + t5bt) >> 2u];
 		staged[t5bt >> 2u] = floatBitsToUint(loaded);
 		staged[(t5bt >> 2u) + 128u] = floatBitsToUint(loaded_74);
 		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_6c);
@@ -198,10 +198,10 @@ void main() {
 	uvec4 prefetched_7w = uvec4(0u);
 	uvec4 prefetched_2k = uvec4(0u);
 	if (tile < n_tiles) {
-		uint t667 = tile * (stride_5r << 5u);
+		uint t667 = tile * (stride_1g << 5u);
 		uint start = first + t667;
-		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
-		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 55u;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 55u;
+		uint t8fi = first + (n_tokens - 1u) * stride_1g - start + 55u;
 		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
 		bool t4g0 = start + reach < (end & 0xfffffff0u);
 		uvec4 prefetched_9x = uvec4(0u);
@@ -210,9 +210,9 @@ void main() {
 		uvec4 prefetched_0v = uvec4(0u);
 		uvec4 prefetched_31 = uvec4(0u);
 		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
-			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint low = (t8lw & 0xfffffff0u) + t667;
 			uint t3t4 = (lane % 5u) << 4u;
-			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 55u) ? t3t4 : 55u);
+			uint in_rows = lane / 5u * stride_1g + ((t3t4 < 55u) ? t3t4 : 55u);
 			uint t3zk = lane << 4u;
 			uint t4e8 = (start - low + reach) & 0xfffffff0u;
 			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
@@ -222,7 +222,7 @@ void main() {
 			if (t6h9) {
 				uint t4yh = lane + 32u;
 				uint t2d4 = (t4yh % 5u) << 4u;
-				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 55u) ? t2d4 : 55u);
+				uint in_rows_26 = t4yh / 5u * stride_1g + ((t2d4 < 55u) ? t2d4 : 55u);
 				uint t8fu = t3zk + 512u;
 				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
 				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
@@ -233,7 +233,7 @@ void main() {
 			if (t62t) {
 				uint t6as = lane + 64u;
 				uint t677 = (t6as % 5u) << 4u;
-				uint in_rows_4j = t6as / 5u * stride_5r + ((t677 < 55u) ? t677 : 55u);
+				uint in_rows_4j = t6as / 5u * stride_1g + ((t677 < 55u) ? t677 : 55u);
 				uint t49l = t3zk + 1024u;
 				uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
 				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
@@ -244,7 +244,7 @@ void main() {
 			if (t3r6) {
 				uint t10u = lane + 96u;
 				uint t23b = (t10u % 5u) << 4u;
-				uint in_rows_5b = t10u / 5u * stride_5r + ((t23b < 55u) ? t23b : 55u);
+				uint in_rows_5b = t10u / 5u * stride_1g + ((t23b < 55u) ? t23b : 55u);
 				uint t3u5 = t3zk + 1536u;
 				uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
 				uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
@@ -255,7 +255,7 @@ void main() {
 			if (t21m) {
 				uint t0op = lane + 128u;
 				uint t2vj = (t0op % 5u) << 4u;
-				uint in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 55u) ? t2vj : 55u);
+				uint in_rows_3i = t0op / 5u * stride_1g + ((t2vj < 55u) ? t2vj : 55u);
 				uint t0xy = t3zk + 2048u;
 				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
 				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
@@ -406,13 +406,13 @@ void main() {
 	vec4 fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
 	vec4 fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
 	barrier();
-	uint wanted_7x = wanted + (lane & 3u);
-	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
-	uint t9s7 = row_47 / t9pu;
-	uint position_0m = t1kd ? 0u : t9s7;
-	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
-	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
-	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint t2h1 = t4hn + (lane & 3u);
+	uint row_6f = (t2h1 < t6ut) ? t2h1 : t6ut;
+	uint t456 = row_6f / t350;
+	uint position_8h = t5fx ? 0u : t456;
+	uint t3bt = group_z * rows * groups_y + position_8h * (group * groups_y);
+	uint first_2y = (t3bt + (t8qz + (row_6f - position_8h * group))) * n_tokens;
+	uint end_0o = (t2h1 == row_6f) ? n_tokens : 0u;
 	uint tile_3m = tile;
 	uvec4 prefetched_7p = prefetched;
 	uvec4 prefetched_2s = prefetched_6d;
@@ -423,11 +423,11 @@ void main() {
 	while (tile_3m < n_tiles) {
 		uint chunk = subgroupShuffle((team_at >> 4u) + lane, lane);
 		ek_team_barrier();
-		uint t1gf = stride_5r << 5u;
+		uint t1gf = stride_1g << 5u;
 		uint t2w7 = tile_3m * t1gf;
 		uint start_74 = first + t2w7;
-		uint t9j3 = first + (n_tokens - 1u) * stride_5r;
-		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		uint t9j3 = first + (n_tokens - 1u) * stride_1g;
+		uint t00a = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_1g + 55u;
 		uint t0kv = t9j3 - start_74 + 55u;
 		uint reach_0w = (t00a < t0kv) ? t00a : t0kv;
 		uint t0v3 = (begin + 15u) & 0xfffffff0u;
@@ -452,9 +452,9 @@ void main() {
 			for (uint i_7x = lane; i_7x < (t6dd << 2u); i_7x += 32u) {
 				uint t0g6 = i_7x << 2u;
 				uint t0ma = i_7x >> 2u;
-				uint low_22 = (t9kh & 0xfffffff0u) + t2w7;
+				uint low_22 = (t8lw & 0xfffffff0u) + t2w7;
 				uint t5id = (t0ma % 5u) << 4u;
-				uint in_rows_42 = t0ma / 5u * stride_5r + ((t5id < 55u) ? t5id : 55u);
+				uint in_rows_42 = t0ma / 5u * stride_1g + ((t5id < 55u) ? t5id : 55u);
 				uint t8po = t0g6 & 0xfffffff0u;
 				uint t5qa = (start_74 - low_22 + reach_0w) & 0xfffffff0u;
 				uint t6eg = low_22 + ((t8po < t5qa) ? t8po : t5qa);
@@ -462,11 +462,11 @@ void main() {
 				uint t2gv = (t1hs ? t1vr : t6eg) + (t0g6 & 0xcu);
 				uint t7r5 = (begin < t2gv) ? t2gv : begin;
 				uint t3k0 = end - 2u;
-				uint word_4b = uint(k_u16[(memory + ((t7r5 < t3k0) ? t7r5 : t3k0)) >> 1u]);
+				uint word_9u = uint(k_u16[(memory + ((t7r5 < t3k0) ? t7r5 : t3k0)) >> 1u]);
 				uint t0pc = t2gv + 2u;
 				uint t7ra = (begin < t0pc) ? t0pc : begin;
-				uint t2yk = uint(k_u16[(memory + ((t7ra < t3k0) ? t7ra : t3k0)) >> 1u]);
-				staged[(team_at + t0g6) >> 2u] = word_4b | (t2yk << 16u);
+				uint t83l = uint(k_u16[(memory + ((t7ra < t3k0) ? t7ra : t3k0)) >> 1u]);
+				staged[(team_at + t0g6) >> 2u] = word_9u | (t83l << 16u);
 			}
 		}
 		ek_team_barrier();
@@ -487,9 +487,9 @@ void main() {
 			uvec4 prefetched_6o = prefetched_3c;
 			uvec4 prefetched_1g = prefetched_8i;
 			if ((t0v3 <= start_06) && (start_06 + reach_2w < t7um)) {
-				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint low_3x = (t8lw & 0xfffffff0u) + t2si;
 				uint t69c = (lane % 5u) << 4u;
-				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 55u) ? t69c : 55u);
+				uint in_rows_24 = lane / 5u * stride_1g + ((t69c < 55u) ? t69c : 55u);
 				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
 				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
 				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
@@ -498,7 +498,7 @@ void main() {
 				if (t6h9) {
 					uint t6qj = lane + 32u;
 					uint t2x8 = (t6qj % 5u) << 4u;
-					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 55u) ? t2x8 : 55u);
+					uint in_rows_6k = t6qj / 5u * stride_1g + ((t2x8 < 55u) ? t2x8 : 55u);
 					uint t9h0 = t6i9 + 512u;
 					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
 					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
@@ -509,7 +509,7 @@ void main() {
 				if (t62t) {
 					uint t7po = lane + 64u;
 					uint t4li = (t7po % 5u) << 4u;
-					uint in_rows_4r = t7po / 5u * stride_5r + ((t4li < 55u) ? t4li : 55u);
+					uint in_rows_4r = t7po / 5u * stride_1g + ((t4li < 55u) ? t4li : 55u);
 					uint t97r = t6i9 + 1024u;
 					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
 					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
@@ -520,7 +520,7 @@ void main() {
 				if (t3r6) {
 					uint t8av = lane + 96u;
 					uint t6nk = (t8av % 5u) << 4u;
-					uint in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 55u) ? t6nk : 55u);
+					uint in_rows_1u = t8av / 5u * stride_1g + ((t6nk < 55u) ? t6nk : 55u);
 					uint t500 = t6i9 + 1536u;
 					uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
 					uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
@@ -531,7 +531,7 @@ void main() {
 				if (t21m) {
 					uint t428 = lane + 128u;
 					uint t7b1 = (t428 % 5u) << 4u;
-					uint in_rows_3x = t428 / 5u * stride_5r + ((t7b1 < 55u) ? t7b1 : 55u);
+					uint in_rows_3x = t428 / 5u * stride_1g + ((t7b1 < 55u) ? t7b1 : 55u);
 					uint t2wr = t6i9 + 2048u;
 					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
 					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
@@ -551,10 +551,10 @@ void main() {
 			prefetched_15f = prefetched_1g;
 		}
 		uint row_67 = lane >> 3u;
-		uint start_5m = t9kh & 0xeu;
+		uint start_5m = t8lw & 0xeu;
 		uint at_2b = team_at + start_5m + row_67 * 56u;
 		uint t4ro = team_at + row_67 * 80u;
-		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_1g) & 0xfu);
 		uint t5wl = ((lane >> 1u) & 3u) * 14u;
 		uint t8cv = (t1hs ? at_4v : at_2b) + t5wl;
 		uint t4xw = (lane << 2u) & 4u;
@@ -593,7 +593,7 @@ void main() {
 		float t589 = subgroupShuffleXor(sums.w, 1u);
 		float t8yi = subgroupShuffleXor(sums.z + t589, 2u);
 		float partial = sums.x + t1f3 + t8yi;
-		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_1g) & 0xfu) + 320u;
 		uint t55p = (t1hs ? at_0m : at_2b) + t5wl;
 		uint t8o6 = t55p + t4xw;
 		uint t6qm = t8o6 + t2bw;

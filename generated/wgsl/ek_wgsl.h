@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
 	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -136,6 +137,10 @@ static inline int64_t ek_ge(int64_t a, int64_t b) {
 	return ek_eq(ek_lt(a, b), 0);
 }
 
+static inline int64_t ek_given_or(int64_t argument, int64_t otherwise) {
+	return argument != EK_POISON ? argument : otherwise;
+}
+
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
 	if (condition == EK_POISON) return EK_POISON;
 	return condition ? a : b;
@@ -163,10 +168,6 @@ static inline float ek_omitted_float(void) {
 
 static inline int64_t ek_optional_float(float x) {
 	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
-}
-
-static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
@@ -542,15 +543,15 @@ static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -565,16 +566,16 @@ static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -657,15 +658,15 @@ static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
+	n3 = ek_given_or(a->k_row_stride, 72),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -680,16 +681,16 @@ static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -853,15 +854,15 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -876,16 +877,16 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -968,15 +969,15 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -991,16 +992,16 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1083,15 +1084,15 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1106,16 +1107,16 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1198,15 +1199,15 @@ static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_steps_(
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
+	n3 = ek_given_or(a->k_row_stride, 56),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1221,16 +1222,16 @@ static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_steps_(
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1332,15 +1333,15 @@ static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
+	n3 = ek_given_or(a->k_row_stride, 34),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_lt(0, a->n_kv_heads),
 	n11 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0),
@@ -1357,16 +1358,16 @@ static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_
 	n22 = ek_div(ek_sub(ek_add(n21, 4), 1), 4),
 	n23 = ek_mul(ek_mul(n22, a->n_kv_heads), n0),
 	n24 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n23, 1), 1, n23)),
-	n25 = ek_tuned(a->tune_splits, n24),
+	n25 = ek_given_or(a->tune_splits, n24),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
 	n27 = ek_div(ek_sub(ek_add(n19, n26), 1), n26),
 	n28 = ek_select(ek_ge(8, n27), ek_div(ek_sub(ek_add(n19, n27), 1), n27), n26),
 	n29 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n28, 4)),
-	n30 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
+	n30 = ek_given_or(a->q_head_stride, 1024),
 	n31 = ek_mul(a->n_heads, n30),
-	n32 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n31),
+	n32 = ek_given_or(a->q_position_stride, n31),
 	n33 = ek_mul(n1, n32),
-	n34 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n31, n33), n33, n31)),
+	n34 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n31, n33), n33, n31)),
 	n35 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n30), 1024), 0),
 	n36 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n35), 0), ek_add(ek_mul(ek_sub(n1, 1), n32), n35), 0),
 	n37 = ek_select(ek_select(n9, ek_lt(0, n36), 0), ek_add(ek_mul(n14, n34), n36), 0),
@@ -1451,15 +1452,15 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52),
+	n3 = ek_given_or(a->k_row_stride, 52),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1474,16 +1475,16 @@ static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1566,15 +1567,15 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_
 		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82),
+	n3 = ek_given_or(a->k_row_stride, 82),
 	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
+	n5 = ek_given_or(a->k_head_stride, n4),
 	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
+	n7 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
+	n8 = ek_given_or(a->k_params_stride, 0),
 	n9 = ek_lt(0, n0),
 	n10 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0),
 	n11 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n10), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n5), n10), 0),
@@ -1589,16 +1590,16 @@ static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_
 	n20 = ek_div(ek_sub(ek_add(n19, 4), 1), 4),
 	n21 = ek_mul(ek_mul(n20, a->n_kv_heads), n0),
 	n22 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n21, 1), 1, n21)),
-	n23 = ek_tuned(a->tune_splits, n22),
+	n23 = ek_given_or(a->tune_splits, n22),
 	n24 = ek_select(ek_lt(n23, 1), 1, n23),
 	n25 = ek_div(ek_sub(ek_add(n17, n24), 1), n24),
 	n26 = ek_select(ek_ge(8, n25), ek_div(ek_sub(ek_add(n17, n25), 1), n25), n24),
 	n27 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n26, 8)),
-	n28 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
+	n28 = ek_given_or(a->q_head_stride, 512),
 	n29 = ek_mul(a->n_heads, n28),
-	n30 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n29),
+	n30 = ek_given_or(a->q_position_stride, n29),
 	n31 = ek_mul(n1, n30),
-	n32 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
+	n32 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n29, n31), n31, n29)),
 	n33 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n28), 512), 0),
 	n34 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n33), 0), ek_add(ek_mul(ek_sub(n1, 1), n30), n33), 0),
 	n35 = ek_select(ek_select(n9, ek_lt(0, n34), 0), ek_add(ek_mul(n12, n32), n34), 0),
@@ -1677,6 +1678,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments;
@@ -1701,6 +1708,10 @@ static inline ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_wgsl_a
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -1769,8 +1780,8 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_base
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -1782,97 +1793,99 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_base
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -1881,43 +1894,46 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_base
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_plan(
@@ -1949,6 +1965,10 @@ static inline ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_wgsl
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -1972,8 +1992,8 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_ba
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -1985,97 +2005,99 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_ba
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2084,43 +2106,46 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_ba
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_plan(
@@ -2152,6 +2177,10 @@ static inline ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2175,8 +2204,8 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2188,97 +2217,99 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstore
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 34), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 82), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 34),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 34), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 82),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 82), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2287,43 +2318,46 @@ static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n14, n8), 131072), 0)); /* k_params */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n13, ek_add(ek_mul(n17, n11), 131072), 0)); /* k_params */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch29[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch31);
+	const int64_t launch31[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch31);
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_plan(
@@ -2367,6 +2401,12 @@ typedef struct {
 	int64_t causal; /* optional */
 	int64_t q_pos_base; /* optional */
 	int64_t out_hadamard; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t k_page_stride; /* optional */
+	int64_t v_page_stride; /* optional */
 	int64_t tune_splits; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments;
@@ -2391,6 +2431,10 @@ static inline ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_t
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2414,8 +2458,8 @@ static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2427,97 +2471,99 @@ static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 56), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 56), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 56),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 56), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 56),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 56), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 8)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 512),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 512), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2526,42 +2572,45 @@ static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_plan(
@@ -2593,6 +2642,10 @@ static inline ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments ek_wgsl_attention_t
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2616,8 +2669,8 @@ static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2629,97 +2682,99 @@ static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 72),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 72), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 72),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 72), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 8)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 33), 16),
+	n56 = ek_given_or(a->q_head_stride, 512),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 512), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
 	n90 = ek_select(ek_lt(n89, 1), 1, n89);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -2728,42 +2783,45 @@ static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 128)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_plan(
@@ -2795,6 +2853,10 @@ static inline ek_wgsl_attention_q8_0_q8_0_d256_arguments ek_wgsl_attention_q8_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -2818,8 +2880,8 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -2831,97 +2893,99 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 272), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 272), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 4)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 272),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 272), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 272),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 272), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 4)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 65), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 2),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -2931,42 +2995,45 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_plan(
@@ -2998,6 +3065,10 @@ static inline ek_wgsl_attention_q8_0_q8_0_d512_arguments ek_wgsl_attention_q8_0_
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3021,8 +3092,8 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3034,97 +3105,99 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 544), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 544), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 544),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 544), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 544),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 544), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 2)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 129), 16),
+	n56 = ek_given_or(a->q_head_stride, 2048),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 2048), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 4),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -3134,42 +3207,45 @@ static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_plan(
@@ -3201,6 +3277,10 @@ static inline ek_wgsl_attention_f16_f16_d256_arguments ek_wgsl_attention_f16_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3224,8 +3304,8 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3237,97 +3317,99 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 512), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 512), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 2)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 65),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 1024), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 512),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 512), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 512),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 512), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n53, 2)),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 65), 16),
+	n56 = ek_given_or(a->q_head_stride, 1024),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 1024), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 2),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -3337,42 +3419,45 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 256)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 256)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_plan(
@@ -3404,6 +3489,10 @@ static inline ek_wgsl_attention_f16_f16_d512_arguments ek_wgsl_attention_f16_f16
 	a.causal = EK_POISON;
 	a.q_pos_base = EK_POISON;
 	a.out_hadamard = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.k_page_stride = EK_POISON;
+	a.v_page_stride = EK_POISON;
 	a.tune_splits = EK_POISON;
 	a.max_bias = ek_omitted_float();
 	a.logit_softcap = ek_omitted_float();
@@ -3427,8 +3516,8 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
 		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
 		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
 		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
+		a->n_pages, a->page_table_stride, a->k_page_stride, a->v_page_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard n_pages page_table_stride k_page_stride v_page_stride tune_splits ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"q", a->q, 4, 0, EK_UNSTATED},
@@ -3440,97 +3529,99 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
 		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
 		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
+	ek_planner p = {plan, device, 4, operands, 11 + 1, false};
+	int64_t n0 = ek_given_or(a->n_batch, 1),
+	n1 = ek_given_or(a->n_positions, 1),
 	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 1024), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 1024), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_sub(ek_add(a->n_tokens, 1), 1),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), n50),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 129),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 2048), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
+	n3 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n4 = ek_select(ek_select(n3, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n5 = ek_select((a->k_page_stride != EK_POISON), 0, ek_eq((a->v_page_stride != EK_POISON), 0)),
+	n6 = ek_given_or(a->k_row_stride, 1024),
+	n7 = ek_mul(a->n_tokens, n6),
+	n8 = ek_given_or(a->k_head_stride, n7),
+	n9 = ek_mul(a->n_kv_heads, n8),
+	n10 = ek_given_or(a->k_batch_stride, ek_select(ek_lt(n7, n9), n9, n7)),
+	n11 = ek_given_or(a->k_params_stride, 0),
+	n12 = ek_lt(0, n0),
+	n13 = ek_lt(0, a->n_kv_heads),
+	n14 = ek_lt(0, a->n_tokens),
+	n15 = ek_sub(a->n_tokens, 1),
+	n16 = ek_select(n14, ek_add(ek_mul(n15, n6), 1024), 0),
+	n17 = ek_sub(a->n_kv_heads, 1),
+	n18 = ek_select(ek_select(n13, ek_lt(0, n16), 0), ek_add(ek_mul(n17, n8), n16), 0),
+	n19 = ek_sub(n0, 1),
+	n20 = ek_select(ek_select(n12, ek_lt(0, n18), 0), ek_add(ek_mul(n19, n10), n18), 0),
+	n21 = ek_mul(a->n_tokens, 2),
+	n22 = ek_given_or(a->mask_position_stride, n21),
+	n23 = ek_given_or(a->mask_batch_stride, ek_mul(n1, n22)),
+	n24 = ek_lt(0, n1),
+	n25 = ek_sub(n1, 1),
+	n26 = ek_select(ek_select(n24, ek_lt(0, n21), 0), ek_add(ek_mul(n25, n22), n21), 0),
+	n27 = ek_select(ek_select(n12, ek_lt(0, n26), 0), ek_add(ek_mul(n19, n23), n26), 0),
+	n28 = (a->mask.handle != 0),
+	n29 = ek_mul(ek_mul(n0, n1), a->n_heads),
+	n30 = ek_mul(n29, 4),
+	n31 = (a->sinks.handle != 0),
+	n32 = (a->lse.handle != 0),
+	n33 = ek_given_or(a->v_row_stride, 1024),
+	n34 = ek_mul(a->n_tokens, n33),
+	n35 = ek_given_or(a->v_head_stride, n34),
+	n36 = ek_mul(a->n_kv_heads, n35),
+	n37 = ek_given_or(a->v_batch_stride, ek_select(ek_lt(n34, n36), n36, n34)),
+	n38 = ek_given_or(a->v_params_stride, 0),
+	n39 = ek_select(n14, ek_add(ek_mul(n15, n33), 1024), 0),
+	n40 = ek_select(ek_select(n13, ek_lt(0, n39), 0), ek_add(ek_mul(n17, n35), n39), 0),
+	n41 = ek_select(ek_select(n12, ek_lt(0, n40), 0), ek_add(ek_mul(n19, n37), n40), 0),
+	n42 = ek_div(device->max_loop_trips, 8),
+	n43 = ek_sub(ek_add(a->n_tokens, 1), 1),
+	n44 = ek_select(ek_lt(n43, 1), 1, n43),
+	n45 = ek_div(a->n_heads, a->n_kv_heads),
+	n46 = ek_mul(n45, n1),
+	n47 = ek_div(ek_sub(ek_add(n46, 4), 1), 4),
+	n48 = ek_mul(ek_mul(n47, a->n_kv_heads), n0),
+	n49 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n48, 1), 1, n48)),
+	n50 = ek_given_or(a->tune_splits, n49),
+	n51 = ek_select(ek_lt(n50, 1), 1, n50),
+	n52 = ek_div(ek_sub(ek_add(n44, n51), 1), n51),
+	n53 = ek_select(ek_ge(8, n52), ek_div(ek_sub(ek_add(n44, n52), 1), n52), n51),
+	n54 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), n53),
+	n55 = ek_mul(ek_mul(ek_mul(n29, n51), 129), 16),
+	n56 = ek_given_or(a->q_head_stride, 2048),
+	n57 = ek_mul(a->n_heads, n56),
+	n58 = ek_given_or(a->q_position_stride, n57),
+	n59 = ek_mul(n1, n58),
+	n60 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n57, n59), n59, n57)),
+	n61 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n56), 2048), 0),
+	n62 = ek_select(ek_select(n24, ek_lt(0, n61), 0), ek_add(ek_mul(n25, n58), n61), 0),
+	n63 = ek_select(ek_select(n12, ek_lt(0, n62), 0), ek_add(ek_mul(n19, n60), n62), 0),
+	n64 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n56, 4), 0), 0, 4294967295),
+	n65 = ek_lt(1, n1),
+	n66 = ek_within(ek_select(n65, ek_div(n58, 4), 0), 0, 4294967295),
+	n67 = ek_lt(1, n0),
+	n68 = ek_within(ek_select(n67, ek_div(n60, 4), 0), 0, 4294967295),
+	n69 = ek_within(n45, 0, 4294967295),
+	n70 = ek_within(n53, 0, 4294967295),
+	n71 = ek_lt(1, a->n_tokens),
+	n72 = ek_eq(ek_eq(n20, 0), 0),
+	n73 = ek_select(ek_lt(1, ek_select(n72, a->n_kv_heads, 0)), n8, 0),
+	n74 = ek_within(ek_select(ek_lt(1, ek_select(n72, n0, 0)), n10, 0), 0, 4294967295),
+	n75 = ek_lt(1, a->n_kv_heads),
+	n76 = ek_eq(ek_eq(n41, 0), 0),
+	n77 = ek_select(ek_lt(1, ek_select(n76, a->n_kv_heads, 0)), n35, 0),
+	n78 = ek_within(ek_select(ek_lt(1, ek_select(n76, n0, 0)), n37, 0), 0, 4294967295),
+	n79 = ek_within(ek_select(n75, n38, 0), 0, 4294967295),
+	n80 = ek_given_or(a->q_pos_base, 0),
+	n81 = ek_select(ek_lt(n80, a->n_tokens), n80, a->n_tokens),
+	n82 = ek_sub(0, n1),
+	n83 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n81, n82), n82, n81), 1), a->n_tokens),
+	n84 = ek_within(ek_select(n65, ek_div(n22, 2), 0), 0, 4294967295),
+	n85 = ek_within(ek_select(n67, ek_div(n23, 2), 0), 0, 4294967295),
+	n86 = ek_given_or(a->out_hadamard, 1),
 	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
+	n88 = ek_within(n29, 0, 4294967295),
 	n89 = ek_mul(n88, 4),
 	n90 = ek_div(ek_sub(ek_add(n89, device->max_groups_x), 1), device->max_groups_x),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90);
@@ -3540,42 +3631,45 @@ static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
 	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
 	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
 	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 512)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
+	ek_step_require(&p, 1, n4, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, n5, "page strides need an instance with the constant page_tokens", NULL, 0);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n8);
+	EK_CHECK(1, ek_select(ek_ge(n10, 0), ek_eq(ek_rem(n10, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n10);
+	EK_CHECK(1, ek_select(ek_ge(n11, 0), ek_eq(ek_rem(n11, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n11);
+	ek_step_extent(&p, 1, 1, n20); /* k */
+	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n22);
+	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n23);
+	ek_step_extent(&p, n28, 5, n27); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n30, 512)); /* out */
+	ek_step_extent(&p, n31, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n32, 8, n30); /* lse */
+	EK_CHECK(1, ek_select(ek_ge(n33, 0), ek_eq(ek_rem(n33, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n33);
+	EK_CHECK(1, ek_select(ek_ge(n35, 0), ek_eq(ek_rem(n35, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n35);
+	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
+	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
+	ek_step_extent(&p, 1, 3, n41); /* v */
+	EK_CHECK(1, ek_ge(n54, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n54);
+	EK_CHECK(1, ek_ge(2147483647, n55), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n55);
+	EK_CHECK(1, ek_select(ek_ge(n56, 0), ek_eq(ek_rem(n56, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n56);
+	EK_CHECK(1, ek_select(ek_ge(n58, 0), ek_eq(ek_rem(n58, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n58);
+	EK_CHECK(1, ek_select(ek_ge(n60, 0), ek_eq(ek_rem(n60, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n60);
+	ek_step_extent(&p, 1, 0, n63); /* q */
 	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n55, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
+	const int64_t launch30[] = {ek_mul(n47, n53), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0,
+		n64, n66, n68, n69, ek_within(n46, 0, 4294967295), n70, 1, ek_within(ek_select(n71, n6, 0), 0, 4294967295),
+		ek_within(n73, 0, 4294967295), n74, ek_within(ek_select(n75, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n71, n33, 0), 0, 4294967295), ek_within(n77, 0, 4294967295),
+		n78, n79, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n83, -2147483648, 2147483647), n84, n85, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), 1, 0,
+		ek_select(n28, 1, 0), 1, ek_within(ek_select(n65, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch30);
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n89, n91), 1), n91), n91, 1, 128, 2624, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+		n88, ek_within(a->n_heads, 0, 4294967295), n69, n70, n79, n31, n32, 1, ek_within(n86, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_plan(
@@ -3674,6 +3768,12 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	int64_t tune_tile_spans; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_set_rows_tbq3_0_arguments;
 static inline ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq3_0_defaults(void) {
@@ -3688,6 +3788,10 @@ static inline ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq3_0_defaults
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -3707,6 +3811,7 @@ typedef struct {
 	uint32_t index_batch_stride;
 	uint32_t row_spans;
 	uint32_t batch_spans;
+	uint32_t tile_spans;
 	uint32_t batch_tiles;
 	uint32_t n_batch;
 	uint32_t first_row;
@@ -3714,85 +3819,97 @@ typedef struct {
 } ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 14),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 14),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_plan(
@@ -3815,6 +3932,10 @@ static inline ek_wgsl_set_rows_tbq4_0_arguments ek_wgsl_set_rows_tbq4_0_defaults
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -3822,85 +3943,97 @@ static inline ek_wgsl_set_rows_tbq4_0_arguments ek_wgsl_set_rows_tbq4_0_defaults
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 18),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 18),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_plan(
@@ -3910,7 +4043,30 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_plan(
 
 /* ---- set_rows_tbq3_tcq */
 
-typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq3_tcq_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
+	bool ek_from_defaults;
+} ek_wgsl_set_rows_tbq3_tcq_arguments;
 static inline ek_wgsl_set_rows_tbq3_tcq_arguments ek_wgsl_set_rows_tbq3_tcq_defaults(void) {
 	ek_wgsl_set_rows_tbq3_tcq_arguments a;
 	memset(&a, 0, sizeof a);
@@ -3923,6 +4079,9 @@ static inline ek_wgsl_set_rows_tbq3_tcq_arguments ek_wgsl_set_rows_tbq3_tcq_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -3931,85 +4090,91 @@ typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq3_
 static const ek_table ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	 NULL, 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 52),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 52),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_plan(
@@ -4036,6 +4201,11 @@ typedef struct {
 	int64_t values_row_stride; /* optional */
 	int64_t values_batch_stride; /* optional */
 	int64_t first_row; /* optional */
+	ek_view page_table; /* optional */
+	ek_view lengths; /* optional */
+	int64_t n_pages; /* optional */
+	int64_t page_table_stride; /* optional */
+	int64_t page_stride; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_set_rows_qjl1_256_arguments;
 static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defaults(void) {
@@ -4050,6 +4220,9 @@ static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4057,86 +4230,92 @@ static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
 	const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 4, 0, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_sub(ek_add(n29, 1), 1),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_sub(ek_add(n31, 1), 1),
+	n33 = ek_mul(n2, n32),
+	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
 	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 1, ek_select(n6, ek_add(ek_mul(n9, n23), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch17);
+	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
+		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch19);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_plan(
@@ -4159,6 +4338,10 @@ static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4166,85 +4349,97 @@ static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 	const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n2 = ek_div(a->row_length, 128),
-	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 128),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n4 = ek_div(a->row_length, 128),
+	n5 = ek_mul(n4, 82),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 128),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
+	n36 = ek_select(ek_lt(n35, 8), n35, 8),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_plan(
@@ -4267,6 +4462,10 @@ static inline ek_wgsl_set_rows_q8_0_arguments ek_wgsl_set_rows_q8_0_defaults(voi
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4274,85 +4473,97 @@ static inline ek_wgsl_set_rows_q8_0_arguments ek_wgsl_set_rows_q8_0_defaults(voi
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
 	const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n2 = ek_div(a->row_length, 32),
-	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
-	n6 = ek_lt(0, n0),
-	n7 = ek_lt(0, n3),
-	n8 = ek_select(ek_select(ek_lt(0, a->n_rows), n7, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
-	n9 = ek_sub(n0, 1),
-	n10 = ek_mul(n9, n5),
-	n11 = ek_select(ek_select(n6, ek_lt(0, n8), 0), ek_add(n10, n8), 0),
-	n12 = ek_mul(ek_mul(n2, 4), 32),
-	n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12),
-	n14 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13)),
-	n15 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n12), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0),
-	n16 = ek_select(ek_select(n6, ek_lt(0, n15), 0), ek_add(ek_mul(n9, n14), n15), 0),
-	n17 = ek_lt(1, a->n_rows),
-	n18 = ek_lt(1, n0),
-	n19 = ek_select(ek_select(n17, ek_ge(n4, n3), 1), ek_select(n18, ek_ge(n5, n8), 1), 0),
-	n20 = ek_lt(n4, ek_select(ek_select(n6, n7, 0), ek_add(n10, n3), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n5, n3), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
-	n22 = ek_select(ek_select(ek_eq(ek_eq(n11, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
-	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n9, n26), n25), 0),
-	n28 = (a->indices.handle != 0),
-	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 32), 1), 32),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_indices), n13, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n4 = ek_div(a->row_length, 32),
+	n5 = ek_mul(n4, 34),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n2),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n2, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(ek_mul(n4, 4), 32),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n2),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, n4),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
+	n34 = ek_div(n33, n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
+	n36 = ek_select(ek_lt(n35, 32), n35, 32),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n2, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n4);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n5);
-	ek_step_extent(&p, 1, 0, n11); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n13);
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n14);
-	ek_step_extent(&p, 1, 3, n16); /* values */
-	EK_CHECK(1, n22, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n3, n4, n5);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
-	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
-	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n17, n4, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n5, 0), 0, 4294967295), ek_within(ek_select(n18, n23, 0), 0, 4294967295), n32,
-		ek_within(ek_select(n18, n14, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
-		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
+		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_plan(
@@ -4375,6 +4586,10 @@ static inline ek_wgsl_set_rows_f16_arguments ek_wgsl_set_rows_f16_defaults(void)
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.n_pages = EK_POISON;
+	a.page_table_stride = EK_POISON;
+	a.page_stride = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4382,84 +4597,96 @@ static inline ek_wgsl_set_rows_f16_arguments ek_wgsl_set_rows_f16_defaults(void)
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
 	const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
+		a->page_table_stride, a->page_stride, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
 		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n2 = ek_mul(a->row_length, 2),
-	n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2),
-	n4 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3)),
-	n5 = ek_lt(0, n0),
-	n6 = ek_lt(0, n2),
-	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), n6, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0),
-	n8 = ek_sub(n0, 1),
-	n9 = ek_mul(n8, n4),
-	n10 = ek_select(ek_select(n5, ek_lt(0, n7), 0), ek_add(n9, n7), 0),
-	n11 = ek_mul(a->row_length, 4),
-	n12 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n11),
-	n13 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n12)),
-	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n11), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n12), n11), 0),
-	n15 = ek_select(ek_select(n5, ek_lt(0, n14), 0), ek_add(ek_mul(n8, n13), n14), 0),
-	n16 = ek_lt(1, a->n_rows),
-	n17 = ek_lt(1, n0),
-	n18 = ek_select(ek_select(n16, ek_ge(n3, n2), 1), ek_select(n17, ek_ge(n4, n7), 1), 0),
-	n19 = ek_lt(n3, ek_select(ek_select(n5, n6, 0), ek_add(n9, n2), 0)),
-	n20 = ek_select(ek_select(n17, ek_ge(n4, n2), 1), ek_select(n16, ek_eq(n19, 0), 1), 0),
-	n21 = ek_select(ek_select(ek_eq(ek_eq(n10, 0), 0), n18, 1), 1, n20),
-	n22 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n23 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
-	n24 = ek_mul(a->n_indices, n23),
-	n25 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n24),
-	n26 = ek_select(ek_select(n5, ek_lt(0, n24), 0), ek_add(ek_mul(n8, n25), n24), 0),
-	n27 = (a->indices.handle != 0),
-	n28 = ek_mul(a->n_indices, a->row_length),
-	n29 = ek_div(ek_sub(ek_add(n28, 1024), 1), 1024),
-	n30 = ek_mul(n0, n29),
-	n31 = ek_within(ek_select(ek_lt(1, a->n_indices), n12, 0), 0, 4294967295),
-	n32 = (a->first_row != EK_POISON),
-	n33 = ek_within(ek_select(n32, a->first_row, 0), 0, 4294967295),
-	n34 = ek_div(ek_sub(ek_add(n30, device->max_groups_x), 1), device->max_groups_x),
-	n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
+	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n2 = ek_given_or(a->n_batch, 1),
+	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n4 = ek_mul(a->row_length, 2),
+	n5 = ek_given_or(a->row_stride, n4),
+	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
+	n7 = ek_lt(0, n2),
+	n8 = ek_lt(0, n4),
+	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
+	n10 = ek_sub(n2, 1),
+	n11 = ek_mul(n10, n6),
+	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
+	n13 = ek_mul(a->row_length, 4),
+	n14 = ek_given_or(a->values_row_stride, n13),
+	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
+	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
+	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
+	n18 = ek_lt(1, a->n_rows),
+	n19 = ek_lt(1, n2),
+	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
+	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
+	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
+	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
+	n24 = ek_given_or(a->params_stride, 0),
+	n25 = ek_given_or(a->index_bytes, 4),
+	n26 = ek_mul(a->n_indices, n25),
+	n27 = ek_given_or(a->index_batch_stride, n26),
+	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
+	n29 = (a->indices.handle != 0),
+	n30 = ek_mul(a->n_indices, a->row_length),
+	n31 = ek_mul(device->compute_units, 2),
+	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
+	n33 = ek_div(ek_sub(n32, 1), n31),
+	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
+	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
+	n36 = ek_select(ek_lt(n35, 1), 1, n35),
+	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
+	n38 = ek_mul(n2, n37),
+	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
+	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
+	n41 = ek_select(ek_lt(n40, 1), 1, n40);
+	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, n1, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n4, 0), ek_eq(ek_rem(n4, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n4);
-	ek_step_extent(&p, 1, 0, n10); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n12, 0), ek_eq(ek_rem(n12, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n12);
-	EK_CHECK(1, ek_select(ek_ge(n13, 0), ek_eq(ek_rem(n13, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n13);
-	ek_step_extent(&p, 1, 3, n15); /* values */
-	EK_CHECK(1, n21, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n2, n3, n4);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n23, 4), 0), ek_eq(n23, 8), 1), "index_bytes is {}; it must be 4 or 8", n23);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, n27, 2, n26); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n30), "the call needs {} workgroups; the limit is 2147483647", n30);
+	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
+	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
+	ek_step_extent(&p, 1, 3, n17); /* values */
+	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
+	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
+	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
+	ek_step_extent(&p, n29, 2, n28); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n30, n35), 1), n35), n35, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n16, n3, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n4, 0), 0, 4294967295), ek_within(ek_select(n17, n22, 0), 0, 4294967295), n31,
-		ek_within(ek_select(n17, n13, 0), 0, 4294967295), ek_within(ek_select(n27, n23, 0), 0, 4294967295),
-		ek_within(ek_select(n17, n25, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n28, 0, 4294967295), ek_within(n29, 0, 4294967295), ek_within(n0, 0, 4294967295), n33, n32};
-	ek_step_launch(&p, 1, &kernels[0], launch16);
+	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
+		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
+		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
+		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_plan(
@@ -4469,7 +4696,26 @@ static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_plan(
 
 /* ---- get_rows_qjl1_256 */
 
-typedef ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_wgsl_get_rows_qjl1_256_arguments;
 static inline ek_wgsl_get_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_defaults(void) {
 	ek_wgsl_get_rows_qjl1_256_arguments a;
 	memset(&a, 0, sizeof a);
@@ -4482,6 +4728,7 @@ static inline ek_wgsl_get_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4489,15 +4736,15 @@ static inline ek_wgsl_get_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 	const ek_wgsl_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -4506,19 +4753,19 @@ static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 34),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -4526,23 +4773,27 @@ static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 4), 1), 4),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 4), n33, 4),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -4559,15 +4810,16 @@ static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -4578,7 +4830,26 @@ static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_plan(
 
 /* ---- get_rows_q4_polar */
 
-typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_get_rows_q4_polar_arguments;
+typedef struct {
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	int64_t first_row; /* optional */
+	int64_t tune_tile_spans; /* optional */
+	bool ek_from_defaults;
+} ek_wgsl_get_rows_q4_polar_arguments;
 static inline ek_wgsl_get_rows_q4_polar_arguments ek_wgsl_get_rows_q4_polar_defaults(void) {
 	ek_wgsl_get_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -4591,6 +4862,7 @@ static inline ek_wgsl_get_rows_q4_polar_arguments ek_wgsl_get_rows_q4_polar_defa
 	a.values_row_stride = EK_POISON;
 	a.values_batch_stride = EK_POISON;
 	a.first_row = EK_POISON;
+	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4598,15 +4870,15 @@ static inline ek_wgsl_get_rows_q4_polar_arguments ek_wgsl_get_rows_q4_polar_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 	const ek_wgsl_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row ", optional))
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->tune_tile_spans};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row tune_tile_spans ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, 0, EK_UNSTATED},
@@ -4615,19 +4887,19 @@ static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_batch, 1),
 	n1 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n2 = ek_div(a->row_length, 128),
 	n3 = ek_mul(n2, 82),
-	n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3),
-	n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4)),
+	n4 = ek_given_or(a->row_stride, n3),
+	n5 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n4)),
 	n6 = ek_lt(0, n0),
 	n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0),
 	n8 = ek_sub(n0, 1),
 	n9 = ek_select(ek_select(n6, ek_lt(0, n7), 0), ek_add(ek_mul(n8, n5), n7), 0),
 	n10 = ek_mul(ek_mul(n2, 4), 128),
-	n11 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n10),
-	n12 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n11)),
+	n11 = ek_given_or(a->values_row_stride, n10),
+	n12 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n11)),
 	n13 = ek_lt(0, n10),
 	n14 = ek_select(ek_select(ek_lt(0, a->n_indices), n13, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n11), n10), 0),
 	n15 = ek_mul(n8, n12),
@@ -4635,23 +4907,27 @@ static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 	n17 = ek_lt(1, a->n_indices),
 	n18 = ek_lt(1, n0),
 	n19 = ek_select(ek_select(n17, ek_ge(n11, n10), 1), ek_select(n18, ek_ge(n12, n14), 1), 0),
-	n20 = ek_lt(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
-	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, ek_eq(n20, 0), 1), 0),
+	n20 = ek_ge(n11, ek_select(ek_select(n6, n13, 0), ek_add(n15, n10), 0)),
+	n21 = ek_select(ek_select(n18, ek_ge(n12, n10), 1), ek_select(n17, n20, 1), 0),
 	n22 = ek_select(ek_select(ek_eq(ek_eq(n16, 0), 0), n19, 1), 1, n21),
-	n23 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0),
-	n24 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4),
+	n23 = ek_given_or(a->params_stride, 0),
+	n24 = ek_given_or(a->index_bytes, 4),
 	n25 = ek_mul(a->n_indices, n24),
-	n26 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n25),
+	n26 = ek_given_or(a->index_batch_stride, n25),
 	n27 = ek_select(ek_select(n6, ek_lt(0, n25), 0), ek_add(ek_mul(n8, n26), n25), 0),
 	n28 = (a->indices.handle != 0),
 	n29 = ek_mul(a->n_indices, n2),
-	n30 = ek_div(ek_sub(ek_add(n29, 8), 1), 8),
-	n31 = ek_mul(n0, n30),
-	n32 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
-	n33 = (a->first_row != EK_POISON),
-	n34 = ek_within(ek_select(n33, a->first_row, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n31, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
+	n30 = ek_mul(device->compute_units, 2),
+	n31 = ek_sub(ek_add(ek_mul(ek_mul(n0, a->n_indices), n2), n30), 1),
+	n32 = ek_div(n31, n30),
+	n33 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n32), n32, 1)),
+	n34 = ek_select(ek_lt(n33, 8), n33, 8),
+	n35 = ek_select(ek_lt(n34, 1), 1, n34),
+	n36 = ek_div(ek_sub(ek_add(n29, n35), 1), n35),
+	n37 = ek_mul(n0, n36),
+	n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295),
+	n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
@@ -4667,15 +4943,16 @@ static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 	EK_CHECK(1, ek_select(ek_eq(ek_eq(n24, 4), 0), ek_eq(n24, 8), 1), "index_bytes is {}; it must be 4 or 8", n24);
 	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n26);
 	ek_step_extent(&p, n28, 2, n27); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n31), "the call needs {} workgroups; the limit is 2147483647", n31);
+	EK_CHECK(1, ek_ge(2147483647, n37), "the call needs {} workgroups; the limit is 2147483647", n37);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n31, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), n32, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n18, n5, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n23, 0), 0, 4294967295), ek_within(ek_select(n17, n11, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n12, 0), 0, 4294967295), ek_within(ek_select(n28, n24, 0), 0, 4294967295),
 		ek_within(ek_select(n18, n26, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n29, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n0, 0, 4294967295), n34, n33};
+		ek_within(n35, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
 	ek_step_launch(&p, 1, &kernels[0], launch16);
 	return ek_plan_end(&p);
 }
@@ -4793,37 +5070,37 @@ static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 34),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 256),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -4832,17 +5109,17 @@ static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_sub(ek_add(n4, 1), 1),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_tuned(a->tune_abreast, 0),
+	n49 = ek_given_or(a->tune_abreast, 0),
 	n50 = ek_select(ek_lt(0, n49), 0, n49),
 	n51 = ek_select(ek_lt(n50, 1), 1, n50),
 	n52 = ek_div(ek_sub(ek_add(n48, n51), 1), n51),
@@ -4863,7 +5140,7 @@ static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
 	n67 = ek_div(1, n53),
 	n68 = ek_within(ek_div(ek_sub(ek_add(n53, 65536), 1), n53), 0, 4294967295),
 	n69 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n70 = ek_tuned(a->tune_unit_groups, 8),
+	n70 = ek_given_or(a->tune_unit_groups, 8),
 	n71 = ek_mul(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70)),
 	n72 = ek_mul(n1, n2),
 	n73 = ek_div(n71, ek_select(ek_lt(n72, 1), 1, n72)),
@@ -5019,37 +5296,37 @@ static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
 	n4 = ek_div(a->row_length, 128),
 	n5 = ek_mul(n4, 82),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 128),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5058,10 +5335,10 @@ static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -5084,7 +5361,7 @@ static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 2), 1), 2),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_tuned(a->tune_abreast, 0),
+	n65 = ek_given_or(a->tune_abreast, 0),
 	n66 = ek_select(ek_lt(0, n65), 0, n65),
 	n67 = ek_select(ek_lt(n66, 1), 1, n66),
 	n68 = ek_div(ek_sub(ek_add(n64, n67), 1), n67),
@@ -5097,7 +5374,7 @@ static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 	n75 = ek_div(1, n69),
 	n76 = ek_within(ek_div(ek_sub(ek_add(n69, 65536), 1), n69), 0, 4294967295),
 	n77 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n78 = ek_tuned(a->tune_unit_groups, 8),
+	n78 = ek_given_or(a->tune_unit_groups, 8),
 	n79 = ek_mul(device->compute_units, ek_select(ek_lt(n78, 1), 1, n78)),
 	n80 = ek_div(n79, ek_select(ek_lt(n61, 1), 1, n61)),
 	n81 = ek_select(ek_lt(n80, 1), 1, n80),
@@ -5308,208 +5585,6 @@ static inline ek_plan_status ek_wgsl_bandwidth_baseline_plan(
 	return ek_wgsl_bandwidth_baseline_steps_(a, device, scratch, plan, ek_wgsl_bandwidth_baseline_kernels);
 }
 
-/* ---- attention_q4_0_q4_0_d128_fast */
-
-typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments;
-static inline ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments ek_wgsl_attention_q4_0_q4_0_d128_fast_defaults(void) {
-	ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments a;
-	memset(&a, 0, sizeof a);
-	a.n_positions = EK_POISON;
-	a.n_batch = EK_POISON;
-	a.q_head_stride = EK_POISON;
-	a.q_position_stride = EK_POISON;
-	a.q_batch_stride = EK_POISON;
-	a.k_row_stride = EK_POISON;
-	a.k_head_stride = EK_POISON;
-	a.k_batch_stride = EK_POISON;
-	a.k_params_stride = EK_POISON;
-	a.v_row_stride = EK_POISON;
-	a.v_head_stride = EK_POISON;
-	a.v_batch_stride = EK_POISON;
-	a.v_params_stride = EK_POISON;
-	a.mask_position_stride = EK_POISON;
-	a.mask_batch_stride = EK_POISON;
-	a.causal = EK_POISON;
-	a.q_pos_base = EK_POISON;
-	a.out_hadamard = EK_POISON;
-	a.tune_splits = EK_POISON;
-	a.max_bias = ek_omitted_float();
-	a.logit_softcap = ek_omitted_float();
-	a.ek_from_defaults = true;
-	return a;
-}
-
-typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_q4_0_q4_0_d128_fast_tiles_baseline_push;
-typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q4_0_q4_0_d128_fast_finish_baseline_push;
-static const ek_kernel ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_kernels[] = {
-	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
-};
-static inline ek_plan_status ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_steps_(
-	const ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
-	const ek_kernel *kernels) {
-	(void)a, (void)kernels;
-	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->out_hadamard,
-		a->tune_splits};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base out_hadamard tune_splits ", optional))
-		return EK_PLAN_REFUSED;
-	ek_operand operands[] = {
-		{"q", a->q, 4, 0, EK_UNSTATED},
-		{"k", a->k, 2, 0, EK_UNSTATED},
-		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"v", a->v, 2, 0, EK_UNSTATED},
-		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
-	n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1),
-	n2 = ek_select(ek_ge(a->n_tokens, 0), ek_ge(1073741824, a->n_tokens), 0),
-	n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72),
-	n4 = ek_mul(a->n_tokens, n3),
-	n5 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n4),
-	n6 = ek_mul(a->n_kv_heads, n5),
-	n7 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n4, n6), n6, n4)),
-	n8 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0),
-	n9 = ek_lt(0, n0),
-	n10 = ek_lt(0, a->n_kv_heads),
-	n11 = ek_lt(0, a->n_tokens),
-	n12 = ek_sub(a->n_tokens, 1),
-	n13 = ek_select(n11, ek_add(ek_mul(n12, n3), 72), 0),
-	n14 = ek_sub(a->n_kv_heads, 1),
-	n15 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n14, n5), n13), 0),
-	n16 = ek_sub(n0, 1),
-	n17 = ek_select(ek_select(n9, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n7), n15), 0),
-	n18 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72),
-	n19 = ek_mul(a->n_tokens, n18),
-	n20 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n19),
-	n21 = ek_mul(a->n_kv_heads, n20),
-	n22 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n19, n21), n21, n19)),
-	n23 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0),
-	n24 = ek_select(n11, ek_add(ek_mul(n12, n18), 72), 0),
-	n25 = ek_select(ek_select(n10, ek_lt(0, n24), 0), ek_add(ek_mul(n14, n20), n24), 0),
-	n26 = ek_select(ek_select(n9, ek_lt(0, n25), 0), ek_add(ek_mul(n16, n22), n25), 0),
-	n27 = ek_mul(a->n_tokens, 2),
-	n28 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n27),
-	n29 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n28)),
-	n30 = ek_lt(0, n1),
-	n31 = ek_sub(n1, 1),
-	n32 = ek_select(ek_select(n30, ek_lt(0, n27), 0), ek_add(ek_mul(n31, n28), n27), 0),
-	n33 = ek_select(ek_select(n9, ek_lt(0, n32), 0), ek_add(ek_mul(n16, n29), n32), 0),
-	n34 = (a->mask.handle != 0),
-	n35 = ek_mul(ek_mul(n0, n1), a->n_heads),
-	n36 = ek_mul(n35, 4),
-	n37 = (a->sinks.handle != 0),
-	n38 = (a->lse.handle != 0),
-	n39 = ek_div(device->max_loop_trips, 8),
-	n40 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40),
-	n42 = ek_div(a->n_heads, a->n_kv_heads),
-	n43 = ek_mul(n42, n1),
-	n44 = ek_div(ek_sub(ek_add(n43, 4), 1), 4),
-	n45 = ek_mul(ek_mul(n44, a->n_kv_heads), n0),
-	n46 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n45, 1), 1, n45)),
-	n47 = ek_tuned(a->tune_splits, n46),
-	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_div(ek_sub(ek_add(n41, n48), 1), n48),
-	n50 = ek_select(ek_ge(8, n49), ek_div(ek_sub(ek_add(n41, n49), 1), n49), n48),
-	n51 = ek_mul(ek_select(ek_lt(n39, 1073741824), n39, 1073741824), ek_mul(n50, 8)),
-	n52 = ek_mul(ek_mul(ek_mul(n35, 16), n48), 33),
-	n53 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512),
-	n54 = ek_mul(a->n_heads, n53),
-	n55 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n54),
-	n56 = ek_mul(n1, n55),
-	n57 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n54, n56), n56, n54)),
-	n58 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n53), 512), 0),
-	n59 = ek_select(ek_select(n30, ek_lt(0, n58), 0), ek_add(ek_mul(n31, n55), n58), 0),
-	n60 = ek_select(ek_select(n9, ek_lt(0, n59), 0), ek_add(ek_mul(n16, n57), n59), 0),
-	n61 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n53, 4), 0), 0, 4294967295),
-	n62 = ek_lt(1, n1),
-	n63 = ek_within(ek_select(n62, ek_div(n55, 4), 0), 0, 4294967295),
-	n64 = ek_lt(1, n0),
-	n65 = ek_within(ek_select(n64, ek_div(n57, 4), 0), 0, 4294967295),
-	n66 = ek_within(n42, 0, 4294967295),
-	n67 = ek_within(n50, 0, 4294967295),
-	n68 = ek_lt(1, a->n_tokens),
-	n69 = ek_eq(ek_eq(n17, 0), 0),
-	n70 = ek_select(ek_lt(1, ek_select(n69, a->n_kv_heads, 0)), n5, 0),
-	n71 = ek_within(ek_select(ek_lt(1, ek_select(n69, n0, 0)), n7, 0), 0, 4294967295),
-	n72 = ek_lt(1, a->n_kv_heads),
-	n73 = ek_eq(ek_eq(n26, 0), 0),
-	n74 = ek_select(ek_lt(1, ek_select(n73, a->n_kv_heads, 0)), n20, 0),
-	n75 = ek_within(ek_select(ek_lt(1, ek_select(n73, n0, 0)), n22, 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, n23, 0), 0, 4294967295),
-	n77 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0),
-	n78 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0),
-	n79 = ek_select(ek_lt(n78, a->n_tokens), n78, a->n_tokens),
-	n80 = ek_sub(0, n1),
-	n81 = ek_select(ek_eq(n77, 0), ek_add(ek_select(ek_lt(n79, n80), n80, n79), 1), a->n_tokens),
-	n82 = ek_within(ek_select(n62, ek_div(n28, 2), 0), 0, 4294967295),
-	n83 = ek_within(ek_select(n64, ek_div(n29, 2), 0), 0, 4294967295),
-	n84 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0),
-	n85 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0),
-	n86 = ek_select((a->out_hadamard != EK_POISON), a->out_hadamard, 1),
-	n87 = ek_select(ek_select(ek_lt(0, n86), ek_eq(ek_rem(1024, n86), 0), 0), ek_eq(ek_rem(128, n86), 0), 0),
-	n88 = ek_within(n35, 0, 4294967295),
-	n89 = ek_div(ek_sub(ek_add(n88, device->max_groups_x), 1), device->max_groups_x),
-	n90 = ek_select(ek_lt(n89, 1), 1, n89);
-	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
-	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
-	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
-	EK_CHECK(1, ek_ge(a->n_kv_heads, 1), "n_kv_heads is {}; it must be at least 1", a->n_kv_heads);
-	EK_CHECK(1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", a->n_heads, a->n_kv_heads);
-	EK_CHECK(1, n2, "n_tokens is {}; it must be from 0 to 1073741824", a->n_tokens);
-	EK_CHECK(1, ek_select(ek_ge(n3, 0), ek_eq(ek_rem(n3, 2), 0), 0), "k_row_stride is {}; it must be a multiple of 2, and not negative", n3);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "k_head_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "k_batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
-	ek_step_extent(&p, 1, 1, n17); /* k */
-	EK_CHECK(1, ek_select(ek_ge(n18, 0), ek_eq(ek_rem(n18, 2), 0), 0), "v_row_stride is {}; it must be a multiple of 2, and not negative", n18);
-	EK_CHECK(1, ek_select(ek_ge(n20, 0), ek_eq(ek_rem(n20, 2), 0), 0), "v_head_stride is {}; it must be a multiple of 2, and not negative", n20);
-	EK_CHECK(1, ek_select(ek_ge(n22, 0), ek_eq(ek_rem(n22, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n22);
-	EK_CHECK(1, ek_select(ek_ge(n23, 0), ek_eq(ek_rem(n23, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n23);
-	ek_step_extent(&p, 1, 3, n26); /* v */
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 2), 0), 0), "mask_position_stride is {}; it must be a multiple of 2, and not negative", n28);
-	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 2), 0), 0), "mask_batch_stride is {}; it must be a multiple of 2, and not negative", n29);
-	ek_step_extent(&p, n34, 5, n33); /* mask */
-	ek_step_extent(&p, 1, 7, ek_mul(n36, 128)); /* out */
-	ek_step_extent(&p, n37, 6, ek_mul(a->n_heads, 4)); /* sinks */
-	ek_step_extent(&p, n38, 8, n36); /* lse */
-	EK_CHECK(1, ek_ge(n51, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n51);
-	EK_CHECK(1, ek_ge(2147483647, n52), "{} query rows need {} bytes of scratch; the limit is 2147483647", n35, n52);
-	EK_CHECK(1, ek_select(ek_ge(n53, 0), ek_eq(ek_rem(n53, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n53);
-	EK_CHECK(1, ek_select(ek_ge(n55, 0), ek_eq(ek_rem(n55, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n55);
-	EK_CHECK(1, ek_select(ek_ge(n57, 0), ek_eq(ek_rem(n57, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n57);
-	ek_step_extent(&p, 1, 0, n60); /* q */
-	EK_CHECK(1, n87, "out_hadamard is {}; it must be a power of two that divides 128", n86);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n52, 15), -16));
-	if (status != EK_PLAN_OK) return status;
-	const int64_t launch28[] = {ek_mul(n44, n50), a->n_kv_heads, n0, 32, 4496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-		n61, n63, n65, n66, ek_within(n43, 0, 4294967295), n67, 1, ek_within(ek_select(n68, n3, 0), 0, 4294967295),
-		ek_within(n70, 0, 4294967295), n71, ek_within(ek_select(n72, n8, 0), 0, 4294967295), ek_within(n17, 0, 4294967295),
-		ek_within(ek_select(n68, n18, 0), 0, 4294967295), ek_within(n74, 0, 4294967295), n75, n76,
-		ek_within(n26, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n81, -2147483648, 2147483647), n82,
-		n83, ek_float_argument(a->scale), n84, n85, 1, 0, ek_select(n34, 1, 0), 1,
-		ek_within(ek_select(n62, 1, 0), 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[0], launch28);
-	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n88, n90), 1), n90), n90, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0, 8, 0,
-		n88, ek_within(a->n_heads, 0, 4294967295), n66, n67, n76, n37, n38, 1, ek_within(n86, 0, 4294967295)};
-	ek_step_launch(&p, 1, &kernels[1], launch30);
-	return ek_plan_end(&p);
-}
-static inline ek_plan_status ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_plan(
-	const ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_kernels);
-}
-
 /* ---- mul_mm_q4_0 */
 
 typedef struct {
@@ -5616,37 +5691,37 @@ static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
 		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 5 + 1, false};
-	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1),
-	n1 = ek_select((a->n_planes != EK_POISON), a->n_planes, 1),
-	n2 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1),
+	int64_t n0 = ek_given_or(a->n_columns, 1),
+	n1 = ek_given_or(a->n_planes, 1),
+	n2 = ek_given_or(a->n_batch, 1),
 	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
 	n4 = ek_div(a->row_length, 32),
 	n5 = ek_mul(n4, 18),
-	n6 = ek_select((a->row_stride != EK_POISON), a->row_stride, n5),
-	n7 = ek_select((a->plane_group != EK_POISON), a->plane_group, 1),
-	n8 = ek_select((a->batch_group != EK_POISON), a->batch_group, 1),
-	n9 = ek_select((a->first_matrix != EK_POISON), a->first_matrix, 0),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->plane_group, 1),
+	n8 = ek_given_or(a->batch_group, 1),
+	n9 = ek_given_or(a->first_matrix, 0),
 	n10 = ek_mul(n1, 4),
-	n11 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n10),
+	n11 = ek_given_or(a->index_batch_stride, n10),
 	n12 = (a->indices.handle != 0),
-	n13 = ek_select((a->n_matrices != EK_POISON), a->n_matrices, 0),
+	n13 = ek_given_or(a->n_matrices, 0),
 	n14 = ek_eq(n13, 0),
 	n15 = ek_select(n12, ek_select(ek_lt(0, n13), 1, 0), ek_select(n14, 1, 0)),
 	n16 = ek_lt(0, n2),
 	n17 = ek_sub(n2, 1),
 	n18 = ek_select(ek_select(n16, ek_lt(0, n10), 0), ek_add(ek_mul(n17, n11), n10), 0),
-	n19 = ek_select((a->matrix_plane_stride != EK_POISON), a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
+	n19 = ek_given_or(a->matrix_plane_stride, ek_mul(a->n_rows, n6)),
 	n20 = ek_eq(n14, 0),
 	n21 = ek_select(n20, n13, ek_div(ek_sub(ek_add(n1, n7), 1), n7)),
-	n22 = ek_select((a->matrix_batch_stride != EK_POISON), a->matrix_batch_stride, ek_mul(n21, n19)),
+	n22 = ek_given_or(a->matrix_batch_stride, ek_mul(n21, n19)),
 	n23 = ek_select(n20, 1, ek_div(ek_sub(ek_add(n2, n8), 1), n8)),
 	n24 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n5), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
 	n25 = ek_select(ek_select(ek_lt(0, n21), ek_lt(0, n24), 0), ek_add(ek_mul(ek_sub(n21, 1), n19), n24), 0),
 	n26 = ek_select(ek_select(ek_lt(0, n23), ek_lt(0, n25), 0), ek_add(ek_mul(ek_sub(n23, 1), n22), n25), 0),
 	n27 = ek_mul(ek_mul(n4, 4), 32),
-	n28 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n27),
-	n29 = ek_select((a->x_plane_stride != EK_POISON), a->x_plane_stride, ek_mul(n0, n28)),
-	n30 = ek_select((a->x_batch_stride != EK_POISON), a->x_batch_stride, ek_mul(n1, n29)),
+	n28 = ek_given_or(a->x_column_stride, n27),
+	n29 = ek_given_or(a->x_plane_stride, ek_mul(n0, n28)),
+	n30 = ek_given_or(a->x_batch_stride, ek_mul(n1, n29)),
 	n31 = ek_lt(0, n1),
 	n32 = ek_lt(0, n0),
 	n33 = ek_sub(n0, 1),
@@ -5655,10 +5730,10 @@ static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
 	n36 = ek_select(ek_select(n31, ek_lt(0, n34), 0), ek_add(ek_mul(n35, n29), n34), 0),
 	n37 = ek_select(ek_select(n16, ek_lt(0, n36), 0), ek_add(ek_mul(n17, n30), n36), 0),
 	n38 = ek_mul(a->n_rows, 4),
-	n39 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n38),
+	n39 = ek_given_or(a->y_column_stride, n38),
 	n40 = ek_lt(1, n0),
-	n41 = ek_select((a->y_plane_stride != EK_POISON), a->y_plane_stride, ek_mul(n0, n39)),
-	n42 = ek_select((a->y_batch_stride != EK_POISON), a->y_batch_stride, ek_mul(n1, n41)),
+	n41 = ek_given_or(a->y_plane_stride, ek_mul(n0, n39)),
+	n42 = ek_given_or(a->y_batch_stride, ek_mul(n1, n41)),
 	n43 = ek_select(ek_select(n32, ek_lt(0, n38), 0), ek_add(ek_mul(n33, n39), n38), 0),
 	n44 = ek_select(ek_select(n31, ek_lt(0, n43), 0), ek_add(ek_mul(n35, n41), n43), 0),
 	n45 = ek_select(ek_select(n16, ek_lt(0, n44), 0), ek_add(ek_mul(n17, n42), n44), 0),
@@ -5688,8 +5763,7 @@ static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
 	n69 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128),
 	n70 = ek_div(ek_sub(ek_add(n0, 64), 1), 64),
 	n71 = ek_lt(device->compute_units, ek_mul(ek_mul(ek_mul(n68, 2), n69), n70)),
-	n72 = ek_tuned(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1)),
-	n73 = ek_lt(1, n72);
+	n72 = ek_given_or(a->tune_reach, ek_select(ek_select(n71, ek_lt(1, n67), 0), 2, 1));
 	EK_CHECK(1, ek_ge(n0, 0), "n_columns is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -5719,10 +5793,10 @@ static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch25[] = {n67, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), n68, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
 		4, 0, n46, n47, n48, n49, n50, n51, n52, n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, ek_eq(n73, 0), &kernels[0], launch25);
+	ek_step_launch(&p, ek_ge(1, n72), &kernels[0], launch25);
 	const int64_t launch26[] = {n70, n69, n68, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, n46, n47, n48, n49, n50, n51, n52,
 		n53, n54, n55, n56, n57, n59, n61, n62, n63, n64, n65, n66};
-	ek_step_launch(&p, n73, &kernels[1], launch26);
+	ek_step_launch(&p, ek_lt(1, n72), &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_plan(

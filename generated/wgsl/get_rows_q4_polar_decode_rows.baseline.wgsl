@@ -16,6 +16,7 @@ struct ek_words {
 	index_batch_stride: u32,
 	row_spans: u32,
 	batch_spans: u32,
+	tile_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
 	first_row: u32,
@@ -49,6 +50,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		@builtin(num_workgroups) ek_groups: vec3u) {
 	let is_part = ek_push.is_part;
 	let batch_tiles = ek_push.batch_tiles;
+	let tile_spans = ek_push.tile_spans;
 	let batch_spans = ek_push.batch_spans;
 	let n_batch = ek_push.n_batch;
 	let row_spans = ek_push.row_spans;
@@ -73,9 +75,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t5ld = batch_tiles == 0u;
 	let t9bb = group / select(batch_tiles, 1u, t5ld);
 	let batch = select(t9bb, 0u, t5ld);
-	let first = (group - batch * batch_tiles) << 3u;
+	let first = (group - batch * batch_tiles) * tile_spans;
 	let t6bc = batch_spans - first;
-	let t5y4 = select(t6bc, 8u, t6bc > 8u);
+	let t5y4 = select(t6bc, tile_spans, tile_spans < t6bc);
 	let spans = select(0u, t5y4, batch < n_batch);
 	let length = spans << 7u;
 	for (var at: u32 = local_id; at < length; at += 128u) {

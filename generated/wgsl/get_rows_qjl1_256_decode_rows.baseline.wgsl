@@ -16,6 +16,7 @@ struct ek_words {
 	index_batch_stride: u32,
 	row_spans: u32,
 	batch_spans: u32,
+	tile_spans: u32,
 	batch_tiles: u32,
 	n_batch: u32,
 	first_row: u32,
@@ -37,6 +38,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		@builtin(num_workgroups) ek_groups: vec3u) {
 	let is_part = ek_push.is_part;
 	let batch_tiles = ek_push.batch_tiles;
+	let tile_spans = ek_push.tile_spans;
 	let batch_spans = ek_push.batch_spans;
 	let n_batch = ek_push.n_batch;
 	let all_params_base = ek_push.all_params_base;
@@ -63,9 +65,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t5ld = batch_tiles == 0u;
 	let t9bb = group / select(batch_tiles, 1u, t5ld);
 	let batch = select(t9bb, 0u, t5ld);
-	let first = (group - batch * batch_tiles) << 2u;
+	let first = (group - batch * batch_tiles) * tile_spans;
 	let t6bc = batch_spans - first;
-	let t5y4 = select(t6bc, 4u, t6bc > 4u);
+	let t5y4 = select(t6bc, tile_spans, tile_spans < t6bc);
 	let spans = select(0u, t5y4, batch < n_batch);
 	let params = all_params_base + batch * params_stride;
 	let length = spans << 7u;

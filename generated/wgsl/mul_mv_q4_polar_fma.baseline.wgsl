@@ -125,41 +125,41 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let group_y = ek_group.y;
 
 	var exists: bool = true;
-	var matrix_3y: u32 = 0u;
-	var x_64: u32 = 0u;
-	var y_66: u32 = 0u;
+	var matrix_0z: u32 = 0u;
+	var x_53: u32 = 0u;
+	var y_1w: u32 = 0u;
 	if (!((group_z == 0u) && (n_matrices == 0u))) {
-		let t7b3 = n_planes == 0u;
-		let t3jx = group_z / select(n_planes, 1u, t7b3);
-		let batch = select(t3jx, 0u, t7b3);
+		let t4pj = n_planes == 0u;
+		let t76r = group_z / select(n_planes, 1u, t4pj);
+		let batch = select(t76r, 0u, t4pj);
 		let plane = group_z - batch * n_planes;
-		let t6j4 = group_plane == 0u;
-		let t668 = plane / select(group_plane, 1u, t6j4);
-		let plane_5u = select(t668, 0u, t6j4);
-		let t9vw = group_batch == 0u;
-		let t55b = batch / select(group_batch, 1u, t9vw);
-		let batch_4j = select(t55b, 0u, t9vw);
-		let t2qy = n_matrices != 0u;
-		var exists_4i: bool = true;
-		var plane_6r: u32 = plane_5u;
-		if (t2qy) {
-			let t0hu = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
-			let plane_3r = t0hu - first_matrix;
-			exists_4i = plane_3r < n_matrices;
-			plane_6r = plane_3r;
+		let t8xe = group_plane == 0u;
+		let t2xs = plane / select(group_plane, 1u, t8xe);
+		let plane_0z = select(t2xs, 0u, t8xe);
+		let t87z = group_batch == 0u;
+		let t8p1 = batch / select(group_batch, 1u, t87z);
+		let batch_34 = select(t8p1, 0u, t87z);
+		let t6d0 = n_matrices != 0u;
+		var exists_1c: bool = true;
+		var plane_5p: u32 = plane_0z;
+		if (t6d0) {
+			let t70q = indices[(indices_base + ((batch * index_stride + plane) << 2u)) >> 2u];
+			let plane_55 = t70q - first_matrix;
+			exists_1c = plane_55 < n_matrices;
+			plane_5p = plane_55;
 		}
-		let t3pn = (plane_6r * batch_matrix_plane + select(batch_4j, 0u, t2qy) * batch_matrix_batch) & 0xfffffffeu;
-		exists = exists_4i;
-		matrix_3y = select(0u, t3pn, exists_4i);
-		x_64 = plane * batch_x_plane + batch * batch_x_batch;
-		y_66 = plane * batch_y_plane + batch * batch_y_batch;
+		let t6e4 = (plane_5p * batch_matrix_plane + select(batch_34, 0u, t6d0) * batch_matrix_batch) & 0xfffffffeu;
+		exists = exists_1c;
+		matrix_0z = select(0u, t6e4, exists_1c);
+		x_53 = plane * batch_x_plane + batch * batch_x_batch;
+		y_1w = plane * batch_y_plane + batch * batch_y_batch;
 	}
 	if (exists) {
-		let extent_8k = extent + matrix_3y;
+		let extent_8k = extent + matrix_0z;
 		let first_tile = group_x * group_tiles;
 		let t3pt = first_tile + group_tiles;
 		let end_tile = select(n_rows, t3pt, t3pt < n_rows);
-		let x_83 = x_base + (x_64 << 2u);
+		let x_83 = x_base + (x_53 << 2u);
 		let copy_at = lane << 2u;
 		let value = local_id << 2u;
 		let t5fo = (local_id << 4u) & 0x3cu;
@@ -179,7 +179,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let begin = matrix_base & 0xfu;
 			let memory = matrix_base & 0xfffffff0u;
 			let end = begin + extent_8k;
-			let first = (matrix_base & 0xeu) + matrix_3y + done * 82u;
+			let first = (matrix_base & 0xeu) + matrix_0z + done * 82u;
 			let stride = row_stride & select(0xfffffffeu, 0xfffffff0u, t08e);
 			let row_bytes = own * 82u;
 			let tile = select(end_tile, first_tile, works);
@@ -340,12 +340,12 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 						let t0io = select(begin, t5ex, begin < t5ex);
 						let t2k0 = end - 2u;
 						let t5a9 = select(t2k0, t0io, t0io < t2k0);
-						let t0sj = matrix_[((t5a9 & 0xfffffffcu) + memory) >> 2u];
+						let t77r = matrix_[((t5a9 & 0xfffffffcu) + memory) >> 2u];
 						let t0h8 = t5ex + 2u;
 						let t765 = select(begin, t0h8, begin < t0h8);
 						let t5pu = select(t2k0, t765, t765 < t2k0);
-						let t0tu = matrix_[((t5pu & 0xfffffffcu) + memory) >> 2u];
-						let word = ((t0sj >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t0tu >> ((t5pu << 3u) & 0x18u)) << 16u);
+						let t8nw = matrix_[((t5pu & 0xfffffffcu) + memory) >> 2u];
+						let word = ((t77r >> ((t5a9 << 3u) & 0x18u)) & 0xffffu) | ((t8nw >> ((t5pu << 3u) & 0x18u)) << 16u);
 						shared_[(t2qo + 2624u) >> 2u] = word;
 					}
 				}
@@ -440,7 +440,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					let t7t0 = bitcast<f32>(shared_[(((i_83 * slices + slice) << 2u) + 2112u) >> 2u]);
 					sum_4b += t7t0;
 				}
-				y[(y_base + ((y_66 + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
+				y[(y_base + ((y_1w + group_y * y_column_stride + tile_3o) << 2u)) >> 2u] = sum_4b;
 			}
 		}
 	}

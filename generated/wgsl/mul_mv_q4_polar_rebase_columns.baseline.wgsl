@@ -55,15 +55,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let group_y = ek_group.y;
 	let groups_y = ek_groups.y;
 
-	let t1hn = n_planes == 0u;
-	let t25r = group_z / select(n_planes, 1u, t1hn);
-	let batch = select(t25r, 0u, t1hn);
-	let x_04 = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
+	let t7zy = n_planes == 0u;
+	let t6q8 = group_z / select(n_planes, 1u, t7zy);
+	let batch = select(t6q8, 0u, t7zy);
+	let x_3b = x_base + (((group_z - batch * n_planes) * batch_x_plane + batch * batch_x_batch) << 2u);
 	let first = group_x << 9u;
 	let t8ky = row_length - first;
 	let length = select(t8ky, 512u, t8ky > 512u);
 	for (var at: u32 = local_id; at < length; at += 128u) {
-		let t59y = x[(x_04 + ((group_y * column_stride + first + at) << 2u)) >> 2u];
+		let t59y = x[(x_3b + ((group_y * column_stride + first + at) << 2u)) >> 2u];
 		values[(at << 2u) >> 2u] = t59y;
 	}
 	workgroupBarrier();
@@ -380,14 +380,14 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let x_06 = x_53 - x_0d;
 		let x_8nx = x_3t1 + x_1q;
 		let x_7w = x_3t1 - x_1q;
-		let x_4zg = x_8b6 + x_9y;
+		let x_04 = x_8b6 + x_9y;
 		let x_3r = x_8b6 - x_9y;
 		let x_46r = x_10 + x_68;
 		let x_60 = x_10 - x_68;
 		let x_0p = x_8o + x_7n;
 		let x_0kj = x_8o - x_7n;
 		let x_9q = (x_4uf + x_8nx) * 0.088388346f * 11.313708f;
-		let x_6h = (x_2rh + x_4zg) * 0.088388346f * 11.313708f;
+		let x_6h = (x_2rh + x_04) * 0.088388346f * 11.313708f;
 		let x_11 = (x_1la + x_46r) * 0.088388346f * 11.313708f;
 		let x_29 = (x_7o + x_0p) * 0.088388346f * 11.313708f;
 		let x_9p = (x_08 + x_7w) * 0.088388346f * 11.313708f;
@@ -395,7 +395,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let x_00 = (x_34d + x_60) * 0.088388346f * 11.313708f;
 		let x_0na = (x_06 + x_0kj) * 0.088388346f * 11.313708f;
 		let x_5w = (x_4uf - x_8nx) * 0.088388346f * 11.313708f;
-		let x_0c = (x_2rh - x_4zg) * 0.088388346f * 11.313708f;
+		let x_0c = (x_2rh - x_04) * 0.088388346f * 11.313708f;
 		let x_86 = (x_1la - x_46r) * 0.088388346f * 11.313708f;
 		let x_1y = (x_7o - x_0p) * 0.088388346f * 11.313708f;
 		let x_6r = (x_08 - x_7w) * 0.088388346f * 11.313708f;

@@ -58,6 +58,10 @@ static void a_configuration_replaces_the_default_set(void **state) {
     assert_string_equal(selected(project, "--op mul_mv --format coded"), "mul_mv_coded ");
     assert_string_equal(selected(directory, "--config 'my project/ekgen.json' --format coded"), "gather ");
 
+    test_write(directory, "ekgen.json",
+               "{\"schema\": 1, \"instances\": [{\"operator\": \"istft\"}, {\"operator\": \"bandwidth\", "
+               "\"targets\": [\"metal\"]}]}");
+    assert_string_equal(selected(directory, ""), "istft ");
     test_write(directory, "ekgen.json", "{\"schema\": 1, \"default_set\": true}");
     assert_string_equal(selected(directory, ""), defaults);
 }

@@ -94,7 +94,14 @@ static bool find_instances(workspace *work, const emit_options *options, const c
 
 typedef LIST(bundle *) open_bundles;
 
-/* Each target of an ABI has instances of its own. Otherwise they all have the same. */
+static instance_list instances_for(arena *memory, const instance_list *all, const char *target) {
+    instance_list own = {0};
+    for (const instance_spec *spec = all->items; spec < all->items + all->count; spec++)
+        if (!spec->targets.count || string_list_has(&spec->targets, target)) LIST_PUSH(memory, own, *spec);
+    return own;
+}
+
+/* Each target of an ABI has instances of its own. */
 static bool build_targets(workspace *work, const emit_options *options, text *ir, open_bundles *built) {
     const bool all = !strcmp(options->target, "all");
     instance_list instances = {0}, every = {0};
@@ -104,7 +111,8 @@ static bool build_targets(workspace *work, const emit_options *options, text *ir
         const bool fresh = work->selection.abi || !built->count;
         if (fresh) instances = (instance_list){0};
         if (fresh && !find_instances(work, options, name, &instances)) return false;
-        bundle *b = build_bundle(work, *target, &instances, false, ir);
+        instance_list own = instances_for(work->memory, &instances, name);
+        bundle *b = build_bundle(work, *target, &own, false, ir);
         if (!b) return false;
         LIST_PUSH(work->memory, *built, b);
         for (uint32_t i = 0; fresh && i < instances.count; i++)
