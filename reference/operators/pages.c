@@ -10,9 +10,9 @@ static array_shape table_shape(const subject *s, int64_t batch, int64_t tokens) 
                          .alignment = sizeof(int32_t)};
 }
 
-static void generate_lengths(generator *g, int64_t batch, int64_t tokens) {
-    enum { USUAL, FULL, RAGGED, WILD };
-    const int kind = recipe_choice(&g->words, "lengths", "usual|full|ragged|wild");
+enum { USUAL, FULL, RAGGED, WILD };
+
+static void generate_lengths(generator *g, int kind, int64_t batch, int64_t tokens) {
     const bool full = kind == FULL || (kind == USUAL && (g->trial->sampled || g->trial->shapes_only));
     const int64_t wild[] = {0, -1, tokens + 1, INT32_MAX, INT32_MIN};
     int32_t *lengths = generate_input(g, "lengths", batch * (int64_t)sizeof *lengths, sizeof *lengths);
@@ -23,6 +23,7 @@ static void generate_lengths(generator *g, int64_t batch, int64_t tokens) {
 }
 
 void generate_pages(generator *g, int64_t batch, int64_t tokens, bool lengths) {
+    const int kind = recipe_choice(&g->words, "lengths", "usual|full|ragged|wild");
     if (!subject_int(g->subject, "page_tokens")) return;
     const array_shape shape = table_shape(g->subject, batch, tokens);
     const row_array table = generate_array(g, &shape);
@@ -34,7 +35,7 @@ void generate_pages(generator *g, int64_t batch, int64_t tokens, bool lengths) {
     random_shuffle(&g->random, order, (size_t)pages, sizeof *order);
     for (int64_t i = 0; i < batch * each; i++)
         ((int32_t *)array_row(&table, 0, i / each, 0))[i % each] = order[i];
-    if (lengths) generate_lengths(g, batch, tokens);
+    if (lengths) generate_lengths(g, kind, batch, tokens);
 }
 
 void spoil_unused_pages(generator *g, int64_t batch, int64_t tokens) {

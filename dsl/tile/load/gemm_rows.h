@@ -16,7 +16,6 @@ typedef struct {
     uint32_t at; /* of this lane's upper row in the first stage */
     /* gemm_rows_start sets these: the offsets in a row from which a tile's whole chunks may be read. */
     uint32_t interior_from, interior_span;
-    uint32_t requested; /* the offset in a row up to which L2 has been asked for it */
 } gemm_rows;
 
 static inline uint32_t gemm_rows_alignment(const gemm_rows *r) {
@@ -87,25 +86,10 @@ static inline void gemm_copy_edge(const gemm_rows *r, uint32_t tile, uint32_t st
     }
 }
 
-/* A tile has only a line or two of each row, which would open one page of DRAM after another. So L2 is asked
- * for long pieces of the rows ahead of the copies. */
-static inline void gemm_rows_request(gemm_rows *r, uint32_t tile) {
-    const uint32_t piece = ek_option("piece", 512), gap = ek_option("gap", 128), bytes = r->tile->row.bytes,
-                   end = min_u32((tile + 1) * bytes + ek_option("lead", 0), r->end_tile * bytes);
-    for (; piece && r->requested < end; r->requested += piece) {
-        EK_UNROLL for (uint32_t i = 0; i < 2 * piece / gap / GEMM_ROW_LANES; i++) {
-            const uint32_t at = r->requested + (i / 2 * GEMM_ROW_LANES + ek_lane() % GEMM_ROW_LANES) * gap;
-            if (at < r->end_tile * bytes)
-                ek_prefetch(r->matrix.memory + (r->matrix.begin + r->rows[i % 2] + at));
-        }
-    }
-}
-
 /* Starts to copy a tile, if there is one: to its stage, or with a single stage to `prefetched`. */
-static inline void gemm_rows_fetch(gemm_rows *r, uint32_t tile, uint32_t stage, ek_u32x4 *prefetched) {
+static inline void gemm_rows_fetch(const gemm_rows *r, uint32_t tile, uint32_t stage, ek_u32x4 *prefetched) {
     const uint32_t mine = CHUNK * (ek_lane() % GEMM_ROW_LANES), rounds = gemm_rows_rounds(r->tile);
     const bool async = r->s->stages > 1;
-    if (async) gemm_rows_request(r, tile);
     if (gemm_tile_is_interior(r, tile) & (tile < r->end_tile)) {
         EK_UNROLL for (uint32_t i = 0; i < 2 * rounds; i++) {
             const uint32_t half = i % 2, round = i / 2, further = CHUNK * GEMM_ROW_LANES * round;
@@ -132,7 +116,6 @@ static inline void gemm_rows_start(gemm_rows *r, uint32_t first_tile, ek_u32x4 *
     const uint32_t end = any ? r->matrix.end - past + 1 : 0;
     r->interior_from = min_u32(end, begin > 0 && low < CHUNK ? CHUNK : 0);
     r->interior_span = end - r->interior_from;
-    r->requested = first_tile * r->tile->row.bytes;
     for (uint32_t stage = 0; stage < max_u32(1, r->s->stages - 1); stage++)
         gemm_rows_fetch(r, first_tile + stage, stage, prefetched);
 }
@@ -152,7 +135,7 @@ static inline void gemm_rows_store(const gemm_rows *r, uint32_t tile, const ek_u
 }
 
 /* Makes a tile readable at `places`, and starts a later one in the place of the one before. */
-static inline void gemm_rows_next(gemm_rows *r, uint32_t tile, uint32_t stage, ek_u32x4 *prefetched,
+static inline void gemm_rows_next(const gemm_rows *r, uint32_t tile, uint32_t stage, ek_u32x4 *prefetched,
                                   row_place *places) {
     const uint32_t stages = r->s->stages;
     ek_team_barrier();

@@ -151,10 +151,11 @@ int compute_graph(backend_device *d, const ggml_graph *graph) {
     ekrt_call *call = kept_find(d, graph, &runs);
     const ekrt_status status = call ? EKRT_OK : prepare_and_keep(d, graph, &call);
     if (status != EKRT_OK) return status == EKRT_OUT_OF_MEMORY ? STATUS_OUT_OF_MEMORY : STATUS_FAILED;
-    /* Most graphs of a prompt run once. Without a recording, a list is only slower. */
-    if (runs == 1) ekrt_call_record(call);
     d->busy = true;
+    const bool launched = device_check(d, ekrt_launch(call, NULL));
+    /* Most graphs of a prompt run once. Recording takes milliseconds, which pass while the device works. */
+    if (launched && runs == 1) ekrt_call_record(call);
     /* This is the last chance to give a status before the caller reads its results. */
-    const bool ran = device_check(d, ekrt_launch(call, NULL)) && (!has_output(graph) || device_wait(d));
+    const bool ran = launched && (!has_output(graph) || device_wait(d));
     return ran ? STATUS_SUCCESS : STATUS_FAILED;
 }
