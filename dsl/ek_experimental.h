@@ -16,6 +16,7 @@ typedef enum {
     EK_MATRICES,      /* whether matrix products and pairs of halves are instructions */
     EK_ASYNC_COPIES,  /* whether ek_copy_async returns before its bytes arrive */
     EK_WARPGROUPS,    /* whether some devices have them: a plan then asks ek_device(EK_HAS_WARPGROUPS) */
+    EK_BUFFER_LIMIT,  /* the buffers and large constant tables that a kernel may have */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);
@@ -100,6 +101,8 @@ uint32_t ek_halves_multiply(uint32_t a, uint32_t b);
 uint32_t ek_halves_subtract(uint32_t a, uint32_t b);
 /* a * b + c, rounded once where that is an instruction. */
 uint32_t ek_halves_fma(uint32_t a, uint32_t b, uint32_t c);
+/* The two E4M3 numbers in a word's low bytes, as a pair. It is one instruction on CUDA from sm_89. */
+uint32_t ek_halves_of_e4m3(uint32_t bytes);
 
 /* c plus the products of the four signed bytes of a with those of b. */
 int32_t ek_bytes_dot(uint32_t a, uint32_t b, int32_t c);
@@ -179,15 +182,18 @@ void ek_await_previous_launch(void);
  *
  * The compiler rewrites a format's `decode`, where it can, as
  *
- *     value[i] = scale[0] * (level(code[i]) - zero) * weight[0][i]  +  sum over t > 0 of scale[t] *
- * weight[t][i]
+ *     value[i] = scale[0] * (level(code[i]) - zero) * weight[0][i] + sum(t > 0) scale[t] * weight[t][i]
  *
  * where a code is some bits of the block, `level` is the same function for every i, weights are constants,
  * and the scales and the zero point are anything else that several values share.
  *
- * A *run* is `length` values that share their scales, in *slots* ordered as their codes are stored. Its codes
- * lie in a few *segments*, stretches of bits, at places that are the same for every run. A *period* is the
- * fewest whole blocks that hold whole runs; runs and values are numbered within it. */
+ * One code may also decode a *point* of up to 8 values, its *members*, as in a vector codebook. Each member
+ * then has a `level` of its own, and is negated if an odd number of its *sign bits* are set.
+ *
+ * A *run* is `length` values that share their scales, in *slots* ordered as their codes are stored. A point
+ * takes a power of two of neighbouring slots, of which the last may be *empty*. A run's codes and signs lie
+ * in a few *segments*, stretches of bits, at places that are the same for every run. A *period* is the fewest
+ * whole blocks that hold whole runs; runs and values are numbered within it. */
 
 typedef enum {
     EK_CODE_BITS,     /* 0 if the analysis failed, and then nothing else here may be used */
@@ -201,7 +207,13 @@ typedef enum {
     EK_SCALES_HALF,    /* whether every scale[0] is stored as a binary16 number */
     EK_HAS_ZERO_POINT, /* if not, it is 0 */
     EK_TERMS_CANCEL,   /* whether a value may be much smaller than its terms, or than its level */
-    EK_LEVELS_KNOWN,   /* whether they are few, and known at generation */
+    EK_LEVELS_KNOWN,   /* whether they are few, and known at generation; never so of points */
+    EK_POINT_SLOTS,    /* 1 if there are no points */
+    EK_POINT_VALUES,
+    EK_HAS_EMPTY_SLOTS,
+    EK_POINT_BOOKS,       /* a point is the sum of this many, each picked by an equal share of its code */
+    EK_MANTISSA_BITS,     /* 0 unless a code is a minifloat: a sign, an exponent, and these bits */
+    EK_FINITE_MAGNITUDES, /* of a minifloat. Larger ones are infinite, or NaN if their mantissa is not 0 */
 } ek_format_fact;
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);
@@ -210,9 +222,21 @@ float ek_level(const ek_format *format, uint32_t code, const void *params);
 ek_f32x8 ek_levels(const ek_format *format, ek_u32x8 codes, const void *params);
 float ek_weight(const ek_format *format, uint32_t term, uint32_t value);
 
+/* Without its sign. `code` is the book's share. It is 0 in a slot that is always empty. */
+float ek_point_level(const ek_format *format, uint32_t book, uint32_t code, uint32_t slot,
+                     const void *params);
+/* If the points' levels are multiples of a power of two, at most 127 of it, that is their *unit*; otherwise
+ * all three are 0. The largest magnitude and the root mean square are in units. */
+typedef enum { EK_POINT_UNIT, EK_POINT_PEAK, EK_POINT_RMS } ek_point_statistic;
+float ek_point_size(const ek_format *format, ek_point_statistic which);
+/* A word of the table [code][slot] of those multiples, each a byte with 128 added. */
+uint32_t ek_point_bytes(const ek_format *format, uint32_t word);
+
 /* The runs in a period, or 0 if the format has no runs of this length. */
 uint32_t ek_run_count(const ek_format *format, uint32_t length);
 uint32_t ek_run_value(const ek_format *format, uint32_t length, uint32_t run, uint32_t slot);
+/* 0 for an empty slot, whose ek_run_value is that of its point's first. */
+uint32_t ek_run_filled(const ek_format *format, uint32_t length, uint32_t run, uint32_t slot);
 /* The term EK_ZERO_POINT gives that. */
 float ek_run_scale(const ek_format *format, uint32_t length, uint32_t run, uint32_t term, const void *period,
                    const void *params);
@@ -222,8 +246,12 @@ uint32_t ek_run_segments(const ek_format *format, uint32_t length);
 uint32_t ek_segment_bits(const ek_format *format, uint32_t length, uint32_t segment);
 /* The segment's first bit, counted from the period's. */
 uint32_t ek_segment_start(const ek_format *format, uint32_t length, uint32_t run, uint32_t segment);
-/* Where a bit of a slot's code is: EK_SEGMENT_SPAN * its segment + its place in that. */
+uint32_t ek_sign_bits(const ek_format *format, uint32_t length, uint32_t slot);
+/* Where a bit of a slot's code is: EK_SEGMENT_SPAN * its segment + its place in that. The slot's sign bits
+ * follow its code's last. */
 uint32_t ek_code_bit(const ek_format *format, uint32_t length, uint32_t slot, uint32_t bit);
+/* How many bits of the code, from that one on, lie side by side. */
+uint32_t ek_code_stretch(const ek_format *format, uint32_t length, uint32_t slot, uint32_t bit);
 
 enum { EK_MAX_TERMS = 3, EK_ZERO_POINT = EK_MAX_TERMS, EK_MAX_SEGMENTS = 4, EK_SEGMENT_SPAN = 1024 };
 

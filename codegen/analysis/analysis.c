@@ -44,12 +44,11 @@ static const struct {
     [OBSTACLE_NOT_STORED] = {"this expression differs from value to value, and is not read from the block",
                              "move a factor for each channel into the basis, with EK_DIAGONAL"},
     [OBSTACLE_UNEVEN_CODES] = {"this expression reads more bits for some values than for others",
-                               "give every code the same width"},
+                               "repeat the pattern of widths every 8 values or fewer"},
     [OBSTACLE_UNEVEN_LEVELS] =
         {"this expression is not the same function of its code for every value",
          "give each value bits of its own and one table for all, and move a factor for "
-         "each channel into the basis, with EK_DIAGONAL; digits in base 3 and vector "
-         "codebooks have no fast path"},
+         "each channel into the basis, with EK_DIAGONAL; one code may also decode up to 8 values"},
     [OBSTACLE_SCATTERED] = {"this expression takes a code's bits from too many places",
                             "store each code in at most four pieces"},
 };
@@ -92,16 +91,51 @@ void obstruct(format_analysis *a, const ir_node *node, obstacle_kind kind) {
     diag_abort(a->s->diag);
 }
 
-static void take_apart(format_analysis *a, bool zero_points) {
-    find_terms(a, zero_points);
-    try_samples(a);
-    find_codes(a);
-    if (a->guard && !a->finite) obstruct(a, a->guard, OBSTACLE_GUARD);
-    if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
+static void compare_values(format_analysis *a) {
+    a->one_scale = a->half_scales = true;
+    for (uint32_t i = 0; i < a->format->stored; i++) {
+        a->weighted |= a->values[i].weights[0] != a->values[0].weights[0];
+        a->half_scales &= a->values[i].scales[0]->op == IR_WIDEN_HALF;
+        a->one_scale &= a->values[i].scales[0] == a->values[0].scales[0];
+    }
 }
 
-static void take_apart_with_zero_points(void *context) {
-    take_apart(context, true);
+uint32_t longest_run(format_analysis *a) {
+    uint32_t length = MAX_RUN_LENGTH;
+    while (length && !find_runs(a, length)->count)
+        length /= 2;
+    return length;
+}
+
+typedef struct {
+    format_analysis *a;
+    reading how;
+} attempt;
+
+static void take_apart(void *context) {
+    const attempt *t = context;
+    format_analysis *a = t->a;
+    find_terms(a, t->how);
+    try_samples(a);
+    a->visits = ARENA_ARRAY(a->s->memory, uint32_t, a->s->b->kernel->node_count);
+    a->point_values = a->point_slots = a->books = 1;
+    (t->how.points ? find_points : find_codes)(a);
+    /* What a point's members share is best in its table, unless that makes the table too large. */
+    if (t->how.own_sharers > 1 && a->code_bits > MAX_POINT_TABLE_BITS)
+        obstruct(a, a->values->own, OBSTACLE_WIDE_CODE);
+    compare_values(a);
+    if (a->guard && !a->finite) obstruct(a, a->guard, OBSTACLE_GUARD);
+    if (!(a->points ? longest_run(a) : find_runs(a, 1)->count))
+        obstruct(a, a->values->own, OBSTACLE_SCATTERED);
+}
+
+static bool can_be_read(format_analysis *a, const format_analysis *fresh, reading how) {
+    *a = *fresh;
+    if (diag_try(a->s->diag, take_apart, &(attempt){a, how})) return true;
+    if (!a->obstacle.message) diag_abort(a->s->diag);
+    /* A sum that looks like a zero point may fit only as a term of its own. */
+    return how.zero_points && a->zero_point &&
+           can_be_read(a, fresh, (reading){false, how.points, how.own_sharers});
 }
 
 static void run_steps(void *context) {
@@ -120,12 +154,13 @@ static void run_steps(void *context) {
     for (uint32_t i = 0; i < a->format->stored; i++)
         a->values[i].decoded = decode_value(s, a->format, block, i, params);
     raise_deferred(s);
-    /* A sum that looks like a zero point may fit only as a term of its own. */
     const format_analysis fresh = *a;
-    if (diag_try(s->diag, take_apart_with_zero_points, a)) return;
-    if (!a->zero_point) diag_abort(s->diag);
-    *a = fresh;
-    take_apart(a, false);
+    if (can_be_read(a, &fresh, (reading){true, false, 1})) return;
+    const format_remark first_obstacle = a->obstacle;
+    if (can_be_read(a, &fresh, (reading){true, true, MAX_POINT_VALUES}) ||
+        can_be_read(a, &fresh, (reading){true, true, 1}))
+        return;
+    a->obstacle = first_obstacle;
 }
 
 /* It stopped at something that only a kernel may do, or at a limit. The memory that this took is given back,

@@ -14,25 +14,42 @@ enum { MAX_TERMS = 3, MAX_SEGMENTS = 4, SEGMENT_SPAN = 1024, MAX_CODE_BITS = 32,
 /* Levels of codes up to this wide are compared one by one. */
 enum { MAX_TABULATED_BITS = 10 };
 
+/* A point has up to this many values, and each value up to this many bits whose parity is its sign. */
+enum { MAX_POINT_VALUES = 8, MAX_SIGN_BITS = 8, MAX_POINT_TABLE_BITS = 12, MAX_BOOKS = 4 };
+
 enum { ZERO_POINT = MAX_TERMS };
+
+/* Some bits of the block. */
+typedef struct {
+    uint32_t count;
+    uint32_t places[MAX_CODE_BITS];
+} place_list;
 
 /* One stored value of a block. */
 typedef struct {
     ir_node *decoded;
     ir_node *scales[MAX_TERMS + 1]; /* of each term, and last the zero point, which may be null */
     float weights[MAX_TERMS];
-    ir_node *own;                   /* the factor of term 0 that no other value shares */
-    uint32_t places[MAX_CODE_BITS]; /* the bits of the block that `own` reads */
+    ir_node *own;           /* the factor of term 0 that no other value shares */
+    place_list code, signs; /* what `own` depends on */
+    uint32_t point, member; /* the first value of its point, and its own number in that */
 } analysed_value;
 
 typedef struct {
     uint32_t count;   /* runs in a period; 0 if there are none of this length */
-    uint32_t *values; /* [run][slot] */
+    uint32_t *values; /* [run][slot]; an empty slot has its point's first */
+    uint32_t *filled; /* [run][slot] */
     uint32_t segments;
     uint32_t *starts[MAX_SEGMENTS]; /* [run] */
     uint32_t bits[MAX_SEGMENTS];
-    uint32_t *sources; /* [slot][bit of its code] */
+    uint32_t (*sources)[MAX_CODE_BITS + MAX_SIGN_BITS]; /* [slot]: the bits of its code, and then its signs */
+    uint32_t *sign_bits;                                /* [slot] */
 } run_layout;
+
+/* Of levels that are multiples of `unit`, and in units. */
+typedef struct {
+    float unit, peak, rms;
+} level_sizes;
 
 typedef struct format_analysis {
     const format_info *format;
@@ -47,8 +64,19 @@ typedef struct format_analysis {
     const ir_node *guard;  /* a choice that became a choice of scales, of which one may be 0 */
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
     bool weighted, one_scale, half_scales, finite, affine, half;
-    uint32_t flip;
+    uint32_t flip, mantissa_bits, finite_magnitudes;
     const float *levels; /* by code; null for wide codes, and for levels that depend on parameters */
+
+    uint32_t points; /* in a block. Without, it is 0, and the next two are 1 */
+    uint32_t point_values, point_slots;
+    uint32_t books;                                /* 1 unless a point is a sum of several */
+    ir_node *members[MAX_BOOKS][MAX_POINT_VALUES]; /* in the place of `level` */
+    const uint8_t *point_bytes;                    /* see ek_point_bytes; null if the levels do not fit */
+    level_sizes point_sizes;
+
+    uint32_t *visits, searches; /* by id: the last search for wiring that met the node */
+    ir_node *sample_results;    /* see samples.c */
+    uint32_t *sample_numbers, sampled_nodes;
     run_layout *runs[MAX_RUN_LENGTH + 1]; /* by length, on demand */
 } format_analysis;
 
@@ -94,13 +122,37 @@ _Noreturn void obstruct(format_analysis *a, const ir_node *node, obstacle_kind k
 /* Where the node is in the author's code, or the nearest place there that uses it. */
 source_location authors_location(format_analysis *a, const ir_node *node);
 
-/* ---- terms.c, samples.c, codes.c and runs.c: the steps, in order */
+/* ---- wiring.c */
 
-/* With `zero_points`, a difference of a level and something shared is not multiplied out. */
-void find_terms(format_analysis *a, bool zero_points);
+/* -1 if it is not there. */
+int32_t place_index(const place_list *list, uint32_t place);
+/* Adds it unless it is there. False if there is no room. */
+bool add_place(place_list *list, uint32_t place);
+bool reads_place(format_analysis *a, ir_node *expression, uint32_t place);
+place_list places_read(format_analysis *a, ir_node *expression);
+ir_node *code_leaf(format_analysis *a, uint32_t bits);
+/* The expression, reading code_leaf in place of the block. Bits that are not in the code read as 0. */
+ir_node *as_function_of(format_analysis *a, ir_node *expression, const place_list *code);
+
+/* ---- terms.c, samples.c, codes.c with levels.c or else points.c, and runs.c: the steps, in order */
+
+/* A way to take a decoder apart. */
+typedef struct {
+    bool zero_points; /* whether a difference of a level and something shared is not multiplied out */
+    bool points;
+    uint32_t own_sharers; /* what up to this many values share is no scale */
+} reading;
+
+void find_terms(format_analysis *a, reading how);
 void try_samples(format_analysis *a);
+/* A function of code_leaf at every code. Null if it depends on parameters. */
+const float *evaluate_levels(format_analysis *a, const ir_node *level, uint32_t bits);
 void find_codes(format_analysis *a);
+void classify_levels(format_analysis *a);
+void find_points(format_analysis *a);
 const run_layout *find_runs(format_analysis *a, uint32_t length);
+/* A power of two, or 0. */
+uint32_t longest_run(format_analysis *a);
 bool scales_are_constant(const format_analysis *a);
 /* The first value of the block that has the same scales. */
 uint32_t scale_group(const format_analysis *a, uint32_t value);
@@ -120,6 +172,8 @@ typedef struct {
     LIST(substitution) done; /* may be seeded */
 } replayer;
 
+/* One that builds in the analysis itself. */
+replayer replayer_in_place(format_analysis *a);
 ir_node *replay(replayer *r, ir_node *node);
 /* Replays an expression on wide vectors, from seeds that are wide. Returns null if some operation has no wide
  * form. */

@@ -16,9 +16,12 @@ typedef struct {
     format_remark obstacle;
     format_remark caution; /* what makes the fast path slower than it need be */
     uint32_t code_bits, terms;
+    uint32_t point_values;         /* that one code decodes */
+    uint32_t books;                /* that are added up */
+    uint32_t mantissa_bits;        /* 0 unless the codes are minifloats */
     uint32_t run_length, segments; /* of its longest runs */
     uint32_t scale_groups;         /* the different sets of scales in a block; 0 if they are constants */
-    bool affine, weighted, zero_point;
+    bool affine, weighted, zero_point, signs;
     const float *levels; /* by code; null for wide codes, and for levels that depend on parameters */
 } format_findings;
 

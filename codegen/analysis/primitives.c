@@ -43,17 +43,26 @@ static value pick(specialiser *s, value index, const uint32_t *values, uint32_t 
 static value analysed(specialiser *s, const primitive_call *c) {
     const format_analysis *a = analysis_of(s, c);
     /* In the order of ek_format_fact. */
-    const uint32_t facts[] = {a->code_bits,   a->terms,      a->weighted, a->finite,
-                              a->affine,      a->flip,       a->half,     a->one_scale,
-                              a->half_scales, a->zero_point, a->cancels,  a->levels != NULL};
+    const uint32_t facts[] = {
+        a->code_bits,   a->terms,         a->weighted,
+        a->finite,      a->affine,        a->flip,
+        a->half,        a->one_scale,     a->half_scales,
+        a->zero_point,  a->cancels,       a->levels != NULL,
+        a->point_slots, a->point_values,  a->points && a->points * a->point_slots != a->format->stored,
+        a->books,       a->mantissa_bits, a->finite_magnitudes};
     const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }
 
-static ir_node *level_of(specialiser *s, const format_analysis *a, ir_node *code, value params) {
+static ir_node *apply(specialiser *s, const format_analysis *a, ir_node *level, ir_node *code, value params) {
     replayer r = {.s = s, .analysis = a, .params = params};
     LIST_PUSH(s->memory, r.done, {a->code, ir_with(s->b, IR_AND, code, ~a->code->zeros)});
-    return ir_is_wide(code->type) ? replay_wide(&r, a->level) : replay(&r, a->level);
+    return ir_is_wide(code->type) ? replay_wide(&r, level) : replay(&r, level);
+}
+
+static ir_node *level_of(specialiser *s, const format_analysis *a, ir_node *code, value params) {
+    if (a->points) fail(s, "use ek_point_level", "a code of '%s' decodes several values", a->format->name);
+    return apply(s, a, a->level, code, params);
 }
 
 static value level(specialiser *s, const primitive_call *c) {
@@ -71,6 +80,31 @@ static value levels(specialiser *s, const primitive_call *c) {
     for (uint32_t i = 0; i < IR_WIDE_LANES; i++)
         elements[i] = level_of(s, a, ir_extract(s->b, codes, i), c->given.values[2]);
     return number(ir_compose(s->b, elements, IR_WIDE_LANES));
+}
+
+static value point_level(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const uint32_t book = index_argument(s, c, 1, a->books), member = index_argument(s, c, 3, a->point_slots);
+    if (member >= a->point_values) return number(ir_real(s->b, IR_F32, 0));
+    const uint32_t bits = a->code_bits / a->books;
+    ir_node *code = ir_with(s->b, IR_SHL, ir_with(s->b, IR_AND, c->given.values[2].node, (1ull << bits) - 1),
+                            (uint64_t)book * bits);
+    return number(apply(s, a, a->points ? a->members[book][member] : a->level, code, c->given.values[4]));
+}
+
+static value point_size(specialiser *s, const primitive_call *c) {
+    const level_sizes *of = &successful_analysis(s, c)->point_sizes;
+    const float sizes[] = {of->unit, of->peak, of->rms};
+    return number(ir_real(s->b, IR_F32, sizes[index_argument(s, c, 1, COUNT_OF(sizes))]));
+}
+
+static value point_bytes(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    if (!a->point_bytes)
+        fail(s, "test EK_POINT_UNIT first", "the levels of '%s' are no bytes", a->format->name);
+    ir_root *table = ir_table(s->b, "points", a->point_bytes, a->point_slots << a->code_bits);
+    ir_node *word = ir_with(s->b, IR_AND, c->given.values[1].node, (a->point_slots << a->code_bits) / 4 - 1);
+    return number(ir_load(s->b, table, ir_with(s->b, IR_SHL, word, 2), ir_scalar_type(IR_I32), 4, 4));
 }
 
 static value weight(specialiser *s, const primitive_call *c) {
@@ -93,6 +127,15 @@ static value run_value(specialiser *s, const primitive_call *c) {
     ir_node *first = ir_with(s->b, IR_MUL, c->given.values[2].node, length);
     return pick(s, number(ir_binary(s->b, IR_ADD, first, c->given.values[3].node)), runs->values,
                 runs->count * length);
+}
+
+static value run_filled(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = runs_of(s, c);
+    const uint32_t length = length_argument(s, c), slot = index_argument(s, c, 3, length);
+    uint32_t *filled = ARENA_ARRAY(s->memory, uint32_t, runs->count);
+    for (uint32_t run = 0; run < runs->count; run++)
+        filled[run] = runs->filled[run * length + slot];
+    return pick(s, c->given.values[2], filled, runs->count);
 }
 
 static value run_scale(specialiser *s, const primitive_call *c) {
@@ -129,10 +172,25 @@ static value segment_start(specialiser *s, const primitive_call *c) {
     return pick(s, c->given.values[2], runs->starts[index_argument(s, c, 3, runs->segments)], runs->count);
 }
 
+static value sign_bits(specialiser *s, const primitive_call *c) {
+    return integer_of(s, &type_u32, runs_of(s, c)->sign_bits[index_argument(s, c, 2, length_argument(s, c))]);
+}
+
 static value code_bit(specialiser *s, const primitive_call *c) {
-    const uint32_t bits = successful_analysis(s, c)->code_bits;
-    const uint32_t slot = index_argument(s, c, 2, length_argument(s, c)), bit = index_argument(s, c, 3, bits);
-    return integer_of(s, &type_u32, runs_of(s, c)->sources[slot * bits + bit]);
+    const run_layout *runs = runs_of(s, c);
+    const uint32_t slot = index_argument(s, c, 2, length_argument(s, c));
+    const uint32_t bit =
+        index_argument(s, c, 3, successful_analysis(s, c)->code_bits + runs->sign_bits[slot]);
+    return integer_of(s, &type_u32, runs->sources[slot][bit]);
+}
+
+static value code_stretch(specialiser *s, const primitive_call *c) {
+    const uint32_t bits = successful_analysis(s, c)->code_bits, first = index_argument(s, c, 3, bits);
+    const uint32_t *sources = runs_of(s, c)->sources[index_argument(s, c, 2, length_argument(s, c))];
+    uint32_t end = first + 1;
+    while (end < bits && sources[end] == sources[end - 1] + 1)
+        end++;
+    return integer_of(s, &type_u32, end - first);
 }
 
 static value analysed_bound(specialiser *s, const primitive_call *c) {
@@ -160,15 +218,21 @@ const primitive run_primitives[] = {
     {"ek_analysed", analysed, 0},
     {"ek_level", level, 0},
     {"ek_levels", levels, 0},
+    {"ek_point_level", point_level, 0},
+    {"ek_point_size", point_size, 0},
+    {"ek_point_bytes", point_bytes, 0},
     {"ek_weight", weight, 0},
     {"ek_run_count", run_count, 0},
     {"ek_run_value", run_value, 0},
+    {"ek_run_filled", run_filled, 0},
     {"ek_run_scale", run_scale, 0},
     {"ek_run_group", run_group, 0},
     {"ek_run_segments", run_segments, 0},
     {"ek_segment_bits", segment_bits, 0},
     {"ek_segment_start", segment_start, 0},
+    {"ek_sign_bits", sign_bits, 0},
     {"ek_code_bit", code_bit, 0},
+    {"ek_code_stretch", code_stretch, 0},
     {"ek_analysed_bound", analysed_bound, 0},
     {"ek_report_lookup", report_lookup, 0},
     {NULL, NULL, 0},

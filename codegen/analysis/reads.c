@@ -116,7 +116,7 @@ static bool build_decoder(program *p, arena *memory, tracer *t) {
 
 static void mark_codes(const format_analysis *a, bit_use *uses) {
     for (uint32_t i = 0; i < a->format->stored * a->code_bits; i++) {
-        bit_use *use = &uses[a->values[i / a->code_bits].places[i % a->code_bits]];
+        bit_use *use = &uses[a->values[i / a->code_bits].code.places[i % a->code_bits]];
         use->in_code = true;
         use->code_bit = i % a->code_bits;
     }

@@ -36,6 +36,11 @@ static ir_node *rebuild(replayer *r, const ir_node *like, ir_node **operands) {
     }
 }
 
+replayer replayer_in_place(format_analysis *a) {
+    return (replayer){
+        .s = a->s, .analysis = a, .params = object_address(a->s, object_for_root(a->s, a->params))};
+}
+
 static ir_node *replayed(const replayer *r, const ir_node *node) {
     for (uint32_t i = 0; i < r->done.count; i++)
         if (r->done.items[i].from == node) return r->done.items[i].to;

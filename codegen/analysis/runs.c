@@ -28,7 +28,9 @@ static int compare_runs(const void *left, const void *right) {
 
 static uint32_t place_in_period(const format_analysis *a, uint32_t value, uint32_t bit) {
     const format_info *format = a->format;
-    return 8 * format->bytes * (value / format->stored) + a->values[value % format->stored].places[bit];
+    const analysed_value *v = &a->values[value % format->stored];
+    return 8 * format->bytes * (value / format->stored) +
+           (bit < a->code_bits ? v->code.places[bit] : v->signs.places[bit - a->code_bits]);
 }
 
 uint32_t scale_group(const format_analysis *a, uint32_t value) {
@@ -45,19 +47,46 @@ bool scales_are_constant(const format_analysis *a) {
     return true;
 }
 
-/* Values that share their scales are taken in the order of their codes, and so are the runs: those whose
- * codes interleave become neighbours. False if some values are left over. */
+/* Puts the members of the point that begins with value `first` of the period into its slots. */
+static void fill_slots(const format_analysis *a, run_layout *runs, uint32_t at, uint32_t first) {
+    const uint32_t stored = a->format->stored, block = first - first % stored;
+    for (uint32_t slot = 0; slot < a->point_slots; slot++) {
+        runs->values[at + slot] = first;
+        runs->filled[at + slot] = slot == 0;
+    }
+    for (uint32_t i = first % stored + 1; a->points && i < stored; i++) {
+        if (block + a->values[i].point != first) continue;
+        runs->values[at + a->values[i].member] = block + i;
+        runs->filled[at + a->values[i].member] = true;
+    }
+}
+
+/* Codes that share their scales are taken in the order in which they are stored, and so are the runs: those
+ * whose codes interleave become neighbours. False if some are left over. */
 static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t length) {
-    const uint32_t stored = a->format->stored, total = runs->count * length;
+    const uint32_t stored = a->format->stored, codes = length / a->point_slots, total = runs->count * codes;
     ranked *order = ARENA_ARRAY(a->s->memory, ranked, total);
-    for (uint32_t i = 0; i < total; i++)
-        order[i] = (ranked){i, scale_group(a, i % stored), place_in_period(a, i, 0)};
+    for (uint32_t i = 0, done = 0; done < total; i++)
+        if (a->values[i % stored].member == 0)
+            order[done++] = (ranked){i, scale_group(a, i % stored), place_in_period(a, i, 0)};
     qsort(order, total, sizeof *order, compare_ranks);
-    qsort(order, runs->count, length * sizeof *order, compare_runs);
-    runs->values = ARENA_ARRAY(a->s->memory, uint32_t, total);
+    qsort(order, runs->count, codes * sizeof *order, compare_runs);
+    runs->values = ARENA_ARRAY(a->s->memory, uint32_t, runs->count *length);
+    runs->filled = ARENA_ARRAY(a->s->memory, uint32_t, runs->count *length);
     for (uint32_t i = 0; i < total; i++) {
-        if (order[i].group != order[i - i % length].group) return false;
-        runs->values[i] = order[i].value;
+        if (order[i].group != order[i - i % codes].group) return false;
+        fill_slots(a, runs, i * a->point_slots, order[i].value);
+    }
+    return true;
+}
+
+/* False if a slot's sign has more bits in one run than in another. */
+static bool count_signs(const format_analysis *a, run_layout *runs, uint32_t length) {
+    runs->sign_bits = ARENA_ARRAY(a->s->memory, uint32_t, length);
+    for (uint32_t i = 0; i < runs->count * length; i++) {
+        const uint32_t bits = a->values[runs->values[i] % a->format->stored].signs.count;
+        if (i >= length && runs->sign_bits[i % length] != bits) return false;
+        runs->sign_bits[i % length] = bits;
     }
     return true;
 }
@@ -87,35 +116,41 @@ static bool place_bit(run_layout *runs, uint32_t *places, uint32_t near, uint32_
 }
 
 static bool find_segments(const format_analysis *a, run_layout *runs, uint32_t length, uint32_t near) {
-    *runs = (run_layout){.count = runs->count, .values = runs->values};
-    const uint32_t total = length * a->code_bits;
-    runs->sources = ARENA_ARRAY(a->s->memory, uint32_t, total);
-    for (uint32_t i = 0; i < total; i++) {
-        uint32_t *places = ARENA_ARRAY(a->s->memory, uint32_t, runs->count);
-        for (uint32_t run = 0; run < runs->count; run++)
-            places[run] = place_in_period(a, runs->values[run * length + i / a->code_bits], i % a->code_bits);
-        if (!place_bit(runs, places, near, &runs->sources[i])) return false;
+    runs->segments = 0;
+    memset(runs->bits, 0, sizeof runs->bits);
+    runs->sources = arena_alloc(a->s->memory, length * sizeof *runs->sources);
+    for (uint32_t slot = 0; slot < length; slot++) {
+        for (uint32_t bit = 0; bit < a->code_bits + runs->sign_bits[slot]; bit++) {
+            uint32_t *places = ARENA_ARRAY(a->s->memory, uint32_t, runs->count);
+            for (uint32_t run = 0; run < runs->count; run++)
+                places[run] = place_in_period(a, runs->values[run * length + slot], bit);
+            if (!place_bit(runs, places, near, &runs->sources[slot][bit])) return false;
+        }
     }
-    for (uint32_t i = 0; i < total; i++) {
-        const uint32_t segment = runs->sources[i];
-        const uint32_t place = place_in_period(a, runs->values[i / a->code_bits], i % a->code_bits);
-        runs->sources[i] = SEGMENT_SPAN * segment + place - runs->starts[segment][0];
+    for (uint32_t slot = 0; slot < length; slot++) {
+        for (uint32_t bit = 0; bit < a->code_bits + runs->sign_bits[slot]; bit++) {
+            const uint32_t segment = runs->sources[slot][bit];
+            runs->sources[slot][bit] = SEGMENT_SPAN * segment + place_in_period(a, runs->values[slot], bit) -
+                                       runs->starts[segment][0];
+        }
     }
     return true;
 }
 
 const run_layout *find_runs(format_analysis *a, uint32_t length) {
     static const run_layout none;
-    if (!a->code_bits || length < 1 || length > MAX_RUN_LENGTH) return &none;
+    if (!a->code_bits || length < 1 || length > MAX_RUN_LENGTH || length % a->point_slots) return &none;
     if (a->runs[length]) return a->runs[length];
     run_layout *runs = a->runs[length] = ARENA_NEW(a->s->memory, run_layout);
-    uint32_t values = a->format->stored;
-    while (values % length)
-        values += a->format->stored;
-    runs->count = values / length;
+    const uint32_t block_slots = a->points ? a->points * a->point_slots : a->format->stored;
+    uint32_t slots = block_slots;
+    while (slots % length)
+        slots += block_slots;
+    runs->count = slots / length;
     /* A run can span blocks only if they have no scales of their own. */
-    const bool possible = values == a->format->stored || scales_are_constant(a);
-    if (!possible || !cut_into_runs(a, runs, length) ||
+    const bool possible =
+        slots == block_slots || (scales_are_constant(a) && block_slots == a->format->stored);
+    if (!possible || !cut_into_runs(a, runs, length) || !count_signs(a, runs, length) ||
         !(find_segments(a, runs, length, NEAR_BITS) || find_segments(a, runs, length, PLANE_BITS)))
         *runs = none;
     return runs;

@@ -7,6 +7,7 @@
 #include "codegen/analysis/analysis.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Values in all the samples together, and the fewest blocks. */
 enum { SAMPLED_VALUES = 4096, LEAST_SAMPLES = 16 };
@@ -19,6 +20,8 @@ typedef struct {
     uint32_t number;   /* from 1 */
     ir_node *results;  /* by id, as constants */
     uint32_t *numbers; /* by id: the sample that the result is for */
+    uint32_t code;     /* the value of code_leaf */
+    bool reads_unknowns;
 } sample;
 
 static uint32_t noise(const sample *s, const ir_root *root, uint32_t at) {
@@ -55,7 +58,10 @@ static ir_node evaluate_element(sample *s, const ir_node *node, uint32_t lane) {
         operands[i] = operand->type.lanes > 1 ? &elements[i] : evaluate_sample(s, operand);
     }
     count_step(s->a->s);
-    if (node->op == IR_LOAD)
+    s->reads_unknowns |= node->op == IR_LOAD && !node->root->data;
+    if (node->op == IR_SCALAR)
+        result.bits = s->code;
+    else if (node->op == IR_LOAD)
         result.bits = loaded_bits(s, node, (uint32_t)operands[0]->bits + 4 * lane);
     else if (node->op != IR_CONST)
         result.bits = (uint32_t)ir_fold(node->op, node->type.scalar, operands);
@@ -104,13 +110,32 @@ static bool is_offset(const format_analysis *a, uint32_t term) {
 static bool is_moderate(const ir_node *node) {
     if (node->op == IR_FADD || node->op == IR_FSUB || node->op == IR_FMUL)
         return is_moderate(node->operands[0]) && is_moderate(node->operands[1]);
+    if (node->op == IR_SELECT) return is_moderate(node->operands[1]) && is_moderate(node->operands[2]);
     return ir_is_const(node) || node->op == IR_WIDEN_HALF || node->op == IR_S2F || node->op == IR_U2F;
 }
 
-void try_samples(format_analysis *a) {
-    arena *memory = a->s->memory;
+/* All samples of an analysis take turns in one memory. */
+static sample first_sample(format_analysis *a) {
     const uint32_t nodes = a->s->b->kernel->node_count;
-    sample s = {a, 1, ARENA_ARRAY(memory, ir_node, nodes), ARENA_ARRAY(memory, uint32_t, nodes)};
+    if (a->sampled_nodes < nodes) {
+        a->sampled_nodes = 2 * nodes;
+        a->sample_results = ARENA_ARRAY(a->s->memory, ir_node, a->sampled_nodes);
+        a->sample_numbers = ARENA_ARRAY(a->s->memory, uint32_t, a->sampled_nodes);
+    }
+    memset(a->sample_numbers, 0, nodes * sizeof *a->sample_numbers);
+    return (sample){.a = a, .number = 1, .results = a->sample_results, .numbers = a->sample_numbers};
+}
+
+const float *evaluate_levels(format_analysis *a, const ir_node *level, uint32_t bits) {
+    sample s = first_sample(a);
+    float *table = ARENA_ARRAY(a->s->memory, float, 1u << bits);
+    for (; s.code < 1u << bits && !s.reads_unknowns; s.code++, s.number++)
+        table[s.code] = real_of(&s, level);
+    return s.reads_unknowns ? NULL : table;
+}
+
+void try_samples(format_analysis *a) {
+    sample s = first_sample(a);
     for (; s.number <= LEAST_SAMPLES || s.number * a->format->stored <= SAMPLED_VALUES; s.number++)
         try_sample(&s);
     /* Some block's offset cancels some level, whether or not a sample had that block. */

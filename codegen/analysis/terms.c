@@ -33,7 +33,7 @@ typedef struct {
     ir_builder *b;
     node_facts *facts;  /* by id, for the nodes that decoding made */
     bool splits_levels; /* whether to take the constant out of a level such as 1 - t */
-    bool zero_points;
+    reading how;
     double zero_constants; /* stands for the constants in the present value's zero point */
 } expander;
 
@@ -50,7 +50,7 @@ static void count_users(expander *x, const ir_node *node, uint32_t user) {
 }
 
 static bool is_shared(const expander *x, const ir_node *node) {
-    return x->facts[node->id].users > 1;
+    return x->facts[node->id].users > x->how.own_sharers;
 }
 
 /* A bound on an integer's magnitude, as a number of bits. */
@@ -73,7 +73,8 @@ static bool holds_integer_scale(const expander *x, const ir_node *node) {
     if ((!may_be_code && node->op != IR_MUL && node->op != IR_SUB) || magnitude_bits(node) > 24) return false;
     for (int i = 0; i < 2; i++) {
         const node_facts *side = &x->facts[node->operands[i]->id];
-        if ((side->reads_block && side->users >= (may_be_code ? LEAST_GROUP : 2)) ||
+        if ((side->reads_block && is_shared(x, node->operands[i]) &&
+             (!may_be_code || side->users >= LEAST_GROUP)) ||
             holds_integer_scale(x, node->operands[i]))
             return true;
     }
@@ -149,7 +150,7 @@ static sum with_zero_point(expander *x, sum s) {
         if (t->own) coded = t;
         varies |= t->scale != NULL;
     }
-    if (!x->zero_points || !coded || !varies) return s;
+    if (!x->how.zero_points || !coded || !varies) return s;
     ir_node *zero = NULL;
     for (const term *t = s.terms; t < s.terms + s.count; t++) {
         if (t->own) continue;
@@ -333,13 +334,11 @@ static void join_offsets(ir_builder *b, sum *sums, uint32_t count) {
     }
 }
 
-void find_terms(format_analysis *a, bool zero_points) {
+void find_terms(format_analysis *a, reading how) {
     ir_builder *b = a->s->b;
     const uint32_t count = a->format->stored;
-    expander x = {.a = a,
-                  .b = b,
-                  .zero_points = zero_points,
-                  .facts = ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
+    expander x = {
+        .a = a, .b = b, .how = how, .facts = ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
     for (uint32_t i = 0; i < count; i++)
         count_users(&x, a->values[i].decoded, i + 1);
     sum *sums = ARENA_ARRAY(b->memory, sum, count);

@@ -89,6 +89,7 @@ enum { IR_LISTS = -2 };
     X(IR_HALVES_MUL, "halves_mul", 2, IR_SYMMETRIC)                                                          \
     X(IR_HALVES_SUB, "halves_sub", 2, IR_PURE)                                                               \
     X(IR_HALVES_FMA, "halves_fma", 3, IR_PURE)                                                               \
+    X(IR_HALVES_OF_E4M3, "halves_of_e4m3", 1, IR_PURE)                                                       \
     X(IR_BYTES_DOT, "bytes_dot", 3, IR_PURE) /* c plus the products of the signed bytes of a and b */        \
     /* Choices and vectors */                                                                                \
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \

@@ -96,6 +96,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_HALVES_MUL] = "www",
     [IR_HALVES_SUB] = "www",
     [IR_HALVES_FMA] = "wwww",
+    [IR_HALVES_OF_E4M3] = "ww",
     [IR_BYTES_DOT] = "wwww",
     [IR_ADDRESS] = "nw",
     [IR_COPY] = "vwn",

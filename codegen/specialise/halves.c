@@ -68,6 +68,14 @@ static value halves_fma(specialiser *s, const primitive_call *c) {
     return number(ir_apply(s->b, IR_HALVES_FMA, v[0].node, v[1].node, v[2].node));
 }
 
+static value halves_of_e4m3(specialiser *s, const primitive_call *c) {
+    refuse_plans(s, c);
+    const value *v = c->given.values;
+    if (!s->b->target->async_copies || ir_is_const(v->node))
+        return call_prelude(s, "ek_portable_halves_of_e4m3", v);
+    return number(ir_apply(s->b, IR_HALVES_OF_E4M3, v->node, NULL, NULL));
+}
+
 static value bytes_dot(specialiser *s, const primitive_call *c) {
     refuse_plans(s, c);
     const value *v = c->given.values;
@@ -83,6 +91,7 @@ const primitive half_primitives[] = {
     {"ek_halves_multiply", on_halves, IR_HALVES_MUL},
     {"ek_halves_subtract", on_halves, IR_HALVES_SUB},
     {"ek_halves_fma", halves_fma, 0},
+    {"ek_halves_of_e4m3", halves_of_e4m3, 0},
     {"ek_bytes_dot", bytes_dot, 0},
     {NULL, NULL, 0},
 };

@@ -24,6 +24,11 @@ uint32_t ek_portable_halves_fma(uint32_t a, uint32_t b, uint32_t c) {
                                    half_of(a, 1) * half_of(b, 1) + half_of(c, 1));
 }
 
+uint32_t ek_portable_halves_of_e4m3(uint32_t bytes) {
+    return ek_portable_pack_halves(ek_e4m3_to_f32((ek_e4m3){(uint8_t)bytes}),
+                                   ek_e4m3_to_f32((ek_e4m3){(uint8_t)(bytes >> 8)}));
+}
+
 static float pair_dot(uint32_t a, uint32_t b) {
     return half_of(a, 0) * half_of(b, 0) + half_of(a, 1) * half_of(b, 1);
 }

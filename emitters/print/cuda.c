@@ -204,6 +204,19 @@ static const snippet snippets[] = {
               "    unsigned y;\n"
               "    asm(\"fma.rn.f16x2 %0, %1, %2, %3;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
               "    return y;\n}"},
+    /* The same fields in a binary16 stand for 1/256 of the value. Only NaN's carry into the exponent's top.
+     */
+    {"ek_halves_of_e4m3",
+     FUNCTION "unsigned ek_halves_of_e4m3(unsigned bytes) {\n"
+              "#if __CUDA_ARCH__ >= 890\n"
+              "    unsigned y;\n"
+              "    asm(\"cvt.rn.f16x2.e4m3x2 %0, %1;\" : \"=r\"(y) : \"h\"((unsigned short)bytes));\n"
+              "    return y;\n"
+              "#else\n"
+              "    const unsigned high = __byte_perm(bytes, 0, 0x1404), fields = high >> 1 & 0x3f803f80;\n"
+              "    const unsigned nans = (fields + 0x00800080) & 0x40004000;\n"
+              "    return ek_halves_multiply((high & 0x80008000) | fields | nans, 0x5c005c00);\n"
+              "#endif\n}"},
     {"ek_bytes_dot",
      FUNCTION "unsigned ek_bytes_dot(unsigned a, unsigned b, unsigned c) {\n"
               "    unsigned y;\n"
@@ -270,6 +283,7 @@ static const dialect cuda = {
             [IR_PICK_BYTES] = "__byte_perm($0, $1, $2)",
             [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
+            [IR_HALVES_OF_E4M3] = "ek_halves_of_e4m3($0)",
             [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_PREFETCH] = "ek_prefetch($0, $1)", /* of a buffer and an offset */

@@ -6,10 +6,10 @@ EK_OPERATOR gated_layer(EK_CONST const ek_format *format, const uint8_t *gate, c
                         const uint8_t *params, const float *x, float *y, ek_int n_rows, ek_int row_length) {
     ek_default_params(params, format);
     float *gated = ek_scratch(4 * n_rows), *raised = ek_scratch(4 * n_rows);
-    mul_mv(format, EK_NATURAL, 1, gate, params, x, gated, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
-           EK_OMITTED, NO_BATCH);
-    mul_mv(format, EK_NATURAL, 1, up, params, x, raised, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
-           EK_OMITTED, NO_BATCH);
+    mul_mv(format, EK_NATURAL, 1, EK_EXACT, gate, params, x, gated, n_rows, row_length, 1, EK_OMITTED,
+           EK_OMITTED, EK_OMITTED, NO_BATCH);
+    mul_mv(format, EK_NATURAL, 1, EK_EXACT, up, params, x, raised, n_rows, row_length, 1, EK_OMITTED,
+           EK_OMITTED, EK_OMITTED, NO_BATCH);
     gated_activation(EK_SILU, gated, raised, y, n_rows);
 }
 

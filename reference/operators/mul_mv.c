@@ -201,6 +201,7 @@ static void offer_instances(sweep *s) {
     sweep_by_format(
         s, (const char *const[]){"", "basis=stored tile_columns=2", "tile_columns=4", "tile_columns=8", NULL},
         false);
+    sweep_by_format(s, (const char *const[]){"precision=fast", NULL}, false);
 }
 
 static void offer_tiled(sweep *s) {

@@ -15,7 +15,8 @@ static int load_formats(void **state) {
     diag.messages.memory = test_memory();
     p = program_create(test_memory(), &diag, test_source("dsl"));
     const bool loaded = p && program_load(p, test_source("tests/author/formats/fast.c")) &&
-                        program_load(p, test_source("tests/author/formats/slow.c"));
+                        program_load(p, test_source("tests/author/formats/slow.c")) &&
+                        program_load(p, test_source("tests/author/formats/families.c"));
     if (!loaded) print_error("%s", text_string(&diag.messages));
     return !loaded;
 }
@@ -23,12 +24,12 @@ static int load_formats(void **state) {
 static void natural_decoders_take_the_fast_path(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"fp8", "8-bit codes, runs of 32"},
-        {"fp8_bare", "8-bit codes, runs of 64"},
-        {"mx_fp8", "8-bit codes, runs of 32"},
-        {"nv_fp4", "4-bit codes, runs of 16"},
-        {"fp4_ldexp", "4-bit codes, runs of 32"},
-        {"biased_exponent", "4-bit codes, runs of 32"},
+        {"fp8", "8-bit minifloat codes, runs of 32"},
+        {"fp8_bare", "8-bit minifloat codes, runs of 64"},
+        {"mx_fp8", "8-bit minifloat codes, runs of 32"},
+        {"nv_fp4", "4-bit minifloat codes, runs of 16"},
+        {"fp4_ldexp", "4-bit minifloat codes, runs of 32"},
+        {"biased_exponent", "4-bit minifloat codes, runs of 32"},
         {"block_float", "8-bit affine codes, runs of 16"},
         {"block_exp2", "8-bit affine codes, runs of 16"},
         {"micro_shift", "4-bit affine codes, runs of 8"},
@@ -66,6 +67,18 @@ static void natural_decoders_take_the_fast_path(void **state) {
         {"bit_of_a_scale", "3-bit codes, runs of 32"},
         {"calibrated_signs", "5-bit codes, runs of 32"},
         {"calibrated", "4-bit codes, runs of 32, 2 terms"},
+        {"real_pairs", "8-bit codes for 2 values, runs of 64"},
+        {"strided_pairs", "8-bit codes for 2 values, runs of 64"},
+        {"lattice", "8-bit codes for 8 values with signs, runs of 64"},
+        {"signed_quads", "8-bit codes for 4 values with signs, runs of 32 in 2 segments"},
+        {"additive", "16-bit codes for 8 values in 2 codebooks, runs of 64"},
+        {"polar_pairs", "8-bit codes for 2 values, runs of 64"},
+        {"trits", "8-bit codes for 5 values, runs of 64"},
+        {"base_6", "8-bit codes for 3 values, runs of 64"},
+        {"widths_2_3", "5-bit codes for 2 values, runs of 64"},
+        {"trellis", "16-bit codes, runs of 64"},
+        {"trellis_pairs", "15-bit codes for 2 values with signs, runs of 64"},
+        {"mx_fp6", "6-bit minifloat codes, runs of 32"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const format_info *format = program_format(p, cases[i][0]);
@@ -92,9 +105,8 @@ static void each_obstacle_has_its_words_and_place(void **state) {
         {"wide", "more than 32 bits", "to a float by itself"},
         {"own_codebook", "a place in the block that depends on its contents", "the format's parameters"},
         {"only_means", "is not read from the block", "EK_DIAGONAL"},
-        {"mixed_widths", "more bits for some values", "the same width"},
-        {"base_3", "not the same function of its code", "base 3"},
-        {"vector_codebook", "not the same function of its code", "vector codebooks"},
+        {"growing_widths", "more bits for some values", "every 8 values"},
+        {"long_number", "not the same function of its code", "up to 8 values"},
         {"scattered", "from too many places", "four pieces"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -132,16 +144,23 @@ static double number_of(const ir_node *node) {
     return ir_real_value(node);
 }
 
+static uint32_t bits_at(const uint8_t *block, const place_list *list) {
+    uint32_t bits = 0;
+    for (uint32_t bit = 0; bit < list->count; bit++)
+        bits |= (block[list->places[bit] / 8] >> list->places[bit] % 8 & 1u) << bit;
+    return bits;
+}
+
 /* Returns whether the value was finite, and so was compared. */
 static bool check_value(replayer r, const uint8_t *block, uint32_t i) {
     const format_analysis *a = r.analysis;
     const analysed_value *v = &a->values[i];
-    uint32_t code = 0;
-    for (uint32_t bit = 0; bit < a->code_bits; bit++)
-        code |= (block[v->places[bit] / 8] >> v->places[bit] % 8 & 1u) << bit;
-    LIST_PUSH(r.s->memory, r.done, {a->code, ir_i32(r.s->b, code)});
-    const double level =
-        number_of(replay(&r, a->level)) - (a->zero_point ? number_of(replay(&r, v->scales[ZERO_POINT])) : 0);
+    LIST_PUSH(r.s->memory, r.done, {a->code, ir_i32(r.s->b, bits_at(block, &v->code))});
+    float own = 0;
+    for (uint32_t book = 0; book < a->books; book++)
+        own += (float)number_of(replay(&r, a->points ? a->members[book][v->member] : a->level));
+    const double level = (__builtin_parity(bits_at(block, &v->signs)) ? -own : own) -
+                         (a->zero_point ? number_of(replay(&r, v->scales[ZERO_POINT])) : 0);
     double found = 0, size = 0;
     for (uint32_t t = 0; t < a->terms; t++) {
         const double term = number_of(replay(&r, v->scales[t])) * v->weights[t] * (t ? 1 : level);
@@ -184,8 +203,8 @@ static void unread_bits_are_found_on_both_paths(void **state) {
     static const char *const cases[][2] = {{"unary", "000088888888ffff"},
                                            {"local_table", "0000eeeeeeeeeeeeeeee"},
                                            {"own_codebook", "000000000000000000000000ffff"},
-                                           {"mixed_widths", "00000000000088888888"},
-                                           {"base_3", "00000000000000000000"},
+                                           {"growing_widths", "00000000000088888888"},
+                                           {"long_number", "00000000000000000000"},
                                            {"ten_a_word", "00000000000000c0000000c0000000c0000000c0"},
                                            {"wasteful", "0000888888880000888888880ff0ffffffffffff"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -61,7 +61,11 @@ static void a_configuration_replaces_the_default_set(void **state) {
     test_write(directory, "ekgen.json",
                "{\"schema\": 1, \"instances\": [{\"operator\": \"istft\"}, {\"operator\": \"bandwidth\", "
                "\"targets\": [\"metal\"]}]}");
-    assert_string_equal(selected(directory, ""), "istft ");
+    assert_string_equal(selected(directory, ""), "bandwidth istft ");
+    test_expect(0,
+                "cd '%s' && ekgen emit --target c --no-binaries -o out && ls out/c | grep -q istft && ! ls "
+                "out/c | grep -q bandwidth",
+                directory);
     test_write(directory, "ekgen.json", "{\"schema\": 1, \"default_set\": true}");
     assert_string_equal(selected(directory, ""), defaults);
 }

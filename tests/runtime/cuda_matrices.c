@@ -53,7 +53,7 @@ static void a_kernel_that_awaits_starts_early_if_it_was_built_to(void **state) {
     const mock_launch *pack = &mock_cuda.launches[0], *sum = &mock_cuda.launches[1];
     assert_string_equal(choice.variant, "matrix");
     assert_string_equal(sum->kernel, "products_sum_matrix");
-    assert_int_equal(sum->built_for, without_nvrtc ? 80 : 90);
+    assert_int_equal(sum->built_for, without_nvrtc ? 75 : 90);
     assert_false(pack->starts_early);
     assert_int_equal(sum->starts_early, !without_nvrtc);
     assert_memory_equal(sum->grid, ((unsigned[]){1, 1, 1}), sizeof sum->grid);

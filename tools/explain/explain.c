@@ -111,7 +111,11 @@ static void print_findings(const explanation *e) {
            found->zero_point ? "(level(code) - zero)" : "level(code)", found->weighted ? " * weight[i]" : "");
     for (uint32_t term = 1; term < found->terms; term++)
         printf(" + offset");
-    printf("\n  codes       %u bit%s\n", found->code_bits, found->code_bits == 1 ? "" : "s");
+    printf("\n  codes       %u bit%s", found->code_bits, found->code_bits == 1 ? "" : "s");
+    if (found->point_values > 1)
+        printf(" for %u values%s", found->point_values,
+               found->signs ? ", which have signs of their own" : "");
+    printf("\n");
     print_levels(found, e->format->params_bytes);
     if (found->scale_groups) printf("  scales      %u in a block\n", found->scale_groups);
     printf("  runs        up to %u values, from %u stretch%s of the block\n", found->run_length,
@@ -158,6 +162,8 @@ static void describe_findings(cJSON *json, const format_findings *found) {
     if (found->obstacle.message) return;
     cJSON *analysis = cJSON_AddObjectToObject(json, "analysis");
     cJSON_AddNumberToObject(analysis, "code_bits", found->code_bits);
+    cJSON_AddNumberToObject(analysis, "values_per_code", found->point_values);
+    cJSON_AddBoolToObject(analysis, "signs", found->signs);
     cJSON_AddBoolToObject(analysis, "affine", found->affine);
     if (found->levels)
         cJSON_AddItemToObject(analysis, "levels",

@@ -9,10 +9,12 @@
 #include "tile/product/dot_rows.h"
 
 enum { LIGHT_UNIT_VALUES = 1 << 16, SHORT_ROW = 1024 };
+/* Those of a fused kernel. A format's tables may need more. */
+enum { LAYER_BUFFERS = 8 };
 
 /* Whether the fused kernels apply. Otherwise a plan calls the plain operators. */
 static inline bool layer_streams(const ek_format *format) {
-    return !target_is_cpu() && basis_steps(format) == 0;
+    return !target_is_cpu() && basis_steps(format) == 0 && ek_target(EK_BUFFER_LIMIT) > LAYER_BUFFERS;
 }
 
 /* Waits for the launch before. A kernel that has `started` its stream early first asks for some of its
@@ -82,7 +84,7 @@ static inline const float *layer_normalised(const float *x, const float *weight,
 
 static inline void layer_product(const ek_format *format, const uint8_t *matrix, const float *x,
                                  const float *bias, float *y, ek_int n_rows, ek_int row_length) {
-    mul_mv(format, EK_NATURAL, 1, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
+    mul_mv(format, EK_NATURAL, 1, EK_EXACT, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
            EK_OMITTED, NO_BATCH);
     if (ek_given(bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED);
 }

@@ -18,11 +18,10 @@ static inline void multiply_tile(const gemm_tile *tile, const f16_decoder *decod
         const uint32_t run = pair / run_pairs;
         EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
             if (pair % run_pairs == 0)
-                operand_load(decoder, &tile->lookup, places[half],
-                             gemm_run(tile, ek_lane() % GEMM_ROW_LANES, run), tile->twins, run % 2,
-                             &runs[half]);
+                operand_load(decoder, places[half], gemm_run(tile, ek_lane() % GEMM_ROW_LANES, run),
+                             tile->twins, run % 2, &runs[half]);
             a[pair % slab_pairs / 2][pair % 2 * 2 + half] =
-                operand_pair(decoder, &tile->lookup, &runs[half], pair % run_pairs);
+                operand_pair(decoder, &runs[half], pair % run_pairs);
         }
         if (pair % slab_pairs == slab_pairs - 1) panel_multiply(panel, a, next_slab, sums);
     }
@@ -89,8 +88,8 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
     if (t.matrix_at == NO_COLUMN) return;
 
     const gemm_tile tile = gemm_tile_of(format, s.order);
-    const lookup *how = &tile.lookup.pairs.how;
-    report_f16("matrix", &tile.row, &tile.lookup.pairs);
+    const lookup *how = &tile.lookup.how;
+    report_f16("matrix", &tile.row, &tile.lookup);
     EK_SHARED ek_u32x4 slabs[s.direct ? 1 : s.slabs * gemm_slab_vectors(&s)];
     EK_SHARED float table[lookup_table_floats(how)], levels[lookup_levels_floats(how)];
     EK_SHARED uint8_t staged[ek_team_count() * gemm_team_bytes(format, &s)];
@@ -118,7 +117,7 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
                         .full = full,
                         .turns = turns};
     ek_u32x4 next_tile[2 * gemm_rows_rounds(&tile)], next_slab[panel_rounds(&s)];
-    f16_decoder decoder = f16_decoder_begin(&tile.row, &tile.lookup.pairs, params, levels, table);
+    f16_decoder decoder = f16_decoder_begin(&tile.row, &tile.lookup, params, levels, table);
     if (tile.twins) operand_prepare_twins(&decoder);
     gemm_rows_start(&rows, first_tile, next_tile);
     panel_prepare(&panel);

@@ -89,16 +89,17 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
     const ek_format *format = f->row.format;
     const product_layout *layout = pass->layout;
     const uint32_t values = pass->blocks * ek_stored_values(format),
-                   period = max_u32(f->row.period_runs, 1) * f->row.length;
-    const uint32_t whole = ek_stored_values(format) % period == 0 ? values : values - values % period;
+                   period = f->row.code_bits ? f->row.period_values : f->row.length;
+    const uint32_t whole = ek_stored_values(format) % period == 0 ? values : values - values % period,
+                   runs = whole / period * max_u32(f->row.period_runs, 1);
     for (uint32_t column = 0; column < pass->columns; column++)
-        cpu_arrange(f, pass_column(pass, f, column), whole, 1.0f, pass->arranged + column * pass->stride,
-                    whole / SIMD_WIDTH);
+        cpu_arrange(f, pass_column(pass, f, column), runs * f->row.length, 1.0f,
+                    pass->arranged + column * pass->stride, runs * f->vectors);
 
     const uint32_t lead = ceil_div_u32(CPU_LEAD_BYTES, pass->blocks * format->bytes) * layout->row_stride;
     for (uint32_t row = first; row < end; row++) {
         const uint8_t *memory = pass->matrix + (row * layout->row_stride + pass->done * format->bytes);
-        const ek_f32x8 products = cpu_row_products(d, pass, memory, whole / f->row.length, lead);
+        const ek_f32x8 products = cpu_row_products(d, pass, memory, runs, lead);
         for (uint32_t i = 0; i < min_u32(pass->columns, layout->n_columns - pass->first_column); i++) {
             float *to = &pass->y[(pass->first_column + i) * layout->y_column_stride + row];
             *to = (pass->done ? *to : 0.0f) + products[i] +
@@ -113,10 +114,11 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
-    const uint32_t pass_blocks = unit * max_u32(1, CPU_PASS_FLOATS / (tile_columns * unit * stored));
-    const cpu_format f = cpu_format_of(format, unit * format->values);
+    const cpu_format f = cpu_format_with(cut_into_runs(format, unit * format->values, RUN_MAX_LENGTH, true));
+    const uint32_t units = max_u32(1, CPU_PASS_FLOATS / (tile_columns * SIMD_WIDTH * cpu_row_vectors(&f))),
+                   pass_blocks = units * unit, stride = units * cpu_row_vectors(&f);
     report_cpu("matrix", &f);
-    ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[tile_columns * pass_blocks * stored / SIMD_WIDTH];
+    ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[tile_columns * stride];
     const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
     const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows);
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
@@ -129,7 +131,7 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
                                .first_column = ek_group_id(1) * tile_columns,
                                .columns = tile_columns,
                                .arranged = arranged,
-                               .stride = pass_blocks * stored / SIMD_WIDTH};
+                               .stride = stride};
         cpu_multiply_rows(&d, &pass, first, end);
     }
 }

@@ -11,13 +11,7 @@
 /* A code may be stored in several *pieces*. Returns the length of the one that starts at the code's bit
  * `bit`. */
 static inline uint32_t code_piece(const row_runs *row, uint32_t bit) {
-    const uint32_t first = ek_code_bit(row->format, row->length, 0, bit);
-    uint32_t length = 1;
-    EK_UNROLL while (bit + length < row->code_bits &&
-                     ek_code_bit(row->format, row->length, 0, bit + length) == first + length) {
-        length++;
-    }
-    return length;
+    return ek_code_stretch(row->format, row->length, 0, bit);
 }
 
 /* Where each bit of a field is stored, as ek_code_bit gives it. */
@@ -52,7 +46,8 @@ static inline uint32_t codes_moved(const run_codes *codes, uint32_t source, uint
 
 /* Whether a code has several pieces, and each piece of the next slot's code lies a byte further on. */
 static inline bool codes_join_bytewise(const row_runs *row) {
-    bool joins = row->length > 1 && row->code_bits <= 8 && code_piece(row, 0) < row->code_bits;
+    bool joins = row->length > 1 && row->point_slots == 1 && row->code_bits <= 8 &&
+                 code_piece(row, 0) < row->code_bits;
     EK_UNROLL for (uint32_t bit = 0; joins && bit < row->code_bits; bit++) {
         joins = ek_code_bit(row->format, row->length, 1, bit) ==
                 ek_code_bit(row->format, row->length, 0, bit) + 8;
@@ -74,14 +69,27 @@ static inline uint32_t code_joined(const run_codes *codes, const uint32_t *sourc
     return joined;
 }
 
+/* Returns base ^ (part << to), for the part of a slot's code that has `bits` bits from bit `first` on. */
+static inline uint32_t code_part_onto(const row_runs *row, const run_codes *codes, uint32_t slot,
+                                      uint32_t first, uint32_t bits, uint32_t to, uint32_t base) {
+    EK_UNROLL for (uint32_t bit = 0, length = 0; bit < bits; bit += length) {
+        length = min_u32(bits - bit, ek_code_stretch(row->format, row->length, slot, first + bit));
+        base = ek_and_xor(
+            codes_moved(codes, ek_code_bit(row->format, row->length, slot, first + bit), length, to + bit),
+            low_mask(length) << (to + bit), base);
+    }
+    return base;
+}
+
 /* Returns base ^ (field << to), for the field of `slots` slots from `slot` on. Each contiguous stretch of the
  * field costs at most two instructions. */
 static inline uint32_t run_field_onto(const row_runs *row, const run_codes *codes, uint32_t slot,
                                       uint32_t slots, uint32_t to, uint32_t base) {
     const uint32_t bits = slots * row->code_bits;
+    if (slots == 1 && !codes_join_bytewise(row)) return code_part_onto(row, codes, slot, 0, bits, to, base);
     uint32_t sources[32];
     field_sources(row, slot, slots, sources);
-    if (slots == 1 && codes_join_bytewise(row)) {
+    if (slots == 1) {
         const uint32_t from = codes_source(codes, sources[0]) % 32 & ~7u,
                        joined = code_joined(codes, sources, bits, from);
         return ek_and_xor(from >= to ? joined >> (from - to) : joined << (to - from), low_mask(bits) << to,
@@ -97,10 +105,8 @@ static inline uint32_t run_field_onto(const row_runs *row, const run_codes *code
 
 /* A slot's code, in the low bits of a word whose other bits are arbitrary. */
 static inline uint32_t run_code(const row_runs *row, const run_codes *codes, uint32_t slot) {
-    uint32_t sources[32];
-    field_sources(row, slot, 1, sources);
-    if (field_stretch(sources, 0, row->code_bits) == row->code_bits)
-        return codes_moved(codes, sources[0], row->code_bits, 0);
+    if (ek_code_stretch(row->format, row->length, slot, 0) == row->code_bits)
+        return codes_moved(codes, ek_code_bit(row->format, row->length, slot, 0), row->code_bits, 0);
     return run_field_onto(row, codes, slot, 1, 0, 0);
 }
 

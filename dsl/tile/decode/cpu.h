@@ -19,10 +19,12 @@ enum {
 /* ---- Known at generation */
 
 typedef enum {
-    CPU_SLOW,   /* a call of `decode` for each value */
-    CPU_DIRECT, /* the format's own expression for a level, on vectors */
-    CPU_TABLE,  /* permutations of the levels, which stay in registers */
-    CPU_SPLICE, /* for levels that are 1 apart: the code is masked into a float's mantissa */
+    CPU_SLOW,      /* a call of `decode` for each value */
+    CPU_DIRECT,    /* the format's own expression for a level, on vectors */
+    CPU_TABLE,     /* permutations of the levels, which stay in registers */
+    CPU_SPLICE,    /* for levels that are 1 apart: the code is masked into a float's mantissa */
+    CPU_POINTS,    /* a load from a table of bytes for each point, or its members' expressions */
+    CPU_MINIFLOAT, /* the code's fields are moved to those of a float */
 } cpu_method;
 
 typedef struct {
@@ -47,23 +49,29 @@ static inline bool cpu_can_splice(const row_runs *row) {
 
 static inline cpu_method cpu_method_of(const row_runs *row) {
     if (!has_simd_codes(row)) return CPU_SLOW;
+    if (row->point_slots > 1) return CPU_POINTS;
     if (row->code_bits <= log2_u32(SIMD_WIDTH)) return CPU_TABLE;
     if (cpu_can_splice(row)) return CPU_SPLICE;
     const bool affine = ek_analysed(row->format, EK_LEVELS_AFFINE);
-    return row->code_bits <= CPU_TABLE_BITS && !affine ? CPU_TABLE : CPU_DIRECT;
+    if (row->code_bits <= CPU_TABLE_BITS && !affine) return CPU_TABLE;
+    return ek_analysed(row->format, EK_MANTISSA_BITS) ? CPU_MINIFLOAT : CPU_DIRECT;
 }
 
-static inline cpu_format cpu_format_of(const ek_format *format, uint32_t natural) {
-    row_runs row = row_runs_of(format, natural, RUN_MAX_LENGTH);
+static inline cpu_format cpu_format_with(row_runs row) {
     const cpu_method method = cpu_method_of(&row);
     if (method == CPU_SLOW)
-        row = (row_runs){.format = format,
+        row = (row_runs){.format = row.format,
                          .bytes = row.bytes,
                          .values = row.values,
+                         .point_slots = 1,
                          .terms = 1,
                          .length = SIMD_WIDTH,
                          .count = ceil_div_u32(row.values, SIMD_WIDTH)};
     return (cpu_format){row, method, row.length / SIMD_WIDTH};
+}
+
+static inline cpu_format cpu_format_of(const ek_format *format, uint32_t natural) {
+    return cpu_format_with(row_runs_of(format, natural, RUN_MAX_LENGTH));
 }
 
 /* The fewest blocks that make whole runs, whatever the runs' length. */
@@ -94,11 +102,17 @@ static inline uint32_t cpu_value_at(const cpu_format *f, uint32_t i) {
     return run_value(&f->row, i / f->row.length, slot);
 }
 
-/* Puts `count` values, times `factor`, into decoding order, and pads them with zeros to `vectors` vectors. */
+/* Puts the values of `count` slots, times `factor`, into decoding order, and pads them with zeros to
+ * `vectors` vectors. */
 static inline void cpu_arrange(const cpu_format *f, const float *values, uint32_t count, float factor,
                                ek_f32x8 *arranged, uint32_t vectors) {
     for (uint32_t i = 0; i < SIMD_WIDTH * vectors; i++)
         ((float *)arranged)[i] = i < count ? factor * values[cpu_value_at(f, i)] : 0.0f;
+    for (uint32_t run = 0; f->row.padded && run < count / f->row.length; run++) {
+        EK_UNROLL for (uint32_t slot = 0; slot < f->row.length; slot++) {
+            if (!run_is_filled(&f->row, run, slot)) ((float *)arranged)[run * f->row.length + slot] = 0.0f;
+        }
+    }
 }
 
 /* ---- Decoding */
@@ -166,6 +180,42 @@ static inline ek_f32x8 tabled_levels(const cpu_decoder *d, ek_u32x8 codes, ek_f3
     return found[0];
 }
 
+/* Read as if it had a leading 1, a subnormal minifloat is halfway to the least normal one, which a product
+ * and a comparison undo. No subnormal float is made, because some processors are very slow with those. */
+static inline ek_f32x8 cpu_minifloat_levels(const row_runs *row, ek_u32x8 codes) {
+    const uint32_t mantissa = ek_analysed(row->format, EK_MANTISSA_BITS), sign = row->code_bits - 1,
+                   finite = ek_analysed(row->format, EK_FINITE_MAGNITUDES), shift = SPLICE_PLACES - mantissa;
+    const float least_normal = ek_level(row->format, 1u << mantissa, NULL);
+    const ek_u32x8 fields = codes << shift & low_mask(sign) << shift;
+    const ek_f32x8 negated = (ek_f32x8)(fields + ek_f32_to_bits(-least_normal / 2));
+    const ek_f32x8 exact =
+        ek_larger(negated, ek_multiply_add(negated, splat_f32x8(2.0f), splat_f32x8(least_normal)));
+    const ek_f32x8 levels = (ek_f32x8)((ek_u32x8)exact ^ (~codes << (31 - sign) & 0x80000000));
+    if (finite == 1u << sign) return levels;
+    return ek_blend(fields - (finite << shift), levels, (ek_f32x8)((ek_u32x8)levels | 0x7f800000));
+}
+
+static inline ek_f32x8 cpu_point_levels(const cpu_decoder *d, run_place at, uint32_t first) {
+    const row_runs *row = &d->format->row;
+    run_codes codes;
+    cpu_run_load(row, at, &codes);
+    ek_f32x8 levels = {0};
+    if (points_are_bytes(row)) {
+        const ek_u32x2 bytes = {constant_point_bytes(row, &codes, first),
+                                constant_point_bytes(row, &codes, first + 4)};
+        const float unit = affine_slope(row->format);
+        levels = ek_multiply_add(ek_to_floats(ek_widen_bytes(bytes)), splat_f32x8(unit),
+                                 splat_f32x8(-POINT_BYTE_BIAS * unit));
+    }
+    EK_UNROLL for (uint32_t i = 0; !points_are_bytes(row) && i < SIMD_WIDTH; i++) {
+        levels[i] = computed_point_level(row, &codes, first + i, d->params);
+    }
+    if (!slots_have_signs(row, first, SIMD_WIDTH)) return levels;
+    const ek_u32x8 signs = splat_u32x8(run_signs(row, &codes, first, SIMD_WIDTH))
+                           << (ek_u32x8){31, 30, 29, 28, 27, 26, 25, 24};
+    return (ek_f32x8)((ek_u32x8)levels ^ (signs & 0x80000000));
+}
+
 static inline ek_f32x8 cpu_scale(const cpu_decoder *d, run_place at, uint32_t term) {
     return splat_f32x8(run_scale(&d->format->row, (row_place){at.memory, 0, 0}, at.run, term, d->params));
 }
@@ -182,6 +232,8 @@ static inline ek_f32x8 cpu_scaled_levels(const cpu_decoder *d, run_place at, uin
     const row_runs *row = &d->format->row;
     switch (d->format->method) {
     case CPU_SLOW: return slow_values(d, at) * factor;
+    case CPU_POINTS: return cpu_point_levels(d, at, SIMD_WIDTH * vector) * factor;
+    case CPU_MINIFLOAT: return cpu_minifloat_levels(row, simd_codes(row, at, SIMD_WIDTH * vector)) * factor;
     case CPU_SPLICE: return cpu_spliced_levels(row, at, vector) * factor;
     case CPU_TABLE: return tabled_levels(d, simd_codes(row, at, SIMD_WIDTH * vector), factor);
     default: return ek_levels(row->format, simd_codes(row, at, SIMD_WIDTH * vector), d->params) * factor;

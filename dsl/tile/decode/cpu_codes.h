@@ -103,6 +103,22 @@ static inline segment_place segment_of(const row_runs *row, run_place at, uint32
                            shape.slack ? start % 8 - shape.lead : 0};
 }
 
+/* As run_load, for codes that are taken one by one. */
+static inline void cpu_run_load(const row_runs *row, run_place at, run_codes *codes) {
+    EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {
+        const segment_shape shape = segment_shape_of(row, segment);
+        const segment_place place = segment_of(row, at, segment);
+        uint32_t words[RUN_MAX_WORDS + 2] = {0};
+        EK_UNROLL for (uint32_t byte = 0; byte < shape.bytes; byte += 4) {
+            memcpy(&words[byte / 4], place.bytes + byte, min_u32(shape.bytes - byte, 4));
+        }
+        codes->skips[segment] = shape.lead;
+        EK_UNROLL for (uint32_t i = 0; 4 * i < shape.bytes; i++) {
+            codes->words[segment][i] = ek_funnel_shift(words[i], words[i + 1], place.shift);
+        }
+    }
+}
+
 /* Loads eight elements of 8, 16 or 32 bits, and widens them to 32. */
 static inline ek_u32x8 load_widened(const uint8_t *bytes, uint32_t width) {
     if (width == 8) return ek_widen_bytes(*(const ek_u32x2 *)bytes);

@@ -16,6 +16,8 @@ typedef enum {
     F16_SPLICE, /* affine levels: put two codes into two mantissas, and subtract the rest */
     F16_MASK,   /* leave the codes where they are, as subnormals; the kernel corrects its products */
     F16_TABLE,  /* a shared table of neighbouring codes' levels */
+    F16_POINTS, /* put two bytes of a point into two mantissas, and subtract the rest */
+    F16_FP8,    /* the hardware's conversion */
 } f16_kind;
 
 enum { F16_MANTISSA = 10, F16_PLACES = 8, F16_GAINS = 32, F16_SEARCHED_LEVELS = 32 };
@@ -35,6 +37,10 @@ typedef struct {
     bool late_scale; /* whether the kernel applies the scales to its binary32 products, and the decoder does
                         not */
     uint32_t entry_slots; /* the codes that one entry of a table decodes */
+    /* Whether a value is scale * (code - centre) + rest, where the centre is the code whose value is nearest
+     * to 0. Unlike scale * code + offset, that cannot cancel, so even the smallest values keep their
+     * precision. */
+    bool centred;
 } f16_lookup;
 
 /* ---- Choosing */
@@ -86,6 +92,9 @@ typedef struct {
 
 /* Levels that depend on the format's parameters are measured at run time, by the whole team. */
 static inline level_sizes level_sizes_of(const row_runs *row, float gain, const void *params) {
+    if (row->point_slots > 1)
+        return (level_sizes){ek_point_size(row->format, EK_POINT_PEAK),
+                             ek_point_size(row->format, EK_POINT_RMS), 0.0f};
     const bool known = ek_analysed(row->format, EK_LEVELS_KNOWN);
     const uint32_t count = 1u << row->code_bits;
     level_sizes sums = {0};
@@ -124,9 +133,9 @@ static inline float table_gain(const row_runs *row) {
 }
 
 /* The bit of a mantissa at which a slot's code is put. Its place within its byte is best, as that saves a
- * shift. */
-static inline uint32_t f16_place(const row_runs *row, uint32_t slot) {
-    const uint32_t there = ek_code_bit(row->format, row->length, slot, 0) % F16_PLACES;
+ * shift. A twin's codes lie `skip` bits further on. */
+static inline uint32_t f16_place(const row_runs *row, uint32_t slot, uint32_t skip) {
+    const uint32_t there = (ek_code_bit(row->format, row->length, slot, 0) + skip) % F16_PLACES;
     return there + row->code_bits <= F16_MANTISSA ? there : 0;
 }
 
@@ -168,9 +177,17 @@ static inline f16_lookup f16_table(const row_runs *row, uint32_t budget) {
     return (f16_lookup){.kind = F16_FLOATS, .how = {.kind = LOOKUP_DIRECT}, .pair_distance = 1};
 }
 
-/* Whether a value is nothing but a level times a scale. */
+static inline f16_lookup f16_points(const row_runs *row, uint32_t budget) {
+    return (f16_lookup){.kind = F16_POINTS,
+                        .how = lookup_points(row, budget),
+                        .pair_distance = 1,
+                        .gain = affine_slope(row->format)};
+}
+
+/* Whether a value is nothing but a level times a scale, and the level can be had in binary16. */
 static inline bool f16_can_scale(const row_runs *row) {
-    return row->code_bits && row->terms == 1 && !row->zero_point;
+    return row->code_bits && row->terms == 1 && !row->zero_point &&
+           (row->point_slots == 1 || points_are_bytes(row));
 }
 
 /* Whether a table has every level exactly. */
@@ -193,7 +210,12 @@ static inline f16_lookup f16_choose(const row_runs *row, scale_timing timing, f1
     f16_lookup h = {.kind = mask ? F16_MASK : F16_SPLICE,
                     .how = {.kind = LOOKUP_DIRECT},
                     .pair_distance = f16_reach(row)};
-    if (ek_analysed(row->format, EK_LEVELS_HALF))
+    if (row->point_slots > 1)
+        h = f16_points(row, budget);
+    else if (wanted == F16_BEST && codes_are_fp8(row))
+        h = (f16_lookup){
+            .kind = F16_FP8, .how = {.kind = LOOKUP_FP8}, .pair_distance = 1, .gain = fp8_gain(row->format)};
+    else if (ek_analysed(row->format, EK_LEVELS_HALF))
         h = (f16_lookup){.kind = F16_RAW, .how = {.kind = LOOKUP_DIRECT}, .pair_distance = 1, .gain = 1.0f};
     else if (mask || (wanted != F16_TABLE && f16_can_splice(row)))
         h.gain = affine_slope(row->format);
@@ -201,6 +223,44 @@ static inline f16_lookup f16_choose(const row_runs *row, scale_timing timing, f1
         h = f16_table(row, budget);
     h.late_scale = timing != SCALES_EARLY && h.kind != F16_FLOATS;
     return h;
+}
+
+static inline bool has_one_weight(const row_runs *row, uint32_t term) {
+    bool same = true;
+    EK_UNROLL for (uint32_t i = 1; same && i < ek_stored_values(row->format); i++) {
+        same = ek_weight(row->format, term, i) == ek_weight(row->format, term, 0);
+    }
+    return same;
+}
+
+static inline bool is_unweighted(const row_runs *row) {
+    bool plain = row->code_bits > 0;
+    EK_UNROLL for (uint32_t term = 0; plain && term < row->terms; term++) {
+        plain = has_one_weight(row, term);
+    }
+    return plain;
+}
+
+/* As f16_choose, for a kernel that can take centred pairs, which suit formats with an offset or a zero point.
+ */
+static inline f16_lookup f16_choose_or_centre(const row_runs *row, scale_timing timing, f16_kind wanted,
+                                              uint32_t budget) {
+    const bool splices = levels_can_be_spliced(row) && row->code_bits <= F16_MANTISSA;
+    if (wanted == F16_FLOATS || f16_can_scale(row) || !(splices || points_are_bytes(row)) ||
+        !is_unweighted(row))
+        return f16_choose(row, timing, wanted, budget);
+    f16_lookup h = splices ? (f16_lookup){.kind = F16_SPLICE,
+                                          .how = {.kind = LOOKUP_DIRECT},
+                                          .pair_distance = f16_reach(row),
+                                          .gain = affine_slope(row->format)}
+                           : f16_points(row, budget);
+    h.centred = true;
+    return h;
+}
+
+/* Whether the pairs are the values themselves. */
+static inline bool f16_is_final(const f16_lookup *h) {
+    return h->kind == F16_FLOATS || h->centred;
 }
 
 /* The factor for a scale before it is narrowed. A scale that is stored as binary16 stays as it is, and so is
@@ -212,7 +272,7 @@ static inline float scale_factor(const row_runs *row) {
 /* The constant factor that a slot's binary16 number still lacks. For F16_MASK, the kernel also undoes the
  * code's place in the mantissa. */
 static inline float f16_weight(const row_runs *row, const f16_lookup *h, uint32_t run, uint32_t slot) {
-    if (h->kind == F16_FLOATS) return 1.0f;
+    if (f16_is_final(h)) return 1.0f;
     return h->gain * (h->late_scale || ek_analysed(row->format, EK_SCALES_HALF) ? common_weight(row) : 1.0f) *
            run_weight(row, 0, run, slot);
 }
@@ -240,12 +300,12 @@ static inline f16_decoder f16_decoder_begin(const row_runs *row, const f16_looku
     f16_decoder d = {.lookup = h, .floats = decoder_begin(row, &h->how, params, levels, table)};
     /* The largest of a run's values is about twice their root mean square. */
     d.levels = (level_sizes){1.0f, 0.5f, 0.0f};
-    if (h->kind != F16_FLOATS && h->kind != F16_RAW) d.levels = level_sizes_of(row, h->gain, params);
+    if (!f16_is_final(h) && h->kind != F16_RAW) d.levels = level_sizes_of(row, h->gain, params);
     /* A table's smallest levels may be subnormal. */
     if (h->kind == F16_TABLE && !table_is_exact(row, h->gain)) d.levels.loss += F16_UNDERFLOW;
     EK_UNROLL for (uint32_t slot = 0; (h->kind == F16_SPLICE || h->kind == F16_MASK) && slot < row->length;
                    slot++) {
-        f16_prepare_splice(&d, f16_place(row, slot));
+        f16_prepare_splice(&d, f16_place(row, slot, 0));
     }
     return d;
 }
@@ -304,10 +364,33 @@ static inline uint32_t pair_onto(const row_runs *row, const run_codes *codes, ui
     return base;
 }
 
+/* For F16_POINTS: the bytes of a slot and the next, less `centre`. */
+static inline uint32_t point_pair(const decoder *d, const run_codes *codes, uint32_t slot, float centre) {
+    const float base = f16_splice_base(0);
+    const uint32_t placed = ek_permute_bytes(decoder_bytes(d, codes, slot & ~3u), ek_f32_to_f16(base).bits,
+                                             slot % 4 ? 0x5352 : 0x5150);
+    return ek_halves_subtract(placed, ek_pack_halves(base + centre, base + centre));
+}
+
+/* For F16_SPLICE and F16_POINTS: a pair's integers, less `centre`. */
+static inline uint32_t integer_pair(const f16_decoder *d, const run_codes *codes, uint32_t pair,
+                                    float centre) {
+    const row_runs *row = d->floats.row;
+    const uint32_t low = pair_slot(d->lookup->pair_distance, pair, 0),
+                   high = pair_slot(d->lookup->pair_distance, pair, 1);
+    if (d->lookup->kind == F16_POINTS) return point_pair(&d->floats, codes, low, centre);
+    const uint32_t to =
+        f16_place(row, low, codes->skips[ek_code_bit(row->format, row->length, low, 0) / EK_SEGMENT_SPAN]);
+    const float bias = f16_splice_base(to) + centre;
+    return ek_halves_subtract(pair_onto(row, codes, low, high, to, d->splices[to]),
+                              ek_pack_halves(bias, bias));
+}
+
 static inline uint32_t unscaled_pair(const f16_decoder *d, const run_codes *codes, uint32_t pair) {
     const decoder *f = &d->floats;
     const uint32_t low = pair_slot(d->lookup->pair_distance, pair, 0),
                    high = pair_slot(d->lookup->pair_distance, pair, 1);
+    if (d->lookup->kind == F16_FP8) return fp8_pair(f->row, codes, low);
     if (d->lookup->kind == F16_RAW) return pair_onto(f->row, codes, low, high, 0, 0);
     if (d->lookup->kind == F16_TABLE) {
         if (d->lookup->entry_slots == 4) {
@@ -318,10 +401,44 @@ static inline uint32_t unscaled_pair(const f16_decoder *d, const run_codes *code
         return *(const uint32_t *)table_entry(f, f->table, codes, low, 1) +
                (*(const uint32_t *)table_entry(f, f->table, codes, high, 1) << 16);
     }
-    const uint32_t to = f16_place(f->row, low),
-                   placed = pair_onto(f->row, codes, low, high, to, d->splices[to]);
-    const float bias = f16_splice_base(to) - affine_offset(f->row->format);
-    return d->lookup->kind == F16_MASK ? placed : ek_halves_subtract(placed, ek_pack_halves(bias, bias));
+    if (d->lookup->kind != F16_MASK) return integer_pair(d, codes, pair, -affine_offset(f->row->format));
+    const uint32_t to = f16_place(f->row, low, 0);
+    return pair_onto(f->row, codes, low, high, to, d->splices[to]);
+}
+
+/* A run's value is step * (code - centre) + rest. */
+typedef struct {
+    float step, centre, rest;
+} centred_run;
+
+static inline centred_run run_centred(const decoder *d, row_place place, uint32_t run) {
+    const row_runs *row = d->row;
+    const float slope = affine_slope(row->format), step = run_scale(row, place, run, 0, d->params) * slope;
+    float first = affine_offset(row->format), offset = EMPTY_SUM;
+    if (row->zero_point) first -= run_bare_scale(row, place, run, EK_ZERO_POINT, d->params) / slope;
+    EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
+        offset += run_scale(row, place, run, term, d->params) * ek_weight(row->format, term, 0);
+    }
+    const float zero = -first - (row->terms > 1 && step != 0.0f ? offset * ek_native_reciprocal(step) : 0.0f);
+    const float centre = rintf(fminf(fmaxf(zero, 0.0f), (float)low_mask(affine_bits(row))));
+    return (centred_run){step, centre, step * (centre + first) + offset};
+}
+
+static inline float centred_pairs(const f16_decoder *d, row_place place, uint32_t run, bool wanted,
+                                  uint32_t *pairs) {
+    const row_runs *row = d->floats.row;
+    run_codes codes;
+    run_load(row, place, run, &codes);
+    const centred_run c = run_centred(&d->floats, place, run);
+    const float step = wanted ? c.step : 0.0f, rest = wanted ? c.rest : 0.0f;
+    EK_UNROLL for (uint32_t pair = 0; pair < row->length / 2; pair++) {
+        pairs[pair] = ek_halves_fma(integer_pair(d, &codes, pair, c.centre), ek_pack_halves(step, step),
+                                    ek_pack_halves(rest, rest));
+    }
+    const float reach = row->point_slots > 1
+                            ? ek_point_size(row->format, EK_POINT_PEAK) + fabsf(c.centre - POINT_BYTE_BIAS)
+                            : fmaxf(c.centre, (float)low_mask(row->code_bits) - c.centre);
+    return fabsf(step) * fmaxf(reach, 1.0f) + fabsf(rest);
 }
 
 static inline float pairs_from_floats(const decoder *f, row_place place, uint32_t run, bool wanted,
@@ -355,6 +472,7 @@ static inline float f16_decode_pairs(const f16_decoder *d, row_place place, uint
                                      uint32_t *pairs) {
     const row_runs *row = d->floats.row;
     if (d->lookup->kind == F16_FLOATS) return pairs_from_floats(&d->floats, place, run, wanted, pairs);
+    if (d->lookup->centred) return centred_pairs(d, place, run, wanted, pairs);
     run_codes codes;
     uint32_t blocks[RUN_MAX_WORDS + 1];
     if (d->lookup->kind == F16_TABLE && run_is_whole(row)) {
@@ -392,6 +510,10 @@ static inline f16_error f16_decoder_error(const f16_decoder *d) {
     /* F16_MASK's offset cancels much of a product, and tensor cores keep only about 22 bits of it. */
     if (d->lookup->kind == F16_MASK) return (f16_error){0x1p-21f * levels.peak, 0.0f, FLT_MAX};
     if (d->lookup->late_scale) return (f16_error){levels.loss, 0.0f, levels.peak > F16_MAX ? -1.0f : FLT_MAX};
+    /* The step, the rest and the result are each rounded. */
+    if (d->lookup->centred)
+        return (f16_error){F16_ROUNDING, F16_UNDERFLOW * (float)(1u << affine_bits(d->floats.row)),
+                           0.99f * F16_MAX};
     const bool narrows_scale =
         d->lookup->kind != F16_FLOATS && !ek_analysed(d->floats.row->format, EK_SCALES_HALF);
     const float rounding = F16_ROUNDING * levels.rms * (narrows_scale ? (float)M_SQRT2 : 1.0f);

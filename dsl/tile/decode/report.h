@@ -17,6 +17,9 @@ static inline const char *lookup_name(lookup_kind kind) {
     case LOOKUP_SINGLES: return "level table";
     case LOOKUP_PAIRS: return "pair table";
     case LOOKUP_QUERY: return "query table";
+    case LOOKUP_POINT_BYTES: return "byte points";
+    case LOOKUP_POINTS: return "point table";
+    case LOOKUP_FP8: return "conversion";
     }
     return "formula";
 }
@@ -29,7 +32,9 @@ static inline void report_lookup(const char *operand, const row_runs *row, const
 static inline void report_f16(const char *operand, const row_runs *row, const f16_lookup *h) {
     switch (h->kind) {
     case F16_BEST:
+    case F16_FP8:
     case F16_FLOATS: report_lookup(operand, row, &h->how); break;
+    case F16_POINTS: ek_report_lookup(operand, "half points", row->length, h->how.table_bytes); break;
     case F16_RAW: ek_report_lookup(operand, "half copy", row->length, 0); break;
     case F16_SPLICE: ek_report_lookup(operand, "half splice", row->length, 0); break;
     case F16_MASK: ek_report_lookup(operand, "half mask", row->length, 0); break;
@@ -42,6 +47,10 @@ static inline void report_cpu(const char *operand, const cpu_format *f) {
     case CPU_SLOW: ek_report_lookup(operand, "decode", f->row.length, 0); break;
     case CPU_DIRECT: ek_report_lookup(operand, "formula", f->row.length, 0); break;
     case CPU_TABLE: ek_report_lookup(operand, "permute", f->row.length, 0); break;
+    case CPU_POINTS:
+        ek_report_lookup(operand, points_are_bytes(&f->row) ? "byte points" : "formula", f->row.length, 0);
+        break;
+    case CPU_MINIFLOAT: ek_report_lookup(operand, "minifloat", f->row.length, 0); break;
     case CPU_SPLICE: ek_report_lookup(operand, "splice", f->row.length, 0); break;
     }
 }

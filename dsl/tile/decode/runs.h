@@ -17,40 +17,63 @@ typedef struct {
     const ek_format *format;
     uint32_t bytes, values; /* of the row; `values` counts stored ones */
     uint32_t code_bits;     /* 0 on the slow path */
+    uint32_t point_slots;   /* the slots that share a code */
+    bool padded;            /* whether some slots are empty */
     uint32_t terms;
     bool zero_point, cancels; /* EK_HAS_ZERO_POINT and EK_TERMS_CANCEL */
     uint32_t length, count;   /* the slots in a run, and the runs in the row */
-    uint32_t period_runs, period_bytes;
+    uint32_t period_runs, period_values, period_bytes;
 } row_runs;
 
-/* Cuts a row of `natural` values into runs of up to `longest`, a power of two, with codes of these bits. */
+/* The longest runs of the fast path, up to `longest`, that make a row of so many stored values; or 0. */
+static inline uint32_t fast_run_length(const ek_format *format, uint32_t values, uint32_t longest) {
+    const bool padded = ek_analysed(format, EK_HAS_EMPTY_SLOTS);
+    uint32_t length = ek_option("analyse", 1) ? longest : 0;
+    EK_UNROLL for (; length > 0; length /= 2) {
+        const uint32_t period = ek_run_count(format, length) * length;
+        if (period && (padded || values % period == 0)) break;
+    }
+    return length;
+}
+
+/* Cuts a row of `natural` values into runs of the slow path of up to `longest`, a power of two. */
+static inline row_runs slow_runs_of(const ek_format *format, uint32_t natural, uint32_t longest) {
+    const uint32_t values = basis_length(format, EK_STORED, natural),
+                   length = greatest_common_divisor(values, longest);
+    return (row_runs){.format = format,
+                      .bytes = natural / format->values * format->bytes,
+                      .values = values,
+                      .point_slots = 1,
+                      .terms = 1,
+                      .length = length,
+                      .count = values / length};
+}
+
+/* The same on the fast path, where there is one. A kernel that allows `padding` multiplies empty slots by 0.
+ */
 static inline row_runs cut_into_runs(const ek_format *format, uint32_t natural, uint32_t longest,
-                                     uint32_t code_bits) {
-    row_runs row = {.format = format,
-                    .bytes = natural / format->values * format->bytes,
-                    .values = basis_length(format, EK_STORED, natural),
-                    .code_bits = code_bits,
-                    .terms = 1,
-                    .length = longest};
-    EK_UNROLL for (; row.length > 1; row.length /= 2) {
-        const uint32_t period = row.code_bits ? ek_run_count(format, row.length) * row.length : row.length;
-        if (period && row.values % period == 0) break;
-    }
-    row.count = row.values / row.length;
-    if (row.code_bits) {
-        row.terms = ek_analysed(format, EK_TERMS);
-        row.zero_point = ek_analysed(format, EK_HAS_ZERO_POINT);
-        row.cancels = ek_analysed(format, EK_TERMS_CANCEL);
-        row.period_runs = ek_run_count(format, row.length);
-        row.period_bytes = row.period_runs * row.length / ek_stored_values(format) * format->bytes;
-    }
+                                     bool padding) {
+    row_runs row = slow_runs_of(format, natural, longest);
+    const bool padded = ek_analysed(format, EK_HAS_EMPTY_SLOTS);
+    const uint32_t length = fast_run_length(format, row.values, longest);
+    if (!length || (padded && !(padding && ek_analysed(format, EK_LEVELS_FINITE)))) return row;
+    row.length = length;
+    row.code_bits = ek_analysed(format, EK_CODE_BITS);
+    row.point_slots = ek_analysed(format, EK_POINT_SLOTS);
+    row.padded = padded;
+    row.terms = ek_analysed(format, EK_TERMS);
+    row.zero_point = ek_analysed(format, EK_HAS_ZERO_POINT);
+    row.cancels = ek_analysed(format, EK_TERMS_CANCEL);
+    row.period_runs = ek_run_count(format, row.length);
+    row.period_values = padded ? ek_stored_values(format) : row.period_runs * row.length;
+    row.period_bytes = row.period_values / ek_stored_values(format) * format->bytes;
+    row.count = row.values / row.period_values * row.period_runs;
     return row;
 }
 
-/* The longest runs that the row has, up to `longest`. */
+/* The longest runs that the row has, up to `longest`, with a value in every slot. */
 static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, uint32_t longest) {
-    return cut_into_runs(format, natural, longest,
-                         ek_option("analyse", 1) ? ek_analysed(format, EK_CODE_BITS) : 0);
+    return cut_into_runs(format, natural, longest, false);
 }
 
 /* The bits that a run's segments cover. */
@@ -66,8 +89,12 @@ static inline uint32_t run_bits(const row_runs *row) {
 /* Which of the row's stored values a slot holds. */
 static inline uint32_t run_value(const row_runs *row, uint32_t run, uint32_t slot) {
     if (!row->code_bits) return run * row->length + slot;
-    return run / row->period_runs * row->period_runs * row->length +
+    return run / row->period_runs * row->period_values +
            ek_run_value(row->format, row->length, run % row->period_runs, slot);
+}
+
+static inline bool run_is_filled(const row_runs *row, uint32_t run, uint32_t slot) {
+    return !row->padded || ek_run_filled(row->format, row->length, run % row->period_runs, slot);
 }
 
 /* The slot that is member `e`, 0 or 1, of a pair, where the members are `pair_distance` slots apart. */

@@ -24,7 +24,7 @@ typedef struct {
 
 static inline row_runs row_runs_narrowed(const ek_format *format, uint32_t head_dim, uint32_t longest) {
     row_runs row = row_runs_of(format, head_dim, longest);
-    EK_UNROLL while (row.code_bits > 8 && run_bits(&row) > LANE_RUN_BITS) {
+    EK_UNROLL while (row.code_bits > 8 * row.point_slots && run_bits(&row) > LANE_RUN_BITS) {
         row = row_runs_of(format, head_dim, row.length / 2);
     }
     return row;

@@ -50,7 +50,10 @@ static inline void fragment_load_run(const slice_lane *lane, uint32_t round, uin
                                 ? slice_padded(s, first + run_value(&s->block, run, 0) / length * length) +
                                       run_value(&s->block, 0, slot) % length
                                 : slice_padded(s, first + run_value(&s->block, run, slot));
-        const float given = slice_has_run(lane, round, i) ? column[at] : 0.0f;
+        const float given = slice_has_run(lane, round, i) && !slot_is_padding(&s->block, slot) &&
+                                    run_is_filled(&s->block, run, slot)
+                                ? column[at]
+                                : 0.0f;
         x[slot] = given * separate_weight(&s->block, 0, run, slot);
         if (!s->block.cancels) x[slot] *= masked_code_factor(s, i, slot);
         EK_UNROLL for (uint32_t term = 1; term < separate_terms(&s->block); term++) {

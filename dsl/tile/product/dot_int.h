@@ -61,43 +61,64 @@ static inline void digits_fetch(const float *values, uint32_t first, uint32_t co
     }
 }
 
-/* Rounds and stores four values. The lanes that hold a run work together. */
-static inline void digits_store(const slice_schedule *s, const digit_column *column, uint32_t value,
-                                ek_f32x4 x) {
-    const uint32_t run_lanes = s->block.length / QUAD;
-    uint32_t peak = 0, rounded[QUAD], sum = 0;
+/* The bits of the largest of four magnitudes and `peak`. */
+static inline uint32_t peak_bits(uint32_t peak, ek_f32x4 x) {
     EK_UNROLL for (uint32_t i = 0; i < QUAD; i++) {
         peak = max_u32(peak, ek_f32_to_bits(x[i]) & 0x7fffffff);
     }
-    EK_UNROLL for (uint32_t bit = 1; bit < run_lanes; bit *= 2) {
-        peak = max_u32(peak, ek_shuffle_xor_u32(peak, bit));
-    }
-    const uint32_t exponent = max_u32(peak >> 23, UNIT_BITS + 1) - UNIT_BITS;
+    return peak;
+}
+
+static inline uint32_t unit_exponent(uint32_t peak) {
+    return max_u32(peak >> 23, UNIT_BITS + 1) - UNIT_BITS;
+}
+
+/* The unit's bits. An infinity or a NaN makes it a NaN, which spreads to the results. */
+static inline uint32_t unit_of(uint32_t peak) {
+    return peak >= 0x7f800000 ? 0x7fc00000 : peak == 0 ? 0 : unit_exponent(peak) << 23;
+}
+
+/* Rounds four values of a run. Returns a word for each digit, and last their sum. */
+static inline ek_u32x4 four_digits(ek_f32x4 x, uint32_t peak) {
     /* Adding 1.5 * 2^23 rounds to an integer, in the low bits. With 128 added to each of its bytes, none
      * borrows. */
-    const float rounder = 0x1.8p23f;
+    const float rounder = 0x1.8p23f, inverse = ek_bits_to_f32((254 - unit_exponent(peak)) << 23);
+    uint32_t rounded[QUAD], sum = 0;
     EK_UNROLL for (uint32_t i = 0; i < QUAD; i++) {
-        const uint32_t integer =
-            ek_f32_to_bits(x[i] * ek_bits_to_f32((254 - exponent) << 23) + rounder) - ek_f32_to_bits(rounder);
+        const uint32_t integer = ek_f32_to_bits(x[i] * inverse + rounder) - ek_f32_to_bits(rounder);
         rounded[i] = integer + 0x808080;
         sum += integer;
     }
-    EK_UNROLL for (uint32_t bit = 1; bit < run_lanes; bit *= 2) {
-        sum += ek_shuffle_xor_u32(sum, bit);
-    }
-    if (value >= column->count) return;
     const uint32_t low[2] = {ek_permute_bytes(rounded[0], rounded[1], 0x5140),
                              ek_permute_bytes(rounded[2], rounded[3], 0x5140)};
     const uint32_t high[2] = {ek_permute_bytes(rounded[0], rounded[1], 0x6262),
                               ek_permute_bytes(rounded[2], rounded[3], 0x6262)};
+    return (ek_u32x4){ek_permute_bytes(low[0], low[1], 0x5410) ^ 0x80808080,
+                      ek_permute_bytes(low[0], low[1], 0x7632) ^ 0x80808080,
+                      ek_permute_bytes(high[0], high[1], 0x5410) ^ 0x80808080, sum};
+}
+
+/* Rounds and stores four values. The lanes that hold a run work together. */
+static inline void digits_store(const slice_schedule *s, const digit_column *column, uint32_t value,
+                                ek_f32x4 x) {
+    const uint32_t run_lanes = s->block.length / QUAD;
+    uint32_t peak = peak_bits(0, x);
+    EK_UNROLL for (uint32_t bit = 1; bit < run_lanes; bit *= 2) {
+        peak = max_u32(peak, ek_shuffle_xor_u32(peak, bit));
+    }
+    const ek_u32x4 digits = four_digits(x, peak);
+    uint32_t sum = digits[DIGITS];
+    EK_UNROLL for (uint32_t bit = 1; bit < run_lanes; bit *= 2) {
+        sum += ek_shuffle_xor_u32(sum, bit);
+    }
+    if (value >= column->count) return;
     uint32_t *words = (uint32_t *)(column->digits + digits_at(s, value)) + value % INTEGER_CHUNK / QUAD;
-    words[0] = ek_permute_bytes(low[0], low[1], 0x5410) ^ 0x80808080;
-    words[QUAD] = ek_permute_bytes(low[0], low[1], 0x7632) ^ 0x80808080;
-    words[2 * QUAD] = ek_permute_bytes(high[0], high[1], 0x5410) ^ 0x80808080;
-    /* An infinity or a NaN makes the unit a NaN, which spreads to the results. */
-    const uint32_t unit = peak >= 0x7f800000 ? 0x7fc00000 : peak == 0 ? 0 : exponent << 23;
+    EK_UNROLL for (uint32_t digit = 0; digit < DIGITS; digit++) {
+        words[digit * QUAD] = digits[digit];
+    }
     if (value % s->block.length == 0)
-        column->tails[value / s->block.length] = (ek_f32x2){ek_bits_to_f32(unit), (float)(int32_t)sum};
+        column->tails[value / s->block.length] =
+            (ek_f32x2){ek_bits_to_f32(unit_of(peak)), (float)(int32_t)sum};
 }
 
 /* Stages the column, whose first values digits_fetch has loaded into `x` and `weights`. Returns this lane's
@@ -157,6 +178,34 @@ static inline void fragment_load_digits(const slice_lane *lane, const digit_colu
     }
 }
 
+/* Where a run's values do not lie together, each lane rounds its own fragment of floats. */
+static inline void fragment_make_digits(const slice_lane *lane, ek_u32x4 *fragment) {
+    const slice_schedule *s = lane->schedule;
+    const uint32_t quads = s->block.length / QUAD;
+    EK_UNROLL for (uint32_t run = 0; run < s->rounds * s->round_runs; run++) {
+        const float *floats = lane->fragment + fragment_floats_before(s, run, 0);
+        ek_u32x4 *to = fragment + run * run_digit_vectors(s);
+        ek_f32x4 x[quads];
+        uint32_t peak = 0, sum = 0;
+        EK_UNROLL for (uint32_t quad = 0; quad < quads; quad++) {
+            x[quad] = (ek_f32x4){floats[QUAD * quad], floats[QUAD * quad + 1], floats[QUAD * quad + 2],
+                                 floats[QUAD * quad + 3]};
+            peak = peak_bits(peak, x[quad]);
+        }
+        EK_UNROLL for (uint32_t i = 0; i + 1 < run_digit_vectors(s); i++) {
+            to[i] = (ek_u32x4){0};
+        }
+        EK_UNROLL for (uint32_t quad = 0; quad < quads; quad++) {
+            const ek_u32x4 digits = four_digits(x[quad], peak);
+            EK_UNROLL for (uint32_t digit = 0; digit < DIGITS; digit++) {
+                to[quad / QUAD * DIGITS + digit][quad % QUAD] = digits[digit];
+            }
+            sum += digits[DIGITS];
+        }
+        to[run_digit_vectors(s) - 1] = (ek_u32x4){unit_of(peak), ek_f32_to_bits((float)(int32_t)sum), 0, 0};
+    }
+}
+
 /* ---- Multiplying */
 
 /* The slot that holds a run's value. */
@@ -170,16 +219,19 @@ static inline uint32_t slot_of_value(const row_runs *block, uint32_t value) {
 
 /* Codes of 8 bits are moved down by this, to be signed bytes. */
 static inline uint32_t code_centre(const row_runs *block) {
-    return block->code_bits == 8 ? 128 : 0;
+    return affine_bits(block) == 8 ? 128 : 0;
 }
 
 /* The codes of the run's values from `first` on, each in a byte, counting up from the lowest level less
  * code_centre. */
-static inline uint32_t four_codes(const row_runs *block, const run_codes *codes, uint32_t first) {
+static inline uint32_t four_codes(const slice_lane *lane, const run_codes *codes, uint32_t first) {
+    const row_runs *block = &lane->schedule->block;
+    if (block->point_slots > 1) return decoder_bytes(lane->decoder, codes, first) ^ 0x80808080;
     uint32_t sources[QUAD][32],
         word = 0x01010101 * (ek_analysed(block->format, EK_AFFINE_FLIP) ^ code_centre(block));
     EK_UNROLL for (uint32_t i = 0; i < QUAD; i++) {
-        field_sources(block, slot_of_value(block, first + i), 1, sources[i]);
+        field_sources(block, lane->schedule->gathers ? first + i : slot_of_value(block, first + i), 1,
+                      sources[i]);
     }
     EK_UNROLL for (uint32_t bit = 0, length = 0; bit < block->code_bits; bit += length) {
         bool bytewise = true;
@@ -206,7 +258,7 @@ static inline float run_times_digits(const slice_lane *lane, row_place place, ui
     slice_codes(s, place, i, &codes);
     int32_t dots[DIGITS] = {0};
     EK_UNROLL for (uint32_t value = 0; value < block->length; value += QUAD) {
-        const uint32_t four = four_codes(block, &codes, value);
+        const uint32_t four = four_codes(lane, &codes, value);
         EK_UNROLL for (uint32_t digit = 0; digit < DIGITS; digit++) {
             dots[digit] = ek_bytes_dot(
                 four, x[value / INTEGER_CHUNK * DIGITS + digit][value % INTEGER_CHUNK / QUAD], dots[digit]);
@@ -227,9 +279,10 @@ static inline float run_times_digits(const slice_lane *lane, row_place place, ui
     const float unit = ek_bits_to_f32(tail[0]), sum = ek_bits_to_f32(tail[1]);
     const bool from_zero = ek_known(ek_f32_to_bits(from)) && from == 0.0f;
     const float product = step * (from_zero ? dot : dot + from * sum);
-    *risk = unit *
-            (fabsf(step) * ((float)(1u << block->code_bits) / 2 + (block->zero_point ? fabsf(from) : 0.0f)) +
-             (block->terms > 1 ? fabsf(rest) : EMPTY_SUM));
+    const float peak = block->point_slots > 1 ? ek_point_size(block->format, EK_POINT_PEAK)
+                                              : (float)(1u << block->code_bits) / 2;
+    *risk = unit * (fabsf(step) * (peak + (block->zero_point ? fabsf(from) : 0.0f)) +
+                    (block->terms > 1 ? fabsf(rest) : EMPTY_SUM));
     return unit * (block->terms > 1 ? product + rest * sum : product);
 }
 

@@ -15,7 +15,8 @@ enum {
     SLICE_LANE_BYTES = 64, /* the most bytes of a row that a lane should take */
     SLICE_CHUNKS = 5,      /* the chunks that a lane keeps in flight */
     SLICE_BANKS = 32,
-    INTEGER_CHUNK = 16, /* the values whose digits make one vector */
+    FEW_LEVELS_BYTES = 8 * 1024, /* a larger table takes longer to fill than it saves over shuffles */
+    INTEGER_CHUNK = 16,          /* the values whose digits make one vector */
 };
 
 /* The smallest subnormal binary16 number. */
@@ -27,6 +28,7 @@ typedef struct {
     lookup how;
     bool masks;    /* whether codes are read as subnormal binary16 numbers, and not looked up */
     bool integers; /* whether the products are those of dot_int.h */
+    bool gathers;  /* whether each lane then makes its own digits, from floats */
     uint32_t columns;
     uint32_t round_runs; /* a lane's runs in a round */
     bool twins;          /* whether those runs come in twins (runs.h) */
@@ -38,13 +40,21 @@ typedef struct {
 /* Whether each run is an aligned stretch of values, and all have them in the same order. A run's
  * values are then at constant distances from each other, whatever the gaps in shared memory. */
 static inline bool runs_are_compact(const row_runs *block) {
-    bool compact = true;
+    bool compact = !block->padded;
     EK_UNROLL for (uint32_t i = 0; compact && i < block->values; i++) {
         const uint32_t run = i / block->length, slot = i % block->length;
         compact = run_value(block, run, slot) == run_value(block, run, 0) / block->length * block->length +
                                                      run_value(block, 0, slot) % block->length;
     }
     return compact;
+}
+
+static inline bool slots_are_in_order(const row_runs *block) {
+    bool ordered = true;
+    EK_UNROLL for (uint32_t slot = 0; ordered && slot < block->length; slot++) {
+        ordered = run_value(block, 0, slot) % block->length == slot;
+    }
+    return ordered;
 }
 
 /* How the products are computed. With a small matrix a lane passes through its code once or twice, and
@@ -54,13 +64,19 @@ typedef struct {
     bool light;
 } slice_style;
 
+static inline bool looks_up_few_levels(const row_runs *block) {
+    return block->code_bits && block->code_bits <= 4 && block->point_slots == 1 &&
+           !ek_analysed(block->format, EK_LEVELS_AFFINE);
+}
+
 /* The values of a row that a lane should take: a power of two. */
 static inline uint32_t slice_wanted_slots(const ek_format *format, uint32_t columns, bool light) {
     const uint32_t by_bytes = max_u32(1, SLICE_LANE_BYTES * ek_stored_values(format) / format->bytes);
     const row_runs longest = row_runs_of(format, format->values, RUN_MAX_LENGTH);
     const uint32_t by_code = !target_has_warps() ? 8
                              : light             ? INTEGER_CHUNK
-                                     : max_u32(32, runs_are_twins(&longest) ? 2 * longest.length : 0);
+                                                 : max_u32(looks_up_few_levels(&longest) ? 64 : 32,
+                                               runs_are_twins(&longest) ? 2 * longest.length : 0);
     const uint32_t most = min_u32(by_code, min_u32(SLICE_FLOATS / columns, by_bytes));
     return 1u << log2_u32(max_u32(1, ek_option("slots", most)));
 }
@@ -70,7 +86,7 @@ static inline lookup slice_lookup(const row_runs *block) {
     const bool affine = levels_can_be_spliced(block);
     return lookup_choose(
         block, (lookup_kind)ek_choice("lookup", affine ? LOOKUP_SPLICE : LOOKUP_BEST, LOOKUP_PAIRS + 1),
-        lookup_budget());
+        looks_up_few_levels(block) ? min_u32(lookup_budget(), FEW_LEVELS_BYTES) : lookup_budget());
 }
 
 /* Whether codes can be *masked*, which is cheaper than splicing. Codes that count up from a level of 0 need
@@ -89,12 +105,14 @@ static inline bool codes_can_be_masked(const row_runs *block) {
     return can;
 }
 
-/* Whether a value is a multiple of its code plus a constant, both the same throughout a run. */
+/* Whether a value is a multiple of its code, or of its byte in a point, plus a constant, both the same
+ * throughout a run. */
 static inline bool runs_suit_integers(const row_runs *block) {
     const ek_format *format = block->format;
-    bool suit = !(block->zero_point && block->cancels) && block->code_bits && block->code_bits <= 8 &&
-                ek_analysed(format, EK_LEVELS_AFFINE) && !ek_analysed(format, EK_WEIGHTED) &&
-                block->length >= INTEGER_CHUNK && block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
+    bool suit = !(block->zero_point && block->cancels) && block->code_bits && affine_bits(block) <= 8 &&
+                (ek_analysed(format, EK_LEVELS_AFFINE) || points_are_bytes(block)) &&
+                !ek_analysed(format, EK_WEIGHTED) && block->length >= INTEGER_CHUNK &&
+                block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
     EK_UNROLL for (uint32_t i = block->values; suit && i < block->terms * block->values; i++) {
         suit = ek_weight(format, i / block->values, i % block->values) ==
                ek_weight(format, i / block->values, 0);
@@ -104,12 +122,13 @@ static inline bool runs_suit_integers(const row_runs *block) {
 
 static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t columns, slice_style style) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = slice_wanted_slots(format, columns, style.light);
-    slice_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
+    slice_schedule s = {.block = cut_into_runs(format, format->values, min_u32(slots, RUN_MAX_LENGTH), true),
                         .columns = columns};
     s.compact = runs_are_compact(&s.block);
-    s.integers =
-        uses_tensor_cores(style.precision) && columns == 1 && s.compact && runs_suit_integers(&s.block);
-    s.how = s.integers ? (lookup){.kind = LOOKUP_DIRECT} : slice_lookup(&s.block);
+    const bool points = s.block.point_slots > 1;
+    s.integers = uses_tensor_cores(style.precision) && columns == 1 && runs_suit_integers(&s.block);
+    s.gathers = s.integers && (!s.compact || (points && !slots_are_in_order(&s.block)));
+    s.how = s.integers && !points ? (lookup){.kind = LOOKUP_DIRECT} : slice_lookup(&s.block);
     /* A driver that flushed subnormals would lose every code, so only CUDA masks by default. */
     s.masks = s.how.kind == LOOKUP_SPLICE && codes_can_be_masked(&s.block) &&
               ek_choice("mask", ek_target(EK_ASYNC_COPIES), 2);

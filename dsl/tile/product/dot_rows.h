@@ -23,7 +23,7 @@ static inline uint32_t stream_end_row(const product_team *t) {
 static inline float widened_rows(const product_team *t, const uint8_t *matrix, const float *x, uint32_t first,
                                  uint32_t count) {
     const ek_format *format = t->s->block.format;
-    const uint32_t length = t->layout->row_blocks * format->values;
+    const uint32_t stored = ek_stored_values(format), length = t->layout->row_blocks * stored;
     const bool normalises = t->extras->normalises;
     const row_norm norm =
         normalises ? row_norm_of(EK_RMS, x, length, t->extras->epsilon, true) : (row_norm){1.0f, 0.0f, 1.0f};
@@ -32,7 +32,7 @@ static inline float widened_rows(const product_team *t, const uint8_t *matrix, c
         const uint8_t *row = matrix + (first + i) * (t->layout->row_stride & ~(format->alignment - 1));
         float sum = 0.0f;
         for (uint32_t at = ek_lane(); at < length; at += ek_team_width())
-            sum += ek_decode(format, row + at / format->values * format->bytes, at % format->values, NULL) *
+            sum += ek_decode(format, row + at / stored * format->bytes, at % stored, t->extras->params) *
                    (normalises ? normalised(&norm, x[at]) * t->extras->weight[at] : x[at]);
         sum = ek_team_sum_f32(sum);
         own = ek_lane() == i ? sum : own;
@@ -49,7 +49,7 @@ static inline float stream_rows(const product_team *t, const uint8_t *matrices, 
                    row = first + min_u32(ek_lane(), count - 1);
     const float product =
         stream_product(t, row / s->rows * (t->extras->paired ? 2 : 1) + which, row % s->rows);
-    if (!s->integers) return product;
+    if (!s->integers || !t->layout->row_blocks) return product;
     /* The errors of a lane's runs and of the slices add up as random numbers do. */
     const float parts = (float)(ceil_div_u32(t->layout->row_blocks, s->blocks) * s->rounds * s->round_runs);
     const float least = fmaxf(RISK_MARGIN * rough_sqrt(parts) * ek_bits_to_f32(*workgroup_risk(t)),
@@ -60,7 +60,9 @@ static inline float stream_rows(const product_team *t, const uint8_t *matrices, 
     const uint32_t trusted = ek_count_ones(ek_team_ballot(ek_lane() < count && fabsf(product) >= least));
     if (!ek_team_any(!finite) && 4 * trusted >= count) return result;
     const uint32_t offset = which ? t->extras->offsets[1] : t->extras->offsets[0];
-    return widened_rows(t, matrices + (offset & ~(CHUNK - 1u)), x, first, count);
+    return widened_rows(
+        t, matrices + (offset & ~((t->extras->aligned ? CHUNK : s->block.format->alignment) - 1)), x, first,
+        count);
 }
 
 #endif

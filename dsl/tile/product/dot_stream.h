@@ -48,7 +48,7 @@ static inline uint32_t product_tile_bytes(const slice_schedule *s) {
 
 /* For each slice. */
 static inline uint32_t staged_columns_bytes(const slice_schedule *s) {
-    return s->integers ? digits_bytes(s) : slice_columns_bytes(s);
+    return s->integers && !s->gathers ? digits_bytes(s) : slice_columns_bytes(s);
 }
 
 /* A team's share of the shared bytes for the columns. With much shared memory, each team can have its own
@@ -67,6 +67,7 @@ typedef struct {
     uint32_t offsets[2]; /* of the matrices in their buffer */
     const float *weight;
     float epsilon;
+    const void *params; /* the format's */
 } stream_extras;
 
 /* A team's constants. Tiles are staged at [stage][team]. Before that, the columns pass through the same
@@ -240,8 +241,8 @@ static inline void pass_load_digits(product_team *t, const stream_pass *pass, co
     if (normalises && (!t->extras->started || pass->done > 0))
         digits_fetch(column.weight, column.first, column.count, 0, t->weights);
     pass_fetch(t, pass);
-    if (pass->done == 0 && ek_local_id() == 0) *workgroup_risk(t) = 0;
     t->squares += digits_store_all(s, &column, next, t->weights);
+    if (pass->done == 0) decoder_build_table(lane->decoder);
     if (normalises) {
         const float squares = ek_team_sum_f32(t->squares);
         if (ek_lane() == 0) t->team_squares[ek_team_id()] = squares;
@@ -265,10 +266,12 @@ static inline void multiply_pass(product_team *t, const decoder *d, uint32_t don
     ek_u32x4 digits[s->integers ? fragment_digit_vectors(s) : 1], prefetched[tile_rounds(&shape)];
     stream_pass pass = stream_pass_of(t, &shape, done, aligned_rows, matrix, prefetched);
     slice_lane lane = {s, d, fragment, pass.own, {0}};
-    if (s->integers)
+    if (s->integers && !s->gathers)
         pass_load_digits(t, &pass, &lane, x, digits);
     else
         pass_load_floats(t, &pass, &lane, x);
+    if (s->gathers) fragment_make_digits(&lane, digits);
+    if (s->integers && done == 0 && ek_local_id() == 0) *workgroup_risk(t) = 0;
     ek_barrier();
     multiply_tiles(t, &lane, digits, &pass.pipeline, done > 0);
     if (s->integers) {
@@ -332,17 +335,17 @@ static inline product_team product_team_of(const slice_schedule *s, const stream
 static inline void stream_start(product_team *t, const stream_shape *shape, const uint8_t *matrix) {
     const tile_shape tiles = product_tile_shape(t->s);
     const stream_pass pass = stream_pass_of(t, &tiles, 0, shape->aligned_rows, matrix, NULL);
-    if (t->s->integers && t->extras->normalises)
+    if (t->s->integers && !t->s->gathers && t->extras->normalises)
         digits_fetch(t->extras->weight, 0, pass.blocks * t->s->block.values, 0, t->weights);
     if (target_copies_async()) pipeline_fetch(t, &pass.pipeline, 0, pass.pipeline.at);
 }
 
 /* Multiplies the workgroup's tiles. Afterwards every lane may ask for any stream_product. */
 static inline void stream_multiply(product_team *t, const stream_shape *shape, const uint8_t *matrix,
-                                   const void *params, const float *x, uint8_t *shared) {
+                                   const float *x, uint8_t *shared) {
     const slice_schedule *s = t->s;
     const stream_memory memory = stream_memory_of(s, ek_team_count(), shape->stages);
-    const decoder d = decoder_begin(&s->block, &s->how, params, (float *)(shared + memory.levels),
+    const decoder d = decoder_begin(&s->block, &s->how, t->extras->params, (float *)(shared + memory.levels),
                                     (float *)(shared + memory.table));
     for (uint32_t done = 0; done < t->layout->row_blocks; done += t->split->slices * s->blocks) {
         multiply_pass(t, &d, done, shape->aligned_rows, matrix, x);

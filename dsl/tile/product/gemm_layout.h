@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     gemm_order order;
     row_runs row; /* a tile's part of a row */
-    operand_lookup lookup;
+    f16_lookup lookup;
     uint32_t together; /* the neighbouring runs that a lane takes */
     bool twins;
 } gemm_tile;
@@ -48,7 +48,7 @@ static inline gemm_tile gemm_tile_of(const ek_format *format, gemm_order order) 
                    longest = min_u32(lane_values, RUN_MAX_LENGTH);
     gemm_tile t = {order, row_runs_of(format, order.blocks * format->values, longest)};
     /* A pair cannot span two runs. */
-    if (t.row.length == 1) t.row = cut_into_runs(format, order.blocks * format->values, longest, 0);
+    if (t.row.length == 1) t.row = slow_runs_of(format, order.blocks * format->values, longest);
     t.lookup = operand_choose(&t.row, order.warpgroups ? 32 * 1024 : 8 * 1024);
     t.together = lane_values / t.row.length;
     t.twins = t.together > 1 && runs_are_twins(&t.row);
@@ -64,7 +64,7 @@ static inline uint32_t gemm_run(const gemm_tile *t, uint32_t quarter, uint32_t i
 static inline uint32_t gemm_value(const gemm_tile *t, uint32_t quarter, uint32_t pair, uint32_t e) {
     const uint32_t run_pairs = t->row.length / 2;
     return run_value(&t->row, gemm_run(t, quarter, pair / run_pairs),
-                     pair_slot(t->lookup.pairs.pair_distance, pair % run_pairs, e));
+                     pair_slot(t->lookup.pair_distance, pair % run_pairs, e));
 }
 
 /* The first block of a tile. Rather than run past its row, the last tile overlaps the one before, and the
@@ -116,7 +116,7 @@ static inline uint32_t gemm_tile_blocks(const ek_format *format, uint32_t bytes)
 /* The shared bytes that depend neither on the teams nor on the slabs. */
 static inline uint32_t gemm_common_bytes(const ek_format *format, const gemm_schedule *s) {
     const gemm_tile tile = gemm_tile_of(format, s->order);
-    return lookup_shared_bytes(&tile.lookup.pairs.how) + CHUNK * s->columns + 4 * BANKS_BYTES;
+    return lookup_shared_bytes(&tile.lookup.how) + CHUNK * s->columns + 4 * BANKS_BYTES;
 }
 
 static inline gemm_schedule gemm_schedule_of(const ek_format *format, uint32_t columns, bool warpgroups) {

@@ -19,8 +19,8 @@ typedef struct {
 static inline mma_value_schedule mma_value_schedule_of(const ek_format *format, uint32_t head_dim,
                                                        uint32_t tile_rows, uint32_t budget) {
     const lane_map map = mma_lane_map_of(format, head_dim, MMA_GROUPS, RUN_MAX_LENGTH);
-    const f16_lookup f16 =
-        f16_choose(&map.row, SCALES_EARLY, (f16_kind)ek_choice("v_halves", F16_BEST, F16_TABLE + 1), budget);
+    const f16_lookup f16 = f16_choose_or_centre(
+        &map.row, SCALES_EARLY, (f16_kind)ek_choice("v_halves", F16_BEST, F16_TABLE + 1), budget);
     return (mma_value_schedule){{map, f16.how, tile_rows / QUAD, QUAD, f16.pair_distance}, f16};
 }
 

@@ -85,7 +85,7 @@ static inline key_schedule key_schedule_of(const ek_format *format, uint32_t hea
         .head_dim = head_dim, .quads = tile_rows / QUAD, .basis = basis, .batch = QUAD, .interleave = 1};
     k.map = lane_map_of(format, head_dim, k.quads, RUN_MAX_LENGTH);
     const row_runs *row = &k.map.row;
-    const bool narrow = row->code_bits == 1 && !row->zero_point && !row->cancels &&
+    const bool narrow = row->code_bits == 1 && row->point_slots == 1 && !row->zero_point && !row->cancels &&
                         (wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY);
     if (!narrow || !keys_try_query_table(&k, budget)) {
         k.map = lane_map_of(format, head_dim, k.quads, ek_option("k_slots", LANE_SLOTS));

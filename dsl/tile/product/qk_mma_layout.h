@@ -73,8 +73,9 @@ typedef struct {
 static inline mma_key_schedule mma_key_schedule_of(const ek_format *format, uint32_t head_dim, ek_basis basis,
                                                    uint32_t tile_rows, uint32_t budget) {
     const lane_map map = mma_key_lane_map(format, head_dim);
-    const f16_lookup f16 = f16_choose(&map.row, scale_timing_of(&map.row),
-                                      (f16_kind)ek_choice("k_halves", F16_BEST, F16_TABLE + 1), budget);
+    const f16_lookup f16 =
+        f16_choose_or_centre(&map.row, scale_timing_of(&map.row),
+                             (f16_kind)ek_choice("k_halves", F16_BEST, F16_TABLE + 1), budget);
     return (mma_key_schedule){{map, f16.how, head_dim, tile_rows / QUAD, basis, 0, QUAD, 1}, f16};
 }
 

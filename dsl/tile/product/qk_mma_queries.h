@@ -107,7 +107,7 @@ static inline float mma_key_unmask(const mma_key_schedule *m, uint32_t pair) {
     uint32_t places[2] = {0};
     if (m->f16.kind != F16_MASK) return 1.0f;
     EK_UNROLL for (uint32_t i = 0; i < row->length / 2; i++) {
-        places[i / 8] |= f16_place(row, pair_slot(m->f16.pair_distance, i, 0)) << i % 8 * 4;
+        places[i / 8] |= f16_place(row, pair_slot(m->f16.pair_distance, i, 0), 0) << i % 8 * 4;
     }
     pair %= row->length / 2;
     return ek_bits_to_f32((127 - ((pair < 8 ? places[0] : places[1]) >> pair % 8 * 4 & 7)) << 23);

@@ -7,6 +7,7 @@
 #define __CUDA_ARCH__ 900
 #define __CUDA_ARCH_FEAT_SM90_ALL
 #endif
+extern "C" const int ek_architecture = __CUDA_ARCH__;
 #define __global__
 #define __device__
 #define __shared__

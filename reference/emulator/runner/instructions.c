@@ -64,7 +64,16 @@ static uint32_t dot_of_bytes(uint64_t a, uint64_t b, uint64_t sum) {
     return (uint32_t)sum;
 }
 
+static uint32_t half_of_e4m3(uint64_t bits) {
+    const int exponent = (int)(bits >> 3 & 15), fraction = (int)(bits & 7);
+    const float magnitude = (bits & 0x7f) == 0x7f ? NAN
+                            : exponent            ? ldexpf((float)(8 + fraction), exponent - 10)
+                                                  : ldexpf((float)fraction, -9);
+    return (uint32_t)narrow(bits & 0x80 ? -magnitude : magnitude);
+}
+
 INSTRUCTION(move, x[1])
+INSTRUCTION(widen_e4m3, half_of_e4m3(x[1]) | half_of_e4m3(x[1] >> 8) << 16)
 INSTRUCTION(bytes_dot, dot_of_bytes(x[1], x[2], x[3]))
 INSTRUCTION(join_halves, (x[1] & 0xffff) | (x[2] & 0xffff) << 16)
 INSTRUCTION(choose, x[3] ? x[1] : x[2])
@@ -121,6 +130,7 @@ const ptx_instruction ptx_arithmetic[] = {
     {"lop3.b32", "11111", 1, logic},
     {"dp4a.s32.s32", "1111", 1, bytes_dot},
     {"prmt.b32", "1111", 1, permute},
+    {"cvt.rn.f16x2.e4m3x2", "11", 1, widen_e4m3},
     {"cvt.f32.f16", "11", 1, widen_half},
     {"cvt.rn.f16.f32", "11", 1, narrow_float},
     {"cvt.rn.f16x2.f32", "111", 1, narrow_pair},

@@ -148,6 +148,9 @@ static void run_job(const char *path) {
     if (!symbol) fault("%s", dlerror());
     void (*kernel)(void);
     memcpy(&kernel, &symbol, sizeof kernel);
+    /* Older GPUs start no launch early. */
+    const int *architecture = dlsym(library, "ek_architecture");
+    if (architecture && *architecture < 900) launch.awaits = false;
     run(file, kernel);
     if (fclose(file) != 0) fault("cannot write the job: %s", strerror(errno));
     ptx_forget();

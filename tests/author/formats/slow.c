@@ -1,8 +1,8 @@
 /* A decoder for each thing that the analysis can find in its way. */
 #include "shorthand.h"
 
-static const float pairs[256][2] = {{1, 2}, {3, -1}, {-2, 5}};
-static const uint8_t powers[5] = {1, 3, 9, 27, 81};
+/* Ten digits in base 3 fill 16 bits. */
+static const uint16_t powers[10] = {1, 3, 9, 27, 81, 243, 729, 2187, 6561, 19683};
 
 static float clamp(float x) {
     return fminf(x, 6.0f);
@@ -27,11 +27,11 @@ FORMAT(half_offset, 16, ek_f16 d; ek_f16 m; uint8_t qs[8];
 FORMAT(wide, 2, uint32_t qs[4];, return (float)(b->qs[2 * i] % 1000 * (b->qs[2 * i + 1] % 1000)););
 FORMAT(own_codebook, 16, ek_f16 levels[4]; uint8_t qs[4]; uint8_t spare[2];
        , return F16(b->levels[ek_bits(b->qs, 2 * i, 2)]););
-FORMAT(mixed_widths, 16, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (NIBBLE & (i < 8 ? 15 : 7)););
-FORMAT(base_3, 40, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (b->qs[i / 5] / powers[i % 5] % 3 - 1););
-FORMAT(vector_codebook, 32, ek_f16 d; uint8_t qs[16];, return F16(b->d) * pairs[b->qs[i / 2]][i % 2];);
-FORMAT(scattered, 16, uint8_t qs[10];, uint32_t code = 0;
-       for (uint32_t bit = 0; bit < 5; bit++) code |= ek_bits(b->qs, 16 * bit + i * (2 * bit + 1) % 16, 1)
+FORMAT(growing_widths, 16, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (NIBBLE & (i < 8 ? 15 : 7)););
+FORMAT(long_number, 40, ek_f16 d; uint16_t qs[4];
+       , return F16(b->d) * (b->qs[i / 10] / powers[i % 10] % 3 - 1););
+FORMAT(scattered, 64, uint8_t qs[40];, uint32_t code = 0;
+       for (uint32_t bit = 0; bit < 5; bit++) code |= ek_bits(b->qs, 64 * bit + i * (2 * bit + 1) % 64, 1)
                                                       << bit;
        return code;);
 

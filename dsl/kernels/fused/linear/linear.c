@@ -60,7 +60,7 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
     const uint32_t end = stream_end_row(&t);
     const epilogue e = {activation, &rules, gated, EPILOGUE_ARGUMENTS};
     row_addends addends = linear_addends(&e, expert * layout.n_rows, layer_first_row(&t) + ek_lane(), end);
-    stream_multiply(&t, &shape, matrices, NULL, x, shared);
+    stream_multiply(&t, &shape, matrices, x, shared);
     for (uint32_t first = layer_first_row(&t); first < end; first += ek_local_size()) {
         const uint32_t row = first + ek_lane();
         if (!reads_y_early() && rules.flags & ACCUMULATES && row < end) addends.residual = y[row];

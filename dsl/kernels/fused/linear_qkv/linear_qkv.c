@@ -59,7 +59,7 @@ static inline void qkv_multiply(const ek_format *format, slice_style style, cons
     const product_layout layout = {own->part.n_rows, blocks, 1, blocks * format->bytes, all->extent, 0, 0};
     product_team t = product_team_of(&s, shape, &layout, &split, extras, own->group, b->shared);
     layer_begin(&t, shape, b->matrices);
-    stream_multiply(&t, shape, b->matrices, NULL, b->x, b->shared);
+    stream_multiply(&t, shape, b->matrices, b->x, b->shared);
     for (uint32_t first = layer_first_row(&t); first < stream_end_row(&t); first += ek_local_size()) {
         const float product = stream_rows(&t, b->matrices, b->x, 0, first);
         const uint32_t row = first + ek_lane();
