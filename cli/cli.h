@@ -30,7 +30,8 @@ struct cli_command {
 };
 
 extern const cli_command command_bench, command_contract, command_devices, command_emit, command_eval,
-    command_explain, command_list, command_new, command_run, command_stage, command_tune, command_verify;
+    command_explain, command_list, command_new, command_quantize, command_run, command_stage, command_tune,
+    command_verify;
 
 /* ---- Options */
 
@@ -45,6 +46,7 @@ typedef enum {
     OUTPUT_CHART,
     OUTPUT_LOGITS,
     OUTPUT_DUMP,
+    OUTPUT_MODEL,
     OUTPUT_SOURCE
 } output_kind;
 

@@ -2,7 +2,7 @@
 #include "cli/outputs.h"
 
 #include "support/files.h"
-#include "support/tensor.h"
+#include "support/gguf.h"
 #include "tools/plots/svg.h"
 
 #include <cJSON.h>
@@ -79,6 +79,15 @@ static bool is_dump(arena *memory, const char *path) {
     return has_only_tensors(memory, path, "k", 3);
 }
 
+static bool is_quantized_model(arena *memory, const char *path) {
+    gguf_header header = {.memory = memory};
+    if (file_is_gguf(path)) return !gguf_read(&header, path) && gguf_find(&header, QUANTIZED_BY);
+    tensor_set set = {.memory = memory};
+    const bool is = !tensors_open(&set, path) && tensors_find_note(&set, QUANTIZED_BY);
+    tensors_close(&set);
+    return is;
+}
+
 static const struct {
     const char *name;
     bool (*is_one)(arena *memory, const char *path); /* null where nothing may be replaced */
@@ -91,6 +100,7 @@ static const struct {
     [OUTPUT_CHART] = {"a chart that ekgen drew", is_chart},
     [OUTPUT_LOGITS] = {"a file of logits", is_logits},
     [OUTPUT_DUMP] = {"a dump of q, k and v", is_dump},
+    [OUTPUT_MODEL] = {"a model that ekgen quantised", is_quantized_model},
     [OUTPUT_SOURCE] = {NULL, NULL},
 };
 

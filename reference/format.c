@@ -133,6 +133,11 @@ void format_decode(const native_format *format, const void *params, const uint8_
 
 void format_encode(const native_format *format, const void *params, ek_basis basis, const float *values,
                    int64_t length, uint8_t *row) {
+    format_encode_weighted(format, params, basis, values, NULL, length, row);
+}
+
+void format_encode_weighted(const native_format *format, const void *params, ek_basis basis,
+                            const float *values, const float *importance, int64_t length, uint8_t *row) {
     const ek_format *definition = format->definition;
     const ek_basis taken = definition->encode_stored ? EK_STORED : EK_NATURAL;
     const ek_encoder encoder = taken == EK_STORED ? definition->encode_stored : definition->encode;
@@ -145,7 +150,11 @@ void format_encode(const native_format *format, const void *params, ek_basis bas
         watch_begin("the encoder of", definition->name,
                     "it must accept any finite values: look for a loop that never ends, an index outside an "
                     "array, or a division by zero");
-        ek_encode(definition, encoder, input, row + format_row_bytes(format, done), params);
+        uint8_t *blocks = row + format_row_bytes(format, done);
+        if (importance)
+            ek_encode_weighted(definition, input, importance + done, blocks, params);
+        else
+            ek_encode(definition, encoder, input, blocks, params);
     }
     watch_end();
     arena_release(&memory);

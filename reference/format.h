@@ -65,6 +65,9 @@ void format_decode(const native_format *format, const void *params, const uint8_
 /* Gives exactly the bytes that `set_rows` must write. */
 void format_encode(const native_format *format, const void *params, ek_basis basis, const float *values,
                    int64_t length, uint8_t *row);
+/* `importance` may be null. Only then does it leave .encode_weighted unread, which a bundle of 0.1 lacks. */
+void format_encode_weighted(const native_format *format, const void *params, ek_basis basis,
+                            const float *values, const float *importance, int64_t length, uint8_t *row);
 
 /* ---- basis.c. The results are in `memory`, or are the input itself where the format has no basis. */
 

@@ -56,28 +56,45 @@ bool file_write(const char *path, const void *bytes, size_t length) {
     return fclose(file) == 0 && written;
 }
 
-static bool write_to_disk(const char *path, const void *bytes, size_t length) {
-    FILE *file = fopen(path, "wb");
-    if (!file) return false;
-    const bool written =
-        fwrite(bytes, 1, length, file) == length && fflush(file) == 0 && fsync(fileno(file)) == 0;
-    return fclose(file) == 0 && written;
+bool file_stream_open(file_stream *stream, arena *memory, const char *path) {
+    struct stat facts;
+    const bool exists = stat(path, &facts) == 0;
+    char resolved[PATH_MAX];
+    *stream =
+        (file_stream){.path = exists && realpath(path, resolved) ? arena_string(memory, resolved) : path};
+    if (!exists || S_ISREG(facts.st_mode))
+        stream->unfinished = arena_printf(memory, "%s.%ld.tmp", stream->path, (long)getpid());
+    stream->file = fopen(stream->unfinished ? stream->unfinished : path, "wb");
+    return stream->file && (!exists || !stream->unfinished || chmod(stream->unfinished, facts.st_mode) == 0);
+}
+
+bool file_stream_write(file_stream *stream, const void *bytes, size_t length) {
+    return !length || fwrite(bytes, 1, length, stream->file) == length;
+}
+
+bool file_stream_finish(file_stream *stream) {
+    if (fflush(stream->file) != 0 || (stream->unfinished && fsync(fileno(stream->file)) != 0)) return false;
+    const bool closed = fclose(stream->file) == 0;
+    stream->file = NULL;
+    if (!closed || (stream->unfinished && rename(stream->unfinished, stream->path) != 0)) return false;
+    stream->unfinished = NULL;
+    return true;
+}
+
+void file_stream_abandon(file_stream *stream) {
+    const int failure = errno;
+    if (stream->file) fclose(stream->file);
+    if (stream->unfinished) unlink(stream->unfinished);
+    *stream = (file_stream){0};
+    errno = failure;
 }
 
 bool file_replace(arena *memory, const char *path, const void *bytes, size_t length) {
-    struct stat facts;
-    const bool exists = stat(path, &facts) == 0;
-    if (exists && !S_ISREG(facts.st_mode)) return file_write(path, bytes, length);
-    char resolved[PATH_MAX];
-    if (exists && realpath(path, resolved)) path = resolved;
-    const char *unfinished = arena_printf(memory, "%s.%ld.tmp", path, (long)getpid());
-    if (write_to_disk(unfinished, bytes, length) && (!exists || chmod(unfinished, facts.st_mode) == 0) &&
-        rename(unfinished, path) == 0)
-        return true;
-    const int failure = errno;
-    unlink(unfinished);
-    errno = failure;
-    return false;
+    file_stream stream;
+    const bool written = file_stream_open(&stream, memory, path) &&
+                         file_stream_write(&stream, bytes, length) && file_stream_finish(&stream);
+    file_stream_abandon(&stream);
+    return written;
 }
 
 bool file_exists(const char *path) {

@@ -5,6 +5,7 @@
 #include "support/text.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 /* The bytes, and a terminating zero after them. `length` may be null. */
 char *file_read(arena *memory, const char *path, size_t *length);
@@ -15,6 +16,18 @@ bool file_write(const char *path, const void *bytes, size_t length);
 /* Creates or replaces the file at once, so that a failure leaves the old one whole. A link is followed. */
 bool file_replace(arena *memory, const char *path, const void *bytes, size_t length);
 bool file_exists(const char *path);
+
+/* As file_replace, piece by piece. Until it is finished, the bytes go to a file of another name. */
+typedef struct {
+    FILE *file;
+    const char *path, *unfinished; /* the latter is null for a device or a pipe */
+} file_stream;
+
+bool file_stream_open(file_stream *stream, arena *memory, const char *path);
+bool file_stream_write(file_stream *stream, const void *bytes, size_t length);
+bool file_stream_finish(file_stream *stream);
+/* Call this in any case. It removes what was not finished, and leaves errno as it is. */
+void file_stream_abandon(file_stream *stream);
 
 bool directory_exists(const char *path);
 /* Creates the directory and its parents. */

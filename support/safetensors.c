@@ -4,11 +4,11 @@
 #include "support/tensor.h"
 
 #include <cJSON.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100 * 1000 * 1000 };
+#define METADATA "__metadata__"
 
 /* The number of whole numbers in the list, or -1 if it is anything else or has more than `most`. */
 static int read_counts(const cJSON *list, uint64_t *counts, int most) {
@@ -55,6 +55,11 @@ static const char *add_tensor(tensor_set *set, const cJSON *entry, const uint8_t
     return NULL;
 }
 
+static void add_notes(tensor_set *set, const cJSON *notes) {
+    for (const cJSON *note = notes->child; note; note = note->next)
+        if (note->string && cJSON_IsString(note)) tensors_put_note(set, note->string, note->valuestring);
+}
+
 const char *safetensors_parse(tensor_set *set, const uint8_t *bytes, size_t size) {
     if (size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{') return "it is not a safetensors file";
     uint64_t length = 0;
@@ -67,7 +72,10 @@ const char *safetensors_parse(tensor_set *set, const uint8_t *bytes, size_t size
     if (!header) return "its header is not valid JSON";
     const char *problem = NULL;
     for (const cJSON *entry = header->child; entry && !problem; entry = entry->next) {
-        if (!strcmp(entry->string, "__metadata__")) continue;
+        if (!strcmp(entry->string, METADATA)) {
+            add_notes(set, entry);
+            continue;
+        }
         problem = add_tensor(set, entry, bytes + LENGTH_BYTES + length, size - LENGTH_BYTES - length);
         if (problem) problem = arena_printf(set->memory, "tensor '%.200s': %s", entry->string, problem);
     }
@@ -81,10 +89,13 @@ static void add_counts(cJSON *object, const char *key, const uint64_t *counts, u
         cJSON_AddItemToArray(list, cJSON_CreateNumber((double)counts[i]));
 }
 
-bool safetensors_write(arena *memory, const char *path, const tensor *tensors, size_t count) {
-    cJSON *header = cJSON_CreateObject();
+text safetensors_header(const tensor_set *set) {
+    cJSON *header = cJSON_CreateObject(),
+          *notes = set->notes.count ? cJSON_AddObjectToObject(header, METADATA) : NULL;
+    for (uint32_t i = 0; i < set->notes.count; i++)
+        cJSON_AddStringToObject(notes, set->notes.items[i].key, set->notes.items[i].value);
     uint64_t data_bytes = 0;
-    for (const tensor *t = tensors; t < tensors + count; t++) {
+    for (const tensor *t = set->tensors.items; t < set->tensors.items + set->tensors.count; t++) {
         cJSON *entry = cJSON_AddObjectToObject(header, t->name);
         cJSON_AddStringToObject(entry, "dtype", t->type->name);
         add_counts(entry, "shape", t->shape, t->rank);
@@ -93,20 +104,27 @@ bool safetensors_write(arena *memory, const char *path, const tensor *tensors, s
     }
     char *json = cJSON_PrintUnformatted(header);
     cJSON_Delete(header);
-    if (!json) {
-        errno = ENOMEM;
-        return false;
-    }
-
     /* Spaces after the header align the data. */
-    const size_t used = strlen(json), length = (used + 7) / 8 * 8, size = LENGTH_BYTES + length + data_bytes;
-    uint8_t *file = arena_alloc(memory, size), *next = file + LENGTH_BYTES + length;
+    const size_t length = (strlen(json) + 7) / 8 * 8;
+    text out = {.memory = set->memory};
     for (int i = 0; i < LENGTH_BYTES; i++)
-        file[i] = (uint8_t)((uint64_t)length >> (8 * i));
-    for (size_t i = 0; i < length; i++)
-        file[LENGTH_BYTES + i] = i < used ? (uint8_t)json[i] : ' ';
+        text_append(&out, &(char){(char)((uint64_t)length >> 8 * i)}, 1);
+    text_printf(&out, "%-*s", (int)length, json);
     cJSON_free(json);
-    for (const tensor *t = tensors; t < tensors + count; next += tensor_size(t++))
-        if (tensor_size(t)) memcpy(next, t->bytes, tensor_size(t));
-    return file_replace(memory, path, file, size);
+    return out;
+}
+
+bool safetensors_write(arena *memory, const char *path, const tensor *tensors, size_t count) {
+    tensor_set set = {.memory = memory};
+    for (size_t i = 0; i < count; i++)
+        LIST_PUSH(memory, set.tensors, tensors[i]);
+    const text header = safetensors_header(&set);
+    file_stream file;
+    bool written =
+        file_stream_open(&file, memory, path) && file_stream_write(&file, header.chars, header.length);
+    for (const tensor *t = tensors; written && t < tensors + count; t++)
+        written = file_stream_write(&file, t->bytes, tensor_size(t));
+    written = written && file_stream_finish(&file);
+    file_stream_abandon(&file);
+    return written;
 }

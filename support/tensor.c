@@ -21,6 +21,12 @@ const tensor_type *tensor_type_named(const char *name) {
     return NULL;
 }
 
+const tensor_type *tensor_type_named_in_any_case(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (!strcasecmp(types[i].name, name)) return &types[i];
+    return NULL;
+}
+
 const tensor_type *tensor_type_of(tensor_kind kind, uint32_t bytes) {
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (types[i].kind == kind && types[i].bytes == bytes) return &types[i];
@@ -80,4 +86,18 @@ const tensor *tensors_find(const tensor_set *set, const char *name) {
     for (uint32_t i = 0; i < set->tensors.count; i++)
         if (!strcmp(set->tensors.items[i].name, name)) return &set->tensors.items[i];
     return NULL;
+}
+
+const char *tensors_find_note(const tensor_set *set, const char *key) {
+    for (uint32_t i = 0; i < set->notes.count; i++)
+        if (!strcmp(set->notes.items[i].key, key)) return set->notes.items[i].value;
+    return NULL;
+}
+
+void tensors_put_note(tensor_set *set, const char *key, const char *value) {
+    uint32_t i = 0;
+    while (i < set->notes.count && strcmp(set->notes.items[i].key, key) != 0)
+        i++;
+    if (i == set->notes.count) LIST_PUSH(set->memory, set->notes, {arena_string(set->memory, key), NULL});
+    set->notes.items[i].value = arena_string(set->memory, value);
 }

@@ -1,6 +1,6 @@
 /* Finds and maps the files that hold tensors. */
 #include "support/files.h"
-#include "support/tensor.h"
+#include "support/gguf.h"
 
 #include <cJSON.h>
 #include <errno.h>
@@ -20,7 +20,8 @@ const char *tensors_map_file(const char *path, tensor_mapping *mapping) {
     else if (facts.st_size == 0)
         problem = "it is empty";
     else {
-        mapping->size = (size_t)facts.st_size;
+        *mapping =
+            (tensor_mapping){.size = (size_t)facts.st_size, .device = facts.st_dev, .inode = facts.st_ino};
         mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, file, 0);
         if (mapping->bytes == MAP_FAILED) problem = strerror(errno);
     }
@@ -28,7 +29,35 @@ const char *tensors_map_file(const char *path, tensor_mapping *mapping) {
     return problem;
 }
 
+bool mapping_is_of(const tensor_mapping *mapping, const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && facts.st_dev == mapping->device && facts.st_ino == mapping->inode;
+}
+
+void tensors_forget(const tensor_mappings *mappings, const uint8_t *bytes, size_t size) {
+    for (const tensor_mapping *m = mappings->items; m < mappings->items + mappings->count; m++) {
+        const size_t at = (uintptr_t)bytes - (uintptr_t)m->bytes, lead = at % (size_t)sysconf(_SC_PAGESIZE);
+        if (at < m->size) madvise((uint8_t *)m->bytes + at - lead, size + lead, MADV_DONTNEED);
+    }
+}
+
+void tensors_unmap(tensor_mappings *mappings) {
+    for (; mappings->count > 0; mappings->count--)
+        munmap(mappings->items[mappings->count - 1].bytes, mappings->items[mappings->count - 1].size);
+}
+
+static const char *open_gguf(tensor_set *set, const char *path) {
+    gguf_header header = {.memory = set->memory};
+    const char *problem = gguf_open(&header, path);
+    for (uint32_t i = 0; i < header.mappings.count; i++)
+        LIST_PUSH(set->memory, set->mappings, header.mappings.items[i]);
+    for (uint32_t i = 0; !problem && i < header.tensors.count; i++)
+        LIST_PUSH(set->memory, set->tensors, gguf_as_tensor(&header.tensors.items[i]));
+    return problem;
+}
+
 static const char *open_file(tensor_set *set, const char *path) {
+    if (file_is_gguf(path)) return open_gguf(set, path);
     tensor_mapping mapping = {0};
     const char *problem = tensors_map_file(path, &mapping);
     if (!problem) {
@@ -77,7 +106,6 @@ const char *tensors_open(tensor_set *set, const char *path) {
 }
 
 void tensors_close(tensor_set *set) {
-    for (uint32_t i = 0; i < set->mappings.count; i++)
-        munmap(set->mappings.items[i].bytes, set->mappings.items[i].size);
+    tensors_unmap(&set->mappings);
     *set = (tensor_set){.memory = set->memory};
 }

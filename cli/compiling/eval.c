@@ -27,7 +27,8 @@ static bool check_operands(cli *self) {
     for (uint32_t i = 0; i < self->work->selection.files.count && self->work->status == STATUS_OK; i++) {
         const char *word = self->work->selection.files.items[i],
                    *namesake = arena_printf(self->work->memory, "%s.c", word);
-        if (path_ends_with(word, ".npy") || path_ends_with(word, ".safetensors"))
+        if (path_ends_with(word, ".npy") || path_ends_with(word, ".safetensors") ||
+            path_ends_with(word, ".gguf"))
             workspace_misuse(self->work, "%s is no DSL file; did you mean '--tensors %s'?", word, word);
         else if (!file_exists(word) && file_exists(namesake))
             workspace_misuse(self->work, "there is no file %s; did you mean '%s'?", word, namesake);
@@ -53,9 +54,9 @@ static int run(cli *self) {
         {"--tokens", "N", "of synthetic data (512)", .integer = &o.tokens, .minimum = 1,
          .maximum = MAX_TOKENS},
         {"--seed", "N", "of synthetic data (1)", .integer = &o.seed},
-        {"--tensors", "FILE", "a safetensors file with q, k and v, or a .npy file of keys",
+        {"--tensors", "FILE", "a safetensors or GGUF file with q, k and v, or a .npy file of keys",
          .string = &o.tensors},
-        {"--keys", "FILE[:NAME]", "the keys, from a .npy or safetensors file", .string = &o.keys},
+        {"--keys", "FILE[:NAME]", "the keys, from a .npy, safetensors or GGUF file", .string = &o.keys},
         {"--values", "FILE[:NAME]", "the values (the keys)", .string = &o.values},
         {"--queries", "FILE[:NAME]", "the queries (synthetic ones)", .string = &o.queries},
         {"--layout", "token-major|head-major",

@@ -185,6 +185,8 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
     format->ggml_type = (int32_t)number_member(s, format, "ggml_type");
     /* A type left out is 0, which in ggml is a plain float. */
     if (!format->ggml_type && (format->values != 1 || format->bytes != sizeof(float))) format->ggml_type = -1;
+    format->encode_blocks = number_member(s, format, "encode_blocks");
+    if (!format->encode_blocks) format->encode_blocks = 1;
     format->has_defaults = format_member(s, format, "defaults").function != NULL;
     const bool natural = format_member(s, format, "encode").function,
                stored = format_member(s, format, "encode_stored").function;
@@ -205,6 +207,10 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
     if (format_member(s, format, "encode_group").function && !format->has_encoder)
         fail(s, "add .encode or .encode_stored, which it is checked against",
              "the format '%s' has only an .encode_group", format->name);
+    format->has_weighted_encoder = format_member(s, format, "encode_weighted").function != NULL;
+    if (format->has_weighted_encoder && !natural)
+        fail(s, "add .encode, which may call it with equal weights",
+             "the format '%s' has .encode_weighted without .encode", format->name);
     read_basis(s, format);
     raise_deferred(s);
     if (!descriptor->at.file->library) check_decoder(p, format);

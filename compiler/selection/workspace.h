@@ -58,7 +58,7 @@ typedef struct {
     const char *name;
     uint32_t values, stored, span, bytes, params_bytes;
     int32_t ggml_type;
-    bool has_encoder;
+    bool has_encoder, has_weighted_encoder;
 } format_facts;
 
 typedef LIST(format_facts) format_list;

@@ -99,7 +99,8 @@ enum { EK_MAX_BASIS_STEPS = 8 };
     void (*encode_stored)(const float *, BLOCK *__VA_ARGS__);                                                \
     void (*encode_group)(const float *, BLOCK *__VA_ARGS__);                                                 \
     void (*defaults)(P *);                                                                                   \
-    ek_basis_step basis[EK_MAX_BASIS_STEPS]
+    ek_basis_step basis[EK_MAX_BASIS_STEPS];                                                                 \
+    void (*encode_weighted)(const float *, const float *, BLOCK *__VA_ARGS__)
 
 /* Any format, as a generic kernel sees it. Call its functions through ek_decode and ek_encode, which
  * pass parameters only to a format that takes them. */
@@ -150,6 +151,16 @@ static inline void ek_encode(const ek_format *format, ek_encoder encoder, const 
         encoder(x, blocks, params);
     else
         ((void (*)(const float *, void *))(void (*)(void))encoder)(x, blocks);
+}
+
+/* The same for .encode_weighted, with each value's importance. */
+static inline void ek_encode_weighted(const ek_format *format, const float *x, const float *importance,
+                                      void *blocks, const void *params) {
+    if (format->params_bytes)
+        format->encode_weighted(x, importance, blocks, params);
+    else
+        ((void (*)(const float *, const float *, void *))(void (*)(void))format->encode_weighted)(
+            x, importance, blocks);
 }
 
 /* Entry i of a step's table. */

@@ -1,5 +1,5 @@
 /* iq4_nl: 32 codes of 4 bits into unevenly spaced levels, and a scale. */
-#include "formats/codec.h"
+#include "formats/fit.h"
 #include "formats/levels.h"
 
 typedef struct {
@@ -28,4 +28,15 @@ static void iq4_nl_encode(const float *x, iq4_nl *b) {
     b->d = ek_f32_to_f16(copysignf(correlation / energy, gain));
 }
 
-EK_FORMAT(iq4_nl, .values = 32, .decode = iq4_nl_decode, .encode = iq4_nl_encode, .ggml_type = 20);
+static void iq4_nl_encode_weighted(const float *x, const float *importance, iq4_nl *b) {
+    const fit_shape shape = {
+        .groups = 1, .length = 32, .least_scale = 1, .most_scale = 1, .codes = 16, .levels = iq4_levels};
+    fitted_block fit;
+    fit_scales(&shape, x, importance, &fit);
+    b->d = fit.d;
+    for (uint32_t i = 0; i < 32; i++)
+        ek_put_bits(b->qs, codec_nibble_at(i), 4, fit_code(&shape, &fit, x, i));
+}
+
+EK_FORMAT(iq4_nl, .values = 32, .decode = iq4_nl_decode, .encode = iq4_nl_encode,
+          .encode_weighted = iq4_nl_encode_weighted, .ggml_type = 20);

@@ -1,5 +1,5 @@
 /* q5_0: 32 codes of 5 bits, evenly spaced around zero, and a scale. */
-#include "formats/codec.h"
+#include "formats/fit.h"
 
 typedef struct {
     ek_f16 d;
@@ -22,4 +22,18 @@ static void q5_0_encode(const float *x, q5_0 *b) {
     }
 }
 
-EK_FORMAT(q5_0, .values = 32, .decode = q5_0_decode, .encode = q5_0_encode, .ggml_type = 6);
+static void q5_0_encode_weighted(const float *x, const float *importance, q5_0 *b) {
+    const fit_shape shape = {
+        .groups = 1, .length = 32, .least_scale = 1, .most_scale = 1, .codes = 32, .lowest = -16};
+    fitted_block fit;
+    fit_scales(&shape, x, importance, &fit);
+    b->d = fit.d;
+    for (uint32_t i = 0; i < 32; i++) {
+        const uint32_t code = fit_code(&shape, &fit, x, i);
+        ek_put_bits(b->qs, codec_nibble_at(i), 4, code % 16);
+        ek_put_bits(b->qh, i, 1, code / 16);
+    }
+}
+
+EK_FORMAT(q5_0, .values = 32, .decode = q5_0_decode, .encode = q5_0_encode,
+          .encode_weighted = q5_0_encode_weighted, .ggml_type = 6);

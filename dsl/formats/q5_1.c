@@ -1,5 +1,5 @@
 /* q5_1: 32 codes of 5 bits, evenly spaced upwards from a minimum. */
-#include "formats/codec.h"
+#include "formats/fit.h"
 
 typedef struct {
     ek_f16 d, m;
@@ -24,4 +24,19 @@ static void q5_1_encode(const float *x, q5_1 *b) {
     }
 }
 
-EK_FORMAT(q5_1, .values = 32, .decode = q5_1_decode, .encode = q5_1_encode, .ggml_type = 7);
+static void q5_1_encode_weighted(const float *x, const float *importance, q5_1 *b) {
+    const fit_shape shape = {
+        .groups = 1, .length = 32, .least_scale = 1, .most_scale = 1, .codes = 32, .minima = FIT_ANY_MINIMA};
+    fitted_block fit;
+    fit_scales(&shape, x, importance, &fit);
+    b->d = fit.d;
+    b->m = ek_f32_to_f16(-ek_f16_to_f32(fit.dmin));
+    for (uint32_t i = 0; i < 32; i++) {
+        const uint32_t code = fit_code(&shape, &fit, x, i);
+        ek_put_bits(b->qs, codec_nibble_at(i), 4, code % 16);
+        ek_put_bits(b->qh, i, 1, code / 16);
+    }
+}
+
+EK_FORMAT(q5_1, .values = 32, .decode = q5_1_decode, .encode = q5_1_encode,
+          .encode_weighted = q5_1_encode_weighted, .ggml_type = 7);

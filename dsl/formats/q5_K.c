@@ -10,10 +10,30 @@ typedef struct {
 
 static float q5_K_decode(const q5_K *b, uint32_t i) {
     const uint32_t group = i / 32;
-    const uint32_t low = ek_bits(b->qs, 8 * (32 * (group / 2) + i % 32) + 4 * (group % 2), 4);
+    const uint32_t low = ek_bits(b->qs, k_nibble_at(i), 4);
     const uint32_t code = low | ek_bits(b->qh, 8 * (i % 32) + group, 1) << 4;
     return ek_f16_to_f32(b->d) * k_factor(b->scales, group, K_SCALE) * (float)code -
            ek_f16_to_f32(b->dmin) * k_factor(b->scales, group, K_MINIMUM);
 }
 
-EK_FORMAT(q5_K, .values = 256, .decode = q5_K_decode, .ggml_type = 13);
+static void q5_K_encode_weighted(const float *x, const float *importance, q5_K *b) {
+    const fit_shape shape = {
+        .groups = 8, .length = 32, .codes = 32, .most_scale = 63, .minima = FIT_POSITIVE_MINIMA};
+    fitted_block fit;
+    fit_scales(&shape, x, importance, &fit);
+    b->d = fit.d;
+    b->dmin = fit.dmin;
+    k_put_factors(b->scales, &fit);
+    for (uint32_t i = 0; i < 256; i++) {
+        const uint32_t code = fit_code(&shape, &fit, x, i);
+        ek_put_bits(b->qs, k_nibble_at(i), 4, code % 16);
+        ek_put_bits(b->qh, 8 * (i % 32) + i / 32, 1, code / 16);
+    }
+}
+
+static void q5_K_encode(const float *x, q5_K *b) {
+    q5_K_encode_weighted(x, NULL, b);
+}
+
+EK_FORMAT(q5_K, .values = 256, .decode = q5_K_decode, .encode = q5_K_encode,
+          .encode_weighted = q5_K_encode_weighted, .ggml_type = 13);

@@ -12,6 +12,7 @@
 #include "lower/products.c"
 #include "lower/rope.c"
 #include "lower/rows.c"
+#include "lower/types.c"
 #include "lower/view.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 

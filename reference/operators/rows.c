@@ -6,6 +6,7 @@
 #include "reference/verify/sweep.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define GET_ROWS_CONSTANT 8
@@ -194,6 +195,13 @@ static void expect_get(trial *t, const subject *s) {
         expect_gathered(t, s, &x, i / x.index_count, i % x.index_count);
 }
 
+/* Mean squares of activations, which span many orders of magnitude and may be 0. */
+static void generate_importance(generator *g, int64_t count) {
+    float *importance = generate_floats(g, "importance", count, 3);
+    for (int64_t i = 0; i < count; i++)
+        importance[i] = i % 19 == 7 ? 0 : expf(importance[i]);
+}
+
 static void generate_set(generator *g) {
     transfer x;
     if (!format_can_encode(g->subject->format))
@@ -203,6 +211,7 @@ static void generate_set(generator *g) {
                     values = generate_array(g, &x.values);
     rows.argument->output = rows.argument->streamed = values.argument->streamed = true;
     random_bytes(&g->random, rows.argument->bytes, rows.argument->size);
+    if (subject_int(g->subject, "weighted")) generate_importance(g, x.batch * x.length);
     encoder_inputs inputs = encoder_inputs_start(g, x.basis);
     for (int64_t entry = 0; entry < x.batch; entry++) {
         const void *params = find_params(g->trial, g->subject->format, "params", "params_stride", entry);
@@ -222,13 +231,15 @@ static void expect_set(trial *t, const subject *s) {
                     values = find_array(t, &x.values);
     uint8_t *expected = arena_copy(t->memory, rows.argument->bytes, rows.argument->size);
     uint8_t *encoded = arena_alloc(t->memory, SAMPLED_ROWS * (size_t)x.rows.row_bytes);
+    const float *importance = trial_bytes(t, "importance");
     rows.argument->expected_bytes = expected;
     for (int64_t entry = 0; entry < x.batch; entry++) {
         const void *params = find_params(t, s->format, "params", "params_stride", entry);
         for (int64_t i = 0; i < x.index_count; i++) {
             uint8_t *bytes = encoded + i % SAMPLED_ROWS * x.rows.row_bytes;
             if (!t->sampled || i < SAMPLED_ROWS)
-                format_encode(s->format, params, x.basis, array_row(&values, 0, entry, i), x.length, bytes);
+                format_encode_weighted(s->format, params, x.basis, array_row(&values, 0, entry, i),
+                                       importance ? importance + entry * x.length : NULL, x.length, bytes);
             const int64_t row = find_row(t, &x, entry, i);
             if (row >= 0)
                 memcpy(expected + array_offset(&rows, 0, entry, row), bytes, (size_t)x.rows.row_bytes);
@@ -245,6 +256,10 @@ static void offer_get(sweep *s) {
 static void offer_set(sweep *s) {
     sweep_by_format(s, bases, true);
     sweep_by_format(s, (const char *const[]){"page_tokens=4", NULL}, true);
+    EACH_FORMAT(f, s) {
+        if (f->has_weighted_encoder) sweep_offer(s, "format=%s weighted=1", f->name);
+    }
+    sweep_close_group(s, 1);
 }
 
 static void describe_workload(workload *w, const subject *s) {

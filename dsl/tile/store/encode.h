@@ -5,6 +5,11 @@
 #include "tile/rows/gathered.h"
 
 enum { ROWS_ENCODER_LANES = 64 }; /* for a workgroup-wide encoder */
+enum { ROWS_LONG_UNIT = 256 };
+
+static inline ek_encoder rows_encoder(const ek_format *format) {
+    return format->encode_stored ? format->encode_stored : format->encode;
+}
 
 static inline ek_basis rows_encoder_basis(const ek_format *format) {
     return format->encode_stored ? EK_STORED : EK_NATURAL;
@@ -63,8 +68,8 @@ static inline void rows_encode_apart(const rows_tile *tile, rows_place place, co
         EK_UNROLL for (uint32_t i = 0; i < words; i++) {
             blocks[i] = 0;
         }
-        ek_encode(format, format->encode_stored ? format->encode_stored : format->encode,
-                  rows_unit_values(tile->schedule, staged, unit), blocks, params);
+        ek_encode(format, rows_encoder(format), rows_unit_values(tile->schedule, staged, unit), blocks,
+                  params);
         rows_store_unit(tile->schedule, place, blocks, rows, 0, 1);
     }
 }
@@ -85,6 +90,34 @@ static inline void rows_encode_together(const rows_tile *tile, const float *stag
                         ek_local_size());
         ek_barrier();
     }
+}
+
+/* Whether a lane should read its unit straight from the buffer. Staged, long units leave most lanes idle. */
+static inline bool rows_encode_unstaged(const rows_schedule *schedule, bool weighted) {
+    return weighted ||
+           (!schedule->transforms && !schedule->format->encode_group && schedule->span >= ROWS_LONG_UNIT);
+}
+
+/* For such a tile, of a unit for each lane. `importance` has a row for each batch entry. */
+static inline void rows_encode_from_buffer(const rows_tile *tile, const float *values, bool weighted,
+                                           const float *importance, const void *params, uint8_t *rows) {
+    const rows_schedule *schedule = tile->schedule;
+    const ek_format *format = schedule->format;
+    const uint32_t unit = ek_local_id(), row_spans = tile->layout->row_spans;
+    if (unit >= tile->spans) return;
+    uint32_t blocks[rows_unit_words(schedule)];
+    EK_UNROLL for (uint32_t i = 0; i < rows_unit_words(schedule); i++) {
+        blocks[i] = 0;
+    }
+    const float *x = values + rows_value_index(tile, unit * rows_span_floats(schedule));
+    if (weighted)
+        ek_encode_weighted(format, x,
+                           importance + (tile->batch * row_spans + (tile->first_span + unit) % row_spans) *
+                                            schedule->span,
+                           blocks, params);
+    else
+        ek_encode(format, rows_encoder(format), x, blocks, params);
+    rows_store_unit(schedule, rows_unit_place(tile, unit), blocks, rows, 0, 1);
 }
 
 static inline rows_place rows_first_place(const rows_tile *tile) {

@@ -6,7 +6,8 @@
  *     graph.c      looks things up in a graph
  *     fusion.c     lowers a graph, chains of nodes to one job where it can
  *     kept.c       remembers each graph's list for as long as it is right
- *     instances.c  finds or compiles the instances that jobs need */
+ *     instances.c  finds or compiles the instances that jobs need
+ *     stand_ins.c  keeps caches and weights in formats that ggml does not know */
 #ifndef INTEGRATIONS_GGML_BACKEND_BACKEND_H
 #define INTEGRATIONS_GGML_BACKEND_BACKEND_H
 
@@ -24,6 +25,8 @@ typedef struct catalogue catalogue;
 catalogue *catalogue_open(const char *target, uint32_t team_width);
 /* As a lowering's `find_format`. */
 bool catalogue_find_format(void *context, const char *name, int type, format_traits *traits);
+/* Describes the format of this name, or says why it cannot stand in for a type. */
+const char *catalogue_find_stand_in(const catalogue *c, const char *name, stand_in *format, int64_t *span);
 /* Sets the bundle and the instance's name for each job, after compiling those that it has not met. Otherwise
  * `l` says why. */
 bool catalogue_resolve(catalogue *c, lowering *l, ekrt_step *steps, ekrt_request *requests);
@@ -51,7 +54,8 @@ typedef struct {
     char name[24], pinned_name[32];
     const char *target;
     uint32_t index;
-    bool is_host; /* whether its kernels run on the host's memory */
+    bool is_cpu;
+    bool is_host; /* whether its kernels run on memory that ggml may read and write for itself */
 
     pthread_mutex_t lock;
     ekrt_device *runtime; /* null until it is needed, or if it cannot be opened */
@@ -71,6 +75,9 @@ typedef struct {
     uint64_t scratch_bytes;
     kept_table *tables;
     kept_list *lists; /* the latest first */
+
+    uint32_t converted_weights, kept_weights; /* by EKGEN_WEIGHTS */
+    bool announced;
 } backend_device;
 
 /* ---- registry.c */
@@ -80,6 +87,8 @@ bool device_lock(backend_device *d);
 void device_unlock(backend_device *d);
 /* Returns whether the status is EKRT_OK. Otherwise the device has failed, and the user is told. */
 bool device_check(backend_device *d, ekrt_status status);
+/* Unless it has failed already. */
+__attribute__((format(printf, 2, 3))) void device_fail(backend_device *d, const char *format, ...);
 bool device_wait(backend_device *d);
 /* A lowering with this device's limits and formats. */
 lowering device_lowering(const backend_device *d);
@@ -89,6 +98,8 @@ __attribute__((format(printf, 1, 2))) void tell_user(const char *format, ...);
 
 void buffer_types_start(backend_device *d);
 ggml_buffer *buffer_wrap_host_memory(ggml_device *face, void *memory, size_t size, size_t largest_tensor);
+/* Whether it is memory of any device of ours that ggml cannot touch. */
+bool buffer_is_a_devices(const ggml_buffer *buffer);
 /* Where a tensor's data is for the device's kernels. False if they cannot reach it. */
 bool buffer_locate(const backend_device *d, const tensor *t, ekrt_buffer **buffer, uint64_t *offset);
 
@@ -131,7 +142,24 @@ void kept_clear(backend_device *d);
 
 /* ---- compute.c */
 
+/* Makes one call of a lowering's jobs. Its temporaries start at the beginning of the device's scratch. */
+ekrt_status prepare_lowering(backend_device *d, lowering *l, ekrt_call **call);
 /* Returns one of ggml's statuses. */
 int compute_graph(backend_device *d, const ggml_graph *graph);
+
+/* ---- stand_ins.c. Call these with the device's lock. */
+
+bool stand_ins_are_wanted(void);
+void stand_ins_open(backend_device *d);
+bool has_stand_in(const tensor *t);
+/* Makes the device fail if the node would leave a tensor in its stock type, or is one that the CPU would have
+ * to run on a stand-in. `refusal` is why the node cannot be lowered, or null. */
+void stand_ins_check_node(backend_device *d, const tensor *node, const char *refusal);
+/* Says, once, what stands in. */
+void stand_ins_announce(backend_device *d);
+/* Reads or writes a tensor that has a stand-in, as ggml sees it. */
+bool stand_in_convert(backend_device *d, const tensor *t, void *host, size_t offset, size_t size,
+                      bool writes);
+void stand_ins_count_write(backend_device *d, const tensor *t, size_t offset);
 
 #endif

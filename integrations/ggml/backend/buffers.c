@@ -105,7 +105,16 @@ static void fill_range(const backend_buffer *b, uint64_t offset, uint8_t value, 
 }
 
 static void device_fill(ggml_buffer *buffer, tensor *t, uint8_t value, size_t offset, size_t size) {
-    fill_range(buffer->context, offset_of(buffer->context, t) + offset, value, size);
+    const backend_buffer *b = buffer->context;
+    if (!has_stand_in(t)) {
+        fill_range(b, offset_of(b, t) + offset, value, size);
+        return;
+    }
+    void *filled = malloc(size);
+    if (device_lock(b->device) && device_check(b->device, filled ? EKRT_OK : EKRT_OUT_OF_MEMORY))
+        stand_in_convert(b->device, t, memset(filled, value, size), offset, size, true);
+    device_unlock(b->device);
+    free(filled);
 }
 
 static void device_clear(ggml_buffer *buffer, uint8_t value) {
@@ -129,8 +138,13 @@ static ekrt_status queue_write(backend_device *d, ekrt_buffer *to, uint64_t offs
 
 static void device_write(ggml_buffer *buffer, tensor *t, const void *from, size_t offset, size_t size) {
     const backend_buffer *b = buffer->context;
-    if (device_lock(b->device))
-        device_check(b->device, queue_write(b->device, b->memory, offset_of(b, t) + offset, from, size));
+    if (device_lock(b->device)) {
+        stand_ins_count_write(b->device, t, offset);
+        if (has_stand_in(t))
+            stand_in_convert(b->device, t, (void *)from, offset, size, true);
+        else
+            device_check(b->device, queue_write(b->device, b->memory, offset_of(b, t) + offset, from, size));
+    }
     device_unlock(b->device);
 }
 
@@ -147,7 +161,9 @@ static bool read_range(backend_device *d, ekrt_buffer *from, uint64_t offset, vo
 /* ggml takes no status here, so what a failed device gives is NaN. */
 static void device_read(ggml_buffer *buffer, const tensor *t, void *to, size_t offset, size_t size) {
     const backend_buffer *b = buffer->context;
-    if (!device_lock(b->device) || !read_range(b->device, b->memory, offset_of(b, t) + offset, to, size))
+    if (!device_lock(b->device) ||
+        !(has_stand_in(t) ? stand_in_convert(b->device, t, to, offset, size, false)
+                          : read_range(b->device, b->memory, offset_of(b, t) + offset, to, size)))
         memset(to, 0xff, size);
     device_unlock(b->device);
 }
@@ -157,10 +173,12 @@ static bool device_copy(ggml_buffer *buffer, const tensor *from, tensor *to) {
     const backend_buffer *b = buffer->context;
     ekrt_buffer *source = NULL;
     uint64_t offset = 0;
-    if (!buffer_locate(b->device, from, &source, &offset)) return false;
+    const view v = view_of(from), w = view_of(to);
+    if (!buffer_locate(b->device, from, &source, &offset) || v.type != w.type || v.type == TYPE_UNFIT)
+        return false;
     if (device_lock(b->device))
-        device_check(b->device,
-                     ekrt_buffer_copy(b->memory, offset_of(b, to), source, offset, ggml_nbytes(from)));
+        device_check(b->device, ekrt_buffer_copy(b->memory, offset_of(b, to) + w.offset, source,
+                                                 offset + v.offset, view_span(&v)));
     device_unlock(b->device);
     return true;
 }
@@ -175,7 +193,7 @@ static const ggml_buffer_functions device_functions = {.release = release,
 
 /* ---- Buffer types */
 
-static const char *type_name(ggml_buffer_type *type) {
+static const char *buffer_type_name(ggml_buffer_type *type) {
     const backend_device *d = type->context;
     return type == &d->pinned_type ? d->pinned_name : d->name;
 }
@@ -187,12 +205,16 @@ static size_t type_alignment(ggml_buffer_type *type) {
 
 static size_t type_largest(ggml_buffer_type *type) {
     const backend_device *d = type->context;
-    return d->is_host || strcmp(d->target, "cuda") == 0 ? SIZE_MAX : LARGEST_PORTABLE_BUFFER;
+    return d->is_cpu || strcmp(d->target, "cuda") == 0 ? SIZE_MAX : LARGEST_PORTABLE_BUFFER;
 }
 
 static bool type_is_host(ggml_buffer_type *type) {
     const backend_device *d = type->context;
     return d->is_host || type == &d->pinned_type;
+}
+
+bool buffer_is_a_devices(const ggml_buffer *buffer) {
+    return buffer->type->name == buffer_type_name && !buffer->type->is_host(buffer->type);
 }
 
 static ggml_buffer *allocate(ggml_buffer_type *type, size_t size) {
@@ -235,7 +257,7 @@ ggml_buffer *buffer_wrap_host_memory(ggml_device *face, void *memory, size_t siz
 
 void buffer_types_start(backend_device *d) {
     snprintf(d->pinned_name, sizeof d->pinned_name, "%s_Host", d->name);
-    d->buffer_type = d->pinned_type = (ggml_buffer_type){.name = type_name,
+    d->buffer_type = d->pinned_type = (ggml_buffer_type){.name = buffer_type_name,
                                                          .allocate = allocate,
                                                          .alignment = type_alignment,
                                                          .largest = type_largest,

@@ -100,17 +100,22 @@ static ekrt_status prepare_jobs(backend_device *d, lowering *l, const job_reques
     return checked(l, ekrt_prepare_list(d->runtime, &list, call));
 }
 
-static ekrt_status prepare_graph(backend_device *d, lowering *l, graph_index *index, ekrt_call **call) {
-    if (!lower_graph(l, index)) return l->out_of_memory ? EKRT_OUT_OF_MEMORY : EKRT_UNSUPPORTED;
+ekrt_status prepare_lowering(backend_device *d, lowering *l, ekrt_call **call) {
     const size_t count = l->job_count + 1;
     const job_requests r = {calloc(count, sizeof(ekrt_step)), calloc(count, sizeof(ekrt_request)),
                             calloc(count * JOB_ARGUMENTS, sizeof(ekrt_argument))};
     const ekrt_status status =
         r.steps && r.requests && r.arguments ? prepare_jobs(d, l, &r, call) : EKRT_OUT_OF_MEMORY;
-    if (status == EKRT_OK && is_traced()) trace(d, l, index->graph->node_count);
     free(r.steps);
     free(r.requests);
     free(r.arguments);
+    return status;
+}
+
+static ekrt_status prepare_graph(backend_device *d, lowering *l, graph_index *index, ekrt_call **call) {
+    if (!lower_graph(l, index)) return l->out_of_memory ? EKRT_OUT_OF_MEMORY : EKRT_UNSUPPORTED;
+    const ekrt_status status = prepare_lowering(d, l, call);
+    if (status == EKRT_OK && is_traced()) trace(d, l, index->graph->node_count);
     return status;
 }
 

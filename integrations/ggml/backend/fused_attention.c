@@ -123,7 +123,7 @@ static bool match_attention(chain *c, const tensor *const *nodes, int count, att
 
 /* Whether the second matrix goes on where the first ends, so that one product can do for both. */
 static bool continues(const projection *first, const projection *second) {
-    return !first->bias && second->matrix->type == first->matrix->type &&
+    return !first->bias && !has_stand_in(first->matrix) && second->matrix->type == first->matrix->type &&
            second->matrix->buffer == first->matrix->buffer &&
            (uintptr_t)second->matrix->data == (uintptr_t)first->matrix->data + ggml_nbytes(first->matrix);
 }

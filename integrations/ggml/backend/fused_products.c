@@ -88,7 +88,7 @@ bool chain_follow_gate(chain *c, const tensor *source, linear_match *m) {
         return false;
     const tensor *gate = m->parts[0].matrix, *up = m->parts[1].matrix;
     return m->parts[0].x == m->parts[1].x && m->parts[0].indices == m->parts[1].indices &&
-           gate->type == up->type && gate->ne[1] == up->ne[1] && gate->ne[2] == up->ne[2];
+           view_of(gate).type == view_of(up).type && gate->ne[1] == up->ne[1] && gate->ne[2] == up->ne[2];
 }
 
 bool job_summed_output(job *j, const tensor *residual, const view *y) {

@@ -93,14 +93,34 @@ bool catalogue_find_format(void *context, const char *name, int type, format_tra
     const catalogue *c = context;
     /* Without the compiler's list every format is taken to exist, so that its absence is an error and not a
      * slow CPU. */
-    if (!c->formats) return ggml_is_quantized(type) || element_name(type);
+    if (!c->formats) return type_has_blocks(type) || element_name(type);
     const ekgen_format *format = NULL;
     for (size_t i = 0; (format = ekgen_result_format(c->formats, i)); i++) {
         if (strcmp(format->name, name) != 0) continue;
         *traits = (format_traits){format->span, format->has_encoder, format->params_bytes > 0};
-        return format->values == ggml_blck_size(type) && format->bytes == ggml_type_size(type);
+        return format->values == type_values(type) && format->bytes == type_bytes(type);
     }
     return false;
+}
+
+const char *catalogue_find_stand_in(const catalogue *c, const char *name, stand_in *format, int64_t *span) {
+    if (c->failure[0]) return c->failure;
+    if (strlen(name) >= sizeof((job_constant){0}.value)) return "a format's name must be shorter here";
+    if (c->bundle) {
+        ekrt_format_info info = {.size = sizeof info};
+        if (ekrt_bundle_format(c->bundle, name, &info) != EKRT_OK) return "EKGEN_BUNDLE has no such format";
+        *format = (stand_in){name, info.values, info.bytes};
+        *span = info.values;
+        return NULL;
+    }
+    const ekgen_format *found = NULL;
+    for (size_t i = 0; (found = ekgen_result_format(c->formats, i)) && strcmp(found->name, name) != 0;)
+        i++;
+    if (!found) return "there is no such format; name the file that defines it in EKGEN_FILES";
+    if (!found->has_encoder) return "the format has no encoder";
+    *format = (stand_in){name, found->values, found->bytes};
+    *span = found->span;
+    return NULL;
 }
 
 /* ---- From a bundle */

@@ -109,6 +109,7 @@ struct ggml_backend {
 ggml_buffer *ggml_backend_buffer_init(ggml_buffer_type *type, ggml_buffer_functions functions, void *context,
                                       size_t size);
 ggml_buffer_type *ggml_backend_cpu_buffer_type(void);
+const char *ggml_get_name(const tensor *t);
 size_t ggml_nbytes(const tensor *t);
 
 /* What ggml looks for in a library that it loads. */

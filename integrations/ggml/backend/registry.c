@@ -23,12 +23,19 @@ void tell_user(const char *format, ...) {
 
 /* ---- A device's state */
 
-bool device_check(backend_device *d, ekrt_status status) {
-    if (status == EKRT_OK || d->failure[0]) return status == EKRT_OK;
-    snprintf(d->failure, sizeof d->failure, "%s",
-             status == EKRT_OUT_OF_MEMORY && !*ekrt_error() ? "out of memory" : ekrt_error());
+void device_fail(backend_device *d, const char *format, ...) {
+    if (d->failure[0]) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(d->failure, sizeof d->failure, format, arguments);
+    va_end(arguments);
     tell_user("%s has failed: %s", d->name, d->failure);
-    return false;
+}
+
+bool device_check(backend_device *d, ekrt_status status) {
+    if (status != EKRT_OK)
+        device_fail(d, "%s", status == EKRT_OUT_OF_MEMORY && !*ekrt_error() ? "out of memory" : ekrt_error());
+    return status == EKRT_OK;
 }
 
 bool device_wait(backend_device *d) {
@@ -44,7 +51,7 @@ static void open_runtime(backend_device *d) {
     device_check(d, ekrt_device_describe(d->runtime, &d->info));
     if (d->is_host) device_check(d, ekrt_buffer_adopt(d->runtime, LOWEST_ADDRESS, INT64_MAX, &d->all_memory));
     d->instances = catalogue_open(d->target, d->info.subgroup_size <= 32 ? d->info.subgroup_size : 0);
-    device_check(d, d->instances ? EKRT_OK : EKRT_OUT_OF_MEMORY);
+    if (device_check(d, d->instances ? EKRT_OK : EKRT_OUT_OF_MEMORY)) stand_ins_open(d);
 }
 
 bool device_lock(backend_device *d) {
@@ -85,7 +92,8 @@ static void backend_synchronize(ggml_backend *backend) {
 static int backend_compute(ggml_backend *backend, ggml_graph *graph) {
     backend_device *d = backend->context;
     int status = STATUS_FAILED;
-    if (device_lock(d))
+    if (device_lock(d)) stand_ins_announce(d);
+    if (!d->failure[0])
         status = compute_graph(d, graph);
     else
         tell_user("%s cannot compute: %s", d->name, d->failure);
@@ -95,7 +103,7 @@ static int backend_compute(ggml_backend *backend, ggml_graph *graph) {
 
 static void backend_set_threads(ggml_backend *backend, int threads) {
     backend_device *d = backend->context;
-    if (device_lock(d) && d->is_host && threads > 0 && (uint64_t)threads != d->info.compute_units) {
+    if (device_lock(d) && d->is_cpu && threads > 0 && (uint64_t)threads != d->info.compute_units) {
         kept_clear(d);
         if (ekrt_device_set_threads(d->runtime, (uint32_t)threads) != EKRT_OK) tell_user("%s", ekrt_error());
         ekrt_device_describe(d->runtime, &d->info);
@@ -176,6 +184,8 @@ static bool device_supports_op(ggml_device *face, const tensor *node) {
     if (device_lock(d) && !node_is_view(node)) {
         lowering l = device_lowering(d);
         supported = lower_node(&l, node);
+        stand_ins_check_node(d, node, supported ? NULL : l.error);
+        supported = supported || d->failure[0];
         lowering_release(&l);
     }
     device_unlock(d);
@@ -196,7 +206,7 @@ static bool device_wants_op(ggml_device *face, const tensor *node) {
 
 static void add_device(const char *target, uint32_t index) {
     backend_device *d = &devices[device_count];
-    const bool is_host = strcmp(target, "c") == 0;
+    const bool is_cpu = strcmp(target, "c") == 0, is_host = is_cpu && !stand_ins_are_wanted();
     *d = (backend_device){.face = {.name = device_name,
                                    .description = device_description,
                                    .memory = device_memory,
@@ -213,6 +223,7 @@ static void add_device(const char *target, uint32_t index) {
                                    .context = d},
                           .target = target,
                           .index = index,
+                          .is_cpu = is_cpu,
                           .is_host = is_host,
                           .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(d->name, sizeof d->name, "EKGEN%u", (unsigned)device_count++);

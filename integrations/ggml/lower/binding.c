@@ -33,14 +33,13 @@ static const char *constant_of(const ekrt_bundle *bundle, size_t instance, const
 static bool stands_for(lowering *l, const ekrt_bundle *bundle, const char *name, int type) {
     ekrt_format_info format = {.size = sizeof format};
     if (ekrt_bundle_format(bundle, name, &format) != EKRT_OK) return false;
-    const bool named = strcmp(name, ggml_type_name(type)) == 0;
+    const bool named = strcmp(name, type_name(type)) == 0;
     if (!named && format.ggml_type != type) return false;
     if (!named && format.built_in)
-        return refuse(l, "type %d is %s in this ggml, and not %s", type, ggml_type_name(type), name);
-    return (format.bytes == ggml_type_size(type) && format.values == ggml_blck_size(type)) ||
+        return refuse(l, "type %d is %s in this ggml, and not %s", type, type_name(type), name);
+    return (format.bytes == type_bytes(type) && format.values == type_values(type)) ||
            refuse(l, "the bundle's %s has %u values in %u bytes, but ggml's %s has %" PRId64 " in %zu", name,
-                  format.values, format.bytes, ggml_type_name(type), ggml_blck_size(type),
-                  ggml_type_size(type));
+                  format.values, format.bytes, type_name(type), type_values(type), type_bytes(type));
 }
 
 /* Fewer decodes of the same bytes come first, and then less padding. */

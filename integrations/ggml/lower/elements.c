@@ -16,7 +16,7 @@ static bool submit_elements(lowering *l, element_formula formula, const view *y,
     job_constant_text(&j, "combine", formula.combine);
     for (size_t i = 0; i < LENGTH_OF(types); i++) {
         if (!element_name(types[i]))
-            return refuse(l, "the type %s is not f32, f16 or bf16", ggml_type_name(types[i]));
+            return refuse(l, "the type %s is not f32, f16 or bf16", type_name(types[i]));
         job_constant_text(&j, names[i], element_name(types[i]));
     }
     job_counts(&j, y);
@@ -111,14 +111,14 @@ bool lower_glu(lowering *l, const operation *op) {
 
 /* Kernels copy bits, so a copy within one type treats it as the float of its size. */
 static void treat_as_floats(view *to, view *from) {
-    const size_t bytes = ggml_type_size(to->type);
+    const size_t bytes = type_bytes(to->type);
     if (to->type != from->type || bytes % 2 != 0) return;
-    const bool blocks = ggml_is_quantized(to->type) || bytes > 4;
+    const bool blocks = type_has_blocks(to->type) || bytes > 4;
     if (blocks && !(view_has_dense_rows(to) && view_has_dense_rows(from))) return;
     view *both[] = {to, from};
     for (size_t i = 0; i < LENGTH_OF(both); i++) {
         if (blocks) {
-            both[i]->ne[0] = both[i]->ne[0] / ggml_blck_size(both[i]->type) * (int64_t)bytes / 2;
+            both[i]->ne[0] = both[i]->ne[0] / type_values(both[i]->type) * (int64_t)bytes / 2;
             both[i]->nb[0] = 2;
         }
         both[i]->type = bytes == 4 && !blocks ? TYPE_F32 : TYPE_F16;
@@ -138,7 +138,7 @@ bool lower_same_shape_copy(lowering *l, const operation *op) {
         return submit_elements(l, (element_formula){"identity", "first", 0, 0}, &to, from, (view){0});
     /* Decoding and encoding again would change the values. */
     if (to.type == from.type)
-        return refuse(l, "there is no kernel that copies %s with these strides", ggml_type_name(to.type));
+        return refuse(l, "there is no kernel that copies %s with these strides", type_name(to.type));
     /* Rows with no indices are taken in order. */
     const operation rows = {.node = op->node, .y = to, .src = {from}};
     if (element_name(from.type)) return lower_as(l, "SET_ROWS", rows);
@@ -148,21 +148,21 @@ bool lower_same_shape_copy(lowering *l, const operation *op) {
 }
 
 static bool can_take_shape(const view *v, const view *other) {
-    return view_is_dense(v) && other->ne[0] % ggml_blck_size(v->type) == 0;
+    return view_is_dense(v) && other->ne[0] % type_values(v->type) == 0;
 }
 
 bool copy_view(lowering *l, const view *to, const view *from) {
     operation op = {.y = *to, .src = {*from}};
     treat_as_floats(&op.y, &op.src[0]);
     if (op.y.type != to->type) return copy_view(l, &op.y, &op.src[0]);
-    if (to->type == from->type && ggml_is_quantized(to->type)) return lower_as(l, "copy", op);
+    if (to->type == from->type && type_has_blocks(to->type)) return lower_as(l, "copy", op);
     if (views_have_one_shape(to, from)) return lower_as(l, "copy", op);
     if (can_take_shape(to, from)) {
         op.y = view_reshaped(*to, from->ne);
     } else if (can_take_shape(from, to)) {
         op.src[0] = view_reshaped(*from, to->ne);
     } else {
-        const view between = temporary(l, ggml_is_quantized(from->type) ? TYPE_F32 : from->type, from->ne);
+        const view between = temporary(l, type_has_blocks(from->type) ? TYPE_F32 : from->type, from->ne);
         return copy_view(l, &between, from) && copy_view(l, to, &between);
     }
     return lower_as(l, "copy", op);

@@ -86,15 +86,17 @@ void job_fast(job *j) {
 
 bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias,
                 format_traits *traits) {
-    const char *format = alias ? alias : ggml_type_name(v->type);
-    format_traits found = {.span = ggml_blck_size(v->type), .has_encoder = true};
+    const char *format = alias ? alias : type_name(v->type);
+    format_traits found = {.span = type_values(v->type), .has_encoder = true};
+    if (v->type == TYPE_UNFIT) return refuse(l, "there is no kernel for %s", format);
     if (l->find_format && !l->find_format(l->context, format, v->type, &found))
-        return refuse(l, "there is no format for the type %s", ggml_type_name(v->type));
+        return refuse(l, "there is no format for the type %s", type_name(v->type));
     if (v->ne[0] % found.span != 0)
         return refuse(l, "rows of %s must be multiples of %" PRId64 " values", format, found.span);
     if (!view_has_dense_rows(v)) return refuse(l, "the rows of %s must be contiguous", format);
     job_constant_text(j, name, format);
-    j->constants[j->constant_count - 1].kind = alias ? CONSTANT_EXACT : CONSTANT_FORMAT;
+    j->constants[j->constant_count - 1].kind =
+        alias || v->type >= TYPE_STAND_IN ? CONSTANT_EXACT : CONSTANT_FORMAT;
     j->constants[j->constant_count - 1].type = v->type;
     if (traits) *traits = found;
     return true;
@@ -135,9 +137,8 @@ void job_writes(job *j, const char *name, const view *v) {
 
 /* Moves all the bytes that a view spans to temporary memory, so that its strides still hold. */
 static bool move_aside(lowering *l, view *v) {
-    const uint64_t span = view_span(v), unit = ggml_type_size(v->type) % 4 ? 2 : 4;
-    if (span % unit)
-        return refuse(l, "a tensor of %s shares memory with its result", ggml_type_name(v->type));
+    const uint64_t span = view_span(v), unit = type_bytes(v->type) % 4 ? 2 : 4;
+    if (span % unit) return refuse(l, "a tensor of %s shares memory with its result", type_name(v->type));
     const int64_t ne[TENSOR_AXES] = {(int64_t)(span / unit), 1, 1, 1};
     view from = *v;
     from.type = unit == 4 ? TYPE_F32 : TYPE_F16;

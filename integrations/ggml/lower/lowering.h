@@ -47,6 +47,35 @@ LOWERING_API bool views_have_one_shape(const view *a, const view *b);
 LOWERING_API bool views_coincide(const view *a, const view *b);
 LOWERING_API bool views_overlap(const view *a, const view *b);
 
+/* ---- types.c. A view's type is one of ggml's, or else that of a format which *stands in* for its tensor's.
+ */
+
+enum { STAND_IN_ROLES = 3, TYPE_STAND_IN = 1000, TYPE_UNFIT = TYPE_STAND_IN + STAND_IN_ROLES };
+
+typedef struct {
+    const char *name;
+    int64_t values; /* of a block */
+    size_t bytes;
+} stand_in;
+
+typedef struct {
+    stand_in formats[STAND_IN_ROLES]; /* the types from TYPE_STAND_IN on */
+    /* The type in which a tensor that is no view holds its values. */
+    int (*stored_type)(const tensor *owner);
+} stand_ins;
+
+/* For the whole process. */
+LOWERING_API void use_stand_ins(const stand_ins *all);
+LOWERING_API const char *type_name(int type);
+LOWERING_API int64_t type_values(int type);
+LOWERING_API size_t type_bytes(int type);
+LOWERING_API bool type_has_blocks(int type);
+/* Turns a number of bytes of one type into that of the same values in another. False if blocks would be
+ * split. */
+LOWERING_API bool convert_offset(int from, int to, uint64_t *bytes);
+/* A tensor's view as ggml describes it, with the type and the strides that it really has. */
+LOWERING_API view view_as_stored(view v);
+
 /* ---- job.c */
 
 enum { JOB_CONSTANTS = 8, JOB_SCALARS = 28, JOB_OPERANDS = 14, JOB_SETTINGS_BYTES = 640 };

@@ -75,8 +75,8 @@ bool node_is_view(const tensor *node) {
 }
 
 bool has_type(lowering *l, const char *what, const view *v, int type) {
-    return v->type == type || refuse(l, "the type of %s is %s; it must be %s", what, ggml_type_name(v->type),
-                                     ggml_type_name(type));
+    return v->type == type ||
+           refuse(l, "the type of %s is %s; it must be %s", what, type_name(v->type), type_name(type));
 }
 
 /* ---- Splitting. An operation's views are numbered from its result, 0. */
@@ -104,7 +104,7 @@ static bool lower_operation(lowering *l, operation op) {
         if (v->kind == VIEW_ABSENT || view_span(v) <= l->most_bytes) continue;
         int widest = -1;
         for (int axis = 0; axis < TENSOR_AXES; axis++)
-            if (axis_letter(&op, n, axis) != '-' && v->ne[axis] > (axis ? 1 : ggml_blck_size(v->type)) &&
+            if (axis_letter(&op, n, axis) != '-' && v->ne[axis] > (axis ? 1 : type_values(v->type)) &&
                 (widest < 0 || v->nb[axis] > v->nb[widest]))
                 widest = axis;
         if (widest < 0) break;

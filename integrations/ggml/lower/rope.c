@@ -3,6 +3,7 @@
 #include "lowering.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The indices of op_params. */
 enum {
@@ -90,6 +91,13 @@ bool job_rope(lowering *l, job *j, const tensor *node, const view *positions, in
 
 bool lower_rope(lowering *l, const operation *op) {
     const tensor *node = op->node;
+    /* A shift of the cache rotates its keys where they are, unless ggml knows them to be quantised. */
+    if (op->y.type >= TYPE_STAND_IN) {
+        operation floats = *op;
+        floats.y = temporary(l, TYPE_F32, op->y.ne);
+        memcpy(floats.y.origin, op->y.origin, sizeof floats.y.origin);
+        return lower_rope(l, &floats) && copy_view(l, &op->y, &floats.y);
+    }
     const int64_t first = node->op_params[ROPE_FIRST];
     const view x = view_slice(op->y, 0, first, op->y.ne[0] - first);
     view positions = op->src[1];

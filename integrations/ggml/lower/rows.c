@@ -5,7 +5,7 @@
 
 /* The elizaOS fork's decoder leaves this type's values rotated, and so do its operators. */
 bool decodes_to_stored(int type) {
-    return strcmp(ggml_type_name(type), "tbq3_tcq") == 0;
+    return type < TYPE_STAND_IN && strcmp(type_name(type), "tbq3_tcq") == 0;
 }
 
 const char *decoded_basis(int type) {
@@ -18,7 +18,7 @@ static bool describe_rows(lowering *l, job *j, const view *rows, const view *ind
         if (indices->type != TYPE_I64 && !has_type(l, "the indices", indices, TYPE_I32)) return false;
         if (!view_has_dense_rows(indices)) return refuse(l, "the rows of the indices must be contiguous");
         job_reads(j, "indices", indices);
-        job_int(j, "index_bytes", (int64_t)ggml_type_size(indices->type));
+        job_int(j, "index_bytes", (int64_t)type_bytes(indices->type));
         job_stride(j, "index_batch_stride", indices, 1);
         if (rows->kind == VIEW_OF_TENSOR && rows->ne[1] < rows->tensor->ne[1])
             job_int(j, "first_row", rows->origin[1]);
@@ -62,7 +62,7 @@ bool lower_set_rows(lowering *l, const operation *op) {
     job j = {.operator_name = "set_rows"};
     format_traits traits;
     if (!job_format(l, &j, "format", &op->y, NULL, &traits) || !need_float_rows(l, &values)) return false;
-    if (!traits.has_encoder) return refuse(l, "the format %s has no encoder", ggml_type_name(op->y.type));
+    if (!traits.has_encoder) return refuse(l, "the format %s has no encoder", type_name(op->y.type));
     job_constant_text(&j, "basis", "natural");
     job_writes(&j, "rows", &op->y);
     job_reads(&j, "values", &values);

@@ -10,7 +10,7 @@ view view_of(const tensor *t) {
         v.ne[axis] = t->ne[axis];
         v.nb[axis] = t->nb[axis];
     }
-    return v;
+    return view_as_stored(v);
 }
 
 int64_t view_count(const view *v) {
@@ -19,24 +19,24 @@ int64_t view_count(const view *v) {
 
 /* Along axis 0, a stride steps over a block. */
 static uint64_t view_steps(const view *v, int axis) {
-    return (uint64_t)(axis == 0 ? v->ne[0] / ggml_blck_size(v->type) : v->ne[axis]);
+    return (uint64_t)(axis == 0 ? v->ne[0] / type_values(v->type) : v->ne[axis]);
 }
 
 uint64_t view_span(const view *v) {
     if (view_count(v) == 0) return 0;
-    uint64_t bytes = ggml_type_size(v->type);
+    uint64_t bytes = type_bytes(v->type);
     for (int axis = 0; axis < TENSOR_AXES; axis++)
         bytes += (view_steps(v, axis) - 1) * v->nb[axis];
     return bytes;
 }
 
 bool view_has_dense_rows(const view *v) {
-    return view_steps(v, 0) <= 1 || v->nb[0] == ggml_type_size(v->type);
+    return view_steps(v, 0) <= 1 || v->nb[0] == type_bytes(v->type);
 }
 
 view view_reshaped(view v, const int64_t ne[TENSOR_AXES]) {
     memcpy(v.ne, ne, sizeof v.ne);
-    v.nb[0] = ggml_type_size(v.type);
+    v.nb[0] = type_bytes(v.type);
     for (int axis = 1; axis < TENSOR_AXES; axis++)
         v.nb[axis] = v.nb[axis - 1] * view_steps(&v, axis - 1);
     return v;
@@ -54,7 +54,7 @@ bool view_is_dense(const view *v) {
 }
 
 view view_slice(view v, int axis, int64_t first, int64_t count) {
-    v.offset += (uint64_t)(axis == 0 ? first / ggml_blck_size(v.type) : first) * v.nb[axis];
+    v.offset += (uint64_t)(axis == 0 ? first / type_values(v.type) : first) * v.nb[axis];
     v.origin[axis] += first;
     v.ne[axis] = count;
     return v;
