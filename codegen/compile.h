@@ -124,6 +124,7 @@ typedef struct {
 typedef struct {
     const char *operand, *method;
     uint32_t run_length, table_bytes;
+    double instructions; /* for each value; 0 if it was not counted */
 } lookup_report;
 
 typedef struct {

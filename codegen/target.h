@@ -29,6 +29,7 @@ typedef struct {
     bool checks_constants;    /* arithmetic on spec constants may not wrap, nor divide by zero, even unused */
     bool ascii_names;         /* its identifiers have only ASCII letters, digits and _ */
     bool separate_scratch;    /* a kernel cannot write one area of scratch if it binds another beside it */
+    bool prints;              /* it has printf, if only in the emulator */
     uint32_t vector_lanes;    /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */
     /* What a kernel may count on. */

@@ -220,6 +220,10 @@ uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);
 float ek_level(const ek_format *format, uint32_t code, const void *params);
 /* Eight at once: with wide operations, where the format's expression needs no others. */
 ek_f32x8 ek_levels(const ek_format *format, ek_u32x8 codes, const void *params);
+/* Of the finite levels, over `gain`, where they are known: the largest magnitude, the root mean square, and
+ * that of their errors in binary16's precision. */
+typedef enum { EK_LEVEL_PEAK, EK_LEVEL_RMS, EK_LEVEL_LOSS } ek_level_statistic;
+float ek_level_size(const ek_format *format, ek_level_statistic which, float gain);
 float ek_weight(const ek_format *format, uint32_t term, uint32_t value);
 
 /* Without its sign. `code` is the book's share. It is 0 in a slot that is always empty. */

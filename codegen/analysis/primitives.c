@@ -1,7 +1,7 @@
 /* The primitives through which the DSL sees an analysis; dsl/ek_experimental.h defines them. */
 #include "codegen/analysis/analysis.h"
-#include "codegen/specialise/instance.h"
 
+#include <math.h>
 #include <string.h>
 
 static format_analysis *analysis_of(specialiser *s, const primitive_call *c) {
@@ -95,6 +95,30 @@ static value point_level(specialiser *s, const primitive_call *c) {
 static value point_size(specialiser *s, const primitive_call *c) {
     const level_sizes *of = &successful_analysis(s, c)->point_sizes;
     const float sizes[] = {of->unit, of->peak, of->rms};
+    return number(ir_real(s->b, IR_F32, sizes[index_argument(s, c, 1, COUNT_OF(sizes))]));
+}
+
+/* Of the finite levels over a gain: the largest magnitude, the root mean square, and that of what rounding to
+ * binary16's 11 bits takes. */
+static value level_size(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const ir_node *gain = c->given.values[2].node;
+    if (!a->levels || !ir_is_const(gain))
+        fail(s, "test EK_LEVELS_KNOWN first, and pass a constant",
+             "the levels of '%s' cannot be measured at generation", a->format->name);
+    const uint32_t count = 1u << a->code_bits;
+    double peak = 0, squares = 0, losses = 0;
+    for (uint32_t code = 0; code < count; code++) {
+        const float x = a->levels[code] * (1.0f / (float)ir_real_value(gain));
+        if (!isfinite(x)) continue;
+        int exponent = 0;
+        const double fraction = frexp(x, &exponent),
+                     loss = ldexp(round(ldexp(fraction, 11)), exponent - 11) - x;
+        peak = fmax(peak, fabsf(x));
+        squares += (double)x * x;
+        losses += loss * loss;
+    }
+    const double sizes[] = {peak, sqrt(squares / count), sqrt(losses / count)};
     return number(ir_real(s->b, IR_F32, sizes[index_argument(s, c, 1, COUNT_OF(sizes))]));
 }
 
@@ -198,27 +222,12 @@ static value analysed_bound(specialiser *s, const primitive_call *c) {
     return number(ir_i32(s->b, (uint32_t)(analysing ? ir_upper_bound(c->given.values[0].node) : INT32_MAX)));
 }
 
-/* A kernel may be built more than once, so the last report on an operand stands. */
-static value report_lookup(specialiser *s, const primitive_call *c) {
-    const value *given = c->given.values;
-    const lookup_report report = {known_string(s, given[0]), known_string(s, given[1]),
-                                  (uint32_t)known_integer(s, given[2], "a run's length"),
-                                  (uint32_t)known_integer(s, given[3], "a table's size")};
-    if (!s->instance) return (value){0};
-    compiled_variant *variant = s->instance->variant;
-    uint32_t i = 0;
-    while (i < variant->lookups.count && strcmp(variant->lookups.items[i].operand, report.operand) != 0)
-        i++;
-    if (i == variant->lookups.count) LIST_PUSH(s->memory, variant->lookups, report);
-    variant->lookups.items[i] = report;
-    return (value){0};
-}
-
 const primitive run_primitives[] = {
     {"ek_analysed", analysed, 0},
     {"ek_level", level, 0},
     {"ek_levels", levels, 0},
     {"ek_point_level", point_level, 0},
+    {"ek_level_size", level_size, 0},
     {"ek_point_size", point_size, 0},
     {"ek_point_bytes", point_bytes, 0},
     {"ek_weight", weight, 0},
@@ -234,6 +243,5 @@ const primitive run_primitives[] = {
     {"ek_code_bit", code_bit, 0},
     {"ek_code_stretch", code_stretch, 0},
     {"ek_analysed_bound", analysed_bound, 0},
-    {"ek_report_lookup", report_lookup, 0},
     {NULL, NULL, 0},
 };

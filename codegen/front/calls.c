@@ -8,8 +8,7 @@ static const struct {
 } host_functions[] = {
     {"malloc", "use an array of fixed length, or ek_scratch in the operator"},
     {"calloc", "use an array of fixed length, or ek_scratch in the operator"},
-    {"printf", "write the value to a buffer, or put the call under #ifndef EK_COMPILER"},
-    {"fprintf", "write the value to a buffer, or put the call under #ifndef EK_COMPILER"},
+    {"fprintf", "call printf, or put the call under #ifndef EK_COMPILER"},
     {"abort", "state the condition with ek_require in the operator"},
     {"exit", "state the condition with ek_require in the operator"},
     {"qsort", "sort with loops"},

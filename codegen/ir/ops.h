@@ -16,6 +16,11 @@ enum {
 /* In place of a number of operands: as many as the node's ir_warpgroup_shape says. */
 enum { IR_LISTS = -2 };
 
+/* The conversions of IR_PRINT, and the most of them. */
+#define IR_PRINTED_INTEGERS "diuxX"
+#define IR_PRINTED_FLOATS "feg"
+enum { IR_PRINTED_VALUES = 8 };
+
 #define IR_SYMMETRIC (IR_PURE | IR_COMMUTATIVE)
 
 #define IR_OPS(X)                                                                                            \
@@ -107,7 +112,9 @@ enum { IR_LISTS = -2 };
     X(IR_WIDEN_SHORTS, "widen_shorts", 1, IR_PURE)                                                           \
     X(IR_WIDEN_HALVES, "widen_halves", 1, IR_PURE)                                                           \
     X(IR_SPLAT_HALF, "splat_half", 1, IR_PURE) /* IR_WIDEN_HALF of one word, in every element */             \
-    X(IR_PREFETCH, "prefetch", 1, IR_EFFECT)   /* a byte offset in buffer `root`, or beyond it */            \
+    X(IR_PRINT, "print", IR_PRINTED_VALUES,                                                                  \
+      IR_EFFECT)                             /* printf with the format `key`; floats come as bits */         \
+    X(IR_PREFETCH, "prefetch", 1, IR_EFFECT) /* a byte offset in buffer `root`, or beyond it */              \
     /* Memory: `root`, at the byte offset in the first operand, which is a multiple of `access_bytes`. */    \
     X(IR_LOAD, "load", 1, 0)             /* 1 or 2 bytes are zero-extended to i32 */                         \
     X(IR_STORE, "store", 2, IR_EFFECT)   /* 1 or 2 bytes are the low ones of an i32 */                       \

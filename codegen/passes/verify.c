@@ -126,6 +126,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_WIDEN_SHORTS] = "in",
     [IR_WIDEN_HALVES] = "fn",
     [IR_SPLAT_HALF] = "fw",
+    [IR_PRINT] = "vwwwwwwww",
     [IR_PREFETCH] = "vw",
 };
 

@@ -67,6 +67,8 @@ static const primitive *primitive_named(specialiser *s, const char *name) {
     const primitive *found = find_primitive(general_primitives, name);
     if (!found) found = find_primitive(run_primitives, name);
     if (!found) found = find_primitive(half_primitives, name);
+    if (!found) found = find_primitive(report_primitives, name);
+    if (!found) found = find_primitive(printf_primitives, name);
     if (found) return found;
     found = find_primitive(kernel_primitives, name);
     if (!found) found = find_primitive(overlap_primitives, name);

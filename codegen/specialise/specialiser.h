@@ -318,6 +318,6 @@ struct primitive_call {
 };
 
 extern const primitive general_primitives[], kernel_primitives[], plan_primitives[], run_primitives[],
-    half_primitives[], overlap_primitives[], warpgroup_primitives[];
+    report_primitives[], printf_primitives[], half_primitives[], overlap_primitives[], warpgroup_primitives[];
 
 #endif

@@ -85,16 +85,32 @@ static inline void codec_normal_pair(double u, double v, float *pair) {
     pair[1] = (float)(radius * sin(angle));
 }
 
+/* A loop whose trips a workgroup's lanes share. */
+#define CODEC_EACH(i, count) for (uint32_t i = ek_local_id(); i < (count); i += ek_local_size())
+
+static inline void codec_butterfly(float *x, uint32_t distance, uint32_t pair) {
+    const uint32_t i = 2 * pair - (pair & (distance - 1));
+    const float a = x[i], b = x[i + distance];
+    x[i] = a + b;
+    x[i + distance] = a - b;
+}
+
 /* The Walsh-Hadamard transform of n values, in place and not normalised. */
 static inline void codec_butterflies(float *x, uint32_t n) {
     for (uint32_t distance = 1; distance < n; distance *= 2) {
         for (uint32_t pair = 0; pair < n / 2; pair++) {
-            const uint32_t i = 2 * pair - (pair & (distance - 1));
-            const float a = x[i], b = x[i + distance];
-            x[i] = a + b;
-            x[i + distance] = a - b;
+            codec_butterfly(x, distance, pair);
         }
     }
+}
+
+/* The same by a workgroup, on shared memory, between barriers of its own. */
+static inline void codec_butterflies_together(float *x, uint32_t n) {
+    EK_UNROLL for (uint32_t distance = 1; distance < n; distance *= 2) {
+        ek_barrier();
+        CODEC_EACH(pair, n / 2) codec_butterfly(x, distance, pair);
+    }
+    ek_barrier();
 }
 
 #endif

@@ -26,8 +26,12 @@ static int32_t mxfp4_floor_log2(float x) {
 
 static uint32_t mxfp4_nearest(float scale, float x) {
     uint32_t best = 0;
-    for (uint32_t code = 1; code < 16; code++)
-        if (fabsf(scale * fp4_levels[code] - x) < fabsf(scale * fp4_levels[best] - x)) best = code;
+    float least = fabsf(x);
+    EK_UNROLL for (uint32_t code = 1; code < 16; code++) {
+        const float error = fabsf(scale * fp4_levels[code] - x);
+        best = error < least ? code : best;
+        least = error < least ? error : least;
+    }
     return best;
 }
 

@@ -55,12 +55,25 @@ static q4_polar_wide q4_polar_square(float x) {
     return (q4_polar_wide){square, ((top * top - square) + 2.0f * top * bottom) + bottom * bottom};
 }
 
-static float q4_polar_norm(const float *x) {
-    q4_polar_wide total = {0.0f, 0.0f};
-    for (uint32_t i = 0; i < 128; i++) {
-        const q4_polar_wide square = q4_polar_square(x[i]), sum = q4_polar_sum(total.high, square.high);
-        total = q4_polar_sum(sum.high, total.low + (sum.low + square.low));
-    }
+static q4_polar_wide q4_polar_add(q4_polar_wide x, q4_polar_wide y) {
+    const q4_polar_wide sum = q4_polar_sum(x.high, y.high);
+    return q4_polar_sum(sum.high, x.low + (sum.low + y.low));
+}
+
+/* The squares are added in this many parts, which lanes can share. */
+enum { Q4_POLAR_PARTS = 16 };
+
+static q4_polar_wide q4_polar_part(const float *x, uint32_t part) {
+    q4_polar_wide total = q4_polar_square(x[part]);
+    for (uint32_t i = 1; i < 128 / Q4_POLAR_PARTS; i++)
+        total = q4_polar_add(total, q4_polar_square(x[Q4_POLAR_PARTS * i + part]));
+    return total;
+}
+
+static float q4_polar_root(const q4_polar_wide *parts) {
+    q4_polar_wide total = parts[0];
+    for (uint32_t part = 1; part < Q4_POLAR_PARTS; part++)
+        total = q4_polar_add(total, parts[part]);
     if (total.high == 0.0f) return 0.0f;
     /* One step of Newton's method settles the last bit of the root. */
     const float root = sqrtf(total.high);
@@ -68,28 +81,64 @@ static float q4_polar_norm(const float *x) {
     return root + (((total.high - square.high) - square.low) + total.low) / (2.0f * root);
 }
 
-static void q4_polar_encode(const float *x, q4_polar *b) {
-    const float norm = q4_polar_norm(x), gain = codec_unit_gain(norm);
-    float rotated[128], residual = 0.0f;
-    for (uint32_t i = 0; i < 128; i++)
-        rotated[i] = x[i] * gain;
-    codec_butterflies(rotated, 128);
-    for (uint32_t i = 0; i < 128; i++) {
+static float q4_polar_norm(const float *x) {
+    q4_polar_wide parts[Q4_POLAR_PARTS];
+    for (uint32_t part = 0; part < Q4_POLAR_PARTS; part++)
+        parts[part] = q4_polar_part(x, part);
+    return q4_polar_root(parts);
+}
+
+/* Writes a byte of codes, and replaces its two values with their shares of the correction. */
+static void q4_polar_round(float *rotated, uint32_t byte, q4_polar *b) {
+    uint32_t codes = 0;
+    EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
+        const uint32_t i = 2 * byte + half;
         uint32_t code = 0;
         for (uint32_t k = 0; k < 15; k++)
             code += q4_polar_cuts[k] < rotated[i];
-        residual += (rotated[i] - q4_polar_levels[code]) * q4_polar_signs[i];
-        ek_put_bits(b->qs, 4 * i, 4, code);
+        rotated[i] = (rotated[i] - q4_polar_levels[code]) * q4_polar_signs[i];
+        codes |= code << 4 * half;
     }
+    b->qs[byte] = (uint8_t)codes;
+}
+
+static void q4_polar_finish(const float *shares, float norm, q4_polar *b) {
+    float residual = 0.0f;
+    for (uint32_t i = 0; i < 128; i++)
+        residual += shares[i];
     b->d = ek_f32_to_f16(norm);
     b->residual[0] = residual >= 0.0f;
+}
+
+static void q4_polar_encode(const float *x, q4_polar *b) {
+    const float norm = q4_polar_norm(x), gain = codec_unit_gain(norm);
+    float rotated[128];
+    for (uint32_t i = 0; i < 128; i++)
+        rotated[i] = x[i] * gain;
+    codec_butterflies(rotated, 128);
+    for (uint32_t byte = 0; byte < 64; byte++)
+        q4_polar_round(rotated, byte, b);
+    q4_polar_finish(rotated, norm, b);
+}
+
+static void q4_polar_encode_group(const float *x, q4_polar *b) {
+    EK_SHARED q4_polar_wide parts[Q4_POLAR_PARTS];
+    EK_SHARED float rotated[128];
+    CODEC_EACH(part, Q4_POLAR_PARTS) parts[part] = q4_polar_part(x, part);
+    ek_barrier();
+    const float norm = q4_polar_root(parts), gain = codec_unit_gain(norm);
+    CODEC_EACH(i, 128) rotated[i] = x[i] * gain;
+    codec_butterflies_together(rotated, 128);
+    CODEC_EACH(byte, 64) q4_polar_round(rotated, byte, b);
+    ek_barrier();
+    if (ek_local_id() == 0) q4_polar_finish(rotated, norm, b);
 }
 
 /* The Hadamard matrix of ones and minus ones. */
 #define Q4_POLAR_BASIS {EK_HADAMARD(128), EK_GAIN(Q4_POLAR_SQRT_128)}
 
 EK_FORMAT(q4_polar, .values = 128, .decode = q4_polar_decode, .encode = q4_polar_encode,
-          .basis = Q4_POLAR_BASIS, .ggml_type = 47);
+          .encode_group = q4_polar_encode_group, .basis = Q4_POLAR_BASIS, .ggml_type = 47);
 
 EK_FORMAT(q4_polar_qjl, .values = 128, .decode = q4_polar_qjl_decode, .encode = q4_polar_encode,
-          .basis = Q4_POLAR_BASIS);
+          .encode_group = q4_polar_encode_group, .basis = Q4_POLAR_BASIS);

@@ -17,11 +17,19 @@ static float qjl1_256_decode(const qjl1_256 *b, uint32_t j, const qjl1_256_param
     return unbiased * ek_bf16_to_f32(b->norm) * (2.0f * (float)ek_bits(b->signs, j, 1) - 1.0f);
 }
 
-static uint32_t qjl1_256_sign(const float *x, uint32_t j, const qjl1_256_params *params) {
-    float sum = 0.0f;
-    for (uint32_t i = 0; i < 128; i++)
-        sum += x[i] * params->projection[256 * i + j];
-    return sum > 0.0f;
+/* The signs of four projections from `first` on. Their loads are issued in batches, so that they overlap. */
+static uint32_t qjl1_256_signs(const float *x, uint32_t first, const qjl1_256_params *params) {
+    float sums[4] = {0.0f};
+    for (uint32_t done = 0; done < 128; done += 16) {
+        float entries[16][4];
+        EK_UNROLL for (uint32_t i = 0; i < 16 * 4; i++) {
+            entries[i / 4][i % 4] = params->projection[256 * (done + i / 4) + first + i % 4];
+        }
+        EK_UNROLL for (uint32_t i = 0; i < 16 * 4; i++) {
+            sums[i % 4] += x[done + i / 4] * entries[i / 4][i % 4];
+        }
+    }
+    return (sums[0] > 0.0f) | (sums[1] > 0.0f) << 1 | (sums[2] > 0.0f) << 2 | (sums[3] > 0.0f) << 3;
 }
 
 static ek_bf16 qjl1_256_norm(const float *x) {
@@ -29,23 +37,17 @@ static ek_bf16 qjl1_256_norm(const float *x) {
 }
 
 static void qjl1_256_encode(const float *x, qjl1_256 *b, const qjl1_256_params *params) {
-    for (uint32_t j = 0; j < 256; j++)
-        ek_put_bits(b->signs, j, 1, qjl1_256_sign(x, j, params));
+    for (uint32_t j = 0; j < 256; j += 4)
+        ek_put_bits(b->signs, j, 4, qjl1_256_signs(x, j, params));
     b->norm = qjl1_256_norm(x);
 }
 
 static void qjl1_256_encode_group(const float *x, qjl1_256 *b, const qjl1_256_params *params) {
-    EK_SHARED uint32_t signs[256];
-    for (uint32_t j = ek_local_id(); j < 256; j += ek_local_size())
-        signs[j] = qjl1_256_sign(x, j, params);
+    EK_SHARED uint32_t nibbles[64];
+    CODEC_EACH(i, 64) nibbles[i] = qjl1_256_signs(x, 4 * i, params);
     ek_barrier();
-    for (uint32_t byte = ek_local_id(); byte < 32; byte += ek_local_size()) {
-        uint32_t packed = 0;
-        for (uint32_t bit = 0; bit < 8; bit++)
-            packed |= signs[8 * byte + bit] << bit;
-        b->signs[byte] = (uint8_t)packed;
-    }
-    if (ek_local_id() == 0) b->norm = qjl1_256_norm(x);
+    CODEC_EACH(byte, 32) b->signs[byte] = (uint8_t)(nibbles[2 * byte] | nibbles[2 * byte + 1] << 4);
+    if (ek_local_id() == ek_local_size() - 1) b->norm = qjl1_256_norm(x);
 }
 
 /* A number strictly between 0 and 1. */

@@ -30,6 +30,8 @@ static const float rotation128_signs_after[128] = {
 #define ROTATION128                                                                                          \
     {EK_DIAGONAL(rotation128_signs_before), EK_HADAMARD(128), EK_DIAGONAL(rotation128_signs_after)}
 
+#define ROTATION128_GAIN 0.08838834764831845f /* 1 / sqrt(128) */
+
 /* Brings x to length 1, applies ROTATION128, and returns x's norm. Scaling after the rotation would round
  * differently, which is why encoders that use this take natural values. */
 static inline float rotation128_of_unit(const float *x, float *rotated) {
@@ -38,7 +40,16 @@ static inline float rotation128_of_unit(const float *x, float *rotated) {
         rotated[i] = x[i] * gain * rotation128_signs_before[i];
     codec_butterflies(rotated, 128);
     for (uint32_t i = 0; i < 128; i++)
-        rotated[i] = rotated[i] * 0.08838834764831845f * rotation128_signs_after[i]; /* 1 / sqrt(128) */
+        rotated[i] = rotated[i] * ROTATION128_GAIN * rotation128_signs_after[i];
+    return norm;
+}
+
+/* The same by a workgroup, into shared memory. A barrier must follow. */
+static inline float rotation128_of_unit_together(const float *x, float *rotated) {
+    const float norm = sqrtf(codec_sum_of_squares(x, 128)), gain = codec_unit_gain(norm);
+    CODEC_EACH(i, 128) rotated[i] = x[i] * gain * rotation128_signs_before[i];
+    codec_butterflies_together(rotated, 128);
+    CODEC_EACH(i, 128) rotated[i] = rotated[i] * ROTATION128_GAIN * rotation128_signs_after[i];
     return norm;
 }
 

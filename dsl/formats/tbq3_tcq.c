@@ -105,67 +105,105 @@ static float tbq3_tcq_decode(const tbq3_tcq *b, uint32_t i) {
 /* Viterbi's search. Consecutive states overlap in 6 bits: the top ones of the first are the low ones of the
  * second. Only the best path into each of the 64 overlaps can be part of the best path overall. */
 typedef struct {
-    float norm, target[128];
-    float cost[2][64];        /* of the best path into each overlap, after even and after odd values */
+    float target[128];
+    float cost[2][64];        /* of the best path into each overlap, before even and before odd values */
     uint32_t choices[16][64]; /* the low 3 bits of that path's last state: a nibble for each value */
+    uint32_t states[129];     /* the best path's, and then 0 */
+    float levels[128];        /* those states' */
 } tbq3_tcq_search;
 
-/* Finds the best path over values 0 to t into one overlap. */
-static void tbq3_tcq_advance(tbq3_tcq_search *search, uint32_t t, uint32_t overlap) {
-    float best = 0.0f;
-    uint32_t choice = 0;
-    for (uint32_t low = 0; low < 8; low++) {
-        const uint32_t state = 8 * overlap + low;
-        const float error = search->target[t] - tbq3_tcq_levels[state];
-        const float cost = (t > 0 ? search->cost[(t - 1) % 2][state % 64] : 0.0f) + error * error;
-        if (low == 0 || cost < best) {
-            best = cost;
-            choice = low;
+/* Finds the best path over values 0 to t into one overlap, whose eight states have these levels. The next
+ * step waits only for the least cost, so that comes first. */
+static void tbq3_tcq_advance(tbq3_tcq_search *search, uint32_t t, uint32_t overlap, const float *levels) {
+    float costs[8], least[8];
+    EK_UNROLL for (uint32_t low = 0; low < 8; low++) {
+        const float error = search->target[t] - levels[low];
+        least[low] = costs[low] = search->cost[t % 2][overlap % 8 * 8 + low] + error * error;
+    }
+    EK_UNROLL for (uint32_t half = 4; half > 0; half /= 2) {
+        EK_UNROLL for (uint32_t i = 0; i < half; i++) {
+            least[i] = fminf(least[i], least[i + half]);
         }
     }
-    search->cost[t % 2][overlap] = best;
+    search->cost[(t + 1) % 2][overlap] = least[0];
+    uint32_t choice = 0;
+    EK_UNROLL for (uint32_t low = 8; low-- > 0;) {
+        choice = costs[low] == least[0] ? low : choice;
+    }
     uint32_t *choices = &search->choices[t / 8][overlap];
     *choices = (t % 8 ? *choices : 0) | choice << 4 * (t % 8);
 }
 
-/* Writes the best path, from its end backwards, and the scale that keeps the norm. */
-static void tbq3_tcq_finish(const tbq3_tcq_search *search, tbq3_tcq *b) {
+/* Follows the best path from its end backwards. */
+static void tbq3_tcq_trace(tbq3_tcq_search *search) {
     uint32_t overlap = 0;
+    float least = search->cost[0][0];
     for (uint32_t other = 1; other < 64; other++)
-        if (search->cost[1][other] < search->cost[1][overlap]) overlap = other;
-    for (uint32_t left = 128; left > 0; left--) {
-        const uint32_t t = left - 1,
-                       state = 8 * overlap + (search->choices[t / 8][overlap] >> 4 * (t % 8) & 7);
-        ek_put_bits(b->qs, 3 * t, 9, state);
-        overlap = state % 64;
+        if (search->cost[0][other] < least) overlap = other, least = search->cost[0][other];
+    search->states[128] = 0;
+    for (uint32_t left = 16; left > 0; left--) {
+        EK_UNROLL for (uint32_t i = 8; i-- > 0;) {
+            const uint32_t state = 8 * overlap + (search->choices[left - 1][overlap] >> 4 * i & 7);
+            search->states[8 * (left - 1) + i] = state;
+            overlap = state % 64;
+        }
     }
-    float energy = 0.0f;
-    for (uint32_t t = 0; t < 128; t++) {
-        const float level = tbq3_tcq_levels[ek_bits(b->qs, 3 * t, 9)];
-        energy += level * level;
-    }
-    b->d = ek_f32_to_f16(search->norm / sqrtf(energy));
+}
+
+/* A byte of the path's bits. Each state holds nine of them, three after its predecessor's. */
+static uint8_t tbq3_tcq_byte(const tbq3_tcq_search *search, uint32_t byte) {
+    const uint32_t t = 8 * byte / 3 < 127 ? 8 * byte / 3 : 127;
+    return (uint8_t)((search->states[t] | search->states[t + 1] << 3) >> (8 * byte - 3 * t));
+}
+
+/* The scale that keeps the norm. */
+static ek_f16 tbq3_tcq_scale(const tbq3_tcq_search *search, float norm) {
+    return ek_f32_to_f16(norm / sqrtf(codec_sum_of_squares(search->levels, 128)));
 }
 
 static void tbq3_tcq_encode(const float *x, tbq3_tcq *b) {
     tbq3_tcq_search search;
-    search.norm = rotation128_of_unit(x, search.target);
+    const float norm = rotation128_of_unit(x, search.target);
+    for (uint32_t overlap = 0; overlap < 64; overlap++)
+        search.cost[0][overlap] = 0.0f;
     for (uint32_t t = 0; t < 128; t++)
         for (uint32_t overlap = 0; overlap < 64; overlap++)
-            tbq3_tcq_advance(&search, t, overlap);
-    tbq3_tcq_finish(&search, b);
+            tbq3_tcq_advance(&search, t, overlap, &tbq3_tcq_levels[8 * overlap]);
+    tbq3_tcq_trace(&search);
+    for (uint32_t t = 0; t < 128; t++)
+        search.levels[t] = tbq3_tcq_levels[search.states[t]];
+    for (uint32_t byte = 0; byte < 49; byte++)
+        b->qs[byte] = tbq3_tcq_byte(&search, byte);
+    b->d = tbq3_tcq_scale(&search, norm);
 }
 
+/* A lane takes one overlap, and keeps its levels in registers. */
 static void tbq3_tcq_encode_group(const float *x, tbq3_tcq *b) {
-    EK_SHARED tbq3_tcq_search search;
-    if (ek_local_id() == 0) search.norm = rotation128_of_unit(x, search.target);
-    ek_barrier();
-    for (uint32_t t = 0; t < 128; t++) {
-        for (uint32_t overlap = ek_local_id(); overlap < 64; overlap += ek_local_size())
-            tbq3_tcq_advance(&search, t, overlap);
-        ek_barrier();
+    if (ek_local_size() != 64) {
+        if (ek_local_id() == 0) tbq3_tcq_encode(x, b);
+        return;
     }
-    if (ek_local_id() == 0) tbq3_tcq_finish(&search, b);
+    EK_SHARED tbq3_tcq_search search;
+    const uint32_t overlap = ek_local_id();
+    float levels[8];
+    EK_UNROLL for (uint32_t low = 0; low < 8; low++) {
+        levels[low] = tbq3_tcq_levels[8 * overlap + low];
+    }
+    const float norm = rotation128_of_unit_together(x, search.target);
+    search.cost[0][overlap] = 0.0f;
+    for (uint32_t word = 0; word < 16; word++) {
+        EK_UNROLL for (uint32_t i = 0; i < 8; i++) {
+            ek_barrier();
+            tbq3_tcq_advance(&search, 8 * word + i, overlap, levels);
+        }
+    }
+    ek_barrier();
+    if (ek_local_id() == 0) tbq3_tcq_trace(&search);
+    ek_barrier();
+    CODEC_EACH(t, 128) search.levels[t] = tbq3_tcq_levels[search.states[t]];
+    CODEC_EACH(byte, 49) b->qs[byte] = tbq3_tcq_byte(&search, byte);
+    ek_barrier();
+    if (ek_local_id() == 0) b->d = tbq3_tcq_scale(&search, norm);
 }
 
 EK_FORMAT(tbq3_tcq, .values = 128, .decode = tbq3_tcq_decode, .encode = tbq3_tcq_encode,

@@ -1,4 +1,4 @@
-/* <stdio.h> as ekgen reads it. All of it is for host code. */
+/* <stdio.h> as ekgen reads it. All of it but printf is for host code. */
 #ifndef EK_STDIO_H
 #define EK_STDIO_H
 

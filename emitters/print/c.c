@@ -32,6 +32,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     for (size_t i = 0; i < COUNT_OF(instruction_sets); i++) {
         const instruction_set *set = &instruction_sets[i];
         facts[i] = (target_facts){.name = "c",
+                                  .prints = true,
                                   .variant = set->variant,
                                   .instructions = set->architecture ? set->variant : NULL,
                                   .respells_previous = i > 0 && set->architecture,
@@ -161,6 +162,7 @@ static const snippet snippets[] = {
     {"bool true false", "#include <stdbool.h>"},
     {"uint32_t", "#include <stdint.h>"},
     {"memcpy", "#include <string.h>"},
+    {"ek_printf", "#include <stdio.h>\n#define ek_printf printf"},
     {"ek_u32x2", "typedef struct {\n    uint32_t x, y;\n} ek_u32x2;"},
     {"ek_f32x2", "typedef struct {\n    float x, y;\n} ek_f32x2;"},
     {"ek_u32x4", "typedef struct {\n    uint32_t x, y, z, w;\n} ek_u32x4;"},

@@ -4,6 +4,7 @@
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     (void)team_width;
     facts[0] = (target_facts){.name = "cuda",
+                              .prints = true,
                               .variant = "sm",
                               .team_width = 32,
                               .subgroups = true,
@@ -163,6 +164,7 @@ static void frame(printer *p, text *out) {
 
 static const snippet snippets[] = {
     {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
+    {"ek_printf", "#ifndef ek_printf\n#define ek_printf printf\n#endif"},
     {"ek_alias", "template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };"},
     ACCESSES("u8", "unsigned char", "unsigned"),
     ACCESSES("u16", "unsigned short", "unsigned"),

@@ -2,6 +2,7 @@
 #include "emitters/print/printer.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <string.h>
 
 const char *spell_declaration(printer *p, const char *form, ir_type type, const char *name) {
@@ -163,9 +164,34 @@ static blanks blanks_of(printer *p, const ir_node *node) {
     return with;
 }
 
+/* The author's format stays text: nothing in it can end the string, or look like a blank or a place to wrap.
+ */
+static const char *spell_print(printer *p, const ir_node *node) {
+    text out = {.memory = p->memory};
+    text_add(&out, "ek_printf(\"");
+    for (const char *at = node->key; *at; at++)
+        text_printf(&out, isalnum((unsigned char)*at) || strchr("%.:=_-+#", *at) ? "%c" : "\\%03o",
+                    (unsigned char)*at);
+    text_add(&out, "\"");
+    uint32_t count = 0;
+    for (const char *at = strchr(node->key, '%'); at; at = strchr(at + 1, '%')) {
+        at = strpbrk(at + 1, "%" IR_PRINTED_INTEGERS IR_PRINTED_FLOATS);
+        if (*at == '%') continue;
+        const char *word = spell_value(p, node->operands[count++]);
+        text_printf(&out, ", %s",
+                    strchr(IR_PRINTED_FLOATS, *at)
+                        ? FILL_TYPED(p, p->language->as_float, ir_scalar_type(IR_F32), word)
+                    : strchr("di", *at) ? FILL_TYPED(p, p->language->as_signed, ir_scalar_type(IR_I32), word)
+                                        : word);
+    }
+    text_add(&out, ")");
+    return out.chars;
+}
+
 const char *spell_operation(printer *p, const ir_node *node) {
     if (ir_is_access(node)) return spell_access(p, node);
     if (ir_ops[node->op].operands == IR_LISTS) return p->language->spell_warpgroup(p, node);
+    if (node->op == IR_PRINT) return spell_print(p, node);
     if (node->op == IR_PREFETCH)
         return FILL(p, form_of(p, node), root_info_of(p, node->root)->name,
                     spell_value(p, node->operands[0]));

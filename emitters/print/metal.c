@@ -5,6 +5,7 @@
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     const target_facts baseline = {.name = "metal",
+                                   .prints = true,
                                    .variant = "baseline",
                                    .team_width = team_width < 32 ? team_width : 32,
                                    .byte_addressed = true,
@@ -167,6 +168,7 @@ static void frame(printer *p, text *out) {
 #define ACCESSES(space) EACH_KIND(LOAD, space, space " const"), EACH_KIND(STORE, space, space)
 
 static const snippet snippets[] = {
+    {"ek_printf", "#ifndef ek_printf\n#define ek_printf(...)\n#endif"},
     ACCESSES("device"),
     ACCESSES("threadgroup"),
     ACCESSES("thread"),

@@ -820,16 +820,16 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 						uint32_t t0zo = i_3s << 2u;
 						float weight_5s = ek_load_f32(weights + ((t0zo + row_6w) << 2u));
 						for (uint32_t k_0f = 0u; k_0f < ((weight_5s == 0.0f) ? 0u : 128u); k_0f += 1u) {
-							uint32_t t4ej = (k_0f & 0x60u) + (k_0f & 0x1fu);
+							uint32_t t85c = (k_0f & 0x60u) + (k_0f & 0x1fu);
 							uint32_t t9sy = sum_1r + (k_0f << 2u);
 							uint32_t t6zd = ek_load_u32(tokens + t0zo);
 							uint32_t t2om = group_y * v_cache_head_stride + group_z * v_cache_batch_stride + t6zd * v_cache_row_stride;
-							uint32_t t9ci = t2om + (((k_0f & 0xffffff80u) + t4ej) >> 7u) * 82u;
+							uint32_t t9ci = t2om + (((k_0f & 0xffffff80u) + t85c) >> 7u) * 82u;
 							uint32_t bits_3n = ek_load_u8(v + (t9ci + 66u));
 							uint32_t bits_5l = ek_load_u16(v + (t9ci + 66u) - 66u);
 							float t3ps = ek_half(bits_5l) * 0.0078125f;
-							uint32_t t1ns = t4ej << 2u;
-							uint32_t t2sh = t9ci + (t4ej >> 1u);
+							uint32_t t1ns = t85c << 2u;
+							uint32_t t2sh = t9ci + (t85c >> 1u);
 							uint32_t shift = t1ns & 7u;
 							uint32_t t4h5 = ek_load_u8(v + (t2sh + 2u));
 							uint32_t bits_39 = t4h5 >> shift;

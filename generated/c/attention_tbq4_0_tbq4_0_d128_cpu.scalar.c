@@ -1112,18 +1112,18 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 						uint32_t t0zo = i_3s << 2u;
 						float weight_5s = ek_load_f32(weights + ((t0zo + row_6w) << 2u));
 						for (uint32_t k_0f = 0u; k_0f < ((weight_5s == 0.0f) ? 0u : 128u); k_0f += 1u) {
-							uint32_t t4ej = ((k_0f << 4u) & 0x10u) + ((k_0f >> 1u) & 0xfu);
+							uint32_t t85c = ((k_0f << 4u) & 0x10u) + ((k_0f >> 1u) & 0xfu);
 							uint32_t t9sy = k_0f << 2u;
 							uint32_t t6zd = sum_1r + t9sy;
 							uint32_t t9ci = ek_load_u32(tokens + t0zo);
 							uint32_t t2om = group_y * v_cache_head_stride + group_z * v_cache_batch_stride + t9ci * v_cache_row_stride;
-							uint32_t t4ns = t2om + (((k_0f & 0xffffffe0u) + t4ej) >> 5u) * 18u;
+							uint32_t t4ns = t2om + (((k_0f & 0xffffffe0u) + t85c) >> 5u) * 18u;
 							uint32_t bits_13 = ek_load_u16(v + t4ns);
 							uint32_t magnitude_54 = bits_13 & 0x7fffu;
 							uint32_t bits_5s = ek_bits((float)magnitude_54 * 5.9604645e-08f);
 							uint32_t t11o = ((bits_13 << 13u) & 0xfffe000u) + ((magnitude_54 >= 31744u) ? 0x70000000u : 0x38000000u);
 							float x_6a4 = ek_float(((bits_13 << 16u) & 0x80000000u) | ((magnitude_54 < 1024u) ? bits_5s : t11o));
-							uint32_t shift = (t4ej >> 2u) & 0x3ffffffcu;
+							uint32_t shift = (t85c >> 2u) & 0x3ffffffcu;
 							uint32_t t7e2 = t4ns + (((t9sy & 0x78u) + shift) >> 3u);
 							uint32_t t440 = ek_load_u8(v + (t7e2 + 2u));
 							uint32_t bits_1i = t440 >> shift;

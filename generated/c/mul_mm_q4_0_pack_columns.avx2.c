@@ -38,9 +38,9 @@ EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned cha
 	while (true) {
 		bool t8dl = i < length;
 		if (!t8dl) break;
-		uint32_t t8tu = ((i << 1u) & 0x10u) + ((((i << 2u) & 0x1cu) + ((i >> 3u) & 3u)) >> 1u);
-		uint32_t t0de = (i & 0xffffffe0u) + t8tu;
-		uint32_t at = t8dl ? t0de : i;
+		uint32_t t83r = ((i << 1u) & 0x10u) + ((((i << 2u) & 0x1cu) + ((i >> 3u) & 3u)) >> 1u);
+		uint32_t t54l = (i & 0xffffffe0u) + t83r;
+		uint32_t at = t8dl ? t54l : i;
 		uint32_t t7bn = group_x << 4u;
 		uint32_t t30g = n_columns - 1u;
 		uint32_t t6em = packs_0u + ((group_x * length + i) << 6u);

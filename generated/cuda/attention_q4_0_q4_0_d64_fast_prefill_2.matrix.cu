@@ -303,16 +303,16 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 	#pragma unroll 1
 	for (unsigned pair = local_id; pair < 32u; pair += 256u) {
 		unsigned t2cp = pair << 1u;
-		unsigned t104 = ((pair << 4u) & 0x10u) + (((t2cp & 0x18u) + (pair & 3u)) >> 1u);
-		unsigned t3kt = (t2cp & 0xffffffe0u) + t104;
-		ek_store_u32(k_order + (pair << 2u), t3kt | ((t3kt << 16u) + 131072u));
+		unsigned t3to = ((pair << 4u) & 0x10u) + (((t2cp & 0x18u) + (pair & 3u)) >> 1u);
+		unsigned t3re = (t2cp & 0xffffffe0u) + t3to;
+		ek_store_u32(k_order + (pair << 2u), t3re | ((t3re << 16u) + 131072u));
 	}
 	#pragma unroll 1
 	for (unsigned pair_4p = local_id; pair_4p < 32u; pair_4p += 256u) {
 		unsigned t6sm = pair_4p << 1u;
-		unsigned t514 = ((pair_4p << 4u) & 0x10u) + (((t6sm & 0x18u) + (pair_4p & 3u)) >> 1u);
-		unsigned t83o = (t6sm & 0xffffffe0u) + t514;
-		ek_store_u32(v_order + (pair_4p << 2u), t83o | ((t83o << 16u) + 131072u));
+		unsigned t9pf = ((pair_4p << 4u) & 0x10u) + (((t6sm & 0x18u) + (pair_4p & 3u)) >> 1u);
+		unsigned t2e5 = (t6sm & 0xffffffe0u) + t9pf;
+		ek_store_u32(v_order + (pair_4p << 2u), t2e5 | ((t2e5 << 16u) + 131072u));
 	}
 	__syncthreads();
 	ek_allow_next_launch();
@@ -356,13 +356,13 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 		uint4 t1av = uint4{t5hl, (int(end) < 0) ? 0u : t5zq, __float_as_uint(slope), 0u};
 		ek_store_u32x4(visibility + (local_id << 4u), t1av);
 	}
-	unsigned t3hs = lane ^ 0x64006400u;
-	unsigned splices = __shfl_sync(~0u, t3hs, 0u);
-	unsigned t4ql = lane ^ 0x54005400u;
-	unsigned splices_10 = __shfl_sync(~0u, t4ql, 0u);
+	unsigned t4ip = lane ^ 0x64006400u;
+	unsigned splices = __shfl_sync(~0u, t4ip, 0u);
+	unsigned t78l = lane ^ 0x54005400u;
+	unsigned splices_4w = __shfl_sync(~0u, t78l, 0u);
 	unsigned t458 = team_id * 336u;
-	unsigned splices_24 = __shfl_sync(~0u, t3hs, 0u);
-	unsigned splices_6m = __shfl_sync(~0u, t4ql, 0u);
+	unsigned splices_9x = __shfl_sync(~0u, t4ip, 0u);
+	unsigned splices_8t = __shfl_sync(~0u, t78l, 0u);
 	unsigned t6fs = t6yz + 127u;
 	unsigned t45k = ((t6fs < t717) ? t6fs : t717) / t1p6;
 	unsigned t74e = kv_head * group;
@@ -851,17 +851,17 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 				unsigned pairs = ek_halves_multiply(levels, t9o3);
 				unsigned t3yi = t9o3 ^ 0x80008000u;
 				unsigned trailing_9v = ek_halves_fma(levels, t9o3, ek_halves_multiply(levels, t3yi));
-				unsigned levels_0l = ek_halves_subtract(ek_and_xor(words_3n, 0xf000f0u, splices_10), 0x54805480u);
-				unsigned pairs_06 = ek_halves_multiply(levels_0l, t9o3);
-				unsigned trailing_5i = ek_halves_fma(levels_0l, t9o3, ek_halves_multiply(levels_0l, t3yi));
-				unsigned t0a6 = words_3n >> 8u;
-				unsigned levels_6x = ek_halves_subtract(ek_and_xor(t0a6, 0xf000fu, splices), 0x64086408u);
-				unsigned trailing_3p = ek_halves_fma(levels_6x, t9o3, ek_halves_multiply(levels_6x, t3yi));
-				unsigned levels_8o = ek_halves_subtract(ek_and_xor(t0a6, 0xf000f0u, splices_10), 0x54805480u);
-				unsigned trailing_5n = ek_halves_fma(levels_8o, t9o3, ek_halves_multiply(levels_8o, t3yi));
+				unsigned levels_6u = ek_halves_subtract(ek_and_xor(words_3n, 0xf000f0u, splices_4w), 0x54805480u);
+				unsigned pairs_06 = ek_halves_multiply(levels_6u, t9o3);
+				unsigned trailing_5i = ek_halves_fma(levels_6u, t9o3, ek_halves_multiply(levels_6u, t3yi));
+				unsigned t4gh = words_3n >> 8u;
+				unsigned levels_7o = ek_halves_subtract(ek_and_xor(t4gh, 0xf000fu, splices), 0x64086408u);
+				unsigned trailing_3p = ek_halves_fma(levels_7o, t9o3, ek_halves_multiply(levels_7o, t3yi));
+				unsigned levels_6e = ek_halves_subtract(ek_and_xor(t4gh, 0xf000f0u, splices_4w), 0x54805480u);
+				unsigned trailing_5n = ek_halves_fma(levels_6e, t9o3, ek_halves_multiply(levels_6e, t3yi));
 				unsigned row_55 = t1l5 + row_2e;
 				unsigned offset = ((run_6t << 9u) & 0xfffff000u) + (((row_55 << 3u) + ((run_6t ^ row_55) & 7u)) << 4u);
-				uint4 t4sh = uint4{pairs, pairs_06, ek_halves_multiply(levels_6x, t9o3), ek_halves_multiply(levels_8o, t9o3)};
+				uint4 t4sh = uint4{pairs, pairs_06, ek_halves_multiply(levels_7o, t9o3), ek_halves_multiply(levels_6e, t9o3)};
 				ek_store_u32x4(workspace + offset, t4sh);
 				ek_store_u32x4(workspace + offset + 4096u, uint4{trailing_9v, trailing_5i, trailing_3p, trailing_5n});
 				largest_4n = fmaxf(largest_4n, fabsf(scale_0z));
@@ -894,18 +894,18 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 				unsigned t7nm = ek_load_u16(workspace + (t5pf + 14976u));
 				float bare_9x = ek_widen_half(t7nm);
 				float scale_6v = wanted_2d ? bare_9x : 0.0f;
-				unsigned pairs_2e = ek_halves_subtract(ek_and_xor(words_8p, 0xf000fu, splices_24), 0x64086408u);
-				unsigned pairs_3x = ek_halves_subtract(ek_and_xor(words_8p, 0xf000f0u, splices_6m), 0x54805480u);
-				unsigned t5iw = words_8p >> 8u;
-				unsigned pairs_84 = ek_halves_subtract(ek_and_xor(t5iw, 0xf000fu, splices_24), 0x64086408u);
-				unsigned pairs_49 = ek_halves_subtract(ek_and_xor(t5iw, 0xf000f0u, splices_6m), 0x54805480u);
+				unsigned pairs_8m = ek_halves_subtract(ek_and_xor(words_8p, 0xf000fu, splices_9x), 0x64086408u);
+				unsigned pairs_76 = ek_halves_subtract(ek_and_xor(words_8p, 0xf000f0u, splices_8t), 0x54805480u);
+				unsigned t2ra = words_8p >> 8u;
+				unsigned pairs_6o = ek_halves_subtract(ek_and_xor(t2ra, 0xf000fu, splices_9x), 0x64086408u);
+				unsigned pairs_88 = ek_halves_subtract(ek_and_xor(t2ra, 0xf000f0u, splices_8t), 0x54805480u);
 				unsigned t0ij = ek_pack_halves(scale_6v, scale_6v);
-				unsigned pairs_7o = ek_halves_multiply(pairs_2e, t0ij);
-				unsigned pairs_4r = ek_halves_multiply(pairs_3x, t0ij);
+				unsigned pairs_7o = ek_halves_multiply(pairs_8m, t0ij);
+				unsigned pairs_4r = ek_halves_multiply(pairs_76, t0ij);
 				float t0la = fabsf(scale_6v);
 				unsigned row_28 = t92u + row_13;
 				unsigned offset_04 = ((run_04 << 9u) & 0xfffff000u) + (((row_28 << 3u) + ((run_04 ^ row_28) & 7u)) << 4u);
-				uint4 t521 = uint4{pairs_7o, pairs_4r, ek_halves_multiply(pairs_84, t0ij), ek_halves_multiply(pairs_49, t0ij)};
+				uint4 t521 = uint4{pairs_7o, pairs_4r, ek_halves_multiply(pairs_6o, t0ij), ek_halves_multiply(pairs_88, t0ij)};
 				ek_store_u32x4(workspace + (offset_04 + 8192u), t521);
 				largest_2g = fmaxf(largest_2g, t0la);
 				total_3e += t0la;
@@ -1998,7 +1998,7 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 							#pragma unroll 1
 							for (unsigned i_93 = lane; i_93 < 64u; i_93 += 32u) {
 								unsigned t1po = t1gq + (i_93 << 2u);
-								float t3to = ek_load_f32(workspace + (t1po + 34816u));
+								float t6bp = ek_load_f32(workspace + (t1po + 34816u));
 								unsigned t7m1 = memory_5s + (first_7k + token * stride_8v + (i_93 >> 5u) * 18u);
 								unsigned shift_1m = (i_93 >> 2u) & 4u;
 								unsigned t4ib = t7m1 + ((((i_93 << 3u) & 0x78u) + shift_1m) >> 3u);
@@ -2011,7 +2011,7 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 								}
 								unsigned bits_2m = ek_load_u16(v + t7m1);
 								float t199 = weight_3s * (ek_widen_half(bits_2m) * float(int((bits_9e & 0xfu) - 8u)));
-								ek_store_f32(workspace + (t1po + 34816u), t3to * factor_9b + t199);
+								ek_store_f32(workspace + (t1po + 34816u), t6bp * factor_9b + t199);
 							}
 							running_max_4e = largest_89;
 							total_5d = total_43 * factor_9b + weight_3s;

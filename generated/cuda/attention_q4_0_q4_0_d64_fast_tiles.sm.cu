@@ -367,8 +367,8 @@ attention_q4_0_q4_0_d64_fast_tiles(const char *__restrict__ q_view, const char *
 		unsigned t1o2 = (x >> 2u) & 3u;
 		unsigned t43o = ((x >> 6u) & 0x3fffffcu) + t1o2;
 		bool t440 = t43o < 4u;
-		unsigned t6dc = (t440 ? t43o : 3u) << 4u;
-		unsigned value = (t6dc & 0xffffffe0u) + ((x & 0x10u) + (((t6dc & 0x10u) + ((x >> 4u) & 0xfu)) >> 1u));
+		unsigned t3aa = (t440 ? t43o : 3u) << 4u;
+		unsigned value = (t3aa & 0xffffffe0u) + ((x & 0x10u) + (((t3aa & 0x10u) + ((x >> 4u) & 0xfu)) >> 1u));
 		float x_14 = ek_load_f32(staged + (((((x & 3u) ^ t1o2) << 6u) + value) << 2u));
 		ek_store_f32(staged + ((x << 2u) + 1024u), t3jm * (t440 ? x_14 : 0.0f));
 	}
@@ -1796,8 +1796,8 @@ attention_q4_0_q4_0_d64_fast_tiles(const char *__restrict__ q_view, const char *
 		unsigned t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits + t5a3;
 		unsigned record_2f = partials_base + t0c9 * 272u;
 		if (real) {
-			unsigned t8r7 = x_3y << 4u;
-			unsigned to_2d = record_2f + (((t8r7 & 0x20u) + (((t8r7 & 0x10u) + (x_3y & 0xcu)) >> 1u)) << 2u);
+			unsigned t8an = x_3y << 4u;
+			unsigned to_2d = record_2f + (((t8an & 0x20u) + (((t8an & 0x10u) + (x_3y & 0xcu)) >> 1u)) << 2u);
 			ek_store_f32x2(partials + to_2d, float2{sum_7g.x, sum_7g.z});
 			ek_store_f32x2(partials + to_2d + 64u, float2{sum_7g.y, sum_7g.w});
 		}

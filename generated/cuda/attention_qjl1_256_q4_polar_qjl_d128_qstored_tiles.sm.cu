@@ -382,8 +382,8 @@ attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(const char *__restrict__ q_vi
 		unsigned t1o2 = x >> 2u;
 		unsigned t43o = ((x >> 7u) & 0x1fffff8u) + (t1o2 & 7u);
 		bool t440 = t43o < 8u;
-		unsigned t6dc = (t440 ? t43o : 7u) << 5u;
-		unsigned value = (t6dc & 0xffffff00u) + ((t6dc & 0xe0u) + ((x >> 5u) & 0x1fu));
+		unsigned t3aa = (t440 ? t43o : 7u) << 5u;
+		unsigned value = (t3aa & 0xffffff00u) + ((t3aa & 0xe0u) + ((x >> 5u) & 0x1fu));
 		float x_14 = ek_load_f32(staged + (((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u));
 		ek_store_f32(staged + ((x << 2u) + 4096u), t3jm * (t440 ? x_14 : 0.0f));
 	}

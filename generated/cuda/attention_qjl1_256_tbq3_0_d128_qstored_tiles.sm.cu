@@ -360,8 +360,8 @@ attention_qjl1_256_tbq3_0_d128_qstored_tiles(const char *__restrict__ q_view,
 		unsigned t1o2 = x >> 2u;
 		unsigned t43o = ((x >> 7u) & 0x1fffff8u) + (t1o2 & 7u);
 		bool t440 = t43o < 8u;
-		unsigned t6dc = (t440 ? t43o : 7u) << 5u;
-		unsigned value = (t6dc & 0xffffff00u) + ((t6dc & 0xe0u) + ((x >> 5u) & 0x1fu));
+		unsigned t3aa = (t440 ? t43o : 7u) << 5u;
+		unsigned value = (t3aa & 0xffffff00u) + ((t3aa & 0xe0u) + ((x >> 5u) & 0x1fu));
 		float x_14 = ek_load_f32(staged + (((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u));
 		ek_store_f32(staged + ((x << 2u) + 4096u), t3jm * (t440 ? x_14 : 0.0f));
 	}
@@ -1941,8 +1941,8 @@ attention_qjl1_256_tbq3_0_d128_qstored_tiles(const char *__restrict__ q_view,
 		unsigned t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits + t5a3;
 		unsigned record_2f = partials_base + t0c9 * 528u;
 		if (real) {
-			unsigned t8r7 = x_3y << 4u;
-			unsigned to_2d = record_2f + (((t8r7 & 0x60u) + ((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
+			unsigned t8an = x_3y << 4u;
+			unsigned to_2d = record_2f + (((t8an & 0x60u) + ((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
 			ek_store_f32x4(partials + to_2d, sum_7g);
 		}
 		if (real && ((x_3y & 0x1fu) == 0u)) {

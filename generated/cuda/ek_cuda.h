@@ -521,12 +521,12 @@ typedef struct {
 	uint32_t params_stride;
 	uint32_t extent;
 	uint32_t n_tokens;
-} ek_cuda_score_tbq3_0_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
-	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
-	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+} ek_cuda_score_tbq3_0_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_tbq3_0_d128_matrix_kernels[] = {
+	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.matrix.cu",
+	 "bin/score_tbq3_0_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_0_d128_matrix_steps_(
 	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -626,9 +626,29 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_tbq3_0_d128_matrix_plan(
+	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_tbq3_0_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_tbq3_0_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_0_d128_tiles", {4, 0}, (const void *)score_tbq3_0_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_0_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
+	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
+	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_plan(
 	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_sm_kernels);
+	return ek_cuda_score_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -662,12 +682,12 @@ static inline ek_cuda_score_tbq4_0_d128_arguments ek_cuda_score_tbq4_0_d128_defa
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
-	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
-	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq4_0_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_tbq4_0_d128_matrix_kernels[] = {
+	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.matrix.cu",
+	 "bin/score_tbq4_0_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_tbq4_0_d128_matrix_steps_(
 	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -767,9 +787,29 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_tbq4_0_d128_matrix_plan(
+	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_tbq4_0_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_tbq4_0_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq4_0_d128_tiles", {4, 0}, (const void *)score_tbq4_0_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
+	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
+	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_plan(
 	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_sm_kernels);
+	return ek_cuda_score_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq4_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -803,12 +843,12 @@ static inline ek_cuda_score_tbq3_tcq_d128_arguments ek_cuda_score_tbq3_tcq_d128_
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
-	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_matrix_kernels[] = {
+	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.matrix.cu",
+	 "bin/score_tbq3_tcq_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_matrix_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -908,9 +948,29 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_matrix_plan(
+	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_tcq_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_tbq3_tcq_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_tcq_d128_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
+	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_plan(
 	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_sm_kernels);
+	return ek_cuda_score_tbq3_tcq_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -944,12 +1004,12 @@ static inline ek_cuda_score_q4_polar_d128_arguments ek_cuda_score_q4_polar_d128_
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
-	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_matrix_kernels[] = {
+	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.matrix.cu",
+	 "bin/score_q4_polar_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_matrix_steps_(
 	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1049,9 +1109,29 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_matrix_plan(
+	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_q4_polar_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_q4_polar_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_d128_tiles", {4, 0}, (const void *)score_q4_polar_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
+	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_plan(
 	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_sm_kernels);
+	return ek_cuda_score_q4_polar_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1085,12 +1165,12 @@ static inline ek_cuda_score_q4_polar_qjl_d128_arguments ek_cuda_score_q4_polar_q
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
-	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_qjl_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_matrix_kernels[] = {
+	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.matrix.cu",
+	 "bin/score_q4_polar_qjl_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(
 	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1190,9 +1270,29 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_matrix_plan(
+	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_q4_polar_qjl_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_q4_polar_qjl_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_qjl_d128_tiles", {4, 0}, (const void *)score_q4_polar_qjl_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
+	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_plan(
 	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_qjl_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_sm_kernels);
+	return ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_qjl_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1226,12 +1326,12 @@ static inline ek_cuda_score_turbo3_split_d128_arguments ek_cuda_score_turbo3_spl
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
-	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
-	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_turbo3_split_d128_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_turbo3_split_d128_matrix_kernels[] = {
+	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.matrix.cu",
+	 "bin/score_turbo3_split_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_score_turbo3_split_d128_matrix_steps_(
 	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1331,9 +1431,29 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_turbo3_split_d128_matrix_plan(
+	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_turbo3_split_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_turbo3_split_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_turbo3_split_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_turbo3_split_d128_tiles", {4, 0}, (const void *)score_turbo3_split_d128_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
+	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
+	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_plan(
 	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_turbo3_split_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_sm_kernels);
+	return ek_cuda_score_turbo3_split_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_turbo3_split_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1387,7 +1507,7 @@ static inline ek_cuda_score_qjl1_256_d128_qstored_arguments ek_cuda_score_qjl1_2
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_qjl1_256_d128_qstored_sm_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.sm.cu",
 	 "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
@@ -1531,12 +1651,12 @@ static inline ek_cuda_score_tbq3_tcq_d128_qstored_arguments ek_cuda_score_tbq3_t
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
-	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_matrix_kernels[] = {
+	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.matrix.cu",
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1636,9 +1756,29 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_matrix_plan(
+	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_tbq3_tcq_d128_qstored_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_qstored_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_tcq_d128_qstored_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_qstored_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
+	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_plan(
 	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels);
+	return ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1672,12 +1812,12 @@ static inline ek_cuda_score_q4_polar_d128_qstored_arguments ek_cuda_score_q4_pol
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
-	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_qstored_tiles_matrix_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_matrix_kernels[] = {
+	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.matrix.cu",
+	 "bin/score_q4_polar_d128_qstored_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(
 	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1777,9 +1917,29 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_matrix_plan(
+	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL score_q4_polar_d128_qstored_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_score_q4_polar_d128_qstored_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_d128_qstored_tiles", {4, 0}, (const void *)score_q4_polar_d128_qstored_tiles_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
+	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+};
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_plan(
 	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_sm_kernels);
+	return ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1896,7 +2056,7 @@ typedef struct {
 	float scale;
 	float max_bias;
 	float logit_softcap;
-} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push;
+} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push;
 typedef struct {
 	uint32_t n_rows;
 	uint32_t n_heads;
@@ -1905,14 +2065,14 @@ typedef struct {
 	uint32_t params_stride;
 	uint32_t has_sinks;
 	uint32_t has_lse;
-} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_kernels[] = {
+	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.matrix.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.matrix.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2109,9 +2269,36 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_s
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_plan(
+	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *, void *,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix},
+		{"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2164,15 +2351,15 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_cuda
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_kernels[] = {
+	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.matrix.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.matrix.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2367,9 +2554,36 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_plan(
+	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *,
+	void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_q4_polar_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix},
+		{"attention_qjl1_256_q4_polar_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2422,15 +2636,15 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_kernels[] = {
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.matrix.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.matrix.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2625,9 +2839,36 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_plan(
+	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *,
+	void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix},
+		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2723,15 +2964,15 @@ static inline ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_t
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
-static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
-	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_kernels[] = {
+	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.matrix.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.matrix.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2922,9 +3163,36 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_plan(
+	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_tbq3_0_tbq3_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_tiles_matrix},
+		{"attention_tbq3_0_tbq3_0_d128_finish", {1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
+static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
+	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_plan(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels);
+	return ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
@@ -2977,15 +3245,15 @@ static inline ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments ek_cuda_attention_t
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
-static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
-	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_kernels[] = {
+	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.matrix.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.matrix.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3176,9 +3444,36 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_plan(
+	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_tbq4_0_tbq4_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_tiles_matrix},
+		{"attention_tbq4_0_tbq4_0_d128_finish", {1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
+static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
+	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_plan(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels);
+	return ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
@@ -3231,15 +3526,15 @@ static inline ek_cuda_attention_q8_0_q8_0_d256_arguments ek_cuda_attention_q8_0_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d256_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
-	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d256_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d256_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_matrix_kernels[] = {
+	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.matrix.cu",
+	 "bin/attention_q8_0_q8_0_d256_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.matrix.cu",
+	 "bin/attention_q8_0_q8_0_d256_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3431,9 +3726,36 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_matrix_plan(
+	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_q8_0_q8_0_d256_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q8_0_q8_0_d256_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d256_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q8_0_q8_0_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d256_tiles_matrix},
+		{"attention_q8_0_q8_0_d256_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d256_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d256_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
+	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_plan(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_sm_kernels);
+	return ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -3486,15 +3808,15 @@ static inline ek_cuda_attention_q8_0_q8_0_d512_arguments ek_cuda_attention_q8_0_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d512_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
-	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d512_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d512_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_matrix_kernels[] = {
+	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.matrix.cu",
+	 "bin/attention_q8_0_q8_0_d512_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.matrix.cu",
+	 "bin/attention_q8_0_q8_0_d512_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3685,9 +4007,36 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_matrix_plan(
+	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_q8_0_q8_0_d512_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q8_0_q8_0_d512_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d512_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q8_0_q8_0_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d512_tiles_matrix},
+		{"attention_q8_0_q8_0_d512_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d512_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d512_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
+	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_plan(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_sm_kernels);
+	return ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -3740,15 +4089,15 @@ static inline ek_cuda_attention_f16_f16_d256_arguments ek_cuda_attention_f16_f16
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d256_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
-	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
-	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
-	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d256_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d256_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d256_matrix_kernels[] = {
+	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.matrix.cu",
+	 "bin/attention_f16_f16_d256_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.matrix.cu",
+	 "bin/attention_f16_f16_d256_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_f16_f16_d256_matrix_steps_(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3933,9 +4282,36 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_f16_f16_d256_matrix_plan(
+	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_f16_f16_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_f16_f16_d256_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_f16_f16_d256_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_f16_f16_d256_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_f16_f16_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d256_tiles_matrix},
+		{"attention_f16_f16_d256_finish", {1, 1}, (const void *)attention_f16_f16_d256_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d256_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
+	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
+	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
+	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_plan(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_sm_kernels);
+	return ek_cuda_attention_f16_f16_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -3988,15 +4364,15 @@ static inline ek_cuda_attention_f16_f16_d512_arguments ek_cuda_attention_f16_f16
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d512_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
-	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
-	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
-	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d512_tiles_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d512_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d512_matrix_kernels[] = {
+	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.matrix.cu",
+	 "bin/attention_f16_f16_d512_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.matrix.cu",
+	 "bin/attention_f16_f16_d512_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
+static inline ek_plan_status ek_cuda_attention_f16_f16_d512_matrix_steps_(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -4181,9 +4557,36 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
+static inline ek_plan_status ek_cuda_attention_f16_f16_d512_matrix_plan(
+	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_f16_f16_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_f16_f16_d512_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_f16_f16_d512_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_f16_f16_d512_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_f16_f16_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d512_tiles_matrix},
+		{"attention_f16_f16_d512_finish", {1, 1}, (const void *)attention_f16_f16_d512_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d512_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
+	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
+	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
+	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_plan(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_sm_kernels);
+	return ek_cuda_attention_f16_f16_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -4301,6 +4704,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	int64_t tune_tile_spans; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_tbq3_0_arguments;
@@ -4343,7 +4747,7 @@ typedef struct {
 } ek_cuda_set_rows_tbq3_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_0_sm_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4361,79 +4765,83 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 14),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 14),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
@@ -4441,7 +4849,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
 	return ek_cuda_set_rows_tbq3_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq3_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_tbq3_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+EK_CUDA_KERNEL set_rows_tbq3_0_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
@@ -4477,7 +4885,7 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq4_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq4_0_sm_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4495,79 +4903,83 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 18),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 18),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
@@ -4575,7 +4987,7 @@ static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
 	return ek_cuda_set_rows_tbq4_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq4_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_tbq4_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+EK_CUDA_KERNEL set_rows_tbq4_0_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
 	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
@@ -4609,6 +5021,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_tbq3_tcq_arguments;
 static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defaults(void) {
@@ -4633,7 +5046,7 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq3_tcq_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_tcq_sm_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4651,73 +5064,77 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 52),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_sub(ek_add(n31, 1), 1),
-	n33 = ek_mul(n2, n32),
-	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 52),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
-		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 6736, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
@@ -4725,8 +5142,8 @@ static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
 	return ek_cuda_set_rows_tbq3_tcq_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq3_tcq_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_tbq3_tcq_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL set_rows_tbq3_tcq_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_tcq_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4759,6 +5176,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	bool ek_from_defaults;
 } ek_cuda_set_rows_qjl1_256_arguments;
 static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defaults(void) {
@@ -4783,7 +5201,7 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_qjl1_256_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_qjl1_256_sm_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
-	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4801,74 +5219,78 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 34),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_sub(ek_add(n31, 1), 1),
-	n33 = ek_mul(n2, n32),
-	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, 1, 1, ek_select(n9, ek_add(ek_mul(n12, n26), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
-		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch21[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 816, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch19);
+	ek_step_launch(&p, 1, &kernels[0], launch21);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
@@ -4876,8 +5298,8 @@ static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
 	return ek_cuda_set_rows_qjl1_256_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_qjl1_256_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_qjl1_256_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL set_rows_qjl1_256_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -4888,7 +5310,7 @@ static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
 
 /* ---- set_rows_q4_polar */
 
-typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_q4_polar_arguments;
+typedef ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_q4_polar_arguments;
 static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defaults(void) {
 	ek_cuda_set_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -4904,7 +5326,6 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 	a.n_pages = EK_POISON;
 	a.page_table_stride = EK_POISON;
 	a.page_stride = EK_POISON;
-	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4912,7 +5333,7 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q4_polar_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q4_polar_sm_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
-	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4920,8 +5341,8 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
 		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
-		a->page_table_stride, a->page_stride, a->tune_tile_spans};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4930,79 +5351,77 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 82),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
-	n36 = ek_select(ek_lt(n35, 8), n35, 8),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 1248, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
@@ -5010,8 +5429,8 @@ static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
 	return ek_cuda_set_rows_q4_polar_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_q4_polar_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_q4_polar_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL set_rows_q4_polar_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q4_polar_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5046,7 +5465,7 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q8_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q8_0_sm_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
-	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5064,79 +5483,83 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 34),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
@@ -5144,8 +5567,8 @@ static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
 	return ek_cuda_set_rows_q8_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_q8_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_q8_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL set_rows_q8_0_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q8_0_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -5180,7 +5603,7 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_f16_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_f16_sm_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
-	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
 };
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5198,78 +5621,82 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 0, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n4 = ek_mul(a->row_length, 2),
-	n5 = ek_given_or(a->row_stride, n4),
-	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
-	n7 = ek_lt(0, n2),
-	n8 = ek_lt(0, n4),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
-	n10 = ek_sub(n2, 1),
-	n11 = ek_mul(n10, n6),
-	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
-	n13 = ek_mul(a->row_length, 4),
-	n14 = ek_given_or(a->values_row_stride, n13),
-	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
-	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
-	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
-	n18 = ek_lt(1, a->n_rows),
-	n19 = ek_lt(1, n2),
-	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
-	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
-	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
-	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
-	n24 = ek_given_or(a->params_stride, 0),
-	n25 = ek_given_or(a->index_bytes, 4),
-	n26 = ek_mul(a->n_indices, n25),
-	n27 = ek_given_or(a->index_batch_stride, n26),
-	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
-	n29 = (a->indices.handle != 0),
-	n30 = ek_mul(a->n_indices, a->row_length),
-	n31 = ek_mul(device->compute_units, 2),
-	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
-	n33 = ek_div(ek_sub(n32, 1), n31),
-	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
-	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
-	n38 = ek_mul(n2, n37),
-	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
-	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 0, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n5 = ek_mul(a->row_length, 2),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n3),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n3, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(a->row_length, 4),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n3),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, a->row_length),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_add(ek_mul(ek_mul(n3, a->n_indices), a->row_length), n32),
+	n34 = ek_div(ek_sub(n33, 1), n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n34), n34, 128)),
+	n36 = ek_select(ek_lt(n35, 1024), n35, 1024),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n3, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n12); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n17); /* values */
-	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
-	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
-	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, n29, 2, n28); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
-		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
-		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
-		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
-		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n31, 0, 4294967295), ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295),
+		ek_within(n3, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
@@ -5277,8 +5704,8 @@ static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
 	return ek_cuda_set_rows_f16_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_f16_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL set_rows_f16_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL set_rows_f16_encode_rows(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
 	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
 	static const ek_cuda_build defaults[] = {
@@ -6179,41 +6606,41 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n60 = ek_within(n13, 0, 4294967295),
 	n61 = ek_mul(n1, n2),
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
+	n63 = ek_div(ek_sub(ek_add(n4, 16), 1), 16),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
 	n65 = ek_given_or(a->tune_teams, 16),
 	n66 = ek_given_or(a->tune_stages, 2),
 	n67 = ek_select(ek_lt(n66, 4), n66, 4),
 	n68 = ek_select(ek_lt(n67, 1), 1, n67),
-	n69 = ek_mul(n68, 1360),
-	n70 = ek_div(ek_sub(device->max_shared, 33344), ek_add(ek_select(ek_lt(5584, n69), n69, 5584), 1024)),
+	n69 = ek_mul(n68, 1344),
+	n70 = ek_div(ek_sub(device->max_shared, 512), ek_add(ek_select(ek_lt(9792, n69), n69, 9792), 1024)),
 	n71 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n72 = ek_div(n71, 32),
 	n73 = ek_select(ek_lt(n70, n72), n70, n72),
 	n74 = ek_select(ek_lt(n65, n73), n65, n73),
 	n75 = ek_within(ek_select(ek_lt(n74, 1), 1, n74), 0, 4294967295),
 	n76 = ek_within(n68, 0, 4294967295),
-	n77 = ek_mul(ek_within(ek_sub(n76, 1), 0, 4294967295), 1360),
-	n78 = ek_div(ek_mul(n75, ek_select(ek_lt(4224, n77), n77, 4224)), 4224),
+	n77 = ek_mul(ek_within(ek_sub(n76, 1), 0, 4294967295), 1344),
+	n78 = ek_div(ek_mul(n75, ek_select(ek_lt(8448, n77), n77, 8448)), 8448),
 	n79 = ek_select(ek_lt(n75, n78), n75, n78),
 	n80 = ek_given_or(a->tune_abreast, n79),
 	n81 = ek_select(ek_lt(n79, n80), n79, n80),
 	n82 = ek_select(ek_lt(n81, 1), 1, n81),
 	n83 = ek_div(ek_sub(ek_add(n64, n82), 1), n82),
 	n84 = ek_div(ek_sub(ek_add(n64, n83), 1), n83),
-	n85 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n83), 40), ek_add(n84, 8)),
+	n85 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n83), 72), ek_add(n84, 8)),
 	n86 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
 	n87 = ek_mul(n4, 128),
 	n88 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
 	n89 = ek_mul(n0, n87),
 	n90 = ek_div(n75, n84),
 	n91 = ek_within(ek_div(ek_sub(ek_add(n84, 65536), 1), n84), 0, 4294967295),
-	n92 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n92 = ek_sub(ek_add(a->n_rows, 1), 1),
 	n93 = ek_given_or(a->tune_unit_groups, 1),
 	n94 = ek_mul(device->compute_units, ek_select(ek_lt(n93, 1), 1, n93)),
 	n95 = ek_div(n94, ek_select(ek_lt(n61, 1), 1, n61)),
 	n96 = ek_select(ek_lt(n95, 1), 1, n95),
-	n97 = ek_mul(n90, 128),
+	n97 = ek_mul(n90, 256),
 	n98 = ek_select(ek_lt(n85, 1), 1, n85),
 	n99 = ek_select(ek_lt(n97, n98), n97, n98),
 	n100 = ek_mul(n96, ek_select(ek_lt(n99, 1), 1, n99)),
@@ -6221,9 +6648,9 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	n102 = ek_mul(n96, ek_select(ek_lt(n101, 1), 1, n101)),
 	n103 = ek_div(ek_sub(ek_add(n92, n102), 1), n102),
 	n104 = ek_within(ek_select(ek_lt(n103, 1), 1, n103), 0, 4294967295),
-	n105 = ek_mul(n75, 1360),
-	n106 = ek_and(ek_mul(n75, 4224), 4294967295),
-	n107 = ek_and(ek_add(n105, ek_select(ek_lt(n106, 4224), 4224, n106)), 4294967295),
+	n105 = ek_mul(n75, 1344),
+	n106 = ek_and(ek_mul(n75, 8448), 4294967295),
+	n107 = ek_and(ek_add(n105, ek_select(ek_lt(n106, 8448), 8448, n106)), 4294967295),
 	n108 = ek_sub(ek_xor(ek_and(n105, 4294967295), 2147483648), 2147483648),
 	n109 = ek_and(ek_mul(n76, n108), 4294967295),
 	n110 = ek_add(ek_shl(n75, 10), ek_select(ek_lt(n107, n109), n109, n107));
@@ -6258,7 +6685,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
 	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n92, n104), 1), n104), ek_sub(ek_add(n0, 1), 1), n61,
-		ek_and(ek_shl(n75, 5), 4294967295), ek_and(ek_add(n110, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_and(ek_shl(n75, 5), 4294967295), ek_and(n110, 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n86,
 		ek_within(n24, 0, 4294967295), ek_within(n87, 0, 4294967295), n88, n47, n48, n49, n50, n51,
 		ek_within(n89, 0, 4294967295), ek_within(ek_mul(n89, n47), 0, 4294967295), n56, n57, n58, n59, n60,
@@ -6375,36 +6802,36 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n60 = ek_within(n13, 0, 4294967295),
 	n61 = ek_mul(n1, n2),
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
-	n63 = ek_div(ek_sub(ek_add(n4, 8), 1), 8),
+	n63 = ek_div(ek_sub(ek_add(n4, 16), 1), 16),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
 	n65 = ek_given_or(a->tune_teams, 16),
-	n66 = ek_div(ek_sub(device->max_shared, 33344), 5248),
+	n66 = ek_div(ek_sub(device->max_shared, 512), 9472),
 	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n68 = ek_div(n67, 32),
 	n69 = ek_select(ek_lt(n66, n68), n66, n68),
 	n70 = ek_select(ek_lt(n65, n69), n65, n69),
 	n71 = ek_within(ek_select(ek_lt(n70, 1), 1, n70), 0, 4294967295),
-	n72 = ek_mul(n71, 4224),
-	n73 = ek_div(n72, 4224),
+	n72 = ek_mul(n71, 8448),
+	n73 = ek_div(n72, 8448),
 	n74 = ek_select(ek_lt(n71, n73), n71, n73),
 	n75 = ek_given_or(a->tune_abreast, n74),
 	n76 = ek_select(ek_lt(n74, n75), n74, n75),
 	n77 = ek_select(ek_lt(n76, 1), 1, n76),
 	n78 = ek_div(ek_sub(ek_add(n64, n77), 1), n77),
 	n79 = ek_div(ek_sub(ek_add(n64, n78), 1), n78),
-	n80 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n78), 40), ek_add(n79, 8)),
+	n80 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n78), 72), ek_add(n79, 8)),
 	n81 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
 	n82 = ek_mul(n4, 128),
 	n83 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
 	n84 = ek_mul(n0, n82),
 	n85 = ek_div(n71, n79),
 	n86 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
-	n87 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2),
+	n87 = ek_sub(ek_add(a->n_rows, 1), 1),
 	n88 = ek_given_or(a->tune_unit_groups, 1),
 	n89 = ek_mul(device->compute_units, ek_select(ek_lt(n88, 1), 1, n88)),
 	n90 = ek_div(n89, ek_select(ek_lt(n61, 1), 1, n61)),
 	n91 = ek_select(ek_lt(n90, 1), 1, n90),
-	n92 = ek_mul(n85, 128),
+	n92 = ek_mul(n85, 256),
 	n93 = ek_select(ek_lt(n80, 1), 1, n80),
 	n94 = ek_select(ek_lt(n92, n93), n92, n93),
 	n95 = ek_mul(n91, ek_select(ek_lt(n94, 1), 1, n94)),
@@ -6413,8 +6840,8 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	n98 = ek_div(ek_sub(ek_add(n87, n97), 1), n97),
 	n99 = ek_within(ek_select(ek_lt(n98, 1), 1, n98), 0, 4294967295),
 	n100 = ek_and(n72, 4294967295),
-	n101 = ek_select(ek_lt(n100, 4224), 4224, n100),
-	n102 = ek_and(ek_mul(n71, 1360), 4294967295),
+	n101 = ek_select(ek_lt(n100, 8448), 8448, n100),
+	n102 = ek_and(ek_mul(n71, 1344), 4294967295),
 	n103 = ek_add(ek_shl(n71, 10), ek_select(ek_lt(n101, n102), n102, n101));
 	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
@@ -6447,7 +6874,7 @@ static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
 	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n87, n99), 1), n99), ek_sub(ek_add(n0, 1), 1), n61,
-		ek_and(ek_shl(n71, 5), 4294967295), ek_and(ek_add(n103, 32832), 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_and(ek_shl(n71, 5), 4294967295), ek_and(n103, 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n81,
 		ek_within(n24, 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n47, n48, n49, n50, n51,
 		ek_within(n84, 0, 4294967295), ek_within(ek_mul(n84, n47), 0, 4294967295), n56, n57, n58, n59, n60,
@@ -6772,7 +7199,7 @@ typedef struct {
 	float max_bias;
 	float logit_softcap;
 } ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
 typedef ek_cuda_attention_q4_0_q4_0_d64_fast_survey_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_survey_2_matrix_push;
 typedef ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_2_matrix_push;
 typedef struct {
@@ -7207,8 +7634,8 @@ static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_launch(
 }
 #endif
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_sm_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.sm.cu",
 	 "bin/attention_q4_0_q4_0_d64_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},

@@ -411,8 +411,8 @@ score_q4_polar_qjl_d128_tiles(const char *__restrict__ q_view, const char *__res
 		unsigned t0o8 = x_17 >> 2u;
 		unsigned t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		unsigned t85g = (t8kn ? t4f6 : 7u) << 4u;
-		unsigned value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_17 >> 5u) & 0xfu));
+		unsigned t328 = (t8kn ? t4f6 : 7u) << 4u;
+		unsigned value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_17 >> 5u) & 0xfu));
 		float x_1q = ek_load_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
 		ek_store_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}
@@ -435,7 +435,7 @@ score_q4_polar_qjl_d128_tiles(const char *__restrict__ q_view, const char *__res
 	float4 fragment_9u = ek_load_f32x4(staged + t1gn + 3712u);
 	float4 fragment_8j = ek_load_f32x4(staged + t1gn + 3840u);
 	float4 fragment_3k = ek_load_f32x4(staged + t1gn + 3968u);
-	unsigned row_4e = lane >> 3u;
+	unsigned row_3b = lane >> 3u;
 	unsigned t11a = (lane << 6u) & 0x1c0u;
 	unsigned t4xw = ek_fetch_u32(run_table + t11a);
 	float4 sum = fragment_ * ek_float4(__uint_as_float(t4xw));
@@ -616,9 +616,9 @@ score_q4_polar_qjl_d128_tiles(const char *__restrict__ q_view, const char *__res
 			prefetched_5d = prefetched_59;
 		}
 		unsigned start_5m = t8lw & 0xeu;
-		unsigned at_2b = team_at + start_5m + row_4e * 82u;
-		unsigned t4ro = team_at + row_4e * 96u;
-		unsigned at_4v = t4ro + ((start_5m + row_4e * stride_1g) & 0xfu);
+		unsigned at_2b = team_at + start_5m + row_3b * 82u;
+		unsigned t4ro = team_at + row_3b * 96u;
+		unsigned at_4v = t4ro + ((start_5m + row_3b * stride_1g) & 0xfu);
 		unsigned at_1p = t1hs ? at_4v : at_2b;
 		unsigned t9n3 = t0oz & 0x38u;
 		unsigned t69x = at_1p + t9n3;
@@ -654,7 +654,7 @@ score_q4_polar_qjl_d128_tiles(const char *__restrict__ q_view, const char *__res
 		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
 		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
 		float partial = sums.x + t1f3 + t8yi;
-		unsigned at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_1g) & 0xfu) + 384u;
+		unsigned at_0m = t4ro + ((start_5m + (row_3b + 4u) * stride_1g) & 0xfu) + 384u;
 		unsigned at_3p = t1hs ? at_0m : at_2b;
 		unsigned t8o6 = at_3p + t9n3;
 		unsigned t6qm = t8o6 + t2bw;
@@ -905,7 +905,7 @@ score_q4_polar_qjl_d128_tiles(const char *__restrict__ q_view, const char *__res
 		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
 		float t63a = __shfl_xor_sync(~0u, upper ? partial_49 : partial_0u, 4u);
 		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
-		unsigned token = (tile_3m << 5u) + (row_4e + t698);
+		unsigned token = (tile_3m << 5u) + (row_3b + t698);
 		if (token < end_0o) {
 			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
 		}

@@ -225,8 +225,8 @@ score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *_
 		unsigned t0o8 = x >> 2u;
 		unsigned t4f6 = ((x >> 7u) & 0x1fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		unsigned t85g = (t8kn ? t4f6 : 7u) << 5u;
-		unsigned value = (t85g & 0xffffff00u) + ((t85g & 0xe0u) + ((x >> 5u) & 0x1fu));
+		unsigned t328 = (t8kn ? t4f6 : 7u) << 5u;
+		unsigned value = (t328 & 0xffffff00u) + ((t328 & 0xe0u) + ((x >> 5u) & 0x1fu));
 		float x_1q = ek_load_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
 		ek_store_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
 	}

@@ -401,8 +401,8 @@ score_turbo3_split_d128_tiles(const char *__restrict__ q_view, const char *__res
 		unsigned t0o8 = x_17 >> 2u;
 		unsigned t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		unsigned t85g = (t8kn ? t4f6 : 7u) << 4u;
-		unsigned value = (t85g & 0xffffffe0u) + ((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu));
+		unsigned t328 = (t8kn ? t4f6 : 7u) << 4u;
+		unsigned value = (t328 & 0xffffffe0u) + ((t328 & 0x10u) + ((x_17 >> 5u) & 0xfu));
 		float x_1q = ek_load_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
 		ek_store_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}

@@ -268,10 +268,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 	float t3jm = scale * (t2t5 ? 1.442695f : t6rd);
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 	uint t0jv = lane & 3u;
-	uint t0mz = lane >> 1u;
-	uint in_rows_2r = lane << 4u;
-	uint t3yt = in_rows_2r & 0x10u;
-	uint t6o3 = ((in_rows_2r & 0xffffffe0u) + t3yt) << 2u;
+	uint t0wq = lane >> 1u;
+	uint in_rows_0z = lane << 4u;
+	uint t2ru = in_rows_0z & 0x10u;
+	uint t6o3 = ((in_rows_0z & 0xffffffe0u) + t2ru) << 2u;
 	float x = ek_load_threadgroup_f32(staged + t6o3);
 	float x_65 = t3jm * x;
 	float x_6i = ek_load_threadgroup_f32(staged + t6o3 + 4u);
@@ -675,10 +675,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		uint t5wr = (begin + 15u) & 0xfffffff0u;
 		uint t1dm = end_6q & 0xfffffff0u;
 		if ((t5wr <= start_1j) && (start_1j + reach_1m < t1dm)) {
-			ek_store_threadgroup_u32x4(staged + in_rows_2r, prefetched_8m);
-			ek_store_threadgroup_u32x4(staged + in_rows_2r + 512u, prefetched_52);
+			ek_store_threadgroup_u32x4(staged + in_rows_0z, prefetched_8m);
+			ek_store_threadgroup_u32x4(staged + in_rows_0z + 512u, prefetched_52);
 			if (lane + 64u < t10q) {
-				ek_store_threadgroup_u32x4(staged + in_rows_2r + 1024u, prefetched_7l);
+				ek_store_threadgroup_u32x4(staged + in_rows_0z + 1024u, prefetched_7l);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
@@ -714,20 +714,20 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		if (t38y) {
 			uint low_3z = start_2b & 0xfffffff0u;
 			uint t57u = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
-			uint t5y3 = low_3z + ((in_rows_2r < t57u) ? in_rows_2r : t57u);
-			uint t0dm = (start_2b + ((in_rows_2r < reach_9a) ? in_rows_2r : reach_9a)) & 0xfffffff0u;
+			uint t5y3 = low_3z + ((in_rows_0z < t57u) ? in_rows_0z : t57u);
+			uint t0dm = (start_2b + ((in_rows_0z < reach_9a) ? in_rows_0z : reach_9a)) & 0xfffffff0u;
 			uint4 prefetched_2s = ek_load_device_u32x4(v + (memory_84 + (t5k7 ? t0dm : t5y3)));
 			uint t13a = lane + 32u;
 			uint t64z = (t13a % 35u) << 4u;
 			uint in_rows_3y = t13a / 35u * stride_8q + ((t64z < 543u) ? t64z : 543u);
-			uint t0nk = in_rows_2r + 512u;
+			uint t0nk = in_rows_0z + 512u;
 			uint t0qi = low_3z + ((t0nk < t57u) ? t0nk : t57u);
 			uint t6c1 = (start_2b + ((in_rows_3y < reach_9a) ? in_rows_3y : reach_9a)) & 0xfffffff0u;
 			uint4 prefetched_2l = ek_load_device_u32x4(v + (memory_84 + (t5k7 ? t6c1 : t0qi)));
 			uint t6cw = lane + 64u;
 			uint t38f = (t6cw % 35u) << 4u;
 			uint in_rows_7j = t6cw / 35u * stride_8q + ((t38f < 543u) ? t38f : 543u);
-			uint t8jq = in_rows_2r + 1024u;
+			uint t8jq = in_rows_0z + 1024u;
 			uint t1io = low_3z + ((t8jq < t57u) ? t8jq : t57u);
 			uint t1tv = (start_2b + ((in_rows_7j < reach_9a) ? in_rows_7j : reach_9a)) & 0xfffffff0u;
 			uint4 prefetched_4r = ek_load_device_u32x4(v + (memory_84 + (t5k7 ? t1tv : t1io)));
@@ -883,9 +883,9 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			bits = bits_5l;
 		}
 		uint start_52 = start_1j & 0xfu;
-		uint t36b = t0mz * 34u;
+		uint t36b = t0wq * 34u;
 		uint t1ib = start_52 + t36b;
-		uint t2k5 = t1ib + t3yt;
+		uint t2k5 = t1ib + t2ru;
 		uint words = (t2k5 + 2u) & 0xfffffffcu;
 		uint shift = ((t2k5 << 3u) + 16u) & 0x18u;
 		uint t3vi = ek_load_threadgroup_u32(staged + words);
@@ -897,27 +897,27 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		uint words_1z = ek_funnel(t3bu, t152, shift);
 		uint t2b8 = ek_load_threadgroup_u32(staged + words + 16u);
 		uint words_1m = ek_funnel(t152, t2b8, shift);
-		uint t7h1 = words_2c >> 16u;
-		uint t9k0 = words_75 >> 16u;
-		uint t6w3 = words_1z >> 16u;
-		uint t1zb = words_1m >> 16u;
+		uint t6uj = words_2c >> 16u;
+		uint t2qv = words_75 >> 16u;
+		uint t3rd = words_1z >> 16u;
+		uint t87z = words_1m >> 16u;
 		uint t9cg = ek_load_threadgroup_u16(staged + t1ib);
 		float4 dot = fragment_15 * float4(as_type<float>((words_2c & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_8l = dot + fragment_0p * float4(as_type<float>((words_2c & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_75 = dot_8l + fragment_99 * float4(as_type<float>((t7h1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_35 = dot_75 + fragment_88 * float4(as_type<float>((t7h1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_75 = dot_8l + fragment_99 * float4(as_type<float>((t6uj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_35 = dot_75 + fragment_88 * float4(as_type<float>((t6uj & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_84 = dot_35 + fragment_8z * float4(as_type<float>((words_75 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_8s = dot_84 + fragment_4d * float4(as_type<float>((words_75 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_99 = dot_8s + fragment_5u * float4(as_type<float>((t9k0 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_6z = dot_99 + fragment_63 * float4(as_type<float>((t9k0 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_99 = dot_8s + fragment_5u * float4(as_type<float>((t2qv & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_6z = dot_99 + fragment_63 * float4(as_type<float>((t2qv & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_4u = dot_6z + fragment_4c * float4(as_type<float>((words_1z & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_68 = dot_4u + fragment_4g * float4(as_type<float>((words_1z & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_5n = dot_68 + fragment_0z * float4(as_type<float>((t6w3 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_15 = dot_5n + fragment_1o * float4(as_type<float>((t6w3 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_5n = dot_68 + fragment_0z * float4(as_type<float>((t3rd & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_15 = dot_5n + fragment_1o * float4(as_type<float>((t3rd & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_3u = dot_15 + fragment_6y * float4(as_type<float>((words_1m & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_12 = dot_3u + fragment_35 * float4(as_type<float>((words_1m & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_85 = dot_12 + fragment_4i * float4(as_type<float>((t1zb & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_7o = dot_85 + fragment_9n * float4(as_type<float>((t1zb & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_85 = dot_12 + fragment_4i * float4(as_type<float>((t87z & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_7o = dot_85 + fragment_9n * float4(as_type<float>((t87z & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 sums_0q = dot_7o * float4(ek_widen_half(t9cg));
 		uint t6td = local_id << 2u;
 		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(sums_0q.y));
@@ -937,7 +937,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		float partial = sums_0q.x + as_type<float>(theirs) + as_type<float>(theirs_7p);
 		uint at = ((start_52 + stride_8i) & 0xfu) + 560u;
 		uint t3s2 = (t5k7 ? at : start_52) + t36b;
-		uint t99o = t3s2 + t3yt + t3rb;
+		uint t99o = t3s2 + t2ru + t3rb;
 		uint words_06 = (t99o + 2u) & 0xfffffffcu;
 		uint shift_54 = ((t99o << 3u) + 16u) & 0x18u;
 		uint t98a = ek_load_threadgroup_u32(staged + words_06);
@@ -949,27 +949,27 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		uint words_93 = ek_funnel(t6i6, t9k9, shift_54);
 		uint t54f = ek_load_threadgroup_u32(staged + words_06 + 16u);
 		uint words_80 = ek_funnel(t9k9, t54f, shift_54);
-		uint t8ep = words_8v >> 16u;
-		uint t98y = words_7l >> 16u;
-		uint t6kh = words_93 >> 16u;
-		uint t4ta = words_80 >> 16u;
+		uint t2fx = words_8v >> 16u;
+		uint t2ub = words_7l >> 16u;
+		uint t7d1 = words_93 >> 16u;
+		uint t1lu = words_80 >> 16u;
 		uint t178 = ek_load_threadgroup_u16(staged + (t3s2 + t3rb));
 		float4 dot_9s = fragment_15 * float4(as_type<float>((words_8v & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_2w = dot_9s + fragment_0p * float4(as_type<float>((words_8v & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_4h = dot_2w + fragment_99 * float4(as_type<float>((t8ep & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_64 = dot_4h + fragment_88 * float4(as_type<float>((t8ep & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_4h = dot_2w + fragment_99 * float4(as_type<float>((t2fx & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_64 = dot_4h + fragment_88 * float4(as_type<float>((t2fx & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_9l = dot_64 + fragment_8z * float4(as_type<float>((words_7l & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_2y = dot_9l + fragment_4d * float4(as_type<float>((words_7l & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_5w = dot_2y + fragment_5u * float4(as_type<float>((t98y & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_50 = dot_5w + fragment_63 * float4(as_type<float>((t98y & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_5w = dot_2y + fragment_5u * float4(as_type<float>((t2ub & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_50 = dot_5w + fragment_63 * float4(as_type<float>((t2ub & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_6b = dot_50 + fragment_4c * float4(as_type<float>((words_93 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_31 = dot_6b + fragment_4g * float4(as_type<float>((words_93 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_01 = dot_31 + fragment_0z * float4(as_type<float>((t6kh & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_1r = dot_01 + fragment_1o * float4(as_type<float>((t6kh & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_01 = dot_31 + fragment_0z * float4(as_type<float>((t7d1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_1r = dot_01 + fragment_1o * float4(as_type<float>((t7d1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 dot_73 = dot_1r + fragment_6y * float4(as_type<float>((words_80 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		float4 dot_78 = dot_73 + fragment_35 * float4(as_type<float>((words_80 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		float4 dot_3s = dot_78 + fragment_4i * float4(as_type<float>((t4ta & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		float4 dot_9v = dot_3s + fragment_9n * float4(as_type<float>((t4ta & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		float4 dot_3s = dot_78 + fragment_4i * float4(as_type<float>((t1lu & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		float4 dot_9v = dot_3s + fragment_9n * float4(as_type<float>((t1lu & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		float4 sums_8p = dot_9v * float4(ek_widen_half(t178));
 		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(sums_8p.y));
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
@@ -1152,10 +1152,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 		if (t38y) {
-			ek_store_threadgroup_u32x4(staged + in_rows_2r, prefetched_86);
-			ek_store_threadgroup_u32x4(staged + in_rows_2r + 512u, prefetched_98);
+			ek_store_threadgroup_u32x4(staged + in_rows_0z, prefetched_86);
+			ek_store_threadgroup_u32x4(staged + in_rows_0z + 512u, prefetched_98);
 			if (lane + 64u < t10q) {
-				ek_store_threadgroup_u32x4(staged + in_rows_2r + 1024u, prefetched_02);
+				ek_store_threadgroup_u32x4(staged + in_rows_0z + 1024u, prefetched_02);
 			}
 		} else {
 			#pragma clang loop unroll(disable)
@@ -1205,20 +1205,20 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = start_6t & 0xfffffff0u;
 				uint t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
-				uint t0tn = low_1b + ((in_rows_2r < t7yj) ? in_rows_2r : t7yj);
-				uint t08g = (start_6t + ((in_rows_2r < reach_56) ? in_rows_2r : reach_56)) & 0xfffffff0u;
+				uint t0tn = low_1b + ((in_rows_0z < t7yj) ? in_rows_0z : t7yj);
+				uint t08g = (start_6t + ((in_rows_0z < reach_56) ? in_rows_0z : reach_56)) & 0xfffffff0u;
 				uint4 prefetched_2v = ek_load_device_u32x4(k + (memory + (t5k7 ? t08g : t0tn)));
 				uint t68d = lane + 32u;
 				uint t1fb = (t68d % 35u) << 4u;
 				uint in_rows_86 = t68d / 35u * stride_8i + ((t1fb < 543u) ? t1fb : 543u);
-				uint t8hu = in_rows_2r + 512u;
+				uint t8hu = in_rows_0z + 512u;
 				uint t8dp = low_1b + ((t8hu < t7yj) ? t8hu : t7yj);
 				uint t4h1 = (start_6t + ((in_rows_86 < reach_56) ? in_rows_86 : reach_56)) & 0xfffffff0u;
 				uint4 prefetched_8w = ek_load_device_u32x4(k + (memory + (t5k7 ? t4h1 : t8dp)));
 				uint t1v8 = lane + 64u;
 				uint t7d6 = (t1v8 % 35u) << 4u;
 				uint in_rows_7q = t1v8 / 35u * stride_8i + ((t7d6 < 543u) ? t7d6 : 543u);
-				uint t6j2 = in_rows_2r + 1024u;
+				uint t6j2 = in_rows_0z + 1024u;
 				uint t2bb = low_1b + ((t6j2 < t7yj) ? t6j2 : t7yj);
 				uint t9ms = (start_6t + ((in_rows_7q < reach_56) ? in_rows_7q : reach_56)) & 0xfffffff0u;
 				uint4 prefetched_63 = ek_load_device_u32x4(k + (memory + (t5k7 ? t9ms : t2bb)));
@@ -1275,7 +1275,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				uint step = t9m6 * 560u;
 				uint step_57 = t5k7 ? step : further;
 				uint t8iu = (t5k7 ? at_41 : start_24) + t36b;
-				uint t9nl = t8iu + t3yt + step_57;
+				uint t9nl = t8iu + t2ru + step_57;
 				uint words_1o = (t9nl + 2u) & 0xfffffffcu;
 				uint shift_4q = ((t9nl << 3u) + 16u) & 0x18u;
 				uint t97t = ek_load_threadgroup_u32(staged + words_1o);
@@ -1287,10 +1287,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				uint words_9h = ek_funnel(t6cf, t31w, shift_4q);
 				uint t0cf = ek_load_threadgroup_u32(staged + words_1o + 16u);
 				uint words_3y = ek_funnel(t31w, t0cf, shift_4q);
-				uint t1mj = words_25 >> 16u;
-				uint t3u5 = words_4a >> 16u;
-				uint t7n4 = words_9h >> 16u;
-				uint t68o = words_3y >> 16u;
+				uint t35t = words_25 >> 16u;
+				uint t3zt = words_4a >> 16u;
+				uint t5on = words_9h >> 16u;
+				uint t48d = words_3y >> 16u;
 				uint t4mg = ek_load_threadgroup_u16(staged + (t8iu + step_57));
 				float4 scaled = mine * float4(ek_widen_half(t4mg));
 				float4 added = sums_6n + scaled * float4(as_type<float>((words_25 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
@@ -1315,7 +1315,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t1hj = sums_9g.y;
 				float t96d = sums_9g.z;
 				float t4l8 = sums_9g.w;
-				float4 added_2i = sums_8o + scaled * float4(as_type<float>((t1mj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				float4 added_2i = sums_8o + scaled * float4(as_type<float>((t35t & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				float t0ym = added_2i.x;
 				float t83v = sums_8o.x;
 				float t9nk = added_2i.y;
@@ -1324,7 +1324,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t390 = sums_8o.y;
 				float t9ra = sums_8o.z;
 				float t3pd = sums_8o.w;
-				float4 added_72 = sums_1f + scaled * float4(as_type<float>((t1mj & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				float4 added_72 = sums_1f + scaled * float4(as_type<float>((t35t & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				float t4v2 = added_72.x;
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
@@ -1351,7 +1351,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t4tf = sums_88.y;
 				float t64j = sums_88.z;
 				float t6t0 = sums_88.w;
-				float4 added_76 = sums_3n + scaled * float4(as_type<float>((t3u5 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				float4 added_76 = sums_3n + scaled * float4(as_type<float>((t3zt & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				float t8b1 = added_76.x;
 				float t7uk = sums_3n.x;
 				float t8wt = added_76.y;
@@ -1360,7 +1360,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t5l8 = sums_3n.y;
 				float t81w = sums_3n.z;
 				float t4pq = sums_3n.w;
-				float4 added_0r = sums_0u + scaled * float4(as_type<float>((t3u5 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				float4 added_0r = sums_0u + scaled * float4(as_type<float>((t3zt & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				float t1u5 = added_0r.x;
 				float t8m7 = sums_0u.x;
 				float t2m5 = added_0r.y;
@@ -1387,7 +1387,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t0lm = sums_4u.y;
 				float t6ak = sums_4u.z;
 				float t3be = sums_4u.w;
-				float4 added_32 = sums_36 + scaled * float4(as_type<float>((t7n4 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				float4 added_32 = sums_36 + scaled * float4(as_type<float>((t5on & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				float t68f = added_32.x;
 				float t7jt = sums_36.x;
 				float t3al = added_32.y;
@@ -1396,7 +1396,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t1h4 = sums_36.y;
 				float t4fb = sums_36.z;
 				float t3ar = sums_36.w;
-				float4 added_05 = sums_94 + scaled * float4(as_type<float>((t7n4 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				float4 added_05 = sums_94 + scaled * float4(as_type<float>((t5on & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				float t5qj = added_05.x;
 				float t1mn = sums_94.x;
 				float t642 = added_05.y;
@@ -1423,7 +1423,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t5mo = sums_7l.y;
 				float t9y4 = sums_7l.z;
 				float t3lj = sums_7l.w;
-				float4 added_6y = sums_2r + scaled * float4(as_type<float>((t68o & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				float4 added_6y = sums_2r + scaled * float4(as_type<float>((t48d & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				float t69v = added_6y.x;
 				float t363 = sums_2r.x;
 				float t6nn = added_6y.y;
@@ -1432,7 +1432,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 				float t6wj = sums_2r.y;
 				float t8xi = sums_2r.z;
 				float t99v = sums_2r.w;
-				float4 added_0t = sums_9k + scaled * float4(as_type<float>((t68o & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				float4 added_0t = sums_9k + scaled * float4(as_type<float>((t48d & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				float t9pt = added_0t.x;
 				float t1i3 = sums_9k.x;
 				float t68m = added_0t.y;
@@ -1496,7 +1496,7 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint t00n = as_type<uint>(mine_4w.x) | as_type<uint>(mine_4w.y) | as_type<uint>(mine_4w.z);
 			uint start_07 = start_2b & 0xfu;
 			uint t85n = start_07 + t36b;
-			uint t8u6 = t85n + t3yt;
+			uint t8u6 = t85n + t2ru;
 			uint words_32 = (t8u6 + 2u) & 0xfffffffcu;
 			uint shift_02 = ((t8u6 << 3u) + 16u) & 0x18u;
 			uint t6xe = ek_load_threadgroup_u32(staged + words_32);
@@ -1508,35 +1508,35 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint words_0c = ek_funnel(t8zg, t50j, shift_02);
 			uint t3c0 = ek_load_threadgroup_u32(staged + words_32 + 16u);
 			uint words_94 = ek_funnel(t50j, t3c0, shift_02);
-			uint t0qb = words_04 >> 16u;
-			uint t8sn = words_0x >> 16u;
-			uint t9ir = words_0c >> 16u;
-			uint t6g8 = words_94 >> 16u;
+			uint t43l = words_04 >> 16u;
+			uint t7dm = words_0x >> 16u;
+			uint t0o7 = words_0c >> 16u;
+			uint t5f1 = words_94 >> 16u;
 			uint t63c = ek_load_threadgroup_u16(staged + t85n);
 			float scales = ek_widen_half(t63c);
 			float4 t5bh = float4(((t00n | as_type<uint>(mine_4w.w)) != 0u) ? scales : 0.0f);
 			float4 scaled_7g = mine_4w * t5bh;
 			float4 added_8o = sums_70 + scaled_7g * float4(as_type<float>((words_04 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			float4 added_4d = sums_0l + scaled_7g * float4(as_type<float>((words_04 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			float4 added_9y = sums_22 + scaled_7g * float4(as_type<float>((t0qb & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			float4 added_5b = sums_55 + scaled_7g * float4(as_type<float>((t0qb & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			float4 added_9y = sums_22 + scaled_7g * float4(as_type<float>((t43l & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			float4 added_5b = sums_55 + scaled_7g * float4(as_type<float>((t43l & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			float4 added_43 = sums_8f + scaled_7g * float4(as_type<float>((words_0x & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			float4 added_95 = sums_6l + scaled_7g * float4(as_type<float>((words_0x & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			float4 added_08 = sums_66 + scaled_7g * float4(as_type<float>((t8sn & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			float4 added_4c = sums_3o + scaled_7g * float4(as_type<float>((t8sn & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			float4 added_08 = sums_66 + scaled_7g * float4(as_type<float>((t7dm & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			float4 added_4c = sums_3o + scaled_7g * float4(as_type<float>((t7dm & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			float4 added_1k = sums_90 + scaled_7g * float4(as_type<float>((words_0c & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			float4 added_6x = sums_6y + scaled_7g * float4(as_type<float>((words_0c & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			float4 added_6w = sums_5k + scaled_7g * float4(as_type<float>((t9ir & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			float4 added_5v = sums_5o + scaled_7g * float4(as_type<float>((t9ir & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			float4 added_6w = sums_5k + scaled_7g * float4(as_type<float>((t0o7 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			float4 added_5v = sums_5o + scaled_7g * float4(as_type<float>((t0o7 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			float4 added_7z = sums_6z + scaled_7g * float4(as_type<float>((words_94 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			float4 added_3x = sums_99 + scaled_7g * float4(as_type<float>((words_94 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			float4 added_6a = sums_9n + scaled_7g * float4(as_type<float>((t6g8 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			float4 added_8y = sums_3b + scaled_7g * float4(as_type<float>((t6g8 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			float4 added_6a = sums_9n + scaled_7g * float4(as_type<float>((t5f1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			float4 added_8y = sums_3b + scaled_7g * float4(as_type<float>((t5f1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			float4 mine_9j = ek_load_threadgroup_f32x4(all_weights + 16u);
 			uint t7mm = as_type<uint>(mine_9j.x) | as_type<uint>(mine_9j.y) | as_type<uint>(mine_9j.z);
 			uint at_87 = ((start_07 + stride_8q) & 0xfu) + 560u;
 			uint t62i = (t5k7 ? at_87 : start_07) + t36b;
-			uint t5gr = t62i + t3yt + t3rb;
+			uint t5gr = t62i + t2ru + t3rb;
 			uint words_2f = (t5gr + 2u) & 0xfffffffcu;
 			uint shift_4o = ((t5gr << 3u) + 16u) & 0x18u;
 			uint t4v9 = ek_load_threadgroup_u32(staged + words_2f);
@@ -1548,30 +1548,30 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 			uint words_9j = ek_funnel(t4lo, t8bo, shift_4o);
 			uint t9cq = ek_load_threadgroup_u32(staged + words_2f + 16u);
 			uint words_63 = ek_funnel(t8bo, t9cq, shift_4o);
-			uint t6v4 = words_6j >> 16u;
-			uint t8x8 = words_91 >> 16u;
-			uint t6wz = words_9j >> 16u;
-			uint t9uz = words_63 >> 16u;
+			uint t11p = words_6j >> 16u;
+			uint t6mj = words_91 >> 16u;
+			uint t96b = words_9j >> 16u;
+			uint t9zt = words_63 >> 16u;
 			uint t2z5 = ek_load_threadgroup_u16(staged + (t62i + t3rb));
 			float scales_0n = ek_widen_half(t2z5);
 			float4 t8eo = float4(((t7mm | as_type<uint>(mine_9j.w)) != 0u) ? scales_0n : 0.0f);
 			float4 scaled_7b = mine_9j * t8eo;
 			sums_85 = added_8o + scaled_7b * float4(as_type<float>((words_6j & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_0a = added_4d + scaled_7b * float4(as_type<float>((words_6j & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_7g = added_9y + scaled_7b * float4(as_type<float>((t6v4 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_64 = added_5b + scaled_7b * float4(as_type<float>((t6v4 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_7g = added_9y + scaled_7b * float4(as_type<float>((t11p & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_64 = added_5b + scaled_7b * float4(as_type<float>((t11p & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_0c = added_43 + scaled_7b * float4(as_type<float>((words_91 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_0t = added_95 + scaled_7b * float4(as_type<float>((words_91 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_9o = added_08 + scaled_7b * float4(as_type<float>((t8x8 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_80 = added_4c + scaled_7b * float4(as_type<float>((t8x8 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_9o = added_08 + scaled_7b * float4(as_type<float>((t6mj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_80 = added_4c + scaled_7b * float4(as_type<float>((t6mj & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_1v = added_1k + scaled_7b * float4(as_type<float>((words_9j & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_95 = added_6x + scaled_7b * float4(as_type<float>((words_9j & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_2v = added_6w + scaled_7b * float4(as_type<float>((t6wz & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_5uo = added_5v + scaled_7b * float4(as_type<float>((t6wz & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_2v = added_6w + scaled_7b * float4(as_type<float>((t96b & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_5uo = added_5v + scaled_7b * float4(as_type<float>((t96b & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_4x = added_7z + scaled_7b * float4(as_type<float>((words_63 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_4z = added_3x + scaled_7b * float4(as_type<float>((words_63 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_7m = added_6a + scaled_7b * float4(as_type<float>((t9uz & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_8a = added_8y + scaled_7b * float4(as_type<float>((t9uz & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_7m = added_6a + scaled_7b * float4(as_type<float>((t9zt & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_8a = added_8y + scaled_7b * float4(as_type<float>((t9zt & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		}
 		sums = sums_85;
 		sums_1s = sums_0a;
@@ -1619,10 +1619,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 	float total_6a = total_3a + as_type<float>(theirs_6v);
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-	ek_store_threadgroup_f32x4(staged + in_rows_2r, float4(sums.x, sums_1s.x, sums_7b.x, sums_13.x));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 512u, float4(sums_42.x, sums_0v.x, sums_3d.x, sums_77.x));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1024u, float4(sums_1w.x, sums_5x.x, sums_9i.x, sums_5i.x));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1536u, float4(sums_1k.x, sums_9v.x, sums_4b.x, sums_9d.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z, float4(sums.x, sums_1s.x, sums_7b.x, sums_13.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 512u, float4(sums_42.x, sums_0v.x, sums_3d.x, sums_77.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1024u, float4(sums_1w.x, sums_5x.x, sums_9i.x, sums_5i.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1536u, float4(sums_1k.x, sums_9v.x, sums_4b.x, sums_9d.x));
 	if (lane < 1u) {
 		ek_store_threadgroup_f32x2(staged + lane * 2064u + 2048u, float2(running_max, total_6a));
 	}
@@ -1660,8 +1660,8 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 		uint record = partials_base + (index_0m * splits + unscanned) * 2064u;
 		if (real_7g) {
-			uint t8r7 = x_3y << 4u;
-			uint to = record + (((t8r7 & 0x1e0u) + ((t8r7 & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
+			uint t8an = x_3y << 4u;
+			uint to = record + (((t8an & 0x1e0u) + ((t8an & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to, sum_7g);
 		}
 		if (real_7g && ((x_3y & 0x7fu) == 0u)) {
@@ -1669,10 +1669,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-	ek_store_threadgroup_f32x4(staged + in_rows_2r, float4(sums.y, sums_1s.y, sums_7b.y, sums_13.y));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 512u, float4(sums_42.y, sums_0v.y, sums_3d.y, sums_77.y));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1024u, float4(sums_1w.y, sums_5x.y, sums_9i.y, sums_5i.y));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1536u, float4(sums_1k.y, sums_9v.y, sums_4b.y, sums_9d.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z, float4(sums.y, sums_1s.y, sums_7b.y, sums_13.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 512u, float4(sums_42.y, sums_0v.y, sums_3d.y, sums_77.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1024u, float4(sums_1w.y, sums_5x.y, sums_9i.y, sums_5i.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1536u, float4(sums_1k.y, sums_9v.y, sums_4b.y, sums_9d.y));
 	if (lane - 1u < 1u) {
 		ek_store_threadgroup_f32x2(staged + (lane * 2064u - 16u), float2(running_max, total_6a));
 	}
@@ -1710,8 +1710,8 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 		uint record_4v = partials_base + (index_3g * splits + unscanned) * 2064u;
 		if (real_9q) {
-			uint t74s = x_9z << 4u;
-			uint to_0g = record_4v + (((t74s & 0x1e0u) + ((t74s & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
+			uint t4ad = x_9z << 4u;
+			uint to_0g = record_4v + (((t4ad & 0x1e0u) + ((t4ad & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to_0g, sum_6d);
 		}
 		if (real_9q && ((x_9z & 0x7fu) == 0u)) {
@@ -1719,10 +1719,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-	ek_store_threadgroup_f32x4(staged + in_rows_2r, float4(sums.z, sums_1s.z, sums_7b.z, sums_13.z));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 512u, float4(sums_42.z, sums_0v.z, sums_3d.z, sums_77.z));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1024u, float4(sums_1w.z, sums_5x.z, sums_9i.z, sums_5i.z));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1536u, float4(sums_1k.z, sums_9v.z, sums_4b.z, sums_9d.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z, float4(sums.z, sums_1s.z, sums_7b.z, sums_13.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 512u, float4(sums_42.z, sums_0v.z, sums_3d.z, sums_77.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1024u, float4(sums_1w.z, sums_5x.z, sums_9i.z, sums_5i.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1536u, float4(sums_1k.z, sums_9v.z, sums_4b.z, sums_9d.z));
 	if (lane - 2u < 1u) {
 		ek_store_threadgroup_f32x2(staged + (lane * 2064u - 2080u), float2(running_max, total_6a));
 	}
@@ -1760,8 +1760,8 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 		uint record_0p = partials_base + (index_18 * splits + unscanned) * 2064u;
 		if (real_27) {
-			uint t2tb = x_4w << 4u;
-			uint to_5m = record_0p + (((t2tb & 0x1e0u) + ((t2tb & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
+			uint t1lw = x_4w << 4u;
+			uint to_5m = record_0p + (((t1lw & 0x1e0u) + ((t1lw & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to_5m, sum_0z);
 		}
 		if (real_27 && ((x_4w & 0x7fu) == 0u)) {
@@ -1769,10 +1769,10 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-	ek_store_threadgroup_f32x4(staged + in_rows_2r, float4(sums.w, sums_1s.w, sums_7b.w, sums_13.w));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 512u, float4(sums_42.w, sums_0v.w, sums_3d.w, sums_77.w));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1024u, float4(sums_1w.w, sums_5x.w, sums_9i.w, sums_5i.w));
-	ek_store_threadgroup_f32x4(staged + in_rows_2r + 1536u, float4(sums_1k.w, sums_9v.w, sums_4b.w, sums_9d.w));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z, float4(sums.w, sums_1s.w, sums_7b.w, sums_13.w));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 512u, float4(sums_42.w, sums_0v.w, sums_3d.w, sums_77.w));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1024u, float4(sums_1w.w, sums_5x.w, sums_9i.w, sums_5i.w));
+	ek_store_threadgroup_f32x4(staged + in_rows_0z + 1536u, float4(sums_1k.w, sums_9v.w, sums_4b.w, sums_9d.w));
 	if (lane - 3u < 1u) {
 		ek_store_threadgroup_f32x2(staged + (lane * 2064u - 4144u), float2(running_max, total_6a));
 	}
@@ -1810,8 +1810,8 @@ kernel void attention_q8_0_q8_0_d512_tiles(device const char *q [[buffer(0)]],
 		}
 		uint record_20 = partials_base + (index * splits + unscanned) * 2064u;
 		if (real) {
-			uint t0o9 = x_5c << 4u;
-			uint to_4l = record_20 + (((t0o9 & 0x1e0u) + ((t0o9 & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
+			uint t41m = x_5c << 4u;
+			uint to_4l = record_20 + (((t41m & 0x1e0u) + ((t41m & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to_4l, sum_22);
 		}
 		if (real && ((x_5c & 0x7fu) == 0u)) {

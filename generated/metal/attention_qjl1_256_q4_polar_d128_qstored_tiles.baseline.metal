@@ -309,8 +309,8 @@ kernel void attention_qjl1_256_q4_polar_d128_qstored_tiles(device const char *q 
 		uint t95w = x >> 6u;
 		uint t43o = (t95w & 0x3fffff0u) + (t1o2 & 0xfu);
 		bool t440 = t43o < 16u;
-		uint t6dc = (t440 ? t43o : 15u) << 4u;
-		uint value = (t6dc & 0xffffff00u) + ((t6dc & 0xf0u) + (t95w & 0xfu));
+		uint t3aa = (t440 ? t43o : 15u) << 4u;
+		uint value = (t3aa & 0xffffff00u) + ((t3aa & 0xf0u) + (t95w & 0xfu));
 		float x_14 = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t3jm * (t440 ? x_14 : 0.0f));
 	}

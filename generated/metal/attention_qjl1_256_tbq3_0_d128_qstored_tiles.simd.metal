@@ -371,8 +371,8 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 		uint t95w = x >> 6u;
 		uint t43o = (t95w & 0x3fffff0u) + (t1o2 & 0xfu);
 		bool t440 = t43o < 16u;
-		uint t6dc = (t440 ? t43o : 15u) << 4u;
-		uint value = (t6dc & 0xffffff00u) + ((t6dc & 0xf0u) + (t95w & 0xfu));
+		uint t3aa = (t440 ? t43o : 15u) << 4u;
+		uint value = (t3aa & 0xffffff00u) + ((t3aa & 0xf0u) + (t95w & 0xfu));
 		float x_14 = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t3jm * (t440 ? x_14 : 0.0f));
 	}
@@ -1730,8 +1730,8 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 		uint t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits + t5a3;
 		uint record_2f = partials_base + t0c9 * 528u;
 		if (real) {
-			uint t8r7 = x_3y << 4u;
-			uint to_2d = record_2f + (((t8r7 & 0x60u) + ((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
+			uint t8an = x_3y << 4u;
+			uint to_2d = record_2f + (((t8an & 0x60u) + ((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to_2d, sum_7g);
 		}
 		if (real && ((x_3y & 0x1fu) == 0u)) {

@@ -583,8 +583,8 @@ kernel void attention_tbq3_0_tbq3_0_d128_tiles(device const char *q [[buffer(0)]
 		uint t1o2 = x_35j >> 2u;
 		uint t43o = ((x_35j >> 6u) & 0x3fffff8u) + (t1o2 & 7u);
 		bool t440 = t43o < 8u;
-		uint t6dc = (t440 ? t43o : 7u) << 4u;
-		uint value = (t6dc & 0xffffffe0u) + ((t6dc & 0x10u) + ((x_35j >> 5u) & 0xfu));
+		uint t3aa = (t440 ? t43o : 7u) << 4u;
+		uint value = (t3aa & 0xffffffe0u) + ((t3aa & 0x10u) + ((x_35j >> 5u) & 0xfu));
 		float x_69k = ek_load_threadgroup_f32(staged + (((((x_35j & 3u) ^ (t1o2 & 3u)) << 7u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x_35j << 2u) + 2048u), t3jm * (t440 ? x_69k : 0.0f));
 	}
@@ -2005,8 +2005,8 @@ kernel void attention_tbq3_0_tbq3_0_d128_tiles(device const char *q [[buffer(0)]
 		uint t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits;
 		uint record = partials_base + (t0c9 + unscanned) * 528u;
 		if (real) {
-			uint t8r7 = x_3y << 4u;
-			uint to_2d = record + (((t8r7 & 0x60u) + ((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
+			uint t8an = x_3y << 4u;
+			uint to_2d = record + (((t8an & 0x60u) + ((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
 			ek_store_device_f32x4(partials + to_2d, sum_7g);
 		}
 		if (real && ((x_3y & 0x1fu) == 0u)) {

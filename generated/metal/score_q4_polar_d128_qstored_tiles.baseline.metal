@@ -242,8 +242,8 @@ kernel void score_q4_polar_d128_qstored_tiles(device const char *q [[buffer(0)]]
 		uint t0o8 = x >> 2u;
 		uint t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x >> 5u) & 0xfu));
 		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}

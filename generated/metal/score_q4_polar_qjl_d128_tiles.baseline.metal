@@ -609,8 +609,8 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		uint t0o8 = x_28w >> 2u;
 		uint t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_28w >> 5u) & 0xfu));
 		float x_1q = ek_load_threadgroup_f32(staged + (((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x_28w << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}
@@ -633,7 +633,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
 	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
 	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
-	uint row_4e = lane >> 3u;
+	uint row_3b = lane >> 3u;
 	uint t11a = (lane << 6u) & 0x1c0u;
 	uint t4xw = ek_load_constant_u32(run_table + t11a);
 	uint t0qg = ek_load_constant_u32(run_table + t11a + 4u);
@@ -746,9 +746,9 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 			prefetched_97 = prefetched_13;
 		}
 		uint start_5m = t8lw & 0xeu;
-		uint at_2b = start_5m + row_4e * 82u;
-		uint t4ro = row_4e * 96u;
-		uint at_4v = t4ro + ((start_5m + row_4e * stride_1g) & 0xfu);
+		uint at_2b = start_5m + row_3b * 82u;
+		uint t4ro = row_3b * 96u;
+		uint at_4v = t4ro + ((start_5m + row_3b * stride_1g) & 0xfu);
 		uint at_1p = t1hs ? at_4v : at_2b;
 		uint t9n3 = (lane << 3u) & 0x38u;
 		uint t69x = at_1p + t9n3;
@@ -803,7 +803,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
-		uint at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_1g) & 0xfu) + 384u;
+		uint at_0m = t4ro + ((start_5m + (row_3b + 4u) * stride_1g) & 0xfu) + 384u;
 		uint at_3p = t1hs ? at_0m : at_2b;
 		uint t8o6 = at_3p + t9n3 + t2bw;
 		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;
@@ -863,7 +863,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
-		uint token = (tile_3m << 3u) + (row_4e + t698);
+		uint token = (tile_3m << 3u) + (row_3b + t698);
 		if (token < end_0o) {
 			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
 		}

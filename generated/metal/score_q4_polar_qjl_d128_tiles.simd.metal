@@ -387,8 +387,8 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		uint t0o8 = x_17 >> 2u;
 		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_17 >> 5u) & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_17 >> 5u) & 0xfu));
 		float x_1q = ek_load_threadgroup_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}
@@ -411,7 +411,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
 	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
 	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
-	uint row_4e = lane >> 3u;
+	uint row_3b = lane >> 3u;
 	uint t11a = (lane << 6u) & 0x1c0u;
 	uint t4xw = ek_load_constant_u32(run_table + t11a);
 	uint t0qg = ek_load_constant_u32(run_table + t11a + 4u);
@@ -584,9 +584,9 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 			prefetched_5d = prefetched_59;
 		}
 		uint start_5m = t8lw & 0xeu;
-		uint at_2b = team_at + start_5m + row_4e * 82u;
-		uint t4ro = team_at + row_4e * 96u;
-		uint at_4v = t4ro + ((start_5m + row_4e * stride_1g) & 0xfu);
+		uint at_2b = team_at + start_5m + row_3b * 82u;
+		uint t4ro = team_at + row_3b * 96u;
+		uint at_4v = t4ro + ((start_5m + row_3b * stride_1g) & 0xfu);
 		uint at_1p = t1hs ? at_4v : at_2b;
 		uint t9n3 = (lane << 3u) & 0x38u;
 		uint t69x = at_1p + t9n3;
@@ -630,7 +630,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
 		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
 		float partial = sums.x + t1f3 + t8yi;
-		uint at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_1g) & 0xfu) + 384u;
+		uint at_0m = t4ro + ((start_5m + (row_3b + 4u) * stride_1g) & 0xfu) + 384u;
 		uint at_3p = t1hs ? at_0m : at_2b;
 		uint t8o6 = at_3p + t9n3;
 		uint t6qm = t8o6 + t2bw;
@@ -937,7 +937,7 @@ kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
 		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
 		float t63a = metal::simd_shuffle_xor(upper ? partial_49 : partial_0u, ushort(4u));
 		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
-		uint token = (tile_3m << 5u) + (row_4e + t698);
+		uint token = (tile_3m << 5u) + (row_3b + t698);
 		if (token < end_0o) {
 			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
 		}

@@ -205,8 +205,8 @@ kernel void score_qjl1_256_d128_qstored_tiles(device const char *q [[buffer(0)]]
 		uint t9mh = x >> 6u;
 		uint t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
 		bool t8kn = t4f6 < 16u;
-		uint t85g = (t8kn ? t4f6 : 15u) << 4u;
-		uint value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 15u) << 4u;
+		uint value = (t328 & 0xffffff00u) + ((t328 & 0xf0u) + (t9mh & 0xfu));
 		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
 	}

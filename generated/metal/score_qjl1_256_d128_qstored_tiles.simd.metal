@@ -235,8 +235,8 @@ kernel void score_qjl1_256_d128_qstored_tiles(device const char *q [[buffer(0)]]
 		uint t0o8 = x >> 2u;
 		uint t4f6 = ((x >> 7u) & 0x1fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 5u;
-		uint value = (t85g & 0xffffff00u) + ((t85g & 0xe0u) + ((x >> 5u) & 0x1fu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 5u;
+		uint value = (t328 & 0xffffff00u) + ((t328 & 0xe0u) + ((x >> 5u) & 0x1fu));
 		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
 		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
 	}

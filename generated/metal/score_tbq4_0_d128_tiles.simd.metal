@@ -349,9 +349,9 @@ kernel void score_tbq4_0_d128_tiles(device const char *q [[buffer(0)]], device c
 		uint t0o8 = x_17 >> 2u;
 		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint t29z = ((x_17 >> 1u) & 0x10u) + (((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu)) >> 1u);
-		uint t10p = ((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + ((t85g & 0xffffffe0u) + t29z)) << 2u;
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint t0gg = ((x_17 >> 1u) & 0x10u) + (((t328 & 0x10u) + ((x_17 >> 5u) & 0xfu)) >> 1u);
+		uint t10p = ((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + ((t328 & 0xffffffe0u) + t0gg)) << 2u;
 		float x_1q = ek_load_threadgroup_f32(staged + t10p);
 		ek_store_threadgroup_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
 	}

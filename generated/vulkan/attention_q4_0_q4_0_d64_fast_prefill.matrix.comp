@@ -226,16 +226,16 @@ void main() {
 	[[dont_unroll]]
 	for (uint pair = local_id; pair < 32u; pair += 256u) {
 		uint t2cp = pair << 1u;
-		uint t104 = ((pair << 4u) & 0x10u) + (((t2cp & 0x18u) + (pair & 3u)) >> 1u);
-		uint t3kt = (t2cp & 0xffffffe0u) + t104;
-		k_order[(pair << 2u) >> 2u] = t3kt | ((t3kt << 16u) + 131072u);
+		uint t3to = ((pair << 4u) & 0x10u) + (((t2cp & 0x18u) + (pair & 3u)) >> 1u);
+		uint t3re = (t2cp & 0xffffffe0u) + t3to;
+		k_order[(pair << 2u) >> 2u] = t3re | ((t3re << 16u) + 131072u);
 	}
 	[[dont_unroll]]
 	for (uint pair_4p = local_id; pair_4p < 32u; pair_4p += 256u) {
 		uint t6sm = pair_4p << 1u;
-		uint t514 = ((pair_4p << 4u) & 0x10u) + (((t6sm & 0x18u) + (pair_4p & 3u)) >> 1u);
-		uint t83o = (t6sm & 0xffffffe0u) + t514;
-		v_order[(pair_4p << 2u) >> 2u] = t83o | ((t83o << 16u) + 131072u);
+		uint t9pf = ((pair_4p << 4u) & 0x10u) + (((t6sm & 0x18u) + (pair_4p & 3u)) >> 1u);
+		uint t2e5 = (t6sm & 0xffffffe0u) + t9pf;
+		v_order[(pair_4p << 2u) >> 2u] = t2e5 | ((t2e5 << 16u) + 131072u);
 	}
 	groupMemoryBarrier(), barrier();
 	uint t4yn = (real + 15u) & 0xfffffff0u;
@@ -275,13 +275,13 @@ void main() {
 		uint t5hl = uint(int((group_z * mask_batch_stride + position_45 * mask_position_stride) << 1u) / 2);
 		visibility[local_id] = uvec4(t5hl, (int(end) < 0) ? 0u : t5zq, floatBitsToUint(slope), 0u);
 	}
-	uint t3hs = lane ^ 0x64006400u;
-	uint splices = subgroupShuffle(t3hs, 0u);
-	uint t4ql = lane ^ 0x54005400u;
-	uint splices_10 = subgroupShuffle(t4ql, 0u);
+	uint t4ip = lane ^ 0x64006400u;
+	uint splices = subgroupShuffle(t4ip, 0u);
+	uint t78l = lane ^ 0x54005400u;
+	uint splices_4w = subgroupShuffle(t78l, 0u);
 	uint t458 = team_id * 336u;
-	uint splices_24 = subgroupShuffle(t3hs, 0u);
-	uint splices_6m = subgroupShuffle(t4ql, 0u);
+	uint splices_9x = subgroupShuffle(t4ip, 0u);
+	uint splices_8t = subgroupShuffle(t78l, 0u);
 	uint t6fs = t6yz + 127u;
 	uint t45k = ((t6fs < t717) ? t6fs : t717) / t1p6;
 	uint t74e = kv_head * group;
@@ -798,19 +798,19 @@ void main() {
 				uint pairs = ek_halves_multiply(levels, t9o3);
 				uint t3yi = t9o3 ^ 0x80008000u;
 				uint trailing_9v = ek_halves_fma(levels, t9o3, ek_halves_multiply(levels, t3yi));
-				uint levels_0l = ek_halves_subtract((words_3n & 0xf000f0u) ^ splices_10, 0x54805480u);
-				uint pairs_06 = ek_halves_multiply(levels_0l, t9o3);
-				uint trailing_5i = ek_halves_fma(levels_0l, t9o3, ek_halves_multiply(levels_0l, t3yi));
-				uint t0a6 = words_3n >> 8u;
-				uint levels_6x = ek_halves_subtract((t0a6 & 0xf000fu) ^ splices, 0x64086408u);
-				uint trailing_3p = ek_halves_fma(levels_6x, t9o3, ek_halves_multiply(levels_6x, t3yi));
-				uint levels_8o = ek_halves_subtract((t0a6 & 0xf000f0u) ^ splices_10, 0x54805480u);
-				uint trailing_5n = ek_halves_fma(levels_8o, t9o3, ek_halves_multiply(levels_8o, t3yi));
+				uint levels_6u = ek_halves_subtract((words_3n & 0xf000f0u) ^ splices_4w, 0x54805480u);
+				uint pairs_06 = ek_halves_multiply(levels_6u, t9o3);
+				uint trailing_5i = ek_halves_fma(levels_6u, t9o3, ek_halves_multiply(levels_6u, t3yi));
+				uint t4gh = words_3n >> 8u;
+				uint levels_7o = ek_halves_subtract((t4gh & 0xf000fu) ^ splices, 0x64086408u);
+				uint trailing_3p = ek_halves_fma(levels_7o, t9o3, ek_halves_multiply(levels_7o, t3yi));
+				uint levels_6e = ek_halves_subtract((t4gh & 0xf000f0u) ^ splices_4w, 0x54805480u);
+				uint trailing_5n = ek_halves_fma(levels_6e, t9o3, ek_halves_multiply(levels_6e, t3yi));
 				uint row_55 = t1l5 + row_2e;
 				uint t6w4 = ((run_6t << 9u) & 0xfffff000u) + (((row_55 << 3u) + ((run_6t ^ row_55) & 7u)) << 4u);
 				uint t6tf = t6w4 >> 4u;
 				uint t9um = subgroupShuffle(t6tf, lane);
-				uvec4 t4sh = uvec4(pairs, pairs_06, ek_halves_multiply(levels_6x, t9o3), ek_halves_multiply(levels_8o, t9o3));
+				uvec4 t4sh = uvec4(pairs, pairs_06, ek_halves_multiply(levels_7o, t9o3), ek_halves_multiply(levels_6e, t9o3));
 				store_workspace_u32x4((t9um << 4u) >> 4u, t4sh);
 				uint t1wm = subgroupShuffle(t6tf, lane);
 				store_workspace_u32x4(((t1wm << 4u) + 4096u) >> 4u, uvec4(trailing_9v, trailing_5i, trailing_3p, trailing_5n));
@@ -871,17 +871,17 @@ void main() {
 				uint t7nm = workspace[((t5pf & 0xfffffffcu) + 12288u) >> 2u];
 				float bare_9x = ek_widen_half(t7nm >> ((t5pf << 3u) & 0x18u));
 				float scale_6v = wanted_2d ? bare_9x : 0.0;
-				uint pairs_2e = ek_halves_subtract((words_8p & 0xf000fu) ^ splices_24, 0x64086408u);
-				uint pairs_3x = ek_halves_subtract((words_8p & 0xf000f0u) ^ splices_6m, 0x54805480u);
-				uint t5iw = words_8p >> 8u;
+				uint pairs_8m = ek_halves_subtract((words_8p & 0xf000fu) ^ splices_9x, 0x64086408u);
+				uint pairs_76 = ek_halves_subtract((words_8p & 0xf000f0u) ^ splices_8t, 0x54805480u);
+				uint t2ra = words_8p >> 8u;
 				uint t0ij = packHalf2x16(vec2(scale_6v, scale_6v));
-				uint pairs_7x = ek_halves_multiply(ek_halves_subtract((t5iw & 0xf000fu) ^ splices_24, 0x64086408u), t0ij);
-				uint pairs_6f = ek_halves_multiply(ek_halves_subtract((t5iw & 0xf000f0u) ^ splices_6m, 0x54805480u), t0ij);
+				uint pairs_7x = ek_halves_multiply(ek_halves_subtract((t2ra & 0xf000fu) ^ splices_9x, 0x64086408u), t0ij);
+				uint pairs_6f = ek_halves_multiply(ek_halves_subtract((t2ra & 0xf000f0u) ^ splices_8t, 0x54805480u), t0ij);
 				float t0la = abs(scale_6v);
 				uint row_28 = t92u + row_13;
 				uint t7o2 = ((run_04 << 9u) & 0xfffff000u) + (((row_28 << 3u) + ((run_04 ^ row_28) & 7u)) << 4u);
 				uint t0w3 = subgroupShuffle(t7o2 >> 4u, lane);
-				uvec4 t521 = uvec4(ek_halves_multiply(pairs_2e, t0ij), ek_halves_multiply(pairs_3x, t0ij), pairs_7x, pairs_6f);
+				uvec4 t521 = uvec4(ek_halves_multiply(pairs_8m, t0ij), ek_halves_multiply(pairs_76, t0ij), pairs_7x, pairs_6f);
 				store_workspace_u32x4(((t0w3 << 4u) + 8192u) >> 4u, t521);
 				largest_2g = max(largest_2g, t0la);
 				total_3e += t0la;
@@ -1928,7 +1928,7 @@ void main() {
 							[[dont_unroll]]
 							for (uint i_93 = lane; i_93 < 64u; i_93 += 32u) {
 								uint t1po = t1gq + (i_93 << 2u);
-								float t3to = uintBitsToFloat(workspace[(t1po + 34816u) >> 2u]);
+								float t6bp = uintBitsToFloat(workspace[(t1po + 34816u) >> 2u]);
 								uint t7m1 = memory_5s + (first_7k + token * stride_8v + (i_93 >> 5u) * 18u);
 								uint shift_1m = (i_93 >> 2u) & 4u;
 								uint t4ib = t7m1 + ((((i_93 << 3u) & 0x78u) + shift_1m) >> 3u);
@@ -1941,7 +1941,7 @@ void main() {
 								}
 								uint bits_2m = uint(v_u16[t7m1 >> 1u]);
 								float t199 = weight_3s * (ek_widen_half(bits_2m) * float(int((bits_9e & 0xfu) - 8u)));
-								workspace[(t1po + 34816u) >> 2u] = floatBitsToUint(t3to * factor_9b + t199);
+								workspace[(t1po + 34816u) >> 2u] = floatBitsToUint(t6bp * factor_9b + t199);
 							}
 							running_max_4e = largest_89;
 							total_5d = total_43 * factor_9b + weight_3s;

@@ -209,10 +209,10 @@ void main() {
 	float t3jm = scale * (t2t5 ? 1.442695 : t6rd);
 	groupMemoryBarrier(), barrier();
 	uint t0jv = lane & 3u;
-	uint t0mz = lane >> 1u;
-	uint in_rows_2r = lane << 4u;
-	uint t3yt = in_rows_2r & 0x10u;
-	uint value = (in_rows_2r & 0xffffffe0u) + t3yt;
+	uint t0wq = lane >> 1u;
+	uint in_rows_0z = lane << 4u;
+	uint t2ru = in_rows_0z & 0x10u;
+	uint value = (in_rows_0z & 0xffffffe0u) + t2ru;
 	float x = uintBitsToFloat(staged[value]);
 	float x_65 = t3jm * x;
 	float x_6i = uintBitsToFloat(staged[value + 1u]);
@@ -658,20 +658,20 @@ void main() {
 		if (t38y) {
 			uint low_3z = start_2b & 0xfffffff0u;
 			uint t57u = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
-			uint t5y3 = low_3z + ((in_rows_2r < t57u) ? in_rows_2r : t57u);
-			uint t0dm = (start_2b + ((in_rows_2r < reach_9a) ? in_rows_2r : reach_9a)) & 0xfffffff0u;
+			uint t5y3 = low_3z + ((in_rows_0z < t57u) ? in_rows_0z : t57u);
+			uint t0dm = (start_2b + ((in_rows_0z < reach_9a) ? in_rows_0z : reach_9a)) & 0xfffffff0u;
 			uvec4 prefetched_2s = v_u32x4[(memory_84 + (t5k7 ? t0dm : t5y3)) >> 4u];
 			uint t13a = lane + 32u;
 			uint t64z = (t13a % 35u) << 4u;
 			uint in_rows_3y = t13a / 35u * stride_8q + ((t64z < 543u) ? t64z : 543u);
-			uint t0nk = in_rows_2r + 512u;
+			uint t0nk = in_rows_0z + 512u;
 			uint t0qi = low_3z + ((t0nk < t57u) ? t0nk : t57u);
 			uint t6c1 = (start_2b + ((in_rows_3y < reach_9a) ? in_rows_3y : reach_9a)) & 0xfffffff0u;
 			uvec4 prefetched_2l = v_u32x4[(memory_84 + (t5k7 ? t6c1 : t0qi)) >> 4u];
 			uint t6cw = lane + 64u;
 			uint t38f = (t6cw % 35u) << 4u;
 			uint in_rows_7j = t6cw / 35u * stride_8q + ((t38f < 543u) ? t38f : 543u);
-			uint t8jq = in_rows_2r + 1024u;
+			uint t8jq = in_rows_0z + 1024u;
 			uint t1io = low_3z + ((t8jq < t57u) ? t8jq : t57u);
 			uint t1tv = (start_2b + ((in_rows_7j < reach_9a) ? in_rows_7j : reach_9a)) & 0xfffffff0u;
 			uvec4 prefetched_4r = v_u32x4[(memory_84 + (t5k7 ? t1tv : t1io)) >> 4u];
@@ -835,9 +835,9 @@ void main() {
 			bits = bits_5l;
 		}
 		uint start_52 = start_1j & 0xfu;
-		uint t36b = t0mz * 34u;
+		uint t36b = t0wq * 34u;
 		uint t1ib = start_52 + t36b;
-		uint t2k5 = t1ib + t3yt;
+		uint t2k5 = t1ib + t2ru;
 		uint words = (t2k5 + 2u) & 0xfffffffcu;
 		uint shift = ((t2k5 << 3u) + 16u) & 0x18u;
 		uint t3vi = staged[words >> 2u];
@@ -849,10 +849,10 @@ void main() {
 		uint words_1z = ek_funnel(t3bu, t152, shift);
 		uint t2b8 = staged[(words >> 2u) + 4u];
 		uint words_1m = ek_funnel(t152, t2b8, shift);
-		uint t7h1 = words_2c >> 16u;
-		uint t9k0 = words_75 >> 16u;
-		uint t6w3 = words_1z >> 16u;
-		uint t1zb = words_1m >> 16u;
+		uint t6uj = words_2c >> 16u;
+		uint t2qv = words_75 >> 16u;
+		uint t3rd = words_1z >> 16u;
+		uint t87z = words_1m >> 16u;
 		uint t9cg = staged[(t1ib & 0xfffffffcu) >> 2u];
 		uint t5dt = t9cg >> ((t1ib << 3u) & 0x18u);
 		uint magnitude = t5dt & 0x7fffu;
@@ -861,22 +861,22 @@ void main() {
 		float x_34 = uintBitsToFloat(((t5dt << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits_6a : t0d7));
 		vec4 dot = fragment_15 * vec4(uintBitsToFloat((words_2c & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t96t = fragment_0p * vec4(uintBitsToFloat((words_2c & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t8f2 = fragment_99 * vec4(uintBitsToFloat((t7h1 & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 t6qx = fragment_88 * vec4(uintBitsToFloat((t7h1 & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 t8f2 = fragment_99 * vec4(uintBitsToFloat((t6uj & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t6qx = fragment_88 * vec4(uintBitsToFloat((t6uj & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t27y = fragment_8z * vec4(uintBitsToFloat((words_75 & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t4fh = fragment_4d * vec4(uintBitsToFloat((words_75 & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t27o = fragment_5u * vec4(uintBitsToFloat((t9k0 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t27o = fragment_5u * vec4(uintBitsToFloat((t2qv & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 dot_99 = dot + t96t + t8f2 + t6qx + t27y + t4fh + t27o;
-		vec4 dot_6z = dot_99 + fragment_63 * vec4(uintBitsToFloat((t9k0 & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 dot_6z = dot_99 + fragment_63 * vec4(uintBitsToFloat((t2qv & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t8wn = fragment_4c * vec4(uintBitsToFloat((words_1z & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t2sk = fragment_4g * vec4(uintBitsToFloat((words_1z & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t81e = fragment_0z * vec4(uintBitsToFloat((t6w3 & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 t13k = fragment_1o * vec4(uintBitsToFloat((t6w3 & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 t81e = fragment_0z * vec4(uintBitsToFloat((t3rd & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t13k = fragment_1o * vec4(uintBitsToFloat((t3rd & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t2i1 = fragment_6y * vec4(uintBitsToFloat((words_1m & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t5v8 = fragment_35 * vec4(uintBitsToFloat((words_1m & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 dot_12 = dot_6z + t8wn + t2sk + t81e + t13k + t2i1 + t5v8;
-		vec4 dot_85 = dot_12 + fragment_4i * vec4(uintBitsToFloat((t1zb & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 dot_7o = dot_85 + fragment_9n * vec4(uintBitsToFloat((t1zb & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 dot_85 = dot_12 + fragment_4i * vec4(uintBitsToFloat((t87z & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 dot_7o = dot_85 + fragment_9n * vec4(uintBitsToFloat((t87z & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 sums_0q = dot_7o * vec4(x_34);
 		uint t0uy = lane ^ 1u;
 		exchange[local_id] = floatBitsToUint(sums_0q.y);
@@ -895,7 +895,7 @@ void main() {
 		float partial = sums_0q.x + uintBitsToFloat(theirs) + uintBitsToFloat(theirs_7p);
 		uint at = ((start_52 + stride_8i) & 0xfu) + 560u;
 		uint t3s2 = (t5k7 ? at : start_52) + t36b;
-		uint t99o = t3s2 + t3yt + t3rb;
+		uint t99o = t3s2 + t2ru + t3rb;
 		uint words_06 = (t99o + 2u) & 0xfffffffcu;
 		uint shift_54 = ((t99o << 3u) + 16u) & 0x18u;
 		uint t98a = staged[words_06 >> 2u];
@@ -907,10 +907,10 @@ void main() {
 		uint words_93 = ek_funnel(t6i6, t9k9, shift_54);
 		uint t54f = staged[(words_06 >> 2u) + 4u];
 		uint words_80 = ek_funnel(t9k9, t54f, shift_54);
-		uint t8ep = words_8v >> 16u;
-		uint t98y = words_7l >> 16u;
-		uint t6kh = words_93 >> 16u;
-		uint t4ta = words_80 >> 16u;
+		uint t2fx = words_8v >> 16u;
+		uint t2ub = words_7l >> 16u;
+		uint t7d1 = words_93 >> 16u;
+		uint t1lu = words_80 >> 16u;
 		uint t178 = staged[((t3s2 & 0xfffffffcu) + t3rb) >> 2u];
 		uint t6ka = t178 >> ((t3s2 << 3u) & 0x18u);
 		uint magnitude_0e = t6ka & 0x7fffu;
@@ -919,22 +919,22 @@ void main() {
 		float x_9v = uintBitsToFloat(((t6ka << 16u) & 0x80000000u) | ((magnitude_0e < 1024u) ? bits_11 : t5g0));
 		vec4 dot_9s = fragment_15 * vec4(uintBitsToFloat((words_8v & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t0gn = fragment_0p * vec4(uintBitsToFloat((words_8v & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t2cl = fragment_99 * vec4(uintBitsToFloat((t8ep & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 t3f8 = fragment_88 * vec4(uintBitsToFloat((t8ep & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 t2cl = fragment_99 * vec4(uintBitsToFloat((t2fx & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t3f8 = fragment_88 * vec4(uintBitsToFloat((t2fx & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t9v7 = fragment_8z * vec4(uintBitsToFloat((words_7l & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t0ly = fragment_4d * vec4(uintBitsToFloat((words_7l & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t5qa = fragment_5u * vec4(uintBitsToFloat((t98y & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t5qa = fragment_5u * vec4(uintBitsToFloat((t2ub & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 dot_5w = dot_9s + t0gn + t2cl + t3f8 + t9v7 + t0ly + t5qa;
-		vec4 dot_50 = dot_5w + fragment_63 * vec4(uintBitsToFloat((t98y & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 dot_50 = dot_5w + fragment_63 * vec4(uintBitsToFloat((t2ub & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t0l8 = fragment_4c * vec4(uintBitsToFloat((words_93 & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t8x8 = fragment_4g * vec4(uintBitsToFloat((words_93 & 0xff00u) ^ 0x47008000u) - 32896.0);
-		vec4 t4g8 = fragment_0z * vec4(uintBitsToFloat((t6kh & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 t89y = fragment_1o * vec4(uintBitsToFloat((t6kh & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 t4g8 = fragment_0z * vec4(uintBitsToFloat((t7d1 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 t89y = fragment_1o * vec4(uintBitsToFloat((t7d1 & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 t507 = fragment_6y * vec4(uintBitsToFloat((words_80 & 0xffu) ^ 0x4b000080u) - 8388736.0);
 		vec4 t8yh = fragment_35 * vec4(uintBitsToFloat((words_80 & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 dot_78 = dot_50 + t0l8 + t8x8 + t4g8 + t89y + t507 + t8yh;
-		vec4 dot_3s = dot_78 + fragment_4i * vec4(uintBitsToFloat((t4ta & 0xffu) ^ 0x4b000080u) - 8388736.0);
-		vec4 dot_9v = dot_3s + fragment_9n * vec4(uintBitsToFloat((t4ta & 0xff00u) ^ 0x47008000u) - 32896.0);
+		vec4 dot_3s = dot_78 + fragment_4i * vec4(uintBitsToFloat((t1lu & 0xffu) ^ 0x4b000080u) - 8388736.0);
+		vec4 dot_9v = dot_3s + fragment_9n * vec4(uintBitsToFloat((t1lu & 0xff00u) ^ 0x47008000u) - 32896.0);
 		vec4 sums_8p = dot_9v * vec4(x_9v);
 		exchange[local_id] = floatBitsToUint(sums_8p.y);
 		groupMemoryBarrier(), barrier();
@@ -1182,20 +1182,20 @@ void main() {
 			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				uint low_1b = start_6t & 0xfffffff0u;
 				uint t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
-				uint t0tn = low_1b + ((in_rows_2r < t7yj) ? in_rows_2r : t7yj);
-				uint t08g = (start_6t + ((in_rows_2r < reach_56) ? in_rows_2r : reach_56)) & 0xfffffff0u;
+				uint t0tn = low_1b + ((in_rows_0z < t7yj) ? in_rows_0z : t7yj);
+				uint t08g = (start_6t + ((in_rows_0z < reach_56) ? in_rows_0z : reach_56)) & 0xfffffff0u;
 				uvec4 prefetched_2v = k_u32x4[(memory + (t5k7 ? t08g : t0tn)) >> 4u];
 				uint t68d = lane + 32u;
 				uint t1fb = (t68d % 35u) << 4u;
 				uint in_rows_86 = t68d / 35u * stride_8i + ((t1fb < 543u) ? t1fb : 543u);
-				uint t8hu = in_rows_2r + 512u;
+				uint t8hu = in_rows_0z + 512u;
 				uint t8dp = low_1b + ((t8hu < t7yj) ? t8hu : t7yj);
 				uint t4h1 = (start_6t + ((in_rows_86 < reach_56) ? in_rows_86 : reach_56)) & 0xfffffff0u;
 				uvec4 prefetched_8w = k_u32x4[(memory + (t5k7 ? t4h1 : t8dp)) >> 4u];
 				uint t1v8 = lane + 64u;
 				uint t7d6 = (t1v8 % 35u) << 4u;
 				uint in_rows_7q = t1v8 / 35u * stride_8i + ((t7d6 < 543u) ? t7d6 : 543u);
-				uint t6j2 = in_rows_2r + 1024u;
+				uint t6j2 = in_rows_0z + 1024u;
 				uint t2bb = low_1b + ((t6j2 < t7yj) ? t6j2 : t7yj);
 				uint t9ms = (start_6t + ((in_rows_7q < reach_56) ? in_rows_7q : reach_56)) & 0xfffffff0u;
 				uvec4 prefetched_63 = k_u32x4[(memory + (t5k7 ? t9ms : t2bb)) >> 4u];
@@ -1252,7 +1252,7 @@ void main() {
 				uint step = t9m6 * 560u;
 				uint step_57 = t5k7 ? step : further;
 				uint t8iu = (t5k7 ? at_41 : start_24) + t36b;
-				uint t9nl = t8iu + t3yt + step_57;
+				uint t9nl = t8iu + t2ru + step_57;
 				uint words_1o = (t9nl + 2u) & 0xfffffffcu;
 				uint shift_4q = ((t9nl << 3u) + 16u) & 0x18u;
 				uint t97t = staged[words_1o >> 2u];
@@ -1264,10 +1264,10 @@ void main() {
 				uint words_9h = ek_funnel(t6cf, t31w, shift_4q);
 				uint t0cf = staged[(words_1o >> 2u) + 4u];
 				uint words_3y = ek_funnel(t31w, t0cf, shift_4q);
-				uint t1mj = words_25 >> 16u;
-				uint t3u5 = words_4a >> 16u;
-				uint t7n4 = words_9h >> 16u;
-				uint t68o = words_3y >> 16u;
+				uint t35t = words_25 >> 16u;
+				uint t3zt = words_4a >> 16u;
+				uint t5on = words_9h >> 16u;
+				uint t48d = words_3y >> 16u;
 				uint t4mg = staged[((t8iu & 0xfffffffcu) + step_57) >> 2u];
 				uint t69r = t4mg >> ((t8iu << 3u) & 0x18u);
 				uint magnitude_5e = t69r & 0x7fffu;
@@ -1299,7 +1299,7 @@ void main() {
 				float t1hj = sums_9g.y;
 				float t96d = sums_9g.z;
 				float t4l8 = sums_9g.w;
-				vec4 added_2i = sums_8o + scaled * vec4(uintBitsToFloat((t1mj & 0xffu) ^ 0x4b000080u) - 8388736.0);
+				vec4 added_2i = sums_8o + scaled * vec4(uintBitsToFloat((t35t & 0xffu) ^ 0x4b000080u) - 8388736.0);
 				float t0ym = added_2i.x;
 				float t83v = sums_8o.x;
 				float t9nk = added_2i.y;
@@ -1308,7 +1308,7 @@ void main() {
 				float t390 = sums_8o.y;
 				float t9ra = sums_8o.z;
 				float t3pd = sums_8o.w;
-				vec4 added_72 = sums_1f + scaled * vec4(uintBitsToFloat((t1mj & 0xff00u) ^ 0x47008000u) - 32896.0);
+				vec4 added_72 = sums_1f + scaled * vec4(uintBitsToFloat((t35t & 0xff00u) ^ 0x47008000u) - 32896.0);
 				float t4v2 = added_72.x;
 				float t7io = sums_1f.x;
 				float t6k4 = added_72.y;
@@ -1337,7 +1337,7 @@ void main() {
 				float t4tf = sums_88.y;
 				float t7c2 = sums_88.z;
 				float t6t0 = sums_88.w;
-				vec4 added_76 = sums_3n + scaled * vec4(uintBitsToFloat((t3u5 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+				vec4 added_76 = sums_3n + scaled * vec4(uintBitsToFloat((t3zt & 0xffu) ^ 0x4b000080u) - 8388736.0);
 				float t8b1 = added_76.x;
 				float t7uk = sums_3n.x;
 				float t8wt = added_76.y;
@@ -1346,7 +1346,7 @@ void main() {
 				float t5l8 = sums_3n.y;
 				float t81w = sums_3n.z;
 				float t4pq = sums_3n.w;
-				vec4 added_0r = sums_0u + scaled * vec4(uintBitsToFloat((t3u5 & 0xff00u) ^ 0x47008000u) - 32896.0);
+				vec4 added_0r = sums_0u + scaled * vec4(uintBitsToFloat((t3zt & 0xff00u) ^ 0x47008000u) - 32896.0);
 				float t1u5 = added_0r.x;
 				float t8m7 = sums_0u.x;
 				float t2m5 = added_0r.y;
@@ -1375,7 +1375,7 @@ void main() {
 				float t0lm = sums_4u.y;
 				float t6ak = sums_4u.z;
 				float t3be = sums_4u.w;
-				vec4 added_32 = sums_36 + scaled * vec4(uintBitsToFloat((t7n4 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+				vec4 added_32 = sums_36 + scaled * vec4(uintBitsToFloat((t5on & 0xffu) ^ 0x4b000080u) - 8388736.0);
 				float t68f = added_32.x;
 				float t7jt = sums_36.x;
 				float t3al = added_32.y;
@@ -1384,7 +1384,7 @@ void main() {
 				float t1h4 = sums_36.y;
 				float t4fb = sums_36.z;
 				float t3ar = sums_36.w;
-				vec4 added_05 = sums_94 + scaled * vec4(uintBitsToFloat((t7n4 & 0xff00u) ^ 0x47008000u) - 32896.0);
+				vec4 added_05 = sums_94 + scaled * vec4(uintBitsToFloat((t5on & 0xff00u) ^ 0x47008000u) - 32896.0);
 				float t5qj = added_05.x;
 				float t1mn = sums_94.x;
 				float t642 = added_05.y;
@@ -1413,7 +1413,7 @@ void main() {
 				float t5mo = sums_7l.y;
 				float t9y4 = sums_7l.z;
 				float t3lj = sums_7l.w;
-				vec4 added_6y = sums_2r + scaled * vec4(uintBitsToFloat((t68o & 0xffu) ^ 0x4b000080u) - 8388736.0);
+				vec4 added_6y = sums_2r + scaled * vec4(uintBitsToFloat((t48d & 0xffu) ^ 0x4b000080u) - 8388736.0);
 				float t69v = added_6y.x;
 				float t363 = sums_2r.x;
 				float t6nn = added_6y.y;
@@ -1422,7 +1422,7 @@ void main() {
 				float t6wj = sums_2r.y;
 				float t8xi = sums_2r.z;
 				float t6eo = sums_2r.w;
-				vec4 added_0t = sums_9k + scaled * vec4(uintBitsToFloat((t68o & 0xff00u) ^ 0x47008000u) - 32896.0);
+				vec4 added_0t = sums_9k + scaled * vec4(uintBitsToFloat((t48d & 0xff00u) ^ 0x47008000u) - 32896.0);
 				float t9pt = added_0t.x;
 				float t1i3 = sums_9k.x;
 				float t68m = added_0t.y;
@@ -1487,7 +1487,7 @@ void main() {
 			uint start_07 = start_2b & 0xfu;
 			bool t4g0 = (t00n | floatBitsToUint(mine_4w.z) | floatBitsToUint(mine_4w.w)) != 0u;
 			uint t85n = start_07 + t36b;
-			uint t8u6 = t85n + t3yt;
+			uint t8u6 = t85n + t2ru;
 			uint words_32 = (t8u6 + 2u) & 0xfffffffcu;
 			uint shift_02 = ((t8u6 << 3u) + 16u) & 0x18u;
 			uint t6xe = staged[words_32 >> 2u];
@@ -1499,10 +1499,10 @@ void main() {
 			uint words_0c = ek_funnel(t8zg, t50j, shift_02);
 			uint t3c0 = staged[(words_32 >> 2u) + 4u];
 			uint words_94 = ek_funnel(t50j, t3c0, shift_02);
-			uint t0qb = words_04 >> 16u;
-			uint t8sn = words_0x >> 16u;
-			uint t9ir = words_0c >> 16u;
-			uint t6g8 = words_94 >> 16u;
+			uint t43l = words_04 >> 16u;
+			uint t7dm = words_0x >> 16u;
+			uint t0o7 = words_0c >> 16u;
+			uint t5f1 = words_94 >> 16u;
 			uint t63c = staged[(t85n & 0xfffffffcu) >> 2u];
 			uint t5j4 = t63c >> ((t85n << 3u) & 0x18u);
 			uint magnitude_73 = t5j4 & 0x7fffu;
@@ -1512,26 +1512,26 @@ void main() {
 			vec4 scaled_7g = mine_4w * vec4(t4g0 ? x_0v : 0.0);
 			vec4 t5q4 = scaled_7g * vec4(uintBitsToFloat((words_04 & 0xffu) ^ 0x4b000080u) - 8388736.0);
 			vec4 t1g1 = scaled_7g * vec4(uintBitsToFloat((words_04 & 0xff00u) ^ 0x47008000u) - 32896.0);
-			vec4 added_9y = sums_22 + scaled_7g * vec4(uintBitsToFloat((t0qb & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			vec4 added_5b = sums_55 + scaled_7g * vec4(uintBitsToFloat((t0qb & 0xff00u) ^ 0x47008000u) - 32896.0);
+			vec4 added_9y = sums_22 + scaled_7g * vec4(uintBitsToFloat((t43l & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			vec4 added_5b = sums_55 + scaled_7g * vec4(uintBitsToFloat((t43l & 0xff00u) ^ 0x47008000u) - 32896.0);
 			vec4 t8vy = scaled_7g * vec4(uintBitsToFloat((words_0x & 0xffu) ^ 0x4b000080u) - 8388736.0);
 			vec4 t5n8 = scaled_7g * vec4(uintBitsToFloat((words_0x & 0xff00u) ^ 0x47008000u) - 32896.0);
-			vec4 added_08 = sums_66 + scaled_7g * vec4(uintBitsToFloat((t8sn & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			vec4 added_4c = sums_3o + scaled_7g * vec4(uintBitsToFloat((t8sn & 0xff00u) ^ 0x47008000u) - 32896.0);
+			vec4 added_08 = sums_66 + scaled_7g * vec4(uintBitsToFloat((t7dm & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			vec4 added_4c = sums_3o + scaled_7g * vec4(uintBitsToFloat((t7dm & 0xff00u) ^ 0x47008000u) - 32896.0);
 			vec4 t1rd = scaled_7g * vec4(uintBitsToFloat((words_0c & 0xffu) ^ 0x4b000080u) - 8388736.0);
 			vec4 t9gn = scaled_7g * vec4(uintBitsToFloat((words_0c & 0xff00u) ^ 0x47008000u) - 32896.0);
-			vec4 added_6w = sums_5k + scaled_7g * vec4(uintBitsToFloat((t9ir & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			vec4 added_5v = sums_5o + scaled_7g * vec4(uintBitsToFloat((t9ir & 0xff00u) ^ 0x47008000u) - 32896.0);
+			vec4 added_6w = sums_5k + scaled_7g * vec4(uintBitsToFloat((t0o7 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			vec4 added_5v = sums_5o + scaled_7g * vec4(uintBitsToFloat((t0o7 & 0xff00u) ^ 0x47008000u) - 32896.0);
 			vec4 t0k6 = scaled_7g * vec4(uintBitsToFloat((words_94 & 0xffu) ^ 0x4b000080u) - 8388736.0);
 			vec4 t8ph = scaled_7g * vec4(uintBitsToFloat((words_94 & 0xff00u) ^ 0x47008000u) - 32896.0);
-			vec4 added_6a = sums_9n + scaled_7g * vec4(uintBitsToFloat((t6g8 & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			vec4 added_8y = sums_3b + scaled_7g * vec4(uintBitsToFloat((t6g8 & 0xff00u) ^ 0x47008000u) - 32896.0);
+			vec4 added_6a = sums_9n + scaled_7g * vec4(uintBitsToFloat((t5f1 & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			vec4 added_8y = sums_3b + scaled_7g * vec4(uintBitsToFloat((t5f1 & 0xff00u) ^ 0x47008000u) - 32896.0);
 			vec4 mine_9j = load_all_weights_f32x4(1u);
 			uint t7mm = floatBitsToUint(mine_9j.x) | floatBitsToUint(mine_9j.y);
 			uint at_87 = ((start_07 + stride_8q) & 0xfu) + 560u;
 			bool t2ee = (t7mm | floatBitsToUint(mine_9j.z) | floatBitsToUint(mine_9j.w)) != 0u;
 			uint t62i = (t5k7 ? at_87 : start_07) + t36b;
-			uint t5gr = t62i + t3yt + t3rb;
+			uint t5gr = t62i + t2ru + t3rb;
 			uint words_2f = (t5gr + 2u) & 0xfffffffcu;
 			uint shift_4o = ((t5gr << 3u) + 16u) & 0x18u;
 			uint t4v9 = staged[words_2f >> 2u];
@@ -1543,10 +1543,10 @@ void main() {
 			uint words_9j = ek_funnel(t4lo, t8bo, shift_4o);
 			uint t9cq = staged[(words_2f >> 2u) + 4u];
 			uint words_63 = ek_funnel(t8bo, t9cq, shift_4o);
-			uint t6v4 = words_6j >> 16u;
-			uint t6u1 = words_91 >> 16u;
-			uint t6wz = words_9j >> 16u;
-			uint t9uz = words_63 >> 16u;
+			uint t11p = words_6j >> 16u;
+			uint t6mj = words_91 >> 16u;
+			uint t96b = words_9j >> 16u;
+			uint t9zt = words_63 >> 16u;
 			uint t2z5 = staged[((t62i & 0xfffffffcu) + t3rb) >> 2u];
 			uint t6h6 = t2z5 >> ((t62i << 3u) & 0x18u);
 			uint magnitude_7n = t6h6 & 0x7fffu;
@@ -1564,20 +1564,20 @@ void main() {
 			vec4 t69b = scaled_7b * vec4(uintBitsToFloat((words_63 & 0xff00u) ^ 0x47008000u) - 32896.0);
 			sums_85 = sums_70 + t5q4 + t1em;
 			sums_0a = sums_0l + t1g1 + t494;
-			sums_7g = added_9y + scaled_7b * vec4(uintBitsToFloat((t6v4 & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			sums_64 = added_5b + scaled_7b * vec4(uintBitsToFloat((t6v4 & 0xff00u) ^ 0x47008000u) - 32896.0);
+			sums_7g = added_9y + scaled_7b * vec4(uintBitsToFloat((t11p & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			sums_64 = added_5b + scaled_7b * vec4(uintBitsToFloat((t11p & 0xff00u) ^ 0x47008000u) - 32896.0);
 			sums_0c = sums_8f + t8vy + t8nq;
 			sums_0t = sums_6l + t5n8 + t39u;
-			sums_9o = added_08 + scaled_7b * vec4(uintBitsToFloat((t6u1 & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			sums_80 = added_4c + scaled_7b * vec4(uintBitsToFloat((t6u1 & 0xff00u) ^ 0x47008000u) - 32896.0);
+			sums_9o = added_08 + scaled_7b * vec4(uintBitsToFloat((t6mj & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			sums_80 = added_4c + scaled_7b * vec4(uintBitsToFloat((t6mj & 0xff00u) ^ 0x47008000u) - 32896.0);
 			sums_1v = sums_90 + t1rd + t0bx;
 			sums_95 = sums_6y + t9gn + t4gp;
-			sums_2v = added_6w + scaled_7b * vec4(uintBitsToFloat((t6wz & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			sums_5uo = added_5v + scaled_7b * vec4(uintBitsToFloat((t6wz & 0xff00u) ^ 0x47008000u) - 32896.0);
+			sums_2v = added_6w + scaled_7b * vec4(uintBitsToFloat((t96b & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			sums_5uo = added_5v + scaled_7b * vec4(uintBitsToFloat((t96b & 0xff00u) ^ 0x47008000u) - 32896.0);
 			sums_4x = sums_6z + t0k6 + t6q0;
 			sums_4z = sums_99 + t8ph + t69b;
-			sums_7m = added_6a + scaled_7b * vec4(uintBitsToFloat((t9uz & 0xffu) ^ 0x4b000080u) - 8388736.0);
-			sums_8a = added_8y + scaled_7b * vec4(uintBitsToFloat((t9uz & 0xff00u) ^ 0x47008000u) - 32896.0);
+			sums_7m = added_6a + scaled_7b * vec4(uintBitsToFloat((t9zt & 0xffu) ^ 0x4b000080u) - 8388736.0);
+			sums_8a = added_8y + scaled_7b * vec4(uintBitsToFloat((t9zt & 0xff00u) ^ 0x47008000u) - 32896.0);
 		}
 		sums = sums_85;
 		sums_1s = sums_0a;
@@ -1665,8 +1665,8 @@ void main() {
 		}
 		uint record = partials_base + (index_0m * splits + unscanned) * 2064u;
 		if (real_7g) {
-			uint t8r7 = x_3y << 4u;
-			uint to = record + (((t8r7 & 0x1e0u) + ((t8r7 & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
+			uint t8an = x_3y << 4u;
+			uint to = record + (((t8an & 0x1e0u) + ((t8an & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
 			partials_f32x4[to >> 4u] = sum_7g;
 		}
 		if (real_7g && ((x_3y & 0x7fu) == 0u)) {
@@ -1715,8 +1715,8 @@ void main() {
 		}
 		uint record_4v = partials_base + (index_3g * splits + unscanned) * 2064u;
 		if (real_9q) {
-			uint t74s = x_9z << 4u;
-			uint to_0g = record_4v + (((t74s & 0x1e0u) + ((t74s & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
+			uint t4ad = x_9z << 4u;
+			uint to_0g = record_4v + (((t4ad & 0x1e0u) + ((t4ad & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
 			partials_f32x4[to_0g >> 4u] = sum_6d;
 		}
 		if (real_9q && ((x_9z & 0x7fu) == 0u)) {
@@ -1765,8 +1765,8 @@ void main() {
 		}
 		uint record_0p = partials_base + (index_18 * splits + unscanned) * 2064u;
 		if (real_27) {
-			uint t2tb = x_4w << 4u;
-			uint to_5m = record_0p + (((t2tb & 0x1e0u) + ((t2tb & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
+			uint t1lw = x_4w << 4u;
+			uint to_5m = record_0p + (((t1lw & 0x1e0u) + ((t1lw & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
 			partials_f32x4[to_5m >> 4u] = sum_0z;
 		}
 		if (real_27 && ((x_4w & 0x7fu) == 0u)) {
@@ -1815,8 +1815,8 @@ void main() {
 		}
 		uint record_20 = partials_base + (index * splits + unscanned) * 2064u;
 		if (real) {
-			uint t0o9 = x_5c << 4u;
-			uint to_4l = record_20 + (((t0o9 & 0x1e0u) + ((t0o9 & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
+			uint t41m = x_5c << 4u;
+			uint to_4l = record_20 + (((t41m & 0x1e0u) + ((t41m & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
 			partials_f32x4[to_4l >> 4u] = sum_22;
 		}
 		if (real && ((x_5c & 0x7fu) == 0u)) {

@@ -291,8 +291,8 @@ void main() {
 		uint t1o2 = x_4l >> 2u;
 		uint t43o = ((x_4l >> 7u) & 0x1fffff8u) + (t1o2 & 7u);
 		bool t440 = t43o < 8u;
-		uint t6dc = (t440 ? t43o : 7u) << 5u;
-		uint value = (t6dc & 0xffffff00u) + ((t6dc & 0xe0u) + ((x_4l >> 5u) & 0x1fu));
+		uint t3aa = (t440 ? t43o : 7u) << 5u;
+		uint value = (t3aa & 0xffffff00u) + ((t3aa & 0xe0u) + ((x_4l >> 5u) & 0x1fu));
 		float x_14 = uintBitsToFloat(staged[(((((x_4l & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x_4l << 2u) + 4096u) >> 2u] = floatBitsToUint(t3jm * (t440 ? x_14 : 0.0));
 	}

@@ -286,8 +286,8 @@ void main() {
 		uint t95w = x >> 6u;
 		uint t43o = (t95w & 0x3fffff0u) + (t1o2 & 0xfu);
 		bool t440 = t43o < 16u;
-		uint t6dc = (t440 ? t43o : 15u) << 4u;
-		uint value = (t6dc & 0xffffff00u) + ((t6dc & 0xf0u) + (t95w & 0xfu));
+		uint t3aa = (t440 ? t43o : 15u) << 4u;
+		uint value = (t3aa & 0xffffff00u) + ((t3aa & 0xf0u) + (t95w & 0xfu));
 		float x_14 = uintBitsToFloat(staged[(((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t3jm * (t440 ? x_14 : 0.0));
 	}

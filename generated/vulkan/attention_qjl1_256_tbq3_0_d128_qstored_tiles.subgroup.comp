@@ -337,8 +337,8 @@ void main() {
 		uint t1o2 = x >> 2u;
 		uint t43o = ((x >> 7u) & 0x1fffff8u) + (t1o2 & 7u);
 		bool t440 = t43o < 8u;
-		uint t6dc = (t440 ? t43o : 7u) << 5u;
-		uint value = (t6dc & 0xffffff00u) + ((t6dc & 0xe0u) + ((x >> 5u) & 0x1fu));
+		uint t3aa = (t440 ? t43o : 7u) << 5u;
+		uint value = (t3aa & 0xffffff00u) + ((t3aa & 0xe0u) + ((x >> 5u) & 0x1fu));
 		float x_14 = uintBitsToFloat(staged[(((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t3jm * (t440 ? x_14 : 0.0));
 	}
@@ -1951,8 +1951,8 @@ void main() {
 		uint t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits + t5a3;
 		uint record_2f = partials_base + t0c9 * 528u;
 		if (real) {
-			uint t8r7 = x_3y << 4u;
-			uint to_2d = record_2f + (((t8r7 & 0x60u) + ((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
+			uint t8an = x_3y << 4u;
+			uint to_2d = record_2f + (((t8an & 0x60u) + ((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
 			partials_f32x4[to_2d >> 4u] = sum_7g;
 		}
 		if (real && ((x_3y & 0x1fu) == 0u)) {

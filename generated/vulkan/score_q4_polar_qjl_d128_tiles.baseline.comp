@@ -558,8 +558,8 @@ void main() {
 		uint t0o8 = x_28w >> 2u;
 		uint t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_28w >> 5u) & 0xfu));
 		float x_1q = uintBitsToFloat(staged[(((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
 		staged[((x_28w << 2u) + 2048u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
 	}
@@ -582,7 +582,7 @@ void main() {
 	vec4 fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
 	vec4 fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
 	vec4 fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
-	uint row_4e = lane >> 3u;
+	uint row_3b = lane >> 3u;
 	uint t11a = (lane << 6u) & 0x1c0u;
 	uint t4xw = run_table[t11a >> 2u];
 	uint t0qg = run_table[(t11a >> 2u) + 1u];
@@ -705,9 +705,9 @@ void main() {
 			prefetched_97 = prefetched_13;
 		}
 		uint start_5m = t8lw & 0xeu;
-		uint at_2b = start_5m + row_4e * 82u;
-		uint t4ro = row_4e * 96u;
-		uint at_4v = t4ro + ((start_5m + row_4e * stride_1g) & 0xfu);
+		uint at_2b = start_5m + row_3b * 82u;
+		uint t4ro = row_3b * 96u;
+		uint at_4v = t4ro + ((start_5m + row_3b * stride_1g) & 0xfu);
 		uint at_1p = t1hs ? at_4v : at_2b;
 		uint t9n3 = (lane << 3u) & 0x38u;
 		uint t69x = at_1p + t9n3;
@@ -767,7 +767,7 @@ void main() {
 		uint theirs_0b = exchange[t8yi];
 		barrier();
 		float partial = sums.x + uintBitsToFloat(theirs) + uintBitsToFloat(theirs_0b);
-		uint at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_1g) & 0xfu) + 384u;
+		uint at_0m = t4ro + ((start_5m + (row_3b + 4u) * stride_1g) & 0xfu) + 384u;
 		uint at_3p = t1hs ? at_0m : at_2b;
 		uint t8o6 = at_3p + t9n3 + t2bw;
 		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;
@@ -832,7 +832,7 @@ void main() {
 		uint theirs_3j = exchange[lane ^ 4u];
 		barrier();
 		float partial_52 = (upper ? partial_1s : partial) + uintBitsToFloat(theirs_3j);
-		uint token = (tile_3m << 3u) + (row_4e + t698);
+		uint token = (tile_3m << 3u) + (row_3b + t698);
 		if (token < end_0o) {
 			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
 		}

@@ -161,8 +161,8 @@ void main() {
 		uint t9mh = x >> 6u;
 		uint t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
 		bool t8kn = t4f6 < 16u;
-		uint t85g = (t8kn ? t4f6 : 15u) << 4u;
-		uint value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 15u) << 4u;
+		uint value = (t328 & 0xffffff00u) + ((t328 & 0xf0u) + (t9mh & 0xfu));
 		float x_1q = uintBitsToFloat(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
 	}

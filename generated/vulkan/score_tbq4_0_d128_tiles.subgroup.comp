@@ -310,9 +310,9 @@ void main() {
 		uint t0o8 = x_17 >> 2u;
 		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint t29z = ((x_17 >> 1u) & 0x10u) + (((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu)) >> 1u);
-		uint t10p = ((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + ((t85g & 0xffffffe0u) + t29z)) << 2u;
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint t0gg = ((x_17 >> 1u) & 0x10u) + (((t328 & 0x10u) + ((x_17 >> 5u) & 0xfu)) >> 1u);
+		uint t10p = ((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + ((t328 & 0xffffffe0u) + t0gg)) << 2u;
 		float x_1q = uintBitsToFloat(staged[t10p >> 2u]);
 		staged[((x_17 << 2u) + 2048u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
 	}

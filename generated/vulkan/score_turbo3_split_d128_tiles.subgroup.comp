@@ -381,8 +381,8 @@ void main() {
 		uint t0o8 = x_17 >> 2u;
 		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		bool t8kn = t4f6 < 8u;
-		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
-		uint value = (t85g & 0xffffffe0u) + ((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu));
+		uint t328 = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t328 & 0xffffffe0u) + ((t328 & 0x10u) + ((x_17 >> 5u) & 0xfu));
 		float x_1q = uintBitsToFloat(staged[(((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
 		staged[((x_17 << 2u) + 2048u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
 	}

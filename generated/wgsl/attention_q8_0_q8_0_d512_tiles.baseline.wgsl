@@ -260,10 +260,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t3jm = scale * select(t6rd, 1.442695f, t2t5);
 	storageBarrier(); workgroupBarrier();
 	let t0jv = lane & 3u;
-	let t0mz = lane >> 1u;
-	let in_rows_2r = lane << 4u;
-	let t3yt = in_rows_2r & 0x10u;
-	let value = (in_rows_2r & 0xffffffe0u) + t3yt;
+	let t0wq = lane >> 1u;
+	let in_rows_0z = lane << 4u;
+	let t2ru = in_rows_0z & 0x10u;
+	let value = (in_rows_0z & 0xffffffe0u) + t2ru;
 	let x = bitcast<f32>(staged[value]);
 	let x_65 = t3jm * x;
 	let x_6i = bitcast<f32>(staged[value + 1u]);
@@ -720,20 +720,20 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		if (t38y) {
 			let low_3z = start_2b & 0xfffffff0u;
 			let t57u = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
-			let t5y3 = low_3z + select(t57u, in_rows_2r, in_rows_2r < t57u);
-			let t0dm = (start_2b + select(reach_9a, in_rows_2r, in_rows_2r < reach_9a)) & 0xfffffff0u;
+			let t5y3 = low_3z + select(t57u, in_rows_0z, in_rows_0z < t57u);
+			let t0dm = (start_2b + select(reach_9a, in_rows_0z, in_rows_0z < reach_9a)) & 0xfffffff0u;
 			let prefetched_2s = load_v_u32x4((memory_84 + select(t5y3, t0dm, t5k7)) >> 4u);
 			let t13a = lane + 32u;
 			let t64z = (t13a % 35u) << 4u;
 			let in_rows_3y = t13a / 35u * stride_8q + select(543u, t64z, t64z < 543u);
-			let t0nk = in_rows_2r + 512u;
+			let t0nk = in_rows_0z + 512u;
 			let t0qi = low_3z + select(t57u, t0nk, t0nk < t57u);
 			let t6c1 = (start_2b + select(reach_9a, in_rows_3y, in_rows_3y < reach_9a)) & 0xfffffff0u;
 			let prefetched_2l = load_v_u32x4((memory_84 + select(t0qi, t6c1, t5k7)) >> 4u);
 			let t6cw = lane + 64u;
 			let t38f = (t6cw % 35u) << 4u;
 			let in_rows_7j = t6cw / 35u * stride_8q + select(543u, t38f, t38f < 543u);
-			let t8jq = in_rows_2r + 1024u;
+			let t8jq = in_rows_0z + 1024u;
 			let t1io = low_3z + select(t57u, t8jq, t8jq < t57u);
 			let t1tv = (start_2b + select(reach_9a, in_rows_7j, in_rows_7j < reach_9a)) & 0xfffffff0u;
 			let prefetched_4r = load_v_u32x4((memory_84 + select(t1io, t1tv, t5k7)) >> 4u);
@@ -896,9 +896,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			bits = bits_5l;
 		}
 		let start_52 = start_1j & 0xfu;
-		let t36b = t0mz * 34u;
+		let t36b = t0wq * 34u;
 		let t1ib = start_52 + t36b;
-		let t2k5 = t1ib + t3yt;
+		let t2k5 = t1ib + t2ru;
 		let words = (t2k5 + 2u) & 0xfffffffcu;
 		let shift = ((t2k5 << 3u) + 16u) & 0x18u;
 		let t3vi = staged[words >> 2u];
@@ -910,10 +910,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let words_1z = ek_funnel(t3bu, t152, shift);
 		let t2b8 = staged[(words >> 2u) + 4u];
 		let words_1m = ek_funnel(t152, t2b8, shift);
-		let t7h1 = words_2c >> 16u;
-		let t9k0 = words_75 >> 16u;
-		let t6w3 = words_1z >> 16u;
-		let t1zb = words_1m >> 16u;
+		let t6uj = words_2c >> 16u;
+		let t2qv = words_75 >> 16u;
+		let t3rd = words_1z >> 16u;
+		let t87z = words_1m >> 16u;
 		let t9cg = staged[(t1ib & 0xfffffffcu) >> 2u];
 		let t5dt = t9cg >> ((t1ib << 3u) & 0x18u);
 		let magnitude = t5dt & 0x7fffu;
@@ -922,20 +922,20 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let x_34 = bitcast<f32>(((t5dt << 16u) & 0x80000000u) | select(t0d7, bits_6a, magnitude < 1024u));
 		let dot = fragment_15 * vec4f(bitcast<f32>((words_2c & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_8l = dot + fragment_0p * vec4f(bitcast<f32>((words_2c & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_75 = dot_8l + fragment_99 * vec4f(bitcast<f32>((t7h1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_35 = dot_75 + fragment_88 * vec4f(bitcast<f32>((t7h1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_75 = dot_8l + fragment_99 * vec4f(bitcast<f32>((t6uj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_35 = dot_75 + fragment_88 * vec4f(bitcast<f32>((t6uj & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_84 = dot_35 + fragment_8z * vec4f(bitcast<f32>((words_75 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_8s = dot_84 + fragment_4d * vec4f(bitcast<f32>((words_75 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_99 = dot_8s + fragment_5u * vec4f(bitcast<f32>((t9k0 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_6z = dot_99 + fragment_63 * vec4f(bitcast<f32>((t9k0 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_99 = dot_8s + fragment_5u * vec4f(bitcast<f32>((t2qv & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_6z = dot_99 + fragment_63 * vec4f(bitcast<f32>((t2qv & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_4u = dot_6z + fragment_4c * vec4f(bitcast<f32>((words_1z & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_68 = dot_4u + fragment_4g * vec4f(bitcast<f32>((words_1z & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_5n = dot_68 + fragment_0z * vec4f(bitcast<f32>((t6w3 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_15 = dot_5n + fragment_1o * vec4f(bitcast<f32>((t6w3 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_5n = dot_68 + fragment_0z * vec4f(bitcast<f32>((t3rd & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_15 = dot_5n + fragment_1o * vec4f(bitcast<f32>((t3rd & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_3u = dot_15 + fragment_6y * vec4f(bitcast<f32>((words_1m & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_12 = dot_3u + fragment_35 * vec4f(bitcast<f32>((words_1m & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_85 = dot_12 + fragment_4i * vec4f(bitcast<f32>((t1zb & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_7o = dot_85 + fragment_9n * vec4f(bitcast<f32>((t1zb & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_85 = dot_12 + fragment_4i * vec4f(bitcast<f32>((t87z & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_7o = dot_85 + fragment_9n * vec4f(bitcast<f32>((t87z & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let sums_0q = dot_7o * vec4f(x_34);
 		let t0uy = lane ^ 1u;
 		exchange[local_id] = bitcast<u32>(sums_0q.y);
@@ -954,7 +954,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let partial = sums_0q.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_7p);
 		let at = ((start_52 + stride_8i) & 0xfu) + 560u;
 		let t3s2 = select(start_52, at, t5k7) + t36b;
-		let t99o = t3s2 + t3yt + t3rb;
+		let t99o = t3s2 + t2ru + t3rb;
 		let words_06 = (t99o + 2u) & 0xfffffffcu;
 		let shift_54 = ((t99o << 3u) + 16u) & 0x18u;
 		let t98a = staged[words_06 >> 2u];
@@ -966,10 +966,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let words_93 = ek_funnel(t6i6, t9k9, shift_54);
 		let t54f = staged[(words_06 >> 2u) + 4u];
 		let words_80 = ek_funnel(t9k9, t54f, shift_54);
-		let t8ep = words_8v >> 16u;
-		let t98y = words_7l >> 16u;
-		let t6kh = words_93 >> 16u;
-		let t4ta = words_80 >> 16u;
+		let t2fx = words_8v >> 16u;
+		let t2ub = words_7l >> 16u;
+		let t7d1 = words_93 >> 16u;
+		let t1lu = words_80 >> 16u;
 		let t178 = staged[((t3s2 & 0xfffffffcu) + t3rb) >> 2u];
 		let t6ka = t178 >> ((t3s2 << 3u) & 0x18u);
 		let magnitude_0e = t6ka & 0x7fffu;
@@ -978,20 +978,20 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let x_9v = bitcast<f32>(((t6ka << 16u) & 0x80000000u) | select(t5g0, bits_11, magnitude_0e < 1024u));
 		let dot_9s = fragment_15 * vec4f(bitcast<f32>((words_8v & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_2w = dot_9s + fragment_0p * vec4f(bitcast<f32>((words_8v & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_4h = dot_2w + fragment_99 * vec4f(bitcast<f32>((t8ep & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_64 = dot_4h + fragment_88 * vec4f(bitcast<f32>((t8ep & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_4h = dot_2w + fragment_99 * vec4f(bitcast<f32>((t2fx & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_64 = dot_4h + fragment_88 * vec4f(bitcast<f32>((t2fx & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_9l = dot_64 + fragment_8z * vec4f(bitcast<f32>((words_7l & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_2y = dot_9l + fragment_4d * vec4f(bitcast<f32>((words_7l & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_5w = dot_2y + fragment_5u * vec4f(bitcast<f32>((t98y & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_50 = dot_5w + fragment_63 * vec4f(bitcast<f32>((t98y & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_5w = dot_2y + fragment_5u * vec4f(bitcast<f32>((t2ub & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_50 = dot_5w + fragment_63 * vec4f(bitcast<f32>((t2ub & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_6b = dot_50 + fragment_4c * vec4f(bitcast<f32>((words_93 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_31 = dot_6b + fragment_4g * vec4f(bitcast<f32>((words_93 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_01 = dot_31 + fragment_0z * vec4f(bitcast<f32>((t6kh & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_1r = dot_01 + fragment_1o * vec4f(bitcast<f32>((t6kh & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_01 = dot_31 + fragment_0z * vec4f(bitcast<f32>((t7d1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_1r = dot_01 + fragment_1o * vec4f(bitcast<f32>((t7d1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let dot_73 = dot_1r + fragment_6y * vec4f(bitcast<f32>((words_80 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 		let dot_78 = dot_73 + fragment_35 * vec4f(bitcast<f32>((words_80 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-		let dot_3s = dot_78 + fragment_4i * vec4f(bitcast<f32>((t4ta & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-		let dot_9v = dot_3s + fragment_9n * vec4f(bitcast<f32>((t4ta & 0xff00u) ^ 0x47008000u) - 32896.0f);
+		let dot_3s = dot_78 + fragment_4i * vec4f(bitcast<f32>((t1lu & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+		let dot_9v = dot_3s + fragment_9n * vec4f(bitcast<f32>((t1lu & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		let sums_8p = dot_9v * vec4f(x_9v);
 		exchange[local_id] = bitcast<u32>(sums_8p.y);
 		storageBarrier(); workgroupBarrier();
@@ -1238,20 +1238,20 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			if ((t5wr <= start_6t) && (start_6t + reach_56 < t1dm)) {
 				let low_1b = start_6t & 0xfffffff0u;
 				let t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
-				let t0tn = low_1b + select(t7yj, in_rows_2r, in_rows_2r < t7yj);
-				let t08g = (start_6t + select(reach_56, in_rows_2r, in_rows_2r < reach_56)) & 0xfffffff0u;
+				let t0tn = low_1b + select(t7yj, in_rows_0z, in_rows_0z < t7yj);
+				let t08g = (start_6t + select(reach_56, in_rows_0z, in_rows_0z < reach_56)) & 0xfffffff0u;
 				let prefetched_2v = load_k_u32x4((memory + select(t0tn, t08g, t5k7)) >> 4u);
 				let t68d = lane + 32u;
 				let t1fb = (t68d % 35u) << 4u;
 				let in_rows_86 = t68d / 35u * stride_8i + select(543u, t1fb, t1fb < 543u);
-				let t8hu = in_rows_2r + 512u;
+				let t8hu = in_rows_0z + 512u;
 				let t8dp = low_1b + select(t7yj, t8hu, t8hu < t7yj);
 				let t4h1 = (start_6t + select(reach_56, in_rows_86, in_rows_86 < reach_56)) & 0xfffffff0u;
 				let prefetched_8w = load_k_u32x4((memory + select(t8dp, t4h1, t5k7)) >> 4u);
 				let t1v8 = lane + 64u;
 				let t7d6 = (t1v8 % 35u) << 4u;
 				let in_rows_7q = t1v8 / 35u * stride_8i + select(543u, t7d6, t7d6 < 543u);
-				let t6j2 = in_rows_2r + 1024u;
+				let t6j2 = in_rows_0z + 1024u;
 				let t2bb = low_1b + select(t7yj, t6j2, t6j2 < t7yj);
 				let t9ms = (start_6t + select(reach_56, in_rows_7q, in_rows_7q < reach_56)) & 0xfffffff0u;
 				let prefetched_63 = load_k_u32x4((memory + select(t2bb, t9ms, t5k7)) >> 4u);
@@ -1307,7 +1307,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let step = t9m6 * 560u;
 				let step_57 = select(further, step, t5k7);
 				let t8iu = select(start_24, at_41, t5k7) + t36b;
-				let t9nl = t8iu + t3yt + step_57;
+				let t9nl = t8iu + t2ru + step_57;
 				let words_1o = (t9nl + 2u) & 0xfffffffcu;
 				let shift_4q = ((t9nl << 3u) + 16u) & 0x18u;
 				let t97t = staged[words_1o >> 2u];
@@ -1319,10 +1319,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let words_9h = ek_funnel(t6cf, t31w, shift_4q);
 				let t0cf = staged[(words_1o >> 2u) + 4u];
 				let words_3y = ek_funnel(t31w, t0cf, shift_4q);
-				let t1mj = words_25 >> 16u;
-				let t3u5 = words_4a >> 16u;
-				let t7n4 = words_9h >> 16u;
-				let t68o = words_3y >> 16u;
+				let t35t = words_25 >> 16u;
+				let t3zt = words_4a >> 16u;
+				let t5on = words_9h >> 16u;
+				let t48d = words_3y >> 16u;
 				let t4mg = staged[((t8iu & 0xfffffffcu) + step_57) >> 2u];
 				let t69r = t4mg >> ((t8iu << 3u) & 0x18u);
 				let magnitude_5e = t69r & 0x7fffu;
@@ -1354,7 +1354,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t1hj = sums_9g.y;
 				let t96d = sums_9g.z;
 				let t4l8 = sums_9g.w;
-				let added_2i = sums_8o + scaled * vec4f(bitcast<f32>((t1mj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				let added_2i = sums_8o + scaled * vec4f(bitcast<f32>((t35t & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				let t0ym = added_2i.x;
 				let t83v = sums_8o.x;
 				let added_2n = select(t0ym, t83v, t1zq);
@@ -1364,7 +1364,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t390 = sums_8o.y;
 				let t9ra = sums_8o.z;
 				let t3pd = sums_8o.w;
-				let added_72 = sums_1f + scaled * vec4f(bitcast<f32>((t1mj & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				let added_72 = sums_1f + scaled * vec4f(bitcast<f32>((t35t & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				let t4v2 = added_72.x;
 				let t7io = sums_1f.x;
 				let added_3c = select(t4v2, t7io, t1zq);
@@ -1394,7 +1394,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t4tf = sums_88.y;
 				let t7c2 = sums_88.z;
 				let t6t0 = sums_88.w;
-				let added_76 = sums_3n + scaled * vec4f(bitcast<f32>((t3u5 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				let added_76 = sums_3n + scaled * vec4f(bitcast<f32>((t3zt & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				let t8b1 = added_76.x;
 				let t7uk = sums_3n.x;
 				let added_1n = select(t8b1, t7uk, t1zq);
@@ -1404,7 +1404,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t5l8 = sums_3n.y;
 				let t81w = sums_3n.z;
 				let t4pq = sums_3n.w;
-				let added_0r = sums_0u + scaled * vec4f(bitcast<f32>((t3u5 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				let added_0r = sums_0u + scaled * vec4f(bitcast<f32>((t3zt & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				let t1u5 = added_0r.x;
 				let t8m7 = sums_0u.x;
 				let added_3j = select(t1u5, t8m7, t1zq);
@@ -1434,7 +1434,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t0lm = sums_4u.y;
 				let t6ak = sums_4u.z;
 				let t3be = sums_4u.w;
-				let added_32 = sums_36 + scaled * vec4f(bitcast<f32>((t7n4 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				let added_32 = sums_36 + scaled * vec4f(bitcast<f32>((t5on & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				let t68f = added_32.x;
 				let t7jt = sums_36.x;
 				let added_02 = select(t68f, t7jt, t1zq);
@@ -1444,7 +1444,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t1h4 = sums_36.y;
 				let t4fb = sums_36.z;
 				let t3ar = sums_36.w;
-				let added_05 = sums_94 + scaled * vec4f(bitcast<f32>((t7n4 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				let added_05 = sums_94 + scaled * vec4f(bitcast<f32>((t5on & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				let t5qj = added_05.x;
 				let t1mn = sums_94.x;
 				let added_2p = select(t5qj, t1mn, t1zq);
@@ -1474,7 +1474,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t5mo = sums_7l.y;
 				let t9y4 = sums_7l.z;
 				let t3lj = sums_7l.w;
-				let added_6y = sums_2r + scaled * vec4f(bitcast<f32>((t68o & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+				let added_6y = sums_2r + scaled * vec4f(bitcast<f32>((t48d & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 				let t69v = added_6y.x;
 				let t363 = sums_2r.x;
 				let added_51 = select(t69v, t363, t1zq);
@@ -1484,7 +1484,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t6wj = sums_2r.y;
 				let t8xi = sums_2r.z;
 				let t99v = sums_2r.w;
-				let added_0t = sums_9k + scaled * vec4f(bitcast<f32>((t68o & 0xff00u) ^ 0x47008000u) - 32896.0f);
+				let added_0t = sums_9k + scaled * vec4f(bitcast<f32>((t48d & 0xff00u) ^ 0x47008000u) - 32896.0f);
 				let t9pt = added_0t.x;
 				let t1i3 = sums_9k.x;
 				let added_0a = select(t9pt, t1i3, t1zq);
@@ -1549,7 +1549,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t00n = bitcast<u32>(mine_4w.x) | bitcast<u32>(mine_4w.y) | bitcast<u32>(mine_4w.z);
 			let start_07 = start_2b & 0xfu;
 			let t85n = start_07 + t36b;
-			let t8u6 = t85n + t3yt;
+			let t8u6 = t85n + t2ru;
 			let words_32 = (t8u6 + 2u) & 0xfffffffcu;
 			let shift_02 = ((t8u6 << 3u) + 16u) & 0x18u;
 			let t6xe = staged[words_32 >> 2u];
@@ -1561,10 +1561,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let words_0c = ek_funnel(t8zg, t50j, shift_02);
 			let t3c0 = staged[(words_32 >> 2u) + 4u];
 			let words_94 = ek_funnel(t50j, t3c0, shift_02);
-			let t0qb = words_04 >> 16u;
-			let t8sn = words_0x >> 16u;
-			let t9ir = words_0c >> 16u;
-			let t6g8 = words_94 >> 16u;
+			let t43l = words_04 >> 16u;
+			let t7dm = words_0x >> 16u;
+			let t0o7 = words_0c >> 16u;
+			let t5f1 = words_94 >> 16u;
 			let t63c = staged[(t85n & 0xfffffffcu) >> 2u];
 			let t5j4 = t63c >> ((t85n << 3u) & 0x18u);
 			let magnitude_73 = t5j4 & 0x7fffu;
@@ -1575,25 +1575,25 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let scaled_7g = mine_4w * t5bh;
 			let added_8o = sums_70 + scaled_7g * vec4f(bitcast<f32>((words_04 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			let added_4d = sums_0l + scaled_7g * vec4f(bitcast<f32>((words_04 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			let added_9y = sums_22 + scaled_7g * vec4f(bitcast<f32>((t0qb & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			let added_5b = sums_55 + scaled_7g * vec4f(bitcast<f32>((t0qb & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			let added_9y = sums_22 + scaled_7g * vec4f(bitcast<f32>((t43l & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			let added_5b = sums_55 + scaled_7g * vec4f(bitcast<f32>((t43l & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			let added_43 = sums_8f + scaled_7g * vec4f(bitcast<f32>((words_0x & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			let added_95 = sums_6l + scaled_7g * vec4f(bitcast<f32>((words_0x & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			let added_08 = sums_66 + scaled_7g * vec4f(bitcast<f32>((t8sn & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			let added_1q = sums_3o + scaled_7g * vec4f(bitcast<f32>((t8sn & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			let added_08 = sums_66 + scaled_7g * vec4f(bitcast<f32>((t7dm & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			let added_1q = sums_3o + scaled_7g * vec4f(bitcast<f32>((t7dm & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			let added_1k = sums_90 + scaled_7g * vec4f(bitcast<f32>((words_0c & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			let added_6x = sums_6y + scaled_7g * vec4f(bitcast<f32>((words_0c & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			let added_6w = sums_5k + scaled_7g * vec4f(bitcast<f32>((t9ir & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			let added_5v = sums_5o + scaled_7g * vec4f(bitcast<f32>((t9ir & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			let added_6w = sums_5k + scaled_7g * vec4f(bitcast<f32>((t0o7 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			let added_5v = sums_5o + scaled_7g * vec4f(bitcast<f32>((t0o7 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			let added_7z = sums_6z + scaled_7g * vec4f(bitcast<f32>((words_94 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			let added_3x = sums_99 + scaled_7g * vec4f(bitcast<f32>((words_94 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			let added_6a = sums_9n + scaled_7g * vec4f(bitcast<f32>((t6g8 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			let added_8y = sums_3b + scaled_7g * vec4f(bitcast<f32>((t6g8 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			let added_6a = sums_9n + scaled_7g * vec4f(bitcast<f32>((t5f1 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			let added_8y = sums_3b + scaled_7g * vec4f(bitcast<f32>((t5f1 & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			let mine_9j = load_all_weights_f32x4(1u);
 			let t7mm = bitcast<u32>(mine_9j.x) | bitcast<u32>(mine_9j.y) | bitcast<u32>(mine_9j.z);
 			let at_87 = ((start_07 + stride_8q) & 0xfu) + 560u;
 			let t62i = select(start_07, at_87, t5k7) + t36b;
-			let t5gr = t62i + t3yt + t3rb;
+			let t5gr = t62i + t2ru + t3rb;
 			let words_2f = (t5gr + 2u) & 0xfffffffcu;
 			let shift_4o = ((t5gr << 3u) + 16u) & 0x18u;
 			let t4v9 = staged[words_2f >> 2u];
@@ -1605,10 +1605,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let words_9j = ek_funnel(t4lo, t8bo, shift_4o);
 			let t9cq = staged[(words_2f >> 2u) + 4u];
 			let words_63 = ek_funnel(t8bo, t9cq, shift_4o);
-			let t6v4 = words_6j >> 16u;
-			let t8x8 = words_91 >> 16u;
-			let t6wz = words_9j >> 16u;
-			let t9uz = words_63 >> 16u;
+			let t11p = words_6j >> 16u;
+			let t6mj = words_91 >> 16u;
+			let t96b = words_9j >> 16u;
+			let t9zt = words_63 >> 16u;
 			let t2z5 = staged[((t62i & 0xfffffffcu) + t3rb) >> 2u];
 			let t6h6 = t2z5 >> ((t62i << 3u) & 0x18u);
 			let magnitude_7n = t6h6 & 0x7fffu;
@@ -1619,20 +1619,20 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let scaled_7b = mine_9j * t8eo;
 			sums_85 = added_8o + scaled_7b * vec4f(bitcast<f32>((words_6j & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_0a = added_4d + scaled_7b * vec4f(bitcast<f32>((words_6j & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_7g = added_9y + scaled_7b * vec4f(bitcast<f32>((t6v4 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_64 = added_5b + scaled_7b * vec4f(bitcast<f32>((t6v4 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_7g = added_9y + scaled_7b * vec4f(bitcast<f32>((t11p & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_64 = added_5b + scaled_7b * vec4f(bitcast<f32>((t11p & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_0c = added_43 + scaled_7b * vec4f(bitcast<f32>((words_91 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_0t = added_95 + scaled_7b * vec4f(bitcast<f32>((words_91 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_9o = added_08 + scaled_7b * vec4f(bitcast<f32>((t8x8 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_80 = added_1q + scaled_7b * vec4f(bitcast<f32>((t8x8 & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_9o = added_08 + scaled_7b * vec4f(bitcast<f32>((t6mj & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_80 = added_1q + scaled_7b * vec4f(bitcast<f32>((t6mj & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_1v = added_1k + scaled_7b * vec4f(bitcast<f32>((words_9j & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_95 = added_6x + scaled_7b * vec4f(bitcast<f32>((words_9j & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_2v = added_6w + scaled_7b * vec4f(bitcast<f32>((t6wz & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_5uo = added_5v + scaled_7b * vec4f(bitcast<f32>((t6wz & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_2v = added_6w + scaled_7b * vec4f(bitcast<f32>((t96b & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_5uo = added_5v + scaled_7b * vec4f(bitcast<f32>((t96b & 0xff00u) ^ 0x47008000u) - 32896.0f);
 			sums_4x = added_7z + scaled_7b * vec4f(bitcast<f32>((words_63 & 0xffu) ^ 0x4b000080u) - 8388736.0f);
 			sums_4z = added_3x + scaled_7b * vec4f(bitcast<f32>((words_63 & 0xff00u) ^ 0x47008000u) - 32896.0f);
-			sums_7m = added_6a + scaled_7b * vec4f(bitcast<f32>((t9uz & 0xffu) ^ 0x4b000080u) - 8388736.0f);
-			sums_8a = added_8y + scaled_7b * vec4f(bitcast<f32>((t9uz & 0xff00u) ^ 0x47008000u) - 32896.0f);
+			sums_7m = added_6a + scaled_7b * vec4f(bitcast<f32>((t9zt & 0xffu) ^ 0x4b000080u) - 8388736.0f);
+			sums_8a = added_8y + scaled_7b * vec4f(bitcast<f32>((t9zt & 0xff00u) ^ 0x47008000u) - 32896.0f);
 		}
 		sums = sums_85;
 		sums_1s = sums_0a;
@@ -1721,8 +1721,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		}
 		let record = partials_base + (index_0m * splits + unscanned) * 2064u;
 		if (real_7g) {
-			let t8r7 = x_3y << 4u;
-			let to = record + (((t8r7 & 0x1e0u) + ((t8r7 & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
+			let t8an = x_3y << 4u;
+			let to = record + (((t8an & 0x1e0u) + ((t8an & 0x10u) + ((x_3y >> 3u) & 0xcu))) << 2u);
 			store_partials_f32x4(to >> 4u, sum_7g);
 		}
 		if (real_7g && ((x_3y & 0x7fu) == 0u)) {
@@ -1772,8 +1772,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		}
 		let record_4v = partials_base + (index_3g * splits + unscanned) * 2064u;
 		if (real_9q) {
-			let t74s = x_9z << 4u;
-			let to_0g = record_4v + (((t74s & 0x1e0u) + ((t74s & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
+			let t4ad = x_9z << 4u;
+			let to_0g = record_4v + (((t4ad & 0x1e0u) + ((t4ad & 0x10u) + ((x_9z >> 3u) & 0xcu))) << 2u);
 			store_partials_f32x4(to_0g >> 4u, sum_6d);
 		}
 		if (real_9q && ((x_9z & 0x7fu) == 0u)) {
@@ -1823,8 +1823,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		}
 		let record_0p = partials_base + (index_18 * splits + unscanned) * 2064u;
 		if (real_27) {
-			let t2tb = x_4w << 4u;
-			let to_5m = record_0p + (((t2tb & 0x1e0u) + ((t2tb & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
+			let t1lw = x_4w << 4u;
+			let to_5m = record_0p + (((t1lw & 0x1e0u) + ((t1lw & 0x10u) + ((x_4w >> 3u) & 0xcu))) << 2u);
 			store_partials_f32x4(to_5m >> 4u, sum_0z);
 		}
 		if (real_27 && ((x_4w & 0x7fu) == 0u)) {
@@ -1874,8 +1874,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		}
 		let record_20 = partials_base + (index * splits + unscanned) * 2064u;
 		if (real) {
-			let t0o9 = x_5c << 4u;
-			let to_4l = record_20 + (((t0o9 & 0x1e0u) + ((t0o9 & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
+			let t41m = x_5c << 4u;
+			let to_4l = record_20 + (((t41m & 0x1e0u) + ((t41m & 0x10u) + ((x_5c >> 3u) & 0xcu))) << 2u);
 			store_partials_f32x4(to_4l >> 4u, sum_22);
 		}
 		if (real && ((x_5c & 0x7fu) == 0u)) {

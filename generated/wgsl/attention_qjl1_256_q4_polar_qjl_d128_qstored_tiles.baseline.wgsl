@@ -336,8 +336,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t95w = x >> 6u;
 		let t43o = (t95w & 0x3fffff0u) + (t1o2 & 0xfu);
 		let t440 = t43o < 16u;
-		let t6dc = select(15u, t43o, t440) << 4u;
-		let value = (t6dc & 0xffffff00u) + ((t6dc & 0xf0u) + (t95w & 0xfu));
+		let t3aa = select(15u, t43o, t440) << 4u;
+		let value = (t3aa & 0xffffff00u) + ((t3aa & 0xf0u) + (t95w & 0xfu));
 		let x_14 = bitcast<f32>(staged[(((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(t3jm * select(0.0f, x_14, t440));
 	}

@@ -585,8 +585,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t1o2 = x_35j >> 2u;
 		let t43o = ((x_35j >> 6u) & 0x3fffff8u) + (t1o2 & 7u);
 		let t440 = t43o < 8u;
-		let t6dc = select(7u, t43o, t440) << 4u;
-		let value = (t6dc & 0xffffffe0u) + ((t6dc & 0x10u) + ((x_35j >> 5u) & 0xfu));
+		let t3aa = select(7u, t43o, t440) << 4u;
+		let value = (t3aa & 0xffffffe0u) + ((t3aa & 0x10u) + ((x_35j >> 5u) & 0xfu));
 		let x_69k = bitcast<f32>(staged[(((((x_35j & 3u) ^ (t1o2 & 3u)) << 7u) + value) << 2u) >> 2u]);
 		staged[((x_35j << 2u) + 2048u) >> 2u] = bitcast<u32>(t3jm * select(0.0f, x_69k, t440));
 	}
@@ -2088,8 +2088,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits;
 		let record = partials_base + (t0c9 + unscanned) * 528u;
 		if (real) {
-			let t8r7 = x_3y << 4u;
-			let to_2d = record + (((t8r7 & 0x60u) + ((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
+			let t8an = x_3y << 4u;
+			let to_2d = record + (((t8an & 0x60u) + ((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu))) << 2u);
 			store_partials_f32x4(to_2d >> 4u, sum_7g);
 		}
 		if (real && ((x_3y & 0x1fu) == 0u)) {

@@ -581,9 +581,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t1o2 = x_35j >> 2u;
 		let t43o = ((x_35j >> 6u) & 0x3fffff8u) + (t1o2 & 7u);
 		let t440 = t43o < 8u;
-		let t6dc = select(7u, t43o, t440) << 4u;
-		let t60o = ((x_35j >> 1u) & 0x10u) + (((t6dc & 0x10u) + ((x_35j >> 5u) & 0xfu)) >> 1u);
-		let t0ah = ((((x_35j & 3u) ^ (t1o2 & 3u)) << 7u) + ((t6dc & 0xffffffe0u) + t60o)) << 2u;
+		let t3aa = select(7u, t43o, t440) << 4u;
+		let t3nr = ((x_35j >> 1u) & 0x10u) + (((t3aa & 0x10u) + ((x_35j >> 5u) & 0xfu)) >> 1u);
+		let t0ah = ((((x_35j & 3u) ^ (t1o2 & 3u)) << 7u) + ((t3aa & 0xffffffe0u) + t3nr)) << 2u;
 		let x_69k = bitcast<f32>(staged[t0ah >> 2u]);
 		staged[((x_35j << 2u) + 2048u) >> 2u] = bitcast<u32>(t3jm * select(0.0f, x_69k, t440));
 	}
@@ -2086,8 +2086,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t0c9 = (first + position_4i * t791 + (t7bx + (row_6p - position_4i * group))) * splits;
 		let record = partials_base + (t0c9 + unscanned) * 528u;
 		if (real) {
-			let t8r7 = x_3y << 4u;
-			let t26n = ((t8r7 & 0x60u) + (((t8r7 & 0x10u) + ((x_3y >> 1u) & 0xcu)) >> 1u)) << 2u;
+			let t8an = x_3y << 4u;
+			let t26n = ((t8an & 0x60u) + (((t8an & 0x10u) + ((x_3y >> 1u) & 0xcu)) >> 1u)) << 2u;
 			let to_2d = record + t26n;
 			partials[to_2d >> 3u] = vec2f(sum_7g.x, sum_7g.z);
 			partials[(to_2d >> 3u) + 8u] = vec2f(sum_7g.y, sum_7g.w);

@@ -3773,6 +3773,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	int64_t tune_tile_spans; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_set_rows_tbq3_0_arguments;
@@ -3801,6 +3802,7 @@ typedef struct {
 	uint32_t all_params_offset;
 	uint32_t indices_offset;
 	uint32_t values_offset;
+	uint32_t importance_offset;
 	uint32_t n_rows;
 	uint32_t row_stride;
 	uint32_t batch_stride;
@@ -3819,7 +3821,7 @@ typedef struct {
 } ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3837,79 +3839,83 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 14),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 14),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_plan(
@@ -3943,7 +3949,7 @@ static inline ek_wgsl_set_rows_tbq4_0_arguments ek_wgsl_set_rows_tbq4_0_defaults
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3961,79 +3967,83 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 18),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 18),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_plan(
@@ -4065,6 +4075,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_set_rows_tbq3_tcq_arguments;
 static inline ek_wgsl_set_rows_tbq3_tcq_arguments ek_wgsl_set_rows_tbq3_tcq_defaults(void) {
@@ -4090,7 +4101,7 @@ typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq3_
 static const ek_table ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	 NULL, 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4108,73 +4119,77 @@ static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 52),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_sub(ek_add(n31, 1), 1),
-	n33 = ek_mul(n2, n32),
-	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 52),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
-		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 6736, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_plan(
@@ -4206,6 +4221,7 @@ typedef struct {
 	int64_t n_pages; /* optional */
 	int64_t page_table_stride; /* optional */
 	int64_t page_stride; /* optional */
+	ek_view importance; /* optional */
 	bool ek_from_defaults;
 } ek_wgsl_set_rows_qjl1_256_arguments;
 static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defaults(void) {
@@ -4230,7 +4246,7 @@ static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
 	const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4248,74 +4264,78 @@ static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 34),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_sub(ek_add(n31, 1), 1),
-	n33 = ek_mul(n2, n32),
-	n34 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n35 = ek_div(ek_sub(ek_add(n33, device->max_groups_x), 1), device->max_groups_x),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n25), 131072), 0)); /* params */
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n33), "the call needs {} workgroups; the limit is 2147483647", n33);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	ek_step_extent(&p, 1, 1, ek_select(n9, ek_add(ek_mul(n12, n26), 131072), 0)); /* params */
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch19[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295), 1,
-		ek_within(n32, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch21[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 816, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch19);
+	ek_step_launch(&p, 1, &kernels[0], launch21);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_plan(
@@ -4325,7 +4345,7 @@ static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_plan(
 
 /* ---- set_rows_q4_polar */
 
-typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_q4_polar_arguments;
+typedef ek_wgsl_set_rows_tbq3_tcq_arguments ek_wgsl_set_rows_q4_polar_arguments;
 static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defaults(void) {
 	ek_wgsl_set_rows_q4_polar_arguments a;
 	memset(&a, 0, sizeof a);
@@ -4341,7 +4361,6 @@ static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defa
 	a.n_pages = EK_POISON;
 	a.page_table_stride = EK_POISON;
 	a.page_stride = EK_POISON;
-	a.tune_tile_spans = EK_POISON;
 	a.ek_from_defaults = true;
 	return a;
 }
@@ -4349,7 +4368,7 @@ static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 	const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4357,8 +4376,8 @@ static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 	(void)a, (void)kernels;
 	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
 		a->index_batch_stride, a->values_row_stride, a->values_batch_stride, a->first_row, a->n_pages,
-		a->page_table_stride, a->page_stride, a->tune_tile_spans};
-	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride tune_tile_spans ", optional))
+		a->page_table_stride, a->page_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride first_row n_pages page_table_stride page_stride ", optional))
 		return EK_PLAN_REFUSED;
 	ek_operand operands[] = {
 		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
@@ -4367,79 +4386,77 @@ static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
-	n4 = ek_div(a->row_length, 128),
-	n5 = ek_mul(n4, 82),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 128),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(1, n34), n34, 1)),
-	n36 = ek_select(ek_lt(n35, 8), n35, 8),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 128), 0), 0),
+	n5 = ek_div(a->row_length, 128),
+	n6 = ek_mul(n5, 82),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 128),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_sub(ek_add(n32, 1), 1),
+	n34 = ek_mul(n3, n33),
+	n35 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n36 = ek_div(ek_sub(ek_add(n34, device->max_groups_x), 1), device->max_groups_x),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 128, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n34), "the call needs {} workgroups; the limit is 2147483647", n34);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 1248, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295), 1,
+		ek_within(n33, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_plan(
@@ -4473,7 +4490,7 @@ static inline ek_wgsl_set_rows_q8_0_arguments ek_wgsl_set_rows_q8_0_defaults(voi
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
 	const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4491,79 +4508,83 @@ static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
-	n4 = ek_div(a->row_length, 32),
-	n5 = ek_mul(n4, 34),
-	n6 = ek_given_or(a->row_stride, n5),
-	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
-	n8 = ek_lt(0, n2),
-	n9 = ek_lt(0, n5),
-	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
-	n11 = ek_sub(n2, 1),
-	n12 = ek_mul(n11, n7),
-	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
-	n14 = ek_mul(ek_mul(n4, 4), 32),
-	n15 = ek_given_or(a->values_row_stride, n14),
-	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
-	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
-	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
-	n19 = ek_lt(1, a->n_rows),
-	n20 = ek_lt(1, n2),
-	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
-	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
-	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
-	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
-	n25 = ek_given_or(a->params_stride, 0),
-	n26 = ek_given_or(a->index_bytes, 4),
-	n27 = ek_mul(a->n_indices, n26),
-	n28 = ek_given_or(a->index_batch_stride, n27),
-	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
-	n30 = (a->indices.handle != 0),
-	n31 = ek_mul(a->n_indices, n4),
-	n32 = ek_mul(device->compute_units, 2),
-	n33 = ek_sub(ek_add(ek_mul(ek_mul(n2, a->n_indices), n4), n32), 1),
-	n34 = ek_div(n33, n32),
-	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n34), n34, 4)),
-	n36 = ek_select(ek_lt(n35, 32), n35, 32),
-	n37 = ek_select(ek_lt(n36, 1), 1, n36),
-	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
-	n39 = ek_mul(n2, n38),
-	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
-	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
-	n42 = ek_select(ek_lt(n41, 1), 1, n41);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 32), 0), 0),
+	n5 = ek_div(a->row_length, 32),
+	n6 = ek_mul(n5, 34),
+	n7 = ek_given_or(a->row_stride, n6),
+	n8 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n7)),
+	n9 = ek_lt(0, n3),
+	n10 = ek_lt(0, n6),
+	n11 = ek_select(ek_select(ek_lt(0, a->n_rows), n10, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n7), n6), 0),
+	n12 = ek_sub(n3, 1),
+	n13 = ek_mul(n12, n8),
+	n14 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(n13, n11), 0),
+	n15 = ek_mul(ek_mul(n5, 4), 32),
+	n16 = ek_given_or(a->values_row_stride, n15),
+	n17 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n16)),
+	n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n15), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n16), n15), 0),
+	n19 = ek_select(ek_select(n9, ek_lt(0, n18), 0), ek_add(ek_mul(n12, n17), n18), 0),
+	n20 = ek_lt(1, a->n_rows),
+	n21 = ek_lt(1, n3),
+	n22 = ek_select(ek_select(n20, ek_ge(n7, n6), 1), ek_select(n21, ek_ge(n8, n11), 1), 0),
+	n23 = ek_ge(n7, ek_select(ek_select(n9, n10, 0), ek_add(n13, n6), 0)),
+	n24 = ek_select(ek_select(n21, ek_ge(n8, n6), 1), ek_select(n20, n23, 1), 0),
+	n25 = ek_select(ek_select(ek_eq(ek_eq(n14, 0), 0), n22, 1), 1, n24),
+	n26 = ek_given_or(a->params_stride, 0),
+	n27 = ek_given_or(a->index_bytes, 4),
+	n28 = ek_mul(a->n_indices, n27),
+	n29 = ek_given_or(a->index_batch_stride, n28),
+	n30 = ek_select(ek_select(n9, ek_lt(0, n28), 0), ek_add(ek_mul(n12, n29), n28), 0),
+	n31 = (a->indices.handle != 0),
+	n32 = ek_mul(a->n_indices, n5),
+	n33 = ek_mul(device->compute_units, 2),
+	n34 = ek_sub(ek_add(ek_mul(ek_mul(n3, a->n_indices), n5), n33), 1),
+	n35 = ek_div(n34, n33),
+	n36 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(4, n35), n35, 4)),
+	n37 = ek_select(ek_lt(n36, 32), n36, 32),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n32, n38), 1), n38),
+	n40 = ek_mul(n3, n39),
+	n41 = ek_within(ek_select(ek_lt(1, a->n_indices), n16, 0), 0, 4294967295),
+	n42 = ek_div(ek_sub(ek_add(n40, device->max_groups_x), 1), device->max_groups_x),
+	n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
-	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
-	ek_step_extent(&p, 1, 0, n13); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
-	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
-	ek_step_extent(&p, 1, 3, n18); /* values */
-	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
-	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
-	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
-	ek_step_extent(&p, n30, 2, n29); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 32, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n7);
+	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n8);
+	ek_step_extent(&p, 1, 0, n14); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n16);
+	EK_CHECK(1, ek_select(ek_ge(n17, 0), ek_eq(ek_rem(n17, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n17);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	EK_CHECK(1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n6, n7, n8);
+	EK_CHECK(1, ek_select(ek_ge(n26, 0), ek_eq(ek_rem(n26, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n26);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n27, 4), 0), ek_eq(n27, 8), 1), "index_bytes is {}; it must be 4 or 8", n27);
+	EK_CHECK(1, ek_select(ek_ge(n29, 0), ek_eq(ek_rem(n29, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n29);
+	ek_step_extent(&p, n31, 2, n30); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n40), "the call needs {} workgroups; the limit is 2147483647", n40);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
-		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
-		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295), ek_within(n2, 0, 4294967295),
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n40, n43), 1), n43), n43, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n41,
+		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n29, 0), 0, 4294967295), ek_within(n5, 0, 4294967295), ek_within(n32, 0, 4294967295),
+		ek_within(n38, 0, 4294967295), ek_within(n39, 0, 4294967295), ek_within(n3, 0, 4294967295),
 		ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_plan(
@@ -4597,7 +4618,7 @@ static inline ek_wgsl_set_rows_f16_arguments ek_wgsl_set_rows_f16_defaults(void)
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
 	const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4615,78 +4636,82 @@ static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
 		{"values", a->values, 4, 0, EK_UNSTATED},
 		{"page_table", a->page_table, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"lengths", a->lengths, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"importance", a->importance, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-	ek_planner p = {plan, device, 4, operands, 6 + 1, false};
-	int64_t n0 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
-	n1 = ek_select(ek_select(n0, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
-	n2 = ek_given_or(a->n_batch, 1),
-	n3 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
-	n4 = ek_mul(a->row_length, 2),
-	n5 = ek_given_or(a->row_stride, n4),
-	n6 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n5)),
-	n7 = ek_lt(0, n2),
-	n8 = ek_lt(0, n4),
-	n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0),
-	n10 = ek_sub(n2, 1),
-	n11 = ek_mul(n10, n6),
-	n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0),
-	n13 = ek_mul(a->row_length, 4),
-	n14 = ek_given_or(a->values_row_stride, n13),
-	n15 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n14)),
-	n16 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0),
-	n17 = ek_select(ek_select(n7, ek_lt(0, n16), 0), ek_add(ek_mul(n10, n15), n16), 0),
-	n18 = ek_lt(1, a->n_rows),
-	n19 = ek_lt(1, n2),
-	n20 = ek_select(ek_select(n18, ek_ge(n5, n4), 1), ek_select(n19, ek_ge(n6, n9), 1), 0),
-	n21 = ek_ge(n5, ek_select(ek_select(n7, n8, 0), ek_add(n11, n4), 0)),
-	n22 = ek_select(ek_select(n19, ek_ge(n6, n4), 1), ek_select(n18, n21, 1), 0),
-	n23 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n20, 1), 1, n22),
-	n24 = ek_given_or(a->params_stride, 0),
-	n25 = ek_given_or(a->index_bytes, 4),
-	n26 = ek_mul(a->n_indices, n25),
-	n27 = ek_given_or(a->index_batch_stride, n26),
-	n28 = ek_select(ek_select(n7, ek_lt(0, n26), 0), ek_add(ek_mul(n10, n27), n26), 0),
-	n29 = (a->indices.handle != 0),
-	n30 = ek_mul(a->n_indices, a->row_length),
-	n31 = ek_mul(device->compute_units, 2),
-	n32 = ek_add(ek_mul(ek_mul(n2, a->n_indices), a->row_length), n31),
-	n33 = ek_div(ek_sub(n32, 1), n31),
-	n34 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n33), n33, 128)),
-	n35 = ek_select(ek_lt(n34, 1024), n34, 1024),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n30, n36), 1), n36),
-	n38 = ek_mul(n2, n37),
-	n39 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295),
-	n40 = ek_div(ek_sub(ek_add(n38, device->max_groups_x), 1), device->max_groups_x),
-	n41 = ek_select(ek_lt(n40, 1), 1, n40);
-	ek_step_require(&p, 1, n1, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
+	ek_planner p = {plan, device, 4, operands, 7 + 1, false};
+	int64_t n0 = (a->importance.handle != 0),
+	n1 = ek_select((a->page_table.handle != 0), 0, ek_eq((a->lengths.handle != 0), 0)),
+	n2 = ek_select(ek_select(n1, ek_eq((a->n_pages != EK_POISON), 0), 0), ek_eq((a->page_table_stride != EK_POISON), 0), 0),
+	n3 = ek_given_or(a->n_batch, 1),
+	n4 = ek_select(ek_ge(a->row_length, 0), ek_eq(ek_rem(a->row_length, 1), 0), 0),
+	n5 = ek_mul(a->row_length, 2),
+	n6 = ek_given_or(a->row_stride, n5),
+	n7 = ek_given_or(a->batch_stride, ek_mul(a->n_rows, n6)),
+	n8 = ek_lt(0, n3),
+	n9 = ek_lt(0, n5),
+	n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n6), n5), 0),
+	n11 = ek_sub(n3, 1),
+	n12 = ek_mul(n11, n7),
+	n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0),
+	n14 = ek_mul(a->row_length, 4),
+	n15 = ek_given_or(a->values_row_stride, n14),
+	n16 = ek_given_or(a->values_batch_stride, ek_mul(a->n_indices, n15)),
+	n17 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0),
+	n18 = ek_select(ek_select(n8, ek_lt(0, n17), 0), ek_add(ek_mul(n11, n16), n17), 0),
+	n19 = ek_lt(1, a->n_rows),
+	n20 = ek_lt(1, n3),
+	n21 = ek_select(ek_select(n19, ek_ge(n6, n5), 1), ek_select(n20, ek_ge(n7, n10), 1), 0),
+	n22 = ek_ge(n6, ek_select(ek_select(n8, n9, 0), ek_add(n12, n5), 0)),
+	n23 = ek_select(ek_select(n20, ek_ge(n7, n5), 1), ek_select(n19, n22, 1), 0),
+	n24 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n21, 1), 1, n23),
+	n25 = ek_given_or(a->params_stride, 0),
+	n26 = ek_given_or(a->index_bytes, 4),
+	n27 = ek_mul(a->n_indices, n26),
+	n28 = ek_given_or(a->index_batch_stride, n27),
+	n29 = ek_select(ek_select(n8, ek_lt(0, n27), 0), ek_add(ek_mul(n11, n28), n27), 0),
+	n30 = (a->indices.handle != 0),
+	n31 = ek_mul(a->n_indices, a->row_length),
+	n32 = ek_mul(device->compute_units, 2),
+	n33 = ek_add(ek_mul(ek_mul(n3, a->n_indices), a->row_length), n32),
+	n34 = ek_div(ek_sub(n33, 1), n32),
+	n35 = ek_given_or(a->tune_tile_spans, ek_select(ek_lt(128, n34), n34, 128)),
+	n36 = ek_select(ek_lt(n35, 1024), n35, 1024),
+	n37 = ek_select(ek_lt(n36, 1), 1, n36),
+	n38 = ek_div(ek_sub(ek_add(n31, n37), 1), n37),
+	n39 = ek_mul(n3, n38),
+	n40 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295),
+	n41 = ek_div(ek_sub(ek_add(n39, device->max_groups_x), 1), device->max_groups_x),
+	n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	ek_step_require(&p, 1, ek_eq(n0, 0), "importance and the constant weighted need each other", NULL, 0);
+	ek_step_require(&p, 1, n2, "pages and lengths need an instance with the constant page_tokens", NULL, 0);
 	ek_step_require(&p, 1, ek_eq((a->page_stride != EK_POISON), 0), "page_stride needs an instance with the constant page_tokens", NULL, 0);
 	EK_CHECK(1, ek_ge(a->n_rows, 0), "n_rows is {}; it must be at least 0", a->n_rows);
 	EK_CHECK(1, ek_ge(a->n_indices, 0), "n_indices is {}; it must be at least 0", a->n_indices);
-	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
-	EK_CHECK(1, n3, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
-	EK_CHECK(1, ek_select(ek_ge(n5, 0), ek_eq(ek_rem(n5, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n5);
-	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n6);
-	ek_step_extent(&p, 1, 0, n12); /* rows */
-	EK_CHECK(1, ek_select(ek_ge(n14, 0), ek_eq(ek_rem(n14, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n14);
-	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n15);
-	ek_step_extent(&p, 1, 3, n17); /* values */
-	EK_CHECK(1, n23, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n4, n5, n6);
-	EK_CHECK(1, ek_select(ek_ge(n24, 0), ek_eq(ek_rem(n24, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n24);
-	EK_CHECK(1, ek_select(ek_eq(ek_eq(n25, 4), 0), ek_eq(n25, 8), 1), "index_bytes is {}; it must be 4 or 8", n25);
-	EK_CHECK(1, ek_select(ek_ge(n27, 0), ek_eq(ek_rem(n27, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n27);
-	ek_step_extent(&p, n29, 2, n28); /* indices */
-	EK_CHECK(1, ek_ge(2147483647, n38), "the call needs {} workgroups; the limit is 2147483647", n38);
+	EK_CHECK(1, ek_ge(n3, 0), "n_batch is {}; it must be at least 0", n3);
+	EK_CHECK(1, n4, "row_length is {}; it must be a multiple of 1, and not negative", a->row_length);
+	EK_CHECK(1, ek_select(ek_ge(n6, 0), ek_eq(ek_rem(n6, 2), 0), 0), "row_stride is {}; it must be a multiple of 2, and not negative", n6);
+	EK_CHECK(1, ek_select(ek_ge(n7, 0), ek_eq(ek_rem(n7, 2), 0), 0), "batch_stride is {}; it must be a multiple of 2, and not negative", n7);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	EK_CHECK(1, ek_select(ek_ge(n15, 0), ek_eq(ek_rem(n15, 4), 0), 0), "values_row_stride is {}; it must be a multiple of 4, and not negative", n15);
+	EK_CHECK(1, ek_select(ek_ge(n16, 0), ek_eq(ek_rem(n16, 4), 0), 0), "values_batch_stride is {}; it must be a multiple of 4, and not negative", n16);
+	ek_step_extent(&p, 1, 3, n18); /* values */
+	EK_CHECK(1, n24, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", n5, n6, n7);
+	EK_CHECK(1, ek_select(ek_ge(n25, 0), ek_eq(ek_rem(n25, 4), 0), 0), "params_stride is {}; it must be a multiple of 4, and not negative", n25);
+	EK_CHECK(1, ek_select(ek_eq(ek_eq(n26, 4), 0), ek_eq(n26, 8), 1), "index_bytes is {}; it must be 4 or 8", n26);
+	EK_CHECK(1, ek_select(ek_ge(n28, 0), ek_eq(ek_rem(n28, 4), 0), 0), "index_batch_stride is {}; it must be a multiple of 4, and not negative", n28);
+	ek_step_extent(&p, n30, 2, n29); /* indices */
+	EK_CHECK(1, ek_ge(2147483647, n39), "the call needs {} workgroups; the limit is 2147483647", n39);
+	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_div(ek_sub(ek_add(n38, n41), 1), n41), n41, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n18, n5, 0), 0, 4294967295),
-		ek_within(ek_select(n19, n6, 0), 0, 4294967295), ek_within(ek_select(n19, n24, 0), 0, 4294967295), n39,
-		ek_within(ek_select(n19, n15, 0), 0, 4294967295), ek_within(ek_select(n29, n25, 0), 0, 4294967295),
-		ek_within(ek_select(n19, n27, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-		ek_within(n30, 0, 4294967295), ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
-		ek_within(n2, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
-	ek_step_launch(&p, 1, &kernels[0], launch18);
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n39, n42), 1), n42), n42, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n40,
+		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),
+		ek_within(ek_select(n20, n28, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n31, 0, 4294967295), ek_within(n37, 0, 4294967295), ek_within(n38, 0, 4294967295),
+		ek_within(n3, 0, 4294967295), ek_within(ek_given_or(a->first_row, 0), 0, 4294967295), (a->first_row != EK_POISON)};
+	ek_step_launch(&p, 1, &kernels[0], launch20);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_plan(
@@ -4733,7 +4758,27 @@ static inline ek_wgsl_get_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_defa
 	return a;
 }
 
-typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push;
+typedef struct {
+	uint32_t rows_offset;
+	uint32_t all_params_offset;
+	uint32_t indices_offset;
+	uint32_t values_offset;
+	uint32_t n_rows;
+	uint32_t row_stride;
+	uint32_t batch_stride;
+	uint32_t params_stride;
+	uint32_t values_row_stride;
+	uint32_t values_batch_stride;
+	uint32_t index_bytes;
+	uint32_t index_batch_stride;
+	uint32_t row_spans;
+	uint32_t batch_spans;
+	uint32_t tile_spans;
+	uint32_t batch_tiles;
+	uint32_t n_batch;
+	uint32_t first_row;
+	uint32_t is_part;
+} ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.wgsl",
 	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
@@ -4867,7 +4912,7 @@ static inline ek_wgsl_get_rows_q4_polar_arguments ek_wgsl_get_rows_q4_polar_defa
 	return a;
 }
 
-typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_q4_polar_decode_rows_baseline_push;
+typedef ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push ek_wgsl_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.wgsl",
 	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},

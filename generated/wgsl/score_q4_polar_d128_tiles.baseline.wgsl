@@ -564,8 +564,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t0o8 = x_28w >> 2u;
 		let t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		let t8kn = t4f6 < 8u;
-		let t85g = select(7u, t4f6, t8kn) << 4u;
-		let value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		let t328 = select(7u, t4f6, t8kn) << 4u;
+		let value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_28w >> 5u) & 0xfu));
 		let x_1q = bitcast<f32>(staged[(((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
 		staged[((x_28w << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
 	}

@@ -581,8 +581,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t0o8 = x_28w >> 2u;
 		let t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
 		let t8kn = t4f6 < 8u;
-		let t85g = select(7u, t4f6, t8kn) << 4u;
-		let value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		let t328 = select(7u, t4f6, t8kn) << 4u;
+		let value = (t328 & 0xffffff80u) + ((t328 & 0x70u) + ((x_28w >> 5u) & 0xfu));
 		let x_1q = bitcast<f32>(staged[(((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
 		staged[((x_28w << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
 	}
@@ -605,7 +605,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
 	let fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
 	let fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
-	let row_4e = lane >> 3u;
+	let row_3b = lane >> 3u;
 	let t11a = (lane << 6u) & 0x1c0u;
 	let t4xw = run_table[t11a >> 2u];
 	let t0qg = run_table[(t11a >> 2u) + 1u];
@@ -719,9 +719,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			prefetched_97 = prefetched_13;
 		}
 		let start_5m = t8lw & 0xeu;
-		let at_2b = start_5m + row_4e * 82u;
-		let t4ro = row_4e * 96u;
-		let at_4v = t4ro + ((start_5m + row_4e * stride_1g) & 0xfu);
+		let at_2b = start_5m + row_3b * 82u;
+		let t4ro = row_3b * 96u;
+		let at_4v = t4ro + ((start_5m + row_3b * stride_1g) & 0xfu);
 		let at_1p = select(at_2b, at_4v, t1hs);
 		let t9n3 = (lane << 3u) & 0x38u;
 		let t69x = at_1p + t9n3;
@@ -781,7 +781,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let theirs_0b = exchange[t8yi];
 		workgroupBarrier();
 		let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_0b);
-		let at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_1g) & 0xfu) + 384u;
+		let at_0m = t4ro + ((start_5m + (row_3b + 4u) * stride_1g) & 0xfu) + 384u;
 		let at_3p = select(at_2b, at_0m, t1hs);
 		let t8o6 = at_3p + t9n3 + t2bw;
 		let words_5j = (t8o6 + 2u) & 0xfffffffcu;
@@ -846,7 +846,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let theirs_3j = exchange[lane ^ 4u];
 		workgroupBarrier();
 		let partial_52 = select(partial, partial_1s, upper) + bitcast<f32>(theirs_3j);
-		let token = (tile_3m << 3u) + (row_4e + t698);
+		let token = (tile_3m << 3u) + (row_3b + t698);
 		if (token < end_0o) {
 			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
 		}

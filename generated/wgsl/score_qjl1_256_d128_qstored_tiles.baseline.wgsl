@@ -182,8 +182,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t9mh = x >> 6u;
 		let t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
 		let t8kn = t4f6 < 16u;
-		let t85g = select(15u, t4f6, t8kn) << 4u;
-		let value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		let t328 = select(15u, t4f6, t8kn) << 4u;
+		let value = (t328 & 0xffffff00u) + ((t328 & 0xf0u) + (t9mh & 0xfu));
 		let x_1q = bitcast<f32>(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u) >> 2u]);
 		staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
 	}

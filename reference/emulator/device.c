@@ -74,11 +74,13 @@ static ekrt_status start_runner(emulated_device *device, const char *job_path) {
 static bool runner_completes_job(const emulated_device *device) {
     char turn = 0;
     if (send(device->socket, &turn, 1, MSG_NOSIGNAL) != 1) return false;
-    ssize_t count;
-    do
-        count = read(device->socket, &turn, 1);
-    while (count < 0 && errno == EINTR);
-    return count == 1;
+    /* Anything before the zero is what kernels print. */
+    for (;;) {
+        const ssize_t count = read(device->socket, &turn, 1);
+        if (count < 0 && errno == EINTR) continue;
+        if (count != 1 || !turn) return count == 1;
+        putchar(turn);
+    }
 }
 
 static process_result end_runner(arena *memory, emulated_device *device) {

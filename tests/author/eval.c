@@ -180,7 +180,7 @@ static void wrong_formats_are_refused(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"--format q4_0/q8_o", "unknown format 'q8_o'; did you mean 'q8_0'?"},
-        {"--format q4_K", "q4_K has no encoder"},
+        {"--format iq2_s", "iq2_s has no encoder"},
         {"\"$ROOT\"/tests/author/formats/slow.c", "slow.c defines no format with an encoder"},
         {"--format q4_0 --head-dim 48", "q4_0 encodes multiples of 32 values, and the head size is 48"},
         {"--tensors $L", "no built-in format divides a head size of 1"},

@@ -22,7 +22,7 @@ static void the_map_names_members_codes_and_unread_bits(void **state) {
     assert_contains(out, "codes       3 bits\n  levels      evenly spaced: 0, 1, 2, 3, 4, 5, 6, 7\n  scales  "
                          "    2 in a block");
     assert_contains(out,
-                    "c       scalar    exact      permute                 permute                 permute\n");
+                    "c       scalar    exact      permute                 permute                 permute ");
 }
 
 static void the_heading_has_the_basis_and_the_default_codebook(void **state) {
@@ -40,7 +40,7 @@ static void the_slow_path_shows_its_expression(void **state) {
     assert_contains(out, "slow.c:8:12: note: in the way: this expression mixes a scale and a code");
     assert_contains(out, "return fminf(x, 6.0f);\n      |            ^\nhelp: apply the function");
     assert_contains(out,
-                    "wgsl    baseline  exact      decode                  decode                  decode\n");
+                    "wgsl    baseline  exact      decode                  decode                  decode ");
     assert_contains(out, "qs[17]");
     assert_contains(out, "decode reads every bit.");
     assert_contains(test_expect(0, "ekgen explain short_runs --target c --head-dim 8 " SLOW).out,
@@ -53,7 +53,7 @@ static void a_block_too_long_for_attention_is_still_explained(void **state) {
     assert_contains(result.err, "attention cannot be built for cuda, because:\n");
     assert_null(strstr(strstr(result.err, "the head size is 2048") + 1, "the head size is 2048"));
     assert_contains(result.out,
-                    "cuda    sm        exact      -                       -                       decode\n");
+                    "cuda    sm        exact      -                       -                       decode ");
 }
 
 static const char *string_of(const cJSON *object, const char *key) {
@@ -120,8 +120,23 @@ static void emit_can_require_the_fast_path(void **state) {
     assert_string_equal(test_expect(0, "ls -A %s", directory).out, "");
 }
 
+static void a_costly_level_is_not_called_fast(void **state) {
+    (void)state;
+    const char *cheap = test_expect(0, "ekgen explain q4_0 --target c").out,
+               *costly =
+                   test_expect(
+                       0, "ekgen explain additive --target wgsl \"$ROOT\"/tests/author/formats/families.c")
+                       .out;
+    assert_contains(cheap, "Fast path");
+    assert_contains(cheap, "splice                  0.7\n");
+    assert_lacks(costly, "Fast path");
+    assert_contains(costly, " slow\n");
+    assert_contains(costly, "16 bits for 8 values");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_map_names_members_codes_and_unread_bits),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_costly_level_is_not_called_fast),
+                                       cmocka_unit_test(the_map_names_members_codes_and_unread_bits),
                                        cmocka_unit_test(the_heading_has_the_basis_and_the_default_codebook),
                                        cmocka_unit_test(the_slow_path_shows_its_expression),
                                        cmocka_unit_test(a_block_too_long_for_attention_is_still_explained),

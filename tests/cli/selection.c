@@ -25,7 +25,8 @@ static void options_and_files_select_instances(void **state) {
          "score_q8_0_d64_qstored_t8 "},
         {"--k q8_0 --v f16 --head-dim=192 --v-head-dim 128", "attention_q8_0_f16_d192_v128 "},
         {"--k q8_0", "attention_q8_0_q8_0_d128 "},
-        {"--format q6_K", "attention_q6_K_q6_K_d256 get_rows_q6_K mul_mm_q6_K mul_mv_q6_K score_q6_K_d256 "},
+        {"--format q6_K",
+         "attention_q6_K_q6_K_d256 get_rows_q6_K mul_mm_q6_K mul_mv_q6_K score_q6_K_d256 set_rows_q6_K "},
         {"--op score --head-dim 64", "score_tbq3_0_d64 score_tbq4_0_d64 "},
         {CODED,
          "attention_coded_coded_d128 attention_wide_wide_d192 get_rows_coded get_rows_wide mul_mm_coded "

@@ -59,7 +59,7 @@ static void rejected_inputs_exit_with_1(void **state) {
         {"ekgen emit --target c --op atention", "did you mean 'attention'?"},
         {"ekgen emit --target c --op get_rows --format f16 --set bassis=1", "did you mean 'basis'?"},
         {"ekgen emit --target c --set vaule=1 \"$ROOT\"/tests/cli/data/fill.c", "did you mean 'value'?"},
-        {"ekgen emit --target c --op set_rows --format q6_K", "no encoder"},
+        {"ekgen emit --target c --op set_rows --format iq2_s", "no encoder"},
         {"ekgen emit --target c absent.c", "there is no file absent.c"},
         {"ekgen emit --target c empty.c", "empty.c defines no format, kernel or operator"},
         {"ekgen emit --target c --config absent.json", "cannot read absent.json"},

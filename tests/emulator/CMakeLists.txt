@@ -34,6 +34,8 @@ emulated_test(panels_mma ${product} --format q6_K --tune panel=128 --tune warpgr
 emulated_test(panels_wgmma ${product} --format iq4_nl --tune panel=256 --tune splits=1)
 emulated_test(panels_one_warpgroup ${product} --format f32 --tune panel=256 --tune splits=2)
 emulated_test(panels_turing ${product} --format q8_0 --tune warpgroups=0)
+emulated_test(fp8_turing --target cuda --variant matrix --op mul_mv --precision fast --format e4m3_scaled
+              ${PROJECT_SOURCE_DIR}/tests/author/formats/families.c)
 # Prefill attention: rounded and split queries, several splits, latent values, and pages.
 set(prefill --target cuda --variant matrix --op attention --precision fast
     --case "n_heads=4 n_kv_heads=1 n_tokens=200 n_positions=40 mask=window window=70 logit_softcap=9 latent=1")
@@ -50,4 +52,4 @@ emulated_test(language_metal --target metal --variant simd ${programs}/arrays.c 
 # NVRTC would take longer than all the rest, and other tests run it.
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT EKGEN_NVRTC=)
-set_property(TEST emulator_panels_turing APPEND PROPERTY ENVIRONMENT EKGEN_EMULATOR_FLAGS=-D__CUDA_ARCH__=750)
+set_property(TEST emulator_panels_turing emulator_fp8_turing APPEND PROPERTY ENVIRONMENT EKGEN_EMULATOR_FLAGS=-D__CUDA_ARCH__=750)

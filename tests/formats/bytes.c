@@ -5,8 +5,9 @@
 enum { ROW = 8192 };
 
 /* The hashes are of this code's results, taken while it passed every fixture and agreed with ggml's
- * functions; turbo3_split's encoder matched a separate implementation of its definition. One that changes
- * means that old data is read differently, or that new data differs from ggml's. */
+ * functions; turbo3_split's encoder matched a separate implementation of its definition, and those that
+ * search for scales were as accurate as ggml's. One that changes means that old data is read differently, or
+ * that new data differs from ggml's. */
 static const struct {
     const char *name;
     uint32_t values, bytes;
@@ -23,8 +24,8 @@ static const struct {
     {"q5_1", 32, 24, 0xbbb268ae, 0x59433949, 0},
     {"iq4_nl", 32, 18, 0xbf483916, 0x187daaf5, 0},
     {"mxfp4", 32, 17, 0x52a8dfbf, 0x153a8ce2, 0},
-    {"q4_K", 256, 144, 0x17e1d363, 0, 0},
-    {"q6_K", 256, 210, 0x52f80bd5, 0, 0},
+    {"q4_K", 256, 144, 0x17e1d363, 0x8a34e23f, 0},
+    {"q6_K", 256, 210, 0x52f80bd5, 0x23ef8f4a, 0},
     {"tbq3_0", 32, 14, 0xaf9b7f72, 0x209ba9bd, 0.18},
     {"tbq4_0", 32, 18, 0x2c99c347, 0xe0247770, 0.094},
     {"tbq3_tcq", 128, 52, 0x75ea3911, 0x14bd0054, 0.147},
@@ -32,10 +33,10 @@ static const struct {
     {"q4_polar", 128, 82, 0x47690fe6, 0xca215712, 0.097},
     {"q4_polar_qjl", 128, 82, 0x9abd3e2e, 0xca215712, 0.104},
     {"turbo3_split", 32, 14, 0xf2300856, 0xa1325d1a, 0},
-    {"q2_K", 256, 84, 0x48fcd9e0, 0, 0},
-    {"q3_K", 256, 110, 0xbf75c67b, 0, 0},
-    {"q5_K", 256, 176, 0x3809fb99, 0, 0},
-    {"iq4_xs", 256, 136, 0x96d52f5e, 0, 0},
+    {"q2_K", 256, 84, 0x48fcd9e0, 0x6fe65772, 0},
+    {"q3_K", 256, 110, 0xbf75c67b, 0x32e3cbf5, 0},
+    {"q5_K", 256, 176, 0x3809fb99, 0x14184ebc, 0},
+    {"iq4_xs", 256, 136, 0x96d52f5e, 0x4b0bde93, 0},
     {"iq3_s", 256, 110, 0x5a7b38dd, 0, 0},
     {"iq3_xxs", 256, 98, 0x1d011e76, 0, 0},
     {"iq2_s", 256, 82, 0x0a8a3fe3, 0, 0},

@@ -99,7 +99,7 @@ static void an_unused_stride_may_be_huge(void **state) {
 static void writing_needs_an_encoder(void **state) {
     (void)state;
     assert_contains(
-        test_expect(1, "ekgen emit --target c -o '%s' --op set_rows --format q4_K", test_directory()).err,
+        test_expect(1, "ekgen emit --target c -o '%s' --op set_rows --format iq2_s", test_directory()).err,
         "encoder");
 }
 

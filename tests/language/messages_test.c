@@ -42,8 +42,9 @@ static const char *compile(const char *path, const char *target, instance reques
     if (request.op) {
         target_facts variants[EMITTER_MAX_VARIANTS];
         const target_facts *facts = variants;
-        emitter_find(target)->variants(variants, EMITTER_DEFAULT_TEAM_WIDTH);
-        while (facts->matrices || facts->instructions)
+        const bool matrix = !strcmp(target, "cuda matrix");
+        emitter_find(matrix ? "cuda" : target)->variants(variants, EMITTER_DEFAULT_TEAM_WIDTH);
+        while (!matrix && (facts->matrices || facts->instructions))
             facts++;
         request.name = request.op->name;
         compile_instance(&p, &memory, &request, facts);

@@ -19,6 +19,8 @@ foreach(name architectures sessions)
   ekgen_test(llama_${name} SOURCES ${name}.c LIBRARIES ek_llama_testing COMMAND c)
   ekgen_test(llama_${name}_vulkan COMMAND test_llama_${name} vulkan)
 endforeach()
+ekgen_test(llama_stand_ins SOURCES stand_ins.c LIBRARIES ek_llama_testing COMMAND c)
+ekgen_test(llama_quantize SOURCES quantize.c LIBRARIES ek_llama_testing)
 ekgen_test(llama_large SOURCES large.c LIBRARIES ek_llama_testing)
 ekgen_test(llama_faults SOURCES faults.c LIBRARIES ek_llama_testing)
 

@@ -90,7 +90,9 @@ static void print_remark(const explanation *e, diag_severity severity, const cha
 }
 
 static void print_levels(const format_findings *found, bool has_params) {
-    const char *kind = found->affine ? "evenly spaced" : "unevenly spaced";
+    const char *kind = found->affine          ? "evenly spaced"
+                       : found->mantissa_bits ? "a minifloat's"
+                                              : "unevenly spaced";
     if (!found->levels)
         kind = has_params ? "computed from the code and the parameters" : "computed from the code";
     printf("  levels      %s", kind);
@@ -107,8 +109,10 @@ static void print_findings(const explanation *e) {
         print_remark(e, DIAG_NOTE, "in the way", found->obstacle);
         return;
     }
-    printf("Fast path: value = %s%s%s", found->scale_groups ? "scale * " : "",
-           found->zero_point ? "(level(code) - zero)" : "level(code)", found->weighted ? " * weight[i]" : "");
+    printf("%s: value = %s%s%s",
+           lookups_are_slow(&e->survey) ? "Analysed, but slow where the table below says so" : "Fast path",
+           found->scale_groups ? "scale * " : "", found->zero_point ? "(level(code) - zero)" : "level(code)",
+           found->weighted ? " * weight[i]" : "");
     for (uint32_t term = 1; term < found->terms; term++)
         printf(" + offset");
     printf("\n  codes       %u bit%s", found->code_bits, found->code_bits == 1 ? "" : "s");

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { MOST_GPU_INSTRUCTIONS = 14, MOST_CPU_INSTRUCTIONS = 4 };
+
 /* A block may be too long for any head, and still serve mul_mv. Targets tend to refuse in the same words. */
 static void note_refusal(workspace *work, const instance *request, const char *target,
                          lookup_survey *survey) {
@@ -50,9 +52,12 @@ static void survey_target(workspace *work, const format_info *format, const emit
                        {"v_format", format->name},
                        {"head_dim", arena_printf(work->memory, "%u", survey->head_dim)},
                        {"precision", "fast"}},
-            rows[] = {{"format", format->name}};
+            rows[] = {{"format", format->name}}, costs[] = {{"report_costs", "1"}};
     const instance requests[] = {
-        {.name = "mul_mv", .op = program_operator(p, "mul_mv"), .constants = {rows, 1, 1}},
+        {.name = "mul_mv",
+         .op = program_operator(p, "mul_mv"),
+         .constants = {rows, 1, 1},
+         .options = {costs, 1, 1}},
         {.name = "attention", .op = program_operator(p, "attention"), .constants = {heads, 3, 3}},
         {.name = "attention", .op = program_operator(p, "attention"), .constants = {heads, 4, 4}}};
     bundle *b = bundle_begin(work->memory, p, target, EMITTER_DEFAULT_TEAM_WIDTH);
@@ -92,17 +97,39 @@ static const char *cell_text(arena *memory, const lookup_survey *survey, const l
     return "-";
 }
 
+/* Above these, decoding takes several times as long as reading the bytes. A CPU's instruction covers 8
+ * values. */
+static bool is_slow(const lookup_use *use) {
+    return use->report.instructions >
+           (strcmp(use->target, "c") ? MOST_GPU_INSTRUCTIONS : MOST_CPU_INSTRUCTIONS);
+}
+
+bool lookups_are_slow(const lookup_survey *survey) {
+    for (uint32_t i = 0; i < survey->uses.count; i++)
+        if (is_slow(&survey->uses.items[i])) return true;
+    return false;
+}
+
+static const char *cost_text(arena *memory, const lookup_survey *survey, const lookup_use *row) {
+    for (const lookup_use *use = survey->uses.items; use < survey->uses.items + survey->uses.count; use++)
+        if (same_row(use, row) && use->report.instructions > 0)
+            return arena_printf(memory, "%.1f%s", use->report.instructions, is_slow(use) ? " slow" : "");
+    return "-";
+}
+
 void lookups_print(arena *memory, const lookup_survey *survey) {
-    printf("%-7s %-9s %-10s %-23s %-23s %s\n", "TARGET", "VARIANT", "PRECISION", "KEYS", "VALUES", "MUL_MV");
+    printf("%-7s %-9s %-10s %-23s %-23s %-23s %s\n", "TARGET", "VARIANT", "PRECISION", "KEYS", "VALUES",
+           "MUL_MV", "COST");
     for (const lookup_use *use = survey->uses.items; use < survey->uses.items + survey->uses.count; use++) {
         const lookup_use *first = survey->uses.items;
         while (!same_row(first, use))
             first++;
         if (first != use) continue;
-        printf("%-7s %-9s %-10s %-23s %-23s %s\n", use->target, use->variant, use->precision,
+        printf("%-7s %-9s %-10s %-23s %-23s %-23s %s\n", use->target, use->variant, use->precision,
                cell_text(memory, survey, use, "keys"), cell_text(memory, survey, use, "values"),
-               cell_text(memory, survey, use, "matrix"));
+               cell_text(memory, survey, use, "matrix"), cost_text(memory, survey, use));
     }
+    printf("The cost is mul_mv's instructions to decode one value.\n");
 }
 
 void lookups_describe(const lookup_survey *survey, cJSON *json) {
@@ -119,5 +146,7 @@ void lookups_describe(const lookup_survey *survey, cJSON *json) {
         cJSON_AddStringToObject(entry, "method", use->report.method);
         cJSON_AddNumberToObject(entry, "run_length", use->report.run_length);
         cJSON_AddNumberToObject(entry, "table_bytes", use->report.table_bytes);
+        if (use->report.instructions > 0)
+            cJSON_AddNumberToObject(entry, "instructions", use->report.instructions);
     }
 }

@@ -22,6 +22,8 @@ typedef struct {
  * instance that cannot be built is left out, with a note. */
 void lookups_survey(workspace *work, const format_info *format, const char *target, lookup_survey *survey);
 bool lookups_include(const lookup_survey *survey, const char *method);
+/* Whether decoding a value takes many instructions on some target. */
+bool lookups_are_slow(const lookup_survey *survey);
 void lookups_print(arena *memory, const lookup_survey *survey);
 void lookups_describe(const lookup_survey *survey, cJSON *json);
 

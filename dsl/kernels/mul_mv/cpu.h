@@ -120,6 +120,7 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
     report_cpu("matrix", &f);
     ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[tile_columns * stride];
     const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
+    if (costs_are_wanted()) report_cpu_cost("matrix", &d, matrix);
     const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows);
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
         const cpu_pass pass = {.matrix = matrix + entry.matrix,

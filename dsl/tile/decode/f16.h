@@ -95,18 +95,19 @@ static inline level_sizes level_sizes_of(const row_runs *row, float gain, const 
     if (row->point_slots > 1)
         return (level_sizes){ek_point_size(row->format, EK_POINT_PEAK),
                              ek_point_size(row->format, EK_POINT_RMS), 0.0f};
-    const bool known = ek_analysed(row->format, EK_LEVELS_KNOWN);
+    if (ek_analysed(row->format, EK_LEVELS_KNOWN))
+        return (level_sizes){ek_level_size(row->format, EK_LEVEL_PEAK, gain),
+                             ek_level_size(row->format, EK_LEVEL_RMS, gain),
+                             ek_level_size(row->format, EK_LEVEL_LOSS, gain)};
     const uint32_t count = 1u << row->code_bits;
     level_sizes sums = {0};
-    for (uint32_t code = known ? 0 : ek_lane(); code < count; code += known ? 1 : ek_team_width()) {
+    for (uint32_t code = ek_lane(); code < count; code += ek_team_width()) {
         const float x = ek_level(row->format, code, params) * (1.0f / gain);
         if (!isfinite(x)) continue;
         sums = (level_sizes){fmaxf(sums.peak, fabsf(x)), sums.rms + x * x,
                              sums.loss + rounding_error(x) * rounding_error(x)};
     }
-    if (!known)
-        sums =
-            (level_sizes){ek_team_max_f32(sums.peak), ek_team_sum_f32(sums.rms), ek_team_sum_f32(sums.loss)};
+    sums = (level_sizes){ek_team_max_f32(sums.peak), ek_team_sum_f32(sums.rms), ek_team_sum_f32(sums.loss)};
     return (level_sizes){sums.peak, sqrtf(sums.rms / (float)count), sqrtf(sums.loss / (float)count)};
 }
 
@@ -241,24 +242,27 @@ static inline bool is_unweighted(const row_runs *row) {
     return plain;
 }
 
+static inline bool f16_can_centre(const row_runs *row) {
+    const bool splices = levels_can_be_spliced(row) && row->code_bits <= F16_MANTISSA;
+    return !f16_can_scale(row) && (splices || points_are_bytes(row)) && is_unweighted(row);
+}
+
 /* As f16_choose, for a kernel that can take centred pairs, which suit formats with an offset or a zero point.
  */
 static inline f16_lookup f16_choose_or_centre(const row_runs *row, scale_timing timing, f16_kind wanted,
                                               uint32_t budget) {
-    const bool splices = levels_can_be_spliced(row) && row->code_bits <= F16_MANTISSA;
-    if (wanted == F16_FLOATS || f16_can_scale(row) || !(splices || points_are_bytes(row)) ||
-        !is_unweighted(row))
-        return f16_choose(row, timing, wanted, budget);
-    f16_lookup h = splices ? (f16_lookup){.kind = F16_SPLICE,
-                                          .how = {.kind = LOOKUP_DIRECT},
-                                          .pair_distance = f16_reach(row),
-                                          .gain = affine_slope(row->format)}
-                           : f16_points(row, budget);
+    if (wanted == F16_FLOATS || !f16_can_centre(row)) return f16_choose(row, timing, wanted, budget);
+    f16_lookup h = {.kind = F16_SPLICE,
+                    .how = {.kind = LOOKUP_DIRECT},
+                    .pair_distance = f16_reach(row),
+                    .gain = affine_slope(row->format)};
+    if (row->point_slots > 1) h = f16_points(row, budget);
+    h.late_scale = timing != SCALES_EARLY;
     h.centred = true;
     return h;
 }
 
-/* Whether the pairs are the values themselves. */
+/* Whether no constant factor is left for the kernel. */
 static inline bool f16_is_final(const f16_lookup *h) {
     return h->kind == F16_FLOATS || h->centred;
 }
@@ -406,12 +410,13 @@ static inline uint32_t unscaled_pair(const f16_decoder *d, const run_codes *code
     return pair_onto(f->row, codes, low, high, to, d->splices[to]);
 }
 
-/* A run's value is step * (code - centre) + rest. */
+/* A run's value is step * (code - centre) + rest. A kernel that applies those `late` works in binary32, and
+ * so can do with the middle code for a centre. */
 typedef struct {
     float step, centre, rest;
 } centred_run;
 
-static inline centred_run run_centred(const decoder *d, row_place place, uint32_t run) {
+static inline centred_run run_centred(const decoder *d, row_place place, uint32_t run, bool late) {
     const row_runs *row = d->row;
     const float slope = affine_slope(row->format), step = run_scale(row, place, run, 0, d->params) * slope;
     float first = affine_offset(row->format), offset = EMPTY_SUM;
@@ -420,7 +425,8 @@ static inline centred_run run_centred(const decoder *d, row_place place, uint32_
         offset += run_scale(row, place, run, term, d->params) * ek_weight(row->format, term, 0);
     }
     const float zero = -first - (row->terms > 1 && step != 0.0f ? offset * ek_native_reciprocal(step) : 0.0f);
-    const float centre = rintf(fminf(fmaxf(zero, 0.0f), (float)low_mask(affine_bits(row))));
+    const float centre = late ? (float)(1u << affine_bits(row)) / 2
+                              : rintf(fminf(fmaxf(zero, 0.0f), (float)low_mask(affine_bits(row))));
     return (centred_run){step, centre, step * (centre + first) + offset};
 }
 
@@ -429,11 +435,12 @@ static inline float centred_pairs(const f16_decoder *d, row_place place, uint32_
     const row_runs *row = d->floats.row;
     run_codes codes;
     run_load(row, place, run, &codes);
-    const centred_run c = run_centred(&d->floats, place, run);
+    const centred_run c = run_centred(&d->floats, place, run, d->lookup->late_scale);
     const float step = wanted ? c.step : 0.0f, rest = wanted ? c.rest : 0.0f;
     EK_UNROLL for (uint32_t pair = 0; pair < row->length / 2; pair++) {
-        pairs[pair] = ek_halves_fma(integer_pair(d, &codes, pair, c.centre), ek_pack_halves(step, step),
-                                    ek_pack_halves(rest, rest));
+        pairs[pair] = integer_pair(d, &codes, pair, c.centre);
+        if (!d->lookup->late_scale)
+            pairs[pair] = ek_halves_fma(pairs[pair], ek_pack_halves(step, step), ek_pack_halves(rest, rest));
     }
     const float reach = row->point_slots > 1
                             ? ek_point_size(row->format, EK_POINT_PEAK) + fabsf(c.centre - POINT_BYTE_BIAS)
@@ -507,8 +514,9 @@ typedef struct {
 
 static inline f16_error f16_decoder_error(const f16_decoder *d) {
     const level_sizes levels = d->levels;
-    /* F16_MASK's offset cancels much of a product, and tensor cores keep only about 22 bits of it. */
-    if (d->lookup->kind == F16_MASK) return (f16_error){0x1p-21f * levels.peak, 0.0f, FLT_MAX};
+    /* A late offset cancels much of a product, and tensor cores keep only about 22 bits of it. */
+    if (d->lookup->kind == F16_MASK || (d->lookup->centred && d->lookup->late_scale))
+        return (f16_error){0x1p-21f * levels.peak, 0.0f, FLT_MAX};
     if (d->lookup->late_scale) return (f16_error){levels.loss, 0.0f, levels.peak > F16_MAX ? -1.0f : FLT_MAX};
     /* The step, the rest and the result are each rounded. */
     if (d->lookup->centred)

@@ -71,7 +71,7 @@ static inline void operand_load(const f16_decoder *d, row_place place, uint32_t 
     else
         run_load_words(row, place, run, twins, &r->codes);
     if (o->centred) {
-        const centred_run c = run_centred(&d->floats, place, run);
+        const centred_run c = run_centred(&d->floats, place, run, false);
         r->centre = c.centre;
         r->scales = ek_pack_halves(gain * c.step, gain * c.step);
         r->rests = ek_pack_halves(gain * c.rest, gain * c.rest);

@@ -8,6 +8,37 @@
 /* A primitive. All its arguments are known at generation. */
 void ek_report_lookup(const char *operand, const char *method, uint32_t run_length, uint32_t table_bytes);
 
+/* Counts the instructions that lead from loaded bytes to these results, which stand for so many values. */
+void ek_report_cost(const char *operand, const float *results, uint32_t count, uint32_t values);
+
+static inline bool costs_are_wanted(void) {
+    return ek_option("report_costs", 0);
+}
+
+/* Decodes a run that only the device knows the number of. Nothing uses the values, so no code comes of it. */
+static inline void report_cost(const char *operand, const decoder *d, const uint8_t *memory) {
+    float values[RUN_MAX_LENGTH];
+    decoder_values(d, (row_place){memory, 0, 0}, ek_local_id(), values);
+    ek_report_cost(operand, values, d->row->length, d->row->length);
+}
+
+static inline void report_cpu_cost(const char *operand, const cpu_decoder *d, const uint8_t *memory) {
+    const cpu_format *f = d->format;
+    float firsts[RUN_MAX_LENGTH / SIMD_WIDTH];
+    if (f->method == CPU_SLOW) {
+        firsts[0] =
+            ek_decode(f->row.format, memory, ek_group_id(0) % ek_stored_values(f->row.format), d->params);
+        ek_report_cost(operand, firsts, 1, 1);
+        return;
+    }
+    EK_UNROLL for (uint32_t vector = 0; vector < f->vectors; vector++) {
+        const ek_f32x8 values =
+            ek_pair_sums(cpu_values(d, (run_place){memory, 0}, vector), splat_f32x8(0.0f));
+        firsts[vector] = values[0];
+    }
+    ek_report_cost(operand, firsts, f->vectors, f->row.length);
+}
+
 static inline const char *lookup_name(lookup_kind kind) {
     switch (kind) {
     case LOOKUP_BEST:

@@ -347,6 +347,7 @@ static inline void stream_multiply(product_team *t, const stream_shape *shape, c
     const stream_memory memory = stream_memory_of(s, ek_team_count(), shape->stages);
     const decoder d = decoder_begin(&s->block, &s->how, t->extras->params, (float *)(shared + memory.levels),
                                     (float *)(shared + memory.table));
+    if (costs_are_wanted()) report_cost("matrix", &d, shared + memory.staged);
     for (uint32_t done = 0; done < t->layout->row_blocks; done += t->split->slices * s->blocks) {
         multiply_pass(t, &d, done, shape->aligned_rows, matrix, x);
         if (shape->one_pass) break;

@@ -67,6 +67,23 @@ static inline void mma_keys_collect(const mma_key_side *keys, ek_f32x2 scales, e
     }
 }
 
+/* As mma_keys_collect, for centred pairs. `totals` has the sums of the queries over the same runs. */
+static inline void mma_keys_collect_centred(const mma_key_side *keys, const row_place *places, uint32_t i,
+                                            ek_f32x4 *sums, ek_f32x4 *totals, float *scores) {
+    ek_f32x2 steps;
+    EK_UNROLL for (uint32_t key = 0; key < 2; key++) {
+        const centred_run c = run_centred(&keys->decoder.floats, places[key], QUAD * i, true);
+        steps[key] = c.step;
+        EK_UNROLL for (uint32_t quad = 0; quad < keys->schedule->keys.quads; quad++) {
+            scores[2 * quad + key] += c.rest * (totals[quad][0] + totals[quad][1]);
+        }
+    }
+    mma_keys_collect(keys, steps, sums, scores);
+    EK_UNROLL for (uint32_t quad = 0; quad < keys->schedule->keys.quads; quad++) {
+        totals[quad] = splat_f32x4(0.0f);
+    }
+}
+
 /* The B operand for one mma: the lane's pairs `pair` and `pair` + 1 of a quad. */
 static inline ek_u32x2 mma_keys_query(const mma_key_side *keys, uint32_t quad, uint32_t pair) {
     const key_schedule *k = &keys->schedule->keys;
@@ -82,7 +99,9 @@ static inline float mma_keys_score_two(const mma_key_side *keys, const staged_ti
     const key_schedule *k = &m->keys;
     const uint32_t run_pairs = k->map.row.length / 2;
     const row_place places[2] = {lane_row(&k->map, tile, turn), lane_row(&k->map, tile, turn + 1)};
-    ek_f32x4 sums[4] = {{0}}, spread = {0};
+    ek_f32x4 sums[4] = {{0}}, totals[4] = {{0}}, spread = {0};
+    const bool adds_rests = m->f16.centred && m->f16.late_scale;
+    const uint32_t ones = ek_pack_halves(1.0f, 1.0f);
     float largest = 0.0f;
     EK_UNROLL for (uint32_t i = 0; i < 2 * k->quads; i++) {
         scores[i] = EMPTY_SUM;
@@ -92,15 +111,23 @@ static inline float mma_keys_score_two(const mma_key_side *keys, const staged_ti
         const uint32_t run = lane_run(&k->map, ek_lane(), i);
         const float first = f16_decode_pairs(&keys->decoder, places[0], run, true, x),
                     size = fmaxf(first, f16_decode_pairs(&keys->decoder, places[1], run, true, y));
-        if (!m->f16.late_scale) largest = i ? fmaxf(largest, size) : size;
+        if (!m->f16.late_scale || adds_rests) largest = i ? fmaxf(largest, size) : size;
         EK_UNROLL for (uint32_t pair = 0; pair < run_pairs; pair += 2) {
             EK_UNROLL for (uint32_t quad = 0; quad < k->quads; quad++) {
                 sums[quad] =
                     ek_matrix_multiply_add((ek_u32x4){x[pair], y[pair], x[pair + 1], y[pair + 1]},
                                            mma_keys_query(keys, quad, i * run_pairs + pair), sums[quad]);
+                if (adds_rests)
+                    totals[quad] = ek_matrix_multiply_add((ek_u32x4){ones, ones, ones, ones},
+                                                          mma_keys_query(keys, quad, i * run_pairs + pair),
+                                                          totals[quad]);
             }
         }
         if (!mma_keys_end_group(m, i)) continue;
+        if (adds_rests) {
+            mma_keys_collect_centred(keys, places, i, sums, totals, scores);
+            continue;
+        }
         const ek_f32x2 scales =
             m->f16.late_scale ? mma_keys_scales(keys, places, i, &spread) : (ek_f32x2){1.0f, 1.0f};
         if (m->f16.late_scale) largest = fmaxf(largest, fmaxf(fabsf(scales[0]), fabsf(scales[1])));

@@ -43,7 +43,7 @@ static inline bool runs_share_scales(const row_runs *row, uint32_t a, uint32_t b
 
 /* When scales can be applied, given that a key's four lanes take four consecutive runs at a time. */
 static inline scale_timing scale_timing_of(const row_runs *row) {
-    if (!f16_can_scale(row)) return SCALES_EARLY;
+    if (!f16_can_scale(row) && !f16_can_centre(row)) return SCALES_EARLY;
     bool late = true, once = true;
     EK_UNROLL for (uint32_t run = 1; late && run < row->count; run++) {
         late = runs_share_scales(row, run, run - run % QUAD);
@@ -56,7 +56,8 @@ static inline scale_timing scale_timing_of(const row_runs *row) {
  * model's keys are too large to be rounded to binary16. */
 static inline lane_map mma_key_lane_map(const ek_format *format, uint32_t head_dim) {
     const lane_map longest = mma_lane_map_of(format, head_dim, QUAD, RUN_MAX_LENGTH);
-    if (!f16_can_scale(&longest.row) || !ek_option("late_scales", 1)) return longest;
+    if ((!f16_can_scale(&longest.row) && !f16_can_centre(&longest.row)) || !ek_option("late_scales", 1))
+        return longest;
     EK_UNROLL for (uint32_t length = longest.row.length; length >= MMA_LEAST_RUN; length /= 2) {
         const row_runs row = row_runs_narrowed(format, head_dim, length);
         if (row.length == length && scale_timing_of(&row) != SCALES_EARLY)
@@ -81,13 +82,13 @@ static inline mma_key_schedule mma_key_schedule_of(const ek_format *format, uint
 
 /* Whether the products lose nothing, however large the keys are. */
 static inline bool mma_keys_are_exact(const mma_key_schedule *m) {
-    return m->f16.late_scale && m->f16.kind != F16_MASK &&
+    return m->f16.late_scale && m->f16.kind != F16_MASK && !m->f16.centred &&
            (m->f16.kind != F16_TABLE || table_is_exact(&m->keys.map.row, m->f16.gain));
 }
 
 /* Whether the products lose so little that real keys never need to be scored again. */
 static inline bool mma_keys_are_nearly_exact(const mma_key_schedule *m) {
-    return mma_keys_are_exact(m) || m->f16.kind == F16_MASK;
+    return mma_keys_are_exact(m) || m->f16.kind == F16_MASK || (m->f16.centred && m->f16.late_scale);
 }
 
 /* The most lanes that meet in one bank when each reads the first word of its first run, in a dense tile. The

@@ -54,10 +54,15 @@ static bool starts_with(const char *name, const char *start) {
     return strncmp(name, start, strlen(start)) == 0;
 }
 
+/* What is computed from a cache has more after the layer's number. */
+static bool names_cache(const char *name, const char *start) {
+    return starts_with(name, start) && !name[strlen(start) + strspn(name + strlen(start), "0123456789")];
+}
+
 /* By the names that llama.cpp gives them, wherever they are. */
 static int role_of(const tensor *owner) {
     const char *name = ggml_get_name(owner);
-    int role = starts_with(name, "cache_k_l") ? KEYS : starts_with(name, "cache_v_l") ? VALUES : NO_ROLE;
+    int role = names_cache(name, "cache_k_l") ? KEYS : names_cache(name, "cache_v_l") ? VALUES : NO_ROLE;
     if (owner->buffer && owner->buffer->usage == BUFFER_HOLDS_WEIGHTS && starts_with(name, "blk.") &&
         owner->ne[1] > 1 && (owner->type == TYPE_F16 || owner->type == TYPE_BF16) &&
         is_gguf_weight_matrix(name))

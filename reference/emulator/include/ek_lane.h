@@ -28,6 +28,9 @@ void ek_note_atomic(void);
 
 /* OpenCL, as which Metal text is only checked, cannot declare the rest. */
 #ifndef __OPENCL_CPP_VERSION__
+void ek_lane_printf(const char *format, ...);
+#define ek_printf ek_lane_printf
+
 extern struct ek_lane_place ek_place;
 extern char *ek_shared_memory;
 

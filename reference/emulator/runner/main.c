@@ -17,7 +17,7 @@
 
 job launch;
 
-static bool used_atomics;
+static bool used_atomics, is_second_run;
 
 /* Fibers have no room for the sanitizer's own copies of their frames. */
 const char *__asan_default_options(void) {
@@ -84,7 +84,16 @@ static void transfer(FILE *file, bool all, bool save) {
     }
 }
 
+/* The text goes to the host, before the zero that ends the job. */
+void ek_lane_printf(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!is_second_run) vdprintf(STDIN_FILENO, format, arguments);
+    va_end(arguments);
+}
+
 static void run_grid(void (*kernel)(void), bool reversed) {
+    is_second_run = reversed;
     const uint32_t *grid = launch.grid;
     const uint64_t count = (uint64_t)grid[0] * grid[1] * grid[2];
     ek_place = (struct ek_lane_place){.grid = {grid[0], grid[1], grid[2]}, .lanes = launch.lanes};

@@ -30,8 +30,8 @@ FORMAT(own_codebook, 16, ek_f16 levels[4]; uint8_t qs[4]; uint8_t spare[2];
 FORMAT(growing_widths, 16, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (NIBBLE & (i < 8 ? 15 : 7)););
 FORMAT(long_number, 40, ek_f16 d; uint16_t qs[4];
        , return F16(b->d) * (b->qs[i / 10] / powers[i % 10] % 3 - 1););
-FORMAT(scattered, 64, uint8_t qs[40];, uint32_t code = 0;
-       for (uint32_t bit = 0; bit < 5; bit++) code |= ek_bits(b->qs, 64 * bit + i * (2 * bit + 1) % 64, 1)
+FORMAT(scattered, 320, uint8_t qs[200];, uint32_t code = 0;
+       for (uint32_t bit = 0; bit < 5; bit++) code |= ek_bits(b->qs, 320 * bit + i * (10 * bit + 1) % 320, 1)
                                                       << bit;
        return code;);
 
