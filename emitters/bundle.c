@@ -41,10 +41,12 @@ bool bundle_states_needs(const bundle *b) {
 
 variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
     variant_needs needs = {.matrices = variant->target->matrices};
-    for (uint32_t i = 0; bundle_states_needs(b) && i < variant->kernels.count; i++) {
+    for (uint32_t i = 0; i < variant->kernels.count; i++) {
         const compiled_kernel *kernel = variant->kernels.items[i];
+        /* Every CPU can form them, but the tester must know which products round to bytes. */
+        needs.integer_dot |= kernel->uses_byte_dots && (bundle_states_needs(b) || variant->target->serial_lanes);
+        if (!bundle_states_needs(b)) continue;
         if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
-        needs.integer_dot |= kernel->uses_byte_dots;
         needs.storage_8bit |= kernel->uses_bytes;
         needs.storage_16bit |= kernel->uses_shorts;
     }

@@ -76,22 +76,23 @@ static const compiled_variant *compile_fallback(bundle *b, arena *memory, const 
     return NULL;
 }
 
-static bool uses_wide_vectors(const compiled_variant *variant) {
-    for (uint32_t i = 0; i < variant->kernels.count; i++)
-        if (variant->kernels.items[i]->uses_wide_vectors) return true;
+/* A variant for SIMD would be a mere copy of the general one, unless that has the operations which it is for. */
+static bool gains_from(const compiled_variant *general, const target_facts *facts) {
+    for (uint32_t i = 0; i < general->kernels.count; i++)
+        if (facts->only_for_dots ? general->kernels.items[i]->uses_byte_dots : general->kernels.items[i]->uses_wide_vectors) return true;
     return false;
 }
 
-/* The first variant that needs no special units must compile. Those for SIMD would be mere copies of it,
- * unless it has wide vectors. */
+/* Instruction sets with as many registers have the same IR, and differ only in its spelling. Null for others. */
 static const compiled_variant *respelled(arena *memory, const compiled_variant *variant,
                                          const target_facts *facts) {
-    if (!variant) return NULL;
+    if (!variant || !variant->target->instructions || !facts->instructions || variant->target->vectors_of_16 != facts->vectors_of_16) return NULL;
     compiled_variant *copy = arena_copy(memory, variant, sizeof *variant);
     copy->target = facts;
     return copy;
 }
 
+/* The first variant that needs no special units must compile. */
 bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
     const target_facts *general = b->variants;
     while (general->instructions || general->matrices)
@@ -103,10 +104,9 @@ bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
         if (facts->matrices && !instance_is_fast(compiled->request) &&
             !(facts->async_copies && required->asks_async_copies))
             continue;
-        if (facts->instructions && !uses_wide_vectors(required)) continue;
-        variant = facts == general           ? required
-                  : facts->respells_previous ? respelled(memory, variant, facts)
-                                             : compile_fallback(b, memory, compiled->request, facts);
+        if (facts->instructions && !gains_from(required, facts)) continue;
+        variant = facts == general ? required : respelled(memory, variant, facts);
+        if (!variant) variant = compile_fallback(b, memory, compiled->request, facts);
         if (!variant) continue;
         LIST_PUSH(memory, compiled->variants, variant);
         merge_arguments(memory, compiled, &variant->plan);

@@ -120,10 +120,13 @@ static const char *describe_pattern(comparison *c) {
     return arena_printf(c->memory, "; %s of the wrong values are %s", share, what);
 }
 
-static const char *compare_floats(comparison *c) {
+static const char *compare_floats(comparison *c, bool in_bytes) {
     const trial_argument *output = c->output;
-    for (uint32_t i = 0; i < output->runs.count; i++)
-        if (!output->runs.items[i].undefined) compare_run(c, &output->runs.items[i]);
+    for (uint32_t i = 0; i < output->runs.count; i++) {
+        expected_run run = output->runs.items[i];
+        if (in_bytes) run.slack = fmax(run.slack, run.byte_slack);
+        if (!run.undefined) compare_run(c, &run);
+    }
     if (!c->faults) return NULL;
     return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)%s", c->first_fault, c->faults,
                         c->floats, describe_pattern(c));
@@ -192,7 +195,7 @@ const char *trial_compare(arena *memory, const trial *t, const trial_argument *o
                           double *worst) {
     comparison c = {.memory = memory, .output = output, .got = got};
     if (output->expected_sum) return compare_sum(&c);
-    const char *fault = compare_floats(&c);
+    const char *fault = compare_floats(&c, t->in_bytes);
     *worst = fmax(*worst, c.worst);
     if (fault || output->size == 0) return fault;
     return t->sampled && !output->expected_bytes ? find_unwritten(&c) : compare_other_bytes(&c);

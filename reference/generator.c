@@ -216,6 +216,10 @@ double rounded_slack(const measured *sums, int64_t count) {
     return FAST_L2_LIMIT * sqrt(fmax(values, sizes + 3 * largest));
 }
 
+double byte_slack(const measured *sums, int64_t count) {
+    return BYTE_L2_LIMIT / FAST_L2_LIMIT * rounded_slack(sums, count);
+}
+
 float *generate_floats(generator *g, const char *name, int64_t count, double deviation) {
     float *values = generate_input(g, name, count * (int64_t)sizeof(float), sizeof(float));
     random_normals(&g->random, values, (size_t)count, deviation);

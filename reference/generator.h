@@ -89,6 +89,7 @@ void draw_data(text *words, random_source *random);
 #define FLUSH_BOUND 0x1p-120
 /* The promise of the `fast` precision, for each row of a result. */
 #define FAST_L2_LIMIT 1e-3
+#define BYTE_L2_LIMIT 1.5e-2 /* for products that round their columns to bytes */
 
 /* Expects x.value, within that bound. */
 expected_float expect_measured(measured x, double constant);
@@ -103,6 +104,8 @@ measured measured_dot(const measured *a, const measured *b, int64_t count);
 measured rounded_dot(const measured *a, const measured *b, int64_t count);
 /* What `fast` may add to the error of a vector of such sums. A few errors may be far from their mean. */
 double rounded_slack(const measured *sums, int64_t count);
+/* The same where the columns are rounded to bytes. */
+double byte_slack(const measured *sums, int64_t count);
 
 /* Adds an input of normal floats with this deviation. */
 float *generate_floats(generator *g, const char *name, int64_t count, double deviation);

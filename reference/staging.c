@@ -176,10 +176,18 @@ const char *staging_fetch(staging *s, arena *memory, uint8_t ***results) {
     return check_guard(memory, "the scratch", guard, sizeof guard, (int64_t)s->scratch_bytes, TRIAL_POISON);
 }
 
-const char *results_compare(arena *memory, const trial *t, uint8_t *const *results, double *worst) {
+static bool has_integer_dots(const manifest_instance *instance) {
+    for (uint32_t i = 0; instance && i < instance->variant_count; i++)
+        if (instance->variants[i].features & MANIFEST_INTEGER_DOT) return true;
+    return false;
+}
+
+const char *results_compare(arena *memory, const trial *t, site where, const char *instance, uint8_t *const *results, double *worst) {
+    trial judged = *t;
+    judged.in_bytes = has_integer_dots(ekrt_find_instance(where.bundle, instance));
     for (uint32_t i = 0; i < t->arguments.count; i++) {
         const trial_argument *argument = t->arguments.items[i];
-        const char *fault = argument->output ? trial_compare(memory, t, argument, results[i], worst) : NULL;
+        const char *fault = argument->output ? trial_compare(memory, &judged, argument, results[i], worst) : NULL;
         if (fault) return fault;
     }
     return NULL;

@@ -49,8 +49,8 @@ ekrt_status staging_prepare(staging *s, const launch_choice *launch, uint32_t co
 /* Waits, and downloads the first copy's outputs to `*results`, at their arguments' indices. Null on success,
  * else what went wrong, such as a damaged guard. Both are in `memory`. */
 const char *staging_fetch(staging *s, arena *memory, uint8_t ***results);
-/* trial_compare, for all the outputs. */
-const char *results_compare(arena *memory, const trial *t, uint8_t *const *results, double *worst);
+/* trial_compare, for all the outputs of that instance. */
+const char *results_compare(arena *memory, const trial *t, site where, const char *instance, uint8_t *const *results, double *worst);
 
 /* All of the above, for one launch. Null, with the outputs in `*results`, or else why not. */
 const char *trial_execute(arena *memory, const trial *t, site where, const launch_choice *launch,

@@ -23,6 +23,7 @@ typedef struct {
     /* Unless 0, the run is judged as a vector: its error may be this much longer than the vector of its
      * bounds. */
     double slack;
+    double byte_slack; /* unless 0, the slack for code that rounds columns to bytes */
     bool undefined; /* any values will do */
 } expected_run;
 
@@ -58,6 +59,7 @@ typedef struct {
 typedef struct {
     arena *memory;
     LIST(trial_argument *) arguments;
+    bool in_bytes; /* the results are of code that rounds columns to bytes */
     bool sampled;      /* the oracle may cover a part of the floats; the others need only be finite */
     bool shapes_only;  /* large buffers are left unfilled: the call will be prepared but never launched */
     const char *fault; /* unless null, why the oracle's results would prove nothing */

@@ -92,11 +92,13 @@ void obstruct(format_analysis *a, const ir_node *node, obstacle_kind kind) {
 }
 
 static void compare_values(format_analysis *a) {
-    a->one_scale = a->half_scales = true;
+    a->one_scale = a->half_scales = a->wide_scales = true;
     for (uint32_t i = 0; i < a->format->stored; i++) {
         a->weighted |= a->values[i].weights[0] != a->values[0].weights[0];
         a->half_scales &= a->values[i].scales[0]->op == IR_WIDEN_HALF;
         a->one_scale &= a->values[i].scales[0] == a->values[0].scales[0];
+        for (uint32_t t = 0; t <= MAX_TERMS; t++)
+            a->wide_scales &= !a->values[i].scales[t] || can_replay_wide(a, a->values[i].scales[t], &(uint32_t){MAX_WIDENED_NODES});
     }
 }
 

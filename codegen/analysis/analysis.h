@@ -13,6 +13,8 @@
 enum { MAX_TERMS = 3, MAX_SEGMENTS = 4, SEGMENT_SPAN = 1024, MAX_CODE_BITS = 32, MAX_RUN_LENGTH = 64 };
 /* Levels of codes up to this wide are compared one by one. */
 enum { MAX_TABULATED_BITS = 10 };
+/* Of an expression that is to be computed on wide vectors, counting shared nodes at each use. */
+enum { MAX_WIDENED_NODES = 2000 };
 
 /* A point has up to this many values, and each value up to this many bits whose parity is its sign. */
 enum { MAX_POINT_VALUES = 8, MAX_SIGN_BITS = 8, MAX_POINT_TABLE_BITS = 12, MAX_BOOKS = 4 };
@@ -51,6 +53,16 @@ typedef struct {
     float unit, peak, rms;
 } level_sizes;
 
+enum { MAX_RANKS = 16 };
+
+/* See ek_point_ranking. */
+typedef struct {
+    uint32_t bits, count, bytes;
+    int shift;
+    uint8_t levels[MAX_RANKS];
+    const uint8_t *planes;
+} point_ranking;
+
 typedef struct format_analysis {
     const format_info *format;
     specialiser *s; /* owns the nodes */
@@ -63,7 +75,7 @@ typedef struct format_analysis {
     bool zero_point, cancels;
     const ir_node *guard;  /* a choice that became a choice of scales, of which one may be 0 */
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
-    bool weighted, one_scale, half_scales, finite, affine, half;
+    bool weighted, one_scale, half_scales, wide_scales, finite, affine, half;
     uint32_t flip, mantissa_bits, finite_magnitudes;
     const float *levels; /* by code; null for wide codes, and for levels that depend on parameters */
 
@@ -73,6 +85,7 @@ typedef struct format_analysis {
     ir_node *members[MAX_BOOKS][MAX_POINT_VALUES]; /* in the place of `level` */
     const uint8_t *point_bytes;                    /* see ek_point_bytes; null if the levels do not fit */
     level_sizes point_sizes;
+    point_ranking ranking;
 
     uint32_t *visits, searches; /* by id: the last search for wiring that met the node */
     ir_node *sample_results;    /* see samples.c */
@@ -170,15 +183,36 @@ typedef struct {
     const format_analysis *analysis;
     value block, params;
     LIST(substitution) done; /* may be seeded */
+    /* For replay_wide, whose `block` is an array of vectors with the block's words, from this byte on. */
+    uint32_t lanes, block_offset;
+    const ast_type *word_type;
 } replayer;
 
 /* One that builds in the analysis itself. */
 replayer replayer_in_place(format_analysis *a);
 ir_node *replay(replayer *r, ir_node *node);
-/* Replays an expression on wide vectors, from seeds that are wide. Returns null if some operation has no wide
- * form. */
-ir_node *replay_wide(replayer *r, ir_node *node);
+/* What the node has become, or null. */
+ir_node *replayed(const replayer *r, const ir_node *node);
+/* The node's operation on other operands. */
+ir_node *replay_operation(replayer *r, const ir_node *like, ir_node **operands);
 /* nodes[index], for a run-time index: alike graphs become one, whose constants depend on the index. */
 ir_node *replay_one_of(replayer *r, ir_node *const *nodes, uint32_t count, ir_node *index);
+
+/* ---- ranks.c */
+
+/* Sets `ranking` from `point_bytes`, if there are few enough levels. */
+void rank_points(format_analysis *a);
+
+/* ---- primitives.c */
+
+format_analysis *successful_analysis(specialiser *s, const primitive_call *c);
+uint32_t index_argument(specialiser *s, const primitive_call *c, uint32_t argument, uint32_t count);
+
+/* ---- widen.c */
+
+/* Whether replay_wide applies. It gives up after `budget` nodes. */
+bool can_replay_wide(const format_analysis *a, const ir_node *node, uint32_t *budget);
+/* Replays an expression on wide vectors, from seeds that are wide. */
+ir_node *replay_wide(replayer *r, ir_node *node);
 
 #endif

@@ -172,6 +172,7 @@ static void study_points(format_analysis *a) {
         bytes[i] = (uint8_t)(128 + (table ? (int)(table[i / a->point_slots] / unit) : 0));
     }
     a->point_bytes = bytes;
+    rank_points(a);
 }
 
 /* ---- Sums of codebooks */

@@ -8,14 +8,14 @@ static format_analysis *analysis_of(specialiser *s, const primitive_call *c) {
     return analyse_format(s->program, format_pointed_at(s, c->given.values[0]));
 }
 
-static format_analysis *successful_analysis(specialiser *s, const primitive_call *c) {
+format_analysis *successful_analysis(specialiser *s, const primitive_call *c) {
     format_analysis *a = analysis_of(s, c);
     if (!a->code_bits)
         fail(s, "test EK_CODE_BITS first", "the format '%s' could not be analysed", a->format->name);
     return a;
 }
 
-static uint32_t index_argument(specialiser *s, const primitive_call *c, uint32_t argument, uint32_t count) {
+uint32_t index_argument(specialiser *s, const primitive_call *c, uint32_t argument, uint32_t count) {
     const char *name = c->function->parameters.items[argument]->name;
     const int64_t index = known_integer(s, c->given.values[argument], name);
     if (index >= count) fail(s, NULL, "%s is %lld, and must be below %u", name, (long long)index, count);
@@ -49,13 +49,13 @@ static value analysed(specialiser *s, const primitive_call *c) {
         a->half,        a->one_scale,     a->half_scales,
         a->zero_point,  a->cancels,       a->levels != NULL,
         a->point_slots, a->point_values,  a->points && a->points * a->point_slots != a->format->stored,
-        a->books,       a->mantissa_bits, a->finite_magnitudes};
+        a->books,       a->mantissa_bits, a->finite_magnitudes, a->wide_scales};
     const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }
 
 static ir_node *apply(specialiser *s, const format_analysis *a, ir_node *level, ir_node *code, value params) {
-    replayer r = {.s = s, .analysis = a, .params = params};
+    replayer r = {.s = s, .analysis = a, .params = params, .lanes = code->type.lanes};
     LIST_PUSH(s->memory, r.done, {a->code, ir_with(s->b, IR_AND, code, ~a->code->zeros)});
     return ir_is_wide(code->type) ? replay_wide(&r, level) : replay(&r, level);
 }
@@ -74,8 +74,8 @@ static value level(specialiser *s, const primitive_call *c) {
 
 static value levels(specialiser *s, const primitive_call *c) {
     const format_analysis *a = successful_analysis(s, c);
-    ir_node *codes = c->given.values[1].node, *whole = level_of(s, a, codes, c->given.values[2]);
-    if (whole) return number(whole);
+    ir_node *codes = c->given.values[1].node;
+    if (a->level && can_replay_wide(a, a->level, &(uint32_t){MAX_WIDENED_NODES})) return number(level_of(s, a, codes, c->given.values[2]));
     ir_node *elements[IR_WIDE_LANES];
     for (uint32_t i = 0; i < IR_WIDE_LANES; i++)
         elements[i] = level_of(s, a, ir_extract(s->b, codes, i), c->given.values[2]);
@@ -127,8 +127,9 @@ static value point_bytes(specialiser *s, const primitive_call *c) {
     if (!a->point_bytes)
         fail(s, "test EK_POINT_UNIT first", "the levels of '%s' are no bytes", a->format->name);
     ir_root *table = ir_table(s->b, "points", a->point_bytes, a->point_slots << a->code_bits);
-    ir_node *word = ir_with(s->b, IR_AND, c->given.values[1].node, (a->point_slots << a->code_bits) / 4 - 1);
-    return number(ir_load(s->b, table, ir_with(s->b, IR_SHL, word, 2), ir_scalar_type(IR_I32), 4, 4));
+    const uint32_t bytes = c->detail;
+    ir_node *entry = ir_with(s->b, IR_AND, c->given.values[1].node, (a->point_slots << a->code_bits) / bytes - 1);
+    return number(ir_load(s->b, table, ir_with(s->b, IR_MUL, entry, bytes), (ir_type){IR_I32, (uint8_t)(bytes / 4)}, bytes, bytes));
 }
 
 static value weight(specialiser *s, const primitive_call *c) {
@@ -175,6 +176,18 @@ static value run_scale(specialiser *s, const primitive_call *c) {
     return number(replay_one_of(&r, scales, runs->count, c->given.values[2].node));
 }
 
+static value run_scales(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const run_layout *runs = runs_of(s, c);
+    const value *given = c->given.values;
+    const bool zero_point = a->zero_point && ir_equals(given[3].node, ZERO_POINT);
+    const uint32_t term = zero_point ? ZERO_POINT : index_argument(s, c, 3, a->wide_scales ? a->terms : 0);
+    const uint32_t first = runs->values[(size_t)index_argument(s, c, 2, runs->count) * length_argument(s, c)];
+    replayer r = {.s = s, .analysis = a, .block = given[4], .params = given[6], .lanes = IR_MAX_LANES,
+                  .block_offset = index_argument(s, c, 5, UINT32_MAX), .word_type = c->given.types[4]->element};
+    return number(replay_wide(&r, a->values[first % a->format->stored].scales[term]));
+}
+
 static value run_group(specialiser *s, const primitive_call *c) {
     const format_analysis *a = successful_analysis(s, c);
     const run_layout *runs = runs_of(s, c);
@@ -194,6 +207,18 @@ static value segment_bits(specialiser *s, const primitive_call *c) {
 static value segment_start(specialiser *s, const primitive_call *c) {
     const run_layout *runs = runs_of(s, c);
     return pick(s, c->given.values[2], runs->starts[index_argument(s, c, 3, runs->segments)], runs->count);
+}
+
+static value segment_lead(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = runs_of(s, c);
+    const uint32_t *starts = runs->starts[index_argument(s, c, 2, runs->segments)];
+    uint32_t bounds[2] = {7, 0};
+    for (uint32_t run = 0; run < runs->count; run++) {
+        if (starts[run] % 8 < bounds[0]) bounds[0] = starts[run] % 8;
+        if (starts[run] % 8 > bounds[1]) bounds[1] = starts[run] % 8;
+    }
+    count_steps(s, runs->count / 8);
+    return integer_of(s, &type_u32, bounds[index_argument(s, c, 3, 2)]);
 }
 
 static value sign_bits(specialiser *s, const primitive_call *c) {
@@ -229,14 +254,17 @@ const primitive run_primitives[] = {
     {"ek_point_level", point_level, 0},
     {"ek_level_size", level_size, 0},
     {"ek_point_size", point_size, 0},
-    {"ek_point_bytes", point_bytes, 0},
+    {"ek_point_bytes", point_bytes, 4},
+    {"ek_point_eight_bytes", point_bytes, 8},
     {"ek_weight", weight, 0},
     {"ek_run_count", run_count, 0},
     {"ek_run_value", run_value, 0},
     {"ek_run_filled", run_filled, 0},
     {"ek_run_scale", run_scale, 0},
+    {"ek_run_scales", run_scales, 0},
     {"ek_run_group", run_group, 0},
     {"ek_run_segments", run_segments, 0},
+    {"ek_segment_lead", segment_lead, 0},
     {"ek_segment_bits", segment_bits, 0},
     {"ek_segment_start", segment_start, 0},
     {"ek_sign_bits", sign_bits, 0},

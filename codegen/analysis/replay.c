@@ -24,7 +24,7 @@ static ir_node *replay_load(replayer *r, const ir_node *like, ir_node *offset) {
     return ir_compose(s->b, elements, like->type.lanes);
 }
 
-static ir_node *rebuild(replayer *r, const ir_node *like, ir_node **operands) {
+ir_node *replay_operation(replayer *r, const ir_node *like, ir_node **operands) {
     ir_builder *b = r->s->b;
     count_step(r->s);
     switch (like->op) {
@@ -41,7 +41,7 @@ replayer replayer_in_place(format_analysis *a) {
         .s = a->s, .analysis = a, .params = object_address(a->s, object_for_root(a->s, a->params))};
 }
 
-static ir_node *replayed(const replayer *r, const ir_node *node) {
+ir_node *replayed(const replayer *r, const ir_node *node) {
     for (uint32_t i = 0; i < r->done.count; i++)
         if (r->done.items[i].from == node) return r->done.items[i].to;
     return NULL;
@@ -52,25 +52,7 @@ ir_node *replay(replayer *r, ir_node *node) {
     ir_node *operands[IR_MAX_LANES] = {0};
     for (uint32_t i = 0; i < node->operand_count; i++)
         operands[i] = replay(r, node->operands[i]);
-    ir_node *copy = rebuild(r, node, operands);
-    LIST_PUSH(r->s->memory, r->done, {node, copy});
-    return copy;
-}
-
-ir_node *replay_wide(replayer *r, ir_node *node) {
-    ir_builder *b = r->s->b;
-    if (replayed(r, node)) return replayed(r, node);
-    if (ir_is_const(node)) return ir_splat(b, ir_const(b, node->type.scalar, node->bits), IR_WIDE_LANES);
-    const ir_op op = node->op == IR_U2F && node->operands[0]->zeros >> 31 ? IR_S2F : node->op;
-    if (node->type.lanes > 1 || node->type.scalar == IR_BOOL ||
-        !(ir_has_wide_form(op) || op == IR_WIDEN_HALF))
-        return NULL;
-    ir_node *x = replay_wide(r, node->operands[0]);
-    ir_node *y = x && node->operand_count > 1 ? replay_wide(r, node->operands[1]) : NULL;
-    if (!x || (node->operand_count > 1 && !y)) return NULL;
-    if (op == IR_WIDEN_HALF)
-        return x->op == IR_WIDEN_SHORTS ? ir_wide(b, IR_WIDEN_HALVES, x->operands[0], NULL, NULL) : NULL;
-    ir_node *copy = ir_wide(b, op, x, y, NULL);
+    ir_node *copy = replay_operation(r, node, operands);
     LIST_PUSH(r->s->memory, r->done, {node, copy});
     return copy;
 }
@@ -133,5 +115,5 @@ ir_node *replay_one_of(replayer *r, ir_node *const *nodes, uint32_t count, ir_no
             column[i] = nodes[i]->operands[operand];
         operands[operand] = replay_one_of(r, column, count, index);
     }
-    return rebuild(r, nodes[0], operands);
+    return replay_operation(r, nodes[0], operands);
 }

@@ -13,11 +13,11 @@ typedef enum { IR_VOID, IR_BOOL, IR_I32, IR_F32, IR_I64, IR_F64 } ir_scalar;
 
 typedef struct {
     uint8_t scalar; /* an ir_scalar */
-    uint8_t lanes;  /* 1, or the elements of an i32 or f32 vector: 2, 4 or IR_WIDE_LANES */
+    uint8_t lanes;  /* 1, or the elements of an i32 or f32 vector: 2, 4, 8 or 16 */
 } ir_type;
 
 /* A *wide* vector is a SIMD register, and exists only where lanes are serial. */
-enum { IR_WIDE_LANES = 8, IR_MAX_LANES = IR_WIDE_LANES };
+enum { IR_WIDE_LANES = 8, IR_MAX_LANES = 2 * IR_WIDE_LANES };
 
 typedef enum {
     IR_ATOMIC_ADD,
@@ -153,7 +153,7 @@ static inline bool ir_same_type(ir_type a, ir_type b) {
 }
 
 static inline bool ir_is_wide(ir_type type) {
-    return type.lanes == IR_WIDE_LANES;
+    return type.lanes == IR_WIDE_LANES || type.lanes == IR_MAX_LANES;
 }
 
 static inline bool ir_is_const(const ir_node *node) {

@@ -64,12 +64,15 @@ ir_node *ir_compose_wide(ir_builder *b, ir_node *const *elements) {
 ir_node *ir_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     const uint32_t one = 0x3f800000, minus_zero = 0x80000000;
     if (ir_has_wide_form(op)) return ir_apply(b, op, x, y, z);
+    if (op == IR_LOW_HALVES && x->op == IR_AND && all_are(x->operands[1], 0xffff)) x = x->operands[0];
     if (op == IR_MULTIPLY_ADD && all_are(z, minus_zero)) return ir_binary(b, IR_FMUL, x, y);
     if (op == IR_MULTIPLY_ADD && all_are(y, one)) return ir_binary(b, IR_FADD, x, z);
     ir_node *operands[] = {x, y, z};
-    const bool words = op == IR_WIDEN_BYTES || op == IR_WIDEN_SIGNED_BYTES || op == IR_WIDEN_SHORTS;
+    const bool words = op == IR_WIDEN_BYTES || op == IR_WIDEN_SIGNED_BYTES || op == IR_WIDEN_SHORTS || (op >= IR_JOIN && op <= IR_UNSIGNED_DOT);
+    const uint8_t lanes = op == IR_JOIN ? 2 * x->type.lanes : ir_is_wide(x->type) ? x->type.lanes : IR_WIDE_LANES;
+    b->has_byte_dots |= op == IR_SMALL_DOT || op == IR_UNSIGNED_DOT;
     return ir_share(b, &(ir_node){.op = op,
-                                  .type = {words ? IR_I32 : IR_F32, IR_WIDE_LANES},
+                                  .type = {words ? IR_I32 : IR_F32, lanes},
                                   .operands = operands,
                                   .operand_count = (uint8_t)ir_ops[op].operands});
 }

@@ -73,7 +73,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_BITCAST] = "nn",
     [IR_WIDEN_HALF] = "fi",
     [IR_SELECT] = "ab==",
-    [IR_COMPOSE] = "nn<<<<<<<",
+    [IR_COMPOSE] = "nn<<<<<<<<<<<<<<<",
     [IR_EXTRACT] = "nn",
     [IR_LOAD] = "nw",
     [IR_STORE] = "vwn",
@@ -126,6 +126,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_WIDEN_SHORTS] = "in",
     [IR_WIDEN_HALVES] = "fn",
     [IR_SPLAT_HALF] = "fw",
+    [IR_LOW_HALVES] = "fi", [IR_JOIN] = "inn", [IR_ZIP_LOW] = "iii", [IR_ZIP_HIGH] = "iii", [IR_LOOKUP_BYTES] = "iii", [IR_LOOKUP_128] = "iiii", [IR_BLEND_BYTES] = "iiii", [IR_PICK_FIELDS] = "iii", [IR_EVEN_FOURS] = "iii", [IR_ODD_FOURS] = "iii", [IR_SMALL_DOT] = "iiii", [IR_UNSIGNED_DOT] = "iiii",
     [IR_PRINT] = "vwwwwwwww",
     [IR_PREFETCH] = "vw",
 };

@@ -66,6 +66,7 @@ static const primitive *primitive_named(specialiser *s, const char *name) {
     count_steps(s, SEARCH_STEPS);
     const primitive *found = find_primitive(general_primitives, name);
     if (!found) found = find_primitive(run_primitives, name);
+    if (!found) found = find_primitive(rank_primitives, name);
     if (!found) found = find_primitive(half_primitives, name);
     if (!found) found = find_primitive(report_primitives, name);
     if (!found) found = find_primitive(printf_primitives, name);

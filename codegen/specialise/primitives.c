@@ -53,7 +53,7 @@ static value target_fact(specialiser *s, const primitive_call *c) {
     enum { FACT_ASYNC_COPIES = 7 };
     const uint32_t facts[] = {t->team_width,       t->subgroups,      t->serial_lanes, t->max_lanes,
                               t->max_shared_bytes, t->byte_addressed, t->matrices,     t->async_copies,
-                              t->warpgroups,       t->max_bindings};
+                              t->warpgroups,       t->max_bindings, t->vectors_of_16};
     const uint64_t fact = (uint64_t)known_integer(s, c->given.values[0], "the fact");
     if (fact >= COUNT_OF(facts)) fail(s, "name an ek_target_fact", "there is no such fact");
     if (fact == FACT_ASYNC_COPIES && s->instance) s->instance->variant->asks_async_copies = true;
@@ -123,6 +123,21 @@ const primitive general_primitives[] = {
     {"ek_widen_bytes", wide_operation, IR_WIDEN_BYTES},
     {"ek_widen_shorts", wide_operation, IR_WIDEN_SHORTS},
     {"ek_widen_halves", wide_operation, IR_WIDEN_HALVES},
+    {"ek_multiply_add_16", wide_operation, IR_MULTIPLY_ADD},
+    {"ek_larger_16", wide_operation, IR_LARGER},
+    {"ek_to_floats_16", wide_operation, IR_S2F},
+    {"ek_join_fours", wide_operation, IR_JOIN},
+    {"ek_join_eights", wide_operation, IR_JOIN},
+    {"ek_zip_low", wide_operation, IR_ZIP_LOW},
+    {"ek_zip_high", wide_operation, IR_ZIP_HIGH},
+    {"ek_lookup_bytes", wide_operation, IR_LOOKUP_BYTES},
+    {"ek_lookup_128", wide_operation, IR_LOOKUP_128},
+    {"ek_blend_bytes", wide_operation, IR_BLEND_BYTES},
+    {"ek_pick_fields", wide_operation, IR_PICK_FIELDS},
+    {"ek_even_fours", wide_operation, IR_EVEN_FOURS},
+    {"ek_odd_fours", wide_operation, IR_ODD_FOURS},
+    {"ek_small_dot", wide_operation, IR_SMALL_DOT},
+    {"ek_unsigned_dot", wide_operation, IR_UNSIGNED_DOT},
     {"ek_to_floats", wide_operation, IR_S2F},
     {"__builtin_inff", special_float, false},
     {"__builtin_nanf", special_float, true},

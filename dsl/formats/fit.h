@@ -125,15 +125,16 @@ static inline float fit_again(const fit_shape *s, const fit_group *g, fit_line *
 
 /* Trial t of the lines that put the group's extremes on, or a little within or past, the outer levels. */
 static inline fit_line fit_trial(const fit_shape *s, codec_range range, uint32_t t) {
+    const uint32_t pair = t / 2;
     const float top = fit_level(s, s->codes - 1), bottom = fit_level(s, 0);
     if (s->minima != FIT_NO_MINIMA) {
         const float low = s->minima == FIT_POSITIVE_MINIMA && range.low > 0.0f ? 0.0f : range.low;
-        const float past = 0.2f * (float)(t / 2) - 0.4f, scale = (range.high - low) / (top + past);
+        const float past = 0.2f * (float)pair - 0.4f, scale = (range.high - low) / (top + past);
         return (fit_line){scale, -low - (t % 2 ? past * scale : 0.0f)};
     }
     const float peak = -range.low > range.high ? range.low : range.high;
     if (s->levels)
-        return (fit_line){peak / ((t % 2 ? top : bottom) * (0.91f + 0.035f * (float)(t / 2))), 0.0f};
+        return (fit_line){peak / ((t % 2 ? top : bottom) * (0.91f + 0.035f * (float)pair)), 0.0f};
     return (fit_line){peak / (bottom + (s->codes > 16 ? 0.2f : 0.14f) * ((float)t - 5.0f)), 0.0f};
 }
 
@@ -168,12 +169,13 @@ static inline void fit_integers(const fit_shape *s, const fit_group *g, fit_line
                   minimum = fit_integer_below(s, line.minimum, dmin);
     float least = 0.0f;
     for (int32_t t = 0; t < (s->minima == FIT_NO_MINIMA ? 2 : 4); t++) {
+        const int32_t up = t / 2;
         const float error =
-            fit_error(s, g, (fit_line){d * (float)(scale + t % 2), dmin * (float)(minimum + t / 2)});
+            fit_error(s, g, (fit_line){d * (float)(scale + t % 2), dmin * (float)(minimum + up)});
         if (t > 0 && !(error < least)) continue;
         least = error;
         fit->scales[group] = scale + t % 2;
-        fit->minima[group] = minimum + t / 2;
+        fit->minima[group] = minimum + up;
     }
 }
 
@@ -204,8 +206,9 @@ static inline void fit_scales(const fit_shape *s, const float *x, const float *i
 
 /* The code of value i. */
 static inline uint32_t fit_code(const fit_shape *s, const fitted_block *fit, const float *x, uint32_t i) {
-    const float scale = ek_f16_to_f32(fit->d) * (float)fit->scales[i / s->length],
-                minimum = ek_f16_to_f32(fit->dmin) * (float)fit->minima[i / s->length];
+    const uint32_t group = i / s->length;
+    const float scale = ek_f16_to_f32(fit->d) * (float)fit->scales[group],
+                minimum = ek_f16_to_f32(fit->dmin) * (float)fit->minima[group];
     return fit_nearest(s, (fit_input(x[i]) + minimum) * codec_reciprocal(scale));
 }
 

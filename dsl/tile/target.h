@@ -4,6 +4,8 @@
 
 #include "tile/common.h"
 
+enum { CPU_LINE = 64 /* bytes in a line of the cache */ };
+
 /* Whether to use the schedules for CPUs, in which a workgroup is one lane with SIMD vectors. */
 static inline bool target_is_cpu(void) {
     return ek_target(EK_SERIAL_LANES) && !ek_option("teams_on_cpu", 0);

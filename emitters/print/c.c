@@ -10,14 +10,21 @@
 typedef struct {
     const char *variant;
     const char *architecture; /* the macro that compilers define for it */
-    const char *attributes;   /* of a function that uses the instructions */
-    const snippet *vectors;
+    const char *features;     /* for the attribute `target`, or null */
+    bool only_for_dots;
+    uint32_t vectors_of_16;
+    const snippet *vectors, *integers;
 } instruction_set;
 
+#define AVX2 "avx2,fma,f16c"
+
 static const instruction_set instruction_sets[] = {
-    {"avx2", "__x86_64__", "EK_TARGET ", c_avx2_vectors},
-    {"neon", "__aarch64__", "", c_neon_vectors},
-    {"scalar", NULL, "", c_portable_vectors},
+    {"avx512", "__x86_64__", AVX2 ",avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi", true, 32, c_avx2_vectors, c_avx512_integers},
+    {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, c_avxvnni_integers},
+    {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, c_avx2_integers},
+    {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, c_dotprod_integers},
+    {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, c_neon_integers},
+    {"scalar", NULL, NULL, false, 8, c_portable_vectors, c_portable_integers},
 };
 
 static const instruction_set *instruction_set_of(const target_facts *facts) {
@@ -35,7 +42,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                                   .prints = true,
                                   .variant = set->variant,
                                   .instructions = set->architecture ? set->variant : NULL,
-                                  .respells_previous = i > 0 && set->architecture,
+                                  .only_for_dots = set->only_for_dots, .vectors_of_16 = set->vectors_of_16,
                                   .team_width = 4,
                                   .serial_lanes = true,
                                   .byte_addressed = true,
@@ -68,7 +75,7 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
                     array);
         return;
     }
-    text_printf(out, "    _Alignas(%d) unsigned char %s", root->access_widths & 32 ? 32 : 16, info->name);
+    text_printf(out, "    _Alignas(%d) unsigned char %s", root->access_widths & 64 ? 64 : root->access_widths & 32 ? 32 : 16, info->name);
     if (has_lane_copies(p, root)) text_printf(out, "[%s]", spell_value(p, p->kernel->lanes));
     text_printf(out, "[%s];\n", spell_value(p, root->bytes));
 }
@@ -114,7 +121,7 @@ static void frame(printer *p, text *out) {
         if (p->kernel->roots.items[i]->space != IR_BUFFER)
             declare_array(p, &arrays, p->kernel->roots.items[i]);
     print_section(out, &p->functions);
-    text_printf(out, "%sstatic void ek_workgroup(", instruction_set_of(p->facts)->attributes);
+    text_printf(out, "%sstatic void ek_workgroup(", instruction_set_of(p->facts)->features ? "EK_TARGET " : "");
     text_add(&call, "        ek_workgroup(");
     list_parameters(p, out, &call);
     text_add(out, ") {\n");
@@ -207,9 +214,9 @@ static const snippet snippets[] = {
 };
 
 static const dialect c = {
-    .words = {[1] = "uint32_t", [2] = "ek_u32x2", [4] = "ek_u32x4", [8] = "ek_u32x8"},
+    .words = {[1] = "uint32_t", [2] = "ek_u32x2", [4] = "ek_u32x4", [8] = "ek_u32x8", [16] = "ek_u32x16"},
     .signed_words = {[1] = "int32_t"},
-    .floats = {[1] = "float", [2] = "ek_f32x2", [4] = "ek_f32x4", [8] = "ek_f32x8"},
+    .floats = {[1] = "float", [2] = "ek_f32x2", [4] = "ek_f32x4", [8] = "ek_f32x8", [16] = "ek_f32x16"},
     .float_suffix = "f",
     .value = "$T $0",
     .variable = "$T $0",
@@ -273,7 +280,10 @@ static const dialect c = {
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
     const instruction_set *set = instruction_set_of(facts);
     dialect language = c;
-    language.more_snippets = set->vectors;
+    const snippet target[] = {{"EK_TARGET", set->features ? arena_printf(out->memory, "#define EK_TARGET __attribute__((target(\"%s\")))", set->features) : "#define EK_TARGET"}, {NULL, NULL}};
+    language.more_snippets[0] = target;
+    language.more_snippets[1] = set->vectors;
+    language.more_snippets[2] = set->integers;
     /* ISO C forbids an empty file. */
     if (set->architecture)
         text_printf(out, "#ifndef %s\ntypedef int ek_nothing;\n#else\n", set->architecture);

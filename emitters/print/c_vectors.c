@@ -150,8 +150,7 @@ const snippet c_portable_vectors[] = {
 };
 
 const snippet c_avx2_vectors[] = {
-    {"__m256i __m256 __m128i", "#include <immintrin.h>"},
-    {"EK_TARGET", "#define EK_TARGET __attribute__((target(\"avx2,fma,f16c\")))"},
+    {"__m512i __m512 __m256i __m256 __m128i", "#include <immintrin.h>"},
     {U, "typedef __m256i " U ";"},
     {F, "typedef __m256 " F ";"},
     {"ek_half", "EK_TARGET static inline float ek_half(uint32_t bits) {\n"

@@ -348,7 +348,7 @@ static const dialect cuda = {
         },
     .opening = "",
     .snippets = snippets,
-    .more_snippets = cuda_warpgroup_snippets,
+    .more_snippets = {cuda_warpgroup_snippets},
     .spell_warpgroup = cuda_spell_warpgroup,
     .frame = frame,
 };

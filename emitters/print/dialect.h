@@ -76,7 +76,7 @@ typedef struct {
     const char *opening;     /* the start of every file */
     const snippet *snippets; /* these follow it; the last has no words */
     /* More of them, or null. For C, each operation on wide vectors is a function there: ek_f32x8_fadd. */
-    const snippet *more_snippets;
+    const snippet *more_snippets[3];
     /* The operations that take lists. Their values have a type of the dialect's own. */
     const char *(*spell_warpgroup)(printer *p, const ir_node *node);
     /* Appends the rest of the file: the declarations and the entry point around the printer's parts. */

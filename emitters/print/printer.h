@@ -57,6 +57,8 @@ typedef enum {
     ACCESS_F32X4,
     ACCESS_U32X8,
     ACCESS_F32X8,
+    ACCESS_U32X16,
+    ACCESS_F32X16,
     ACCESS_KINDS
 } access_kind;
 

@@ -115,8 +115,8 @@ static int64_t row_step(const trial *t, int64_t rows) {
     return t->sampled ? rows / SAMPLED_ROWS | 1 : 1;
 }
 
-/* `rounded` has the same rows by rounded_dot, or is null. */
-static void expect_rows(trial *t, int64_t first, const measured *rows, const measured *rounded,
+/* `rounded` has the same rows by rounded_dot, or is null. `halves` allows operands of binary16. */
+static void expect_rows(trial *t, int64_t first, const measured *rows, const measured *rounded, bool halves,
                         int64_t count) {
     const int64_t step = row_step(t, count), length = step > 1 ? 1 : count;
     for (int64_t row = 0; row < count; row += step * length) {
@@ -124,7 +124,7 @@ static void expect_rows(trial *t, int64_t first, const measured *rows, const mea
                                   .place = "",
                                   .first = first + row,
                                   .count = length,
-                                  .slack = rounded ? rounded_slack(rounded + row, length) : 0};
+                                  .slack = halves ? rounded_slack(rounded + row, length) : 0, .byte_slack = rounded ? byte_slack(rounded + row, length) : 0};
         expected_float *floats = trial_expect(t, trial_find(t, "y"), run);
         for (int64_t i = 0; i < length; i++)
             floats[i] = expect_measured(rows[row + i], LINEAR_CONSTANT);
@@ -228,7 +228,7 @@ static const measured *linear_column(const trial *t, const subject *s, int64_t i
 
 static void expect_linear(trial *t, const subject *s) {
     for (int64_t i = 0; i < y_columns(t); i++)
-        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot), NULL,
+        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot), s->fast ? linear_column(t, s, i, rounded_dot) : NULL, false,
                     trial_int(t, "n_rows", 0));
 }
 
@@ -288,7 +288,7 @@ static void expect_many(trial *t, const subject *s) {
     const int64_t rows = trial_int(t, "n_rows", 0), columns = y_columns(t);
     for (int64_t i = columns - 1; i >= 0; i -= t->sampled ? columns / 4 | 1 : 1)
         expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot),
-                    s->fast ? linear_column(t, s, i, rounded_dot) : NULL, rows);
+                    s->fast ? linear_column(t, s, i, rounded_dot) : NULL, s->fast, rows);
 }
 
 static void describe_many(workload *w, const subject *s) {
@@ -342,7 +342,7 @@ static void expect_qkv(trial *t, const subject *s) {
     qkv_parts(s, parts);
     for (int64_t i = 0, first = 0; i < QKV_PARTS; i++) {
         const int64_t rows = trial_int(t, parts[i].rows, 0);
-        expect_rows(t, first, products_of(t, &parts[i], 0, row_step(t, rows), measured_dot), NULL, rows);
+        expect_rows(t, first, products_of(t, &parts[i], 0, row_step(t, rows), measured_dot), s->fast ? products_of(t, &parts[i], 0, row_step(t, rows), rounded_dot) : NULL, false, rows);
         first += rows;
     }
 }

@@ -185,7 +185,7 @@ static void expect_product(trial *t, const subject *s, const product *p, int64_t
                                       .place = places[c],
                                       .first = first,
                                       .count = count,
-                                      .slack = s->fast ? rounded_slack(rounded + c * count, count) : 0};
+                                      .slack = s->fast ? rounded_slack(rounded + c * count, count) : 0, .byte_slack = s->fast ? byte_slack(rounded + c * count, count) : 0};
             memcpy(trial_expect(t, y.argument, run), sums + c * count, (size_t)count * sizeof *sums);
         }
     }

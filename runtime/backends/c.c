@@ -78,7 +78,7 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     info->max_groups[1] = info->max_groups[2] = UINT16_MAX;
     info->memory_bytes = ekrt_host_memory_bytes();
     info->cache_bytes = ekrt_processor_cache_bytes();
-    device->features = MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | ekrt_processor_features();
+    device->features = MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | MANIFEST_INTEGER_DOT | ekrt_processor_features();
     return set_threads(device, options->threads);
 }
 

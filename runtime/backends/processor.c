@@ -11,6 +11,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 static uint64_t system_value(int name) {
@@ -33,7 +35,15 @@ uint32_t ekrt_processor_features(void) {
      */
     unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
     const bool halves = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-    return halves && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? MANIFEST_AVX2 : 0;
+    if (!halves || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
+    const bool vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi");
+    return MANIFEST_AVX2 | (vnni ? MANIFEST_AVXVNNI : 0) | (avx512 ? MANIFEST_AVX512 : 0);
+#elif defined(__aarch64__) && defined(__linux__)
+    return MANIFEST_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? MANIFEST_DOTPROD : 0);
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+    return MANIFEST_NEON | MANIFEST_DOTPROD;
 #elif defined(__aarch64__)
     return MANIFEST_NEON;
 #else

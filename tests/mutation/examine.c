@@ -62,7 +62,7 @@ static void run_widely(tester *t, const examinee *e) {
         s.model->expect(&call, &s);
         const launch_choice launch = {.instance = e->instance, .variant = e->variant};
         conclude_on_fault(r, trial_execute(&memory, &call, where, &launch, &status, &results));
-        conclude_on_fault(r, results_compare(&memory, &call, results, &worst));
+        conclude_on_fault(r, results_compare(&memory, &call, where, e->instance, results, &worst));
         for (uint32_t j = 0; j < call.arguments.count; j++)
             if (results[j]) r->digest = ekrt_hash(r->digest, results[j], call.arguments.items[j]->size);
         arena_release(&memory);

@@ -169,7 +169,7 @@ static void check_at(race *r, entrant *e, int64_t size) {
         uint8_t **results = NULL;
         double worst = 0;
         const char *fault = trial_execute(&memory, &call, s->where, &launch, &status, &results);
-        if (!fault) fault = results_compare(&memory, &call, results, &worst);
+        if (!fault) fault = results_compare(&memory, &call, s->where, launch.instance, results, &worst);
         if (fault && status != EKRT_UNSUPPORTED) reject(r, e, words, fault);
     }
     arena_release(&memory);

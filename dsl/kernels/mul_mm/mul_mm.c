@@ -5,9 +5,11 @@
 #include "kernels/mul_mm/cpu.h"
 #include "kernels/mul_mm/fma.h"
 #include "kernels/mul_mm/mma_plan.h"
+#include "kernels/mul_mv/cpu_integers.h"
 
 static inline void plan_mul_mm(const ek_format *format, ek_precision precision, const uint8_t *matrix,
                                const uint8_t *params, float *y, const product_operands *p) {
+    if (target_is_cpu() && plan_integer_products(format, precision, true, matrix, params, y, p)) return;
     if (target_is_cpu())
         plan_mul_mm_cpu(format, matrix, params, y, p);
     else if (gemm_applies(format, precision))

@@ -108,33 +108,40 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
     }
 }
 
+/* Multiplies the rows from `first` to `end` by `columns` columns. */
+static inline void cpu_product(const ek_format *format, uint32_t columns, const uint8_t *matrix, const uint8_t *params,
+                               const float *x, float *y, const product_layout *layout, uint32_t first_column, uint32_t first, uint32_t end) {
+    const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
+    const cpu_format f = cpu_format_with(cut_into_runs(format, unit * format->values, RUN_MAX_LENGTH, true));
+    const uint32_t units = max_u32(1, CPU_PASS_FLOATS / (columns * SIMD_WIDTH * cpu_row_vectors(&f))),
+                   pass_blocks = units * unit, stride = units * cpu_row_vectors(&f);
+    report_cpu("matrix", &f);
+    ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[columns * stride];
+    const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
+    if (costs_are_wanted()) report_cpu_cost("matrix", &d, matrix);
+    for (uint32_t done = 0; done == 0 || done < layout->row_blocks; done += pass_blocks) {
+        const cpu_pass pass = {.matrix = matrix,
+                               .x = x,
+                               .y = y,
+                               .layout = layout,
+                               .done = done,
+                               .blocks = min_u32(pass_blocks, layout->row_blocks - done),
+                               .first_column = first_column,
+                               .columns = columns,
+                               .arranged = arranged,
+                               .stride = stride};
+        cpu_multiply_rows(&d, &pass, first, end);
+    }
+}
+
 EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns, const uint8_t *matrix,
                      const uint8_t *params, const float *x, float *y, const int32_t *indices,
                      product_layout layout, product_batch batch, uint32_t group_rows) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
-    const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
-    const cpu_format f = cpu_format_with(cut_into_runs(format, unit * format->values, RUN_MAX_LENGTH, true));
-    const uint32_t units = max_u32(1, CPU_PASS_FLOATS / (tile_columns * SIMD_WIDTH * cpu_row_vectors(&f))),
-                   pass_blocks = units * unit, stride = units * cpu_row_vectors(&f);
-    report_cpu("matrix", &f);
-    ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[tile_columns * stride];
-    const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
-    if (costs_are_wanted()) report_cpu_cost("matrix", &d, matrix);
-    const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows);
-    for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
-        const cpu_pass pass = {.matrix = matrix + entry.matrix,
-                               .x = x + entry.x,
-                               .y = y + entry.y,
-                               .layout = &layout,
-                               .done = done,
-                               .blocks = min_u32(pass_blocks, layout.row_blocks - done),
-                               .first_column = ek_group_id(1) * tile_columns,
-                               .columns = tile_columns,
-                               .arranged = arranged,
-                               .stride = stride};
-        cpu_multiply_rows(&d, &pass, first, end);
-    }
+    const uint32_t first = ek_group_id(0) * group_rows;
+    cpu_product(format, tile_columns, matrix + entry.matrix, params, x + entry.x, y + entry.y, &layout,
+                ek_group_id(1) * tile_columns, first, min_u32(first + group_rows, layout.n_rows));
 }
 
 static inline void plan_mul_mv_cpu(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,

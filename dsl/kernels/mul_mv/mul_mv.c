@@ -1,5 +1,5 @@
 /* mul_mv: a quantised matrix times a few columns. Memory bandwidth bounds it. */
-#include "kernels/mul_mv/cpu.h"
+#include "kernels/mul_mv/cpu_integers.h"
 #include "kernels/mul_mv/fma.h"
 
 enum { MUL_MV_MAX_COLUMNS = 8 };
@@ -7,10 +7,10 @@ enum { MUL_MV_MAX_COLUMNS = 8 };
 static inline void plan_mul_mv(const ek_format *format, uint32_t tile_columns, ek_precision precision,
                                const uint8_t *matrix, const uint8_t *params, float *y,
                                const product_operands *p) {
-    if (target_is_cpu())
-        plan_mul_mv_cpu(format, tile_columns, matrix, params, y, p);
-    else
+    if (!target_is_cpu())
         plan_mul_mv_fma(format, tile_columns, precision, matrix, params, y, p);
+    else if (!plan_integer_products(format, precision, tile_columns > 1, matrix, params, y, p))
+        plan_mul_mv_cpu(format, tile_columns, matrix, params, y, p);
 }
 
 EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

@@ -9,7 +9,6 @@
 #include "tile/decode/f32.h"
 
 enum {
-    CPU_LINE = 64, /* bytes in a line of the cache */
     CPU_TABLE_BITS = 5,
     CPU_TABLE_VECTORS = (1 << CPU_TABLE_BITS) / SIMD_WIDTH,
     CPU_GROUPS_PER_THREAD =

@@ -33,12 +33,7 @@ typedef struct {
 } segment_shape;
 
 static inline segment_shape segment_shape_of(const row_runs *row, uint32_t segment) {
-    uint32_t least = 7, most = 0;
-    EK_UNROLL for (uint32_t run = 0; run < row->period_runs; run++) {
-        const uint32_t lead = ek_segment_start(row->format, row->length, run, segment) % 8;
-        least = min_u32(least, lead);
-        most = max_u32(most, lead);
-    }
+    const uint32_t least = ek_segment_lead(row->format, row->length, segment, 0), most = ek_segment_lead(row->format, row->length, segment, 1);
     const uint32_t bits = ek_segment_bits(row->format, row->length, segment);
     const uint32_t bytes = ceil_div_u32(least + bits, 8);
     return (segment_shape){least, most - least, bytes == ceil_div_u32(most + bits, 8) ? bytes : 0};
@@ -56,19 +51,12 @@ static inline bool has_simd_codes(const row_runs *row) {
 /* How many bits, from `bit` on, are stored side by side in each of eight slots' codes. `sources` receives
  * where they start. */
 static inline uint32_t shared_stretch(const row_runs *row, uint32_t slot, uint32_t bit, uint32_t *sources) {
-    const ek_format *format = row->format;
-    const uint32_t run_length = row->length;
-    uint32_t end = row->code_bits;
-    EK_UNROLL for (uint32_t i = slot; i < slot + SIMD_WIDTH; i++) {
-        const uint32_t origin = ek_code_bit(format, run_length, i, bit) - bit;
-        uint32_t next = bit + 1;
-        EK_UNROLL while (next < end && ek_code_bit(format, run_length, i, next) == origin + next) {
-            next++;
-        }
-        sources[i - slot] = origin + bit;
-        end = next;
+    uint32_t length = row->code_bits;
+    EK_UNROLL for (uint32_t i = 0; i < SIMD_WIDTH; i++) {
+        sources[i] = ek_code_bit(row->format, row->length, slot + i, bit);
+        length = min_u32(length, ek_code_stretch(row->format, row->length, slot + i, bit));
     }
-    return end - bit;
+    return length;
 }
 
 /* Whether eight fields of `bits` bits lie at the same place in neighbouring elements of `width` bits. */

@@ -90,14 +90,14 @@ static inline lookup lookup_points(const row_runs *row, uint32_t budget) {
 static inline bool codes_are_fp8(const row_runs *row) {
     const uint32_t mantissa = ek_analysed(row->format, EK_MANTISSA_BITS),
                    finite = ek_analysed(row->format, EK_FINITE_MAGNITUDES);
-    bool are = target_copies_async() && row->code_bits == 8 && row->length > 1 &&
+    bool are = row->code_bits == 8 && row->length > 1 &&
                ((mantissa == 3 && finite == 0x7f) || (mantissa == 2 && finite == 0x7c));
     EK_UNROLL for (uint32_t slot = 0; are && slot < row->length; slot++) {
         are = ek_code_stretch(row->format, row->length, slot, 0) == 8 &&
               ek_code_bit(row->format, row->length, slot, 0) ==
                   ek_code_bit(row->format, row->length, slot & ~1u, 0) + slot % 2 * 8;
     }
-    return are;
+    return are && target_copies_async();
 }
 
 /* What the levels are, in terms of those halves. */

@@ -7,7 +7,7 @@
 
 #include "tile/decode/codes.h"
 
-enum { POINT_MAX_SLOTS = 8, POINT_BYTE_BIAS = 128 };
+enum { POINT_MAX_SLOTS = 8, POINT_BYTE_BIAS = 128, MOST_SIGN_BITS = 8 };
 
 static inline bool points_are_bytes(const row_runs *row) {
     return row->point_slots >= 4 && ek_point_size(row->format, EK_POINT_UNIT) != 0.0f;
@@ -31,7 +31,7 @@ static inline bool slots_have_signs(const row_runs *row, uint32_t first, uint32_
 /* The parity of a slot's sign bits, in the lowest bit. */
 static inline uint32_t slot_parity(const row_runs *row, const run_codes *codes, uint32_t slot) {
     const uint32_t bits = ek_sign_bits(row->format, row->length, slot);
-    uint32_t sources[32], folded = 0;
+    uint32_t sources[MOST_SIGN_BITS], folded = 0;
     EK_UNROLL for (uint32_t bit = 0; bit < bits; bit++) {
         sources[bit] = ek_code_bit(row->format, row->length, slot, row->code_bits + bit);
     }
@@ -42,21 +42,26 @@ static inline uint32_t slot_parity(const row_runs *row, const run_codes *codes, 
     return ek_count_ones(folded);
 }
 
+/* How many slots from this one on, up to `most`, have one sign bit each, side by side. It is at least 1. */
+static inline uint32_t sign_stretch(const row_runs *row, uint32_t slot, uint32_t most) {
+    uint32_t length = 1;
+    EK_UNROLL while (length < most && ek_sign_bits(row->format, row->length, slot) == 1 && ek_sign_bits(row->format, row->length, slot + length) == 1 &&
+        ek_code_bit(row->format, row->length, slot + length, row->code_bits) == ek_code_bit(row->format, row->length, slot, row->code_bits) + length) {
+        length++;
+    }
+    return length;
+}
+
 /* Bit i is set if slot `first` + i is negative. Signs that are stored side by side are taken together. */
 static inline uint32_t run_signs(const row_runs *row, const run_codes *codes, uint32_t first,
                                  uint32_t count) {
     uint32_t signs = 0;
     EK_UNROLL for (uint32_t i = 0, length = 1; i < count; i += length) {
         const uint32_t bits = ek_sign_bits(row->format, row->length, first + i);
-        length = 1;
+        length = sign_stretch(row, first + i, count - i);
         if (bits > 1) signs |= slot_parity(row, codes, first + i) << i & 1u << i;
         if (bits != 1) continue;
         const uint32_t source = ek_code_bit(row->format, row->length, first + i, row->code_bits);
-        EK_UNROLL while (
-            i + length < count && ek_sign_bits(row->format, row->length, first + i + length) == 1 &&
-            ek_code_bit(row->format, row->length, first + i + length, row->code_bits) == source + length) {
-            length++;
-        }
         signs |= codes_moved(codes, source, length, i) & low_mask(length) << i;
     }
     return signs;

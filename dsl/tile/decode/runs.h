@@ -93,6 +93,18 @@ static inline uint32_t run_value(const row_runs *row, uint32_t run, uint32_t slo
            ek_run_value(row->format, row->length, run % row->period_runs, slot);
 }
 
+/* Whether each run is an aligned stretch of values, and all have them in the same order. A run's
+ * values are then at constant distances from each other, whatever the gaps in shared memory. */
+static inline bool runs_are_compact(const row_runs *block) {
+    bool compact = !block->padded;
+    EK_UNROLL for (uint32_t i = 0; compact && i < block->values; i++) {
+        const uint32_t run = i / block->length, slot = i % block->length;
+        compact = run_value(block, run, slot) == run_value(block, run, 0) / block->length * block->length +
+                                                     run_value(block, 0, slot) % block->length;
+    }
+    return compact;
+}
+
 static inline bool run_is_filled(const row_runs *row, uint32_t run, uint32_t slot) {
     return !row->padded || ek_run_filled(row->format, row->length, run % row->period_runs, slot);
 }

@@ -37,18 +37,6 @@ typedef struct {
     uint32_t rows;                  /* the rows in a tile */
 } slice_schedule;
 
-/* Whether each run is an aligned stretch of values, and all have them in the same order. A run's
- * values are then at constant distances from each other, whatever the gaps in shared memory. */
-static inline bool runs_are_compact(const row_runs *block) {
-    bool compact = !block->padded;
-    EK_UNROLL for (uint32_t i = 0; compact && i < block->values; i++) {
-        const uint32_t run = i / block->length, slot = i % block->length;
-        compact = run_value(block, run, slot) == run_value(block, run, 0) / block->length * block->length +
-                                                     run_value(block, 0, slot) % block->length;
-    }
-    return compact;
-}
-
 static inline bool slots_are_in_order(const row_runs *block) {
     bool ordered = true;
     EK_UNROLL for (uint32_t slot = 0; ordered && slot < block->length; slot++) {

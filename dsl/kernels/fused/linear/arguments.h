@@ -119,7 +119,7 @@ static inline void linear_product(const linear_call *c, bool many, uint32_t whic
     if (many)
         plan_mul_mm(c->format, c->precision, matrix, NULL, y, &p);
     else
-        plan_mul_mv(c->format, 1, EK_EXACT, matrix, NULL, y, &p);
+        plan_mul_mv(c->format, 1, c->precision, matrix, NULL, y, &p);
 }
 
 enum { EPILOGUE_LANES = 128 };
