@@ -9,8 +9,9 @@ typedef struct {
     const char *name;         /* "vulkan" */
     const char *variant;      /* "subgroup" */
     const char *instructions; /* a feature that the processor must have for this variant's SIMD, or null */
-    bool only_for_dots; /* it differs from a later variant only in its integer dot products */
-    uint32_t vectors_of_16; /* that its registers hold */
+    bool only_for_dots;       /* it differs from a later variant only in its integer dot products */
+    uint32_t least_vector;    /* the shortest vectors that gain from it */
+    uint32_t vectors_of_16;   /* that its registers hold */
     uint32_t team_width;      /* of its subgroups, or the width that the library's kernels should emulate */
     bool subgroups;           /* teams of team_width lanes are subgroup instructions */
     bool serial_lanes;        /* a workgroup is a loop over its lanes, on a CPU */

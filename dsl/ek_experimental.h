@@ -88,30 +88,36 @@ ek_u32x8 ek_widen_bytes(ek_u32x2 packed);
 ek_u32x8 ek_widen_shorts(ek_u32x4 packed);
 ek_f32x8 ek_widen_halves(ek_u32x4 packed);
 
-/* Vectors of sixteen are one register with AVX-512, and two or four elsewhere. They have the same operators. */
+/* Vectors of sixteen are one register with AVX-512, and two or four elsewhere. They have the same operators.
+ */
 typedef float ek_f32x16 __attribute__((vector_size(64)));
 typedef uint32_t ek_u32x16 __attribute__((vector_size(64)));
 
 ek_f32x16 ek_multiply_add_16(ek_f32x16 a, ek_f32x16 b, ek_f32x16 c);
 ek_f32x16 ek_larger_16(ek_f32x16 a, ek_f32x16 b);
 ek_f32x16 ek_to_floats_16(ek_u32x16 x);
+/* x itself. As far as its elements were computed alike, and without branches, vector instructions now do
+ * that. */
+ek_f32x16 ek_packed(ek_f32x16 x);
 ek_u32x8 ek_join_fours(ek_u32x4 low, ek_u32x4 high);
 ek_u32x16 ek_join_eights(ek_u32x8 low, ek_u32x8 high);
 /* Of a vector's four groups of four elements: {a0, a2, b0, b2}, and {a1, a3, b1, b3}. */
 ek_u32x16 ek_even_fours(ek_u32x16 a, ek_u32x16 b);
 ek_u32x16 ek_odd_fours(ek_u32x16 a, ek_u32x16 b);
-/* Within each four elements: {a0, b0, a1, b1}; {a2, b2, a3, b3}; and the bytes of a that those of b name, from 0 to 15. */
+/* Within each four elements: {a0, b0, a1, b1}; {a2, b2, a3, b3}; and the bytes of a that those of b name,
+ * from 0 to 15. */
 ek_u32x16 ek_zip_low(ek_u32x16 a, ek_u32x16 b);
 ek_u32x16 ek_zip_high(ek_u32x16 a, ek_u32x16 b);
 ek_u32x16 ek_lookup_bytes(ek_u32x16 a, ek_u32x16 b);
 /* The bytes of `yes` where those of `tests` are not 0, and else those of `no`. */
 ek_u32x16 ek_blend_bytes(ek_u32x16 tests, ek_u32x16 yes, ek_u32x16 no);
-/* These two are slow unless EK_VECTORS_OF_16 is 32. The bytes of high:low that the low seven bits of those of `index`
- * name; and for each byte of `starts`, the eight bits from that one on of its two elements of a, which wrap around. */
+/* These two are slow unless EK_VECTORS_OF_16 is 32. The bytes of high:low that the low seven bits of those of
+ * `index` name; and for each byte of `starts`, the eight bits from that one on of its two elements of a,
+ * which wrap around. */
 ek_u32x16 ek_lookup_128(ek_u32x16 low, ek_u32x16 high, ek_u32x16 index);
 ek_u32x16 ek_pick_fields(ek_u32x16 a, ek_u32x16 starts);
-/* c plus the products of each element's four unsigned bytes of a with the signed ones of b, which are not -128. For
- * the first, a's are below 128, which is cheaper on some processors. */
+/* c plus the products of each element's four unsigned bytes of a with the signed ones of b, which are not
+ * -128. For the first, a's are below 128, which is cheaper on some processors. */
 ek_u32x16 ek_small_dot(ek_u32x16 a, ek_u32x16 b, ek_u32x16 c);
 ek_u32x16 ek_unsigned_dot(ek_u32x16 a, ek_u32x16 b, ek_u32x16 c);
 
@@ -242,7 +248,7 @@ typedef enum {
     EK_POINT_BOOKS,       /* a point is the sum of this many, each picked by an equal share of its code */
     EK_MANTISSA_BITS,     /* 0 unless a code is a minifloat: a sign, an exponent, and these bits */
     EK_FINITE_MAGNITUDES, /* of a minifloat. Larger ones are infinite, or NaN if their mantissa is not 0 */
-    EK_SCALES_WIDE, /* whether ek_run_scales applies */
+    EK_SCALES_WIDE,       /* whether ek_run_scales applies */
 } ek_format_fact;
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);
@@ -265,9 +271,9 @@ float ek_point_size(const ek_format *format, ek_point_statistic which);
 /* A word of the table [code][slot] of those multiples, each a byte with 128 added. */
 uint32_t ek_point_bytes(const ek_format *format, uint32_t word);
 ek_u32x2 ek_point_eight_bytes(const ek_format *format, uint32_t pair_of_words);
-/* Where those bytes have at most 16 values, each has a *rank* of EK_RANK_BITS, 2 or 4; otherwise that is 0. A point's
- * ranks lie side by side, and a table of EK_RANK_BYTES has them as [byte][code], for at least 128 codes. If the code's
- * top bit only adds EK_RANK_SHIFT to each level, the table is without that bit. */
+/* Where those bytes have at most 16 values, each has a *rank* of EK_RANK_BITS, 2 or 4; otherwise that is 0. A
+ * point's ranks lie side by side, and a table of EK_RANK_BYTES has them as [byte][code], for at least 128
+ * codes. If the code's top bit only adds EK_RANK_SHIFT to each level, the table is without that bit. */
 typedef enum { EK_RANK_BITS, EK_RANK_BYTES, EK_RANK_SHIFT } ek_ranking_fact;
 uint32_t ek_point_ranking(const ek_format *format, ek_ranking_fact fact);
 uint32_t ek_rank_level(const ek_format *format, uint32_t rank);
@@ -281,9 +287,10 @@ uint32_t ek_run_filled(const ek_format *format, uint32_t length, uint32_t run, u
 /* The term EK_ZERO_POINT gives that. */
 float ek_run_scale(const ek_format *format, uint32_t length, uint32_t run, uint32_t term, const void *period,
                    const void *params);
-/* The same for sixteen rows. Element r of words[w] has bytes 4w to 4w + 3 of row r, whose period starts `at` bytes in. */
-ek_f32x16 ek_run_scales(const ek_format *format, uint32_t length, uint32_t run, uint32_t term, const ek_u32x16 *words,
-                        uint32_t at, const void *params);
+/* The same for sixteen rows. Element r of words[w] has bytes 4w to 4w + 3 of row r, whose period starts `at`
+ * bytes in. */
+ek_f32x16 ek_run_scales(const ek_format *format, uint32_t length, uint32_t run, uint32_t term,
+                        const ek_u32x16 *words, uint32_t at, const void *params);
 /* The same number for the runs of a block that share their scales. */
 uint32_t ek_run_group(const ek_format *format, uint32_t length, uint32_t run);
 uint32_t ek_run_segments(const ek_format *format, uint32_t length);

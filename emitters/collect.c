@@ -76,20 +76,33 @@ static const compiled_variant *compile_fallback(bundle *b, arena *memory, const 
     return NULL;
 }
 
-/* A variant for SIMD would be a mere copy of the general one, unless that has the operations which it is for. */
+/* A variant for SIMD would be a mere copy of the general one, unless that has the operations which it is for.
+ */
 static bool gains_from(const compiled_variant *general, const target_facts *facts) {
     for (uint32_t i = 0; i < general->kernels.count; i++)
-        if (facts->only_for_dots ? general->kernels.items[i]->uses_byte_dots : general->kernels.items[i]->uses_wide_vectors) return true;
+        if (general->kernels.items[i]->widest_vector >= facts->least_vector &&
+            (general->kernels.items[i]->uses_byte_dots || !facts->only_for_dots))
+            return true;
     return false;
 }
 
-/* Instruction sets with as many registers have the same IR, and differ only in its spelling. Null for others. */
+/* Instruction sets with as many registers have the same IR, and differ only in its spelling. Null for others.
+ */
 static const compiled_variant *respelled(arena *memory, const compiled_variant *variant,
                                          const target_facts *facts) {
-    if (!variant || !variant->target->instructions || !facts->instructions || variant->target->vectors_of_16 != facts->vectors_of_16) return NULL;
+    if (!variant || !variant->target->instructions || !facts->instructions ||
+        variant->target->vectors_of_16 != facts->vectors_of_16)
+        return NULL;
     compiled_variant *copy = arena_copy(memory, variant, sizeof *variant);
     copy->target = facts;
     return copy;
+}
+
+static bool processor_lacks(const bundle *b, const char *feature) {
+    uint32_t bit = 0;
+    while (strcmp(ekrt_feature_names()[bit], feature) != 0)
+        bit++;
+    return b->processor && !(b->processor >> bit & 1);
 }
 
 /* The first variant that needs no special units must compile. */
@@ -104,12 +117,14 @@ bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
         if (facts->matrices && !instance_is_fast(compiled->request) &&
             !(facts->async_copies && required->asks_async_copies))
             continue;
-        if (facts->instructions && !gains_from(required, facts)) continue;
+        if (facts->instructions && (!gains_from(required, facts) || processor_lacks(b, facts->instructions)))
+            continue;
         variant = facts == general ? required : respelled(memory, variant, facts);
         if (!variant) variant = compile_fallback(b, memory, compiled->request, facts);
         if (!variant) continue;
         LIST_PUSH(memory, compiled->variants, variant);
         merge_arguments(memory, compiled, &variant->plan);
+        if (b->processor && facts->instructions) break;
     }
     return true;
 }

@@ -28,7 +28,7 @@ ir_node *ir_node_create(ir_builder *b, const ir_node *like) {
     node->at = b->at;
     node->origin = b->origin;
     b->work += NODE_WORK;
-    b->has_wide_vectors |= ir_is_wide(node->type);
+    if (node->type.lanes > b->most_lanes) b->most_lanes = node->type.lanes;
     return node;
 }
 

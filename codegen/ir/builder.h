@@ -24,12 +24,13 @@ typedef struct {
     ir_mode mode;
     const target_facts *target;
     ir_kernel *kernel;
-    ir_block *block;    /* where nodes go */
-    source_location at; /* what they are made for */
-    uint32_t origin;    /* as in an ir_node */
-    uint32_t epoch;     /* counts the points at which any writable memory may have changed */
-    bool has_wide_vectors, has_byte_dots; /* some node is one */
-    uint32_t awaits;                      /* counts those at which even buffers that it only reads may have */
+    ir_block *block;     /* where nodes go */
+    source_location at;  /* what they are made for */
+    uint32_t origin;     /* as in an ir_node */
+    uint32_t epoch;      /* counts the points at which any writable memory may have changed */
+    uint32_t most_lanes; /* of any node */
+    bool has_byte_dots;
+    uint32_t awaits;   /* counts those at which even buffers that it only reads may have */
     uint64_t work;     /* counts steps: the operations that were asked for, and its user's own */
     uint32_t deepest;  /* the largest depth of a node */
     uint32_t rewrites; /* in progress, each within the last */
@@ -101,6 +102,12 @@ ir_node *ir_pick(ir_builder *b, ir_node *index, const uint32_t *values, uint32_t
 /* ---- Wide vectors (wide.c) */
 
 /* Whether ir_apply keeps a wide vector whole for this operation. */
+/* pack.c. The operation of a scalar node on wide operands, or null if it has no wide form. */
+ir_node *ir_apply_wide(ir_builder *b, const ir_node *like, ir_node *const *operands);
+ir_node *ir_wide_with(ir_builder *b, ir_op op, ir_node *x, uint32_t bits);
+/* The same wide vector, computed by wide operations as far as its elements' expressions are alike. */
+ir_node *ir_pack(ir_builder *b, ir_node *vector);
+
 bool ir_has_wide_form(ir_op op);
 /* Such an operation, or one of those that only wide vectors have. */
 ir_node *ir_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z);

@@ -112,18 +112,21 @@ enum { IR_PRINTED_VALUES = 8 };
     X(IR_WIDEN_SHORTS, "widen_shorts", 1, IR_PURE)                                                           \
     X(IR_WIDEN_HALVES, "widen_halves", 1, IR_PURE)                                                           \
     X(IR_SPLAT_HALF, "splat_half", 1, IR_PURE) /* IR_WIDEN_HALF of one word, in every element */             \
-    X(IR_LOW_HALVES, "low_halves", 1, IR_PURE) \
-    X(IR_JOIN, "join", 2, IR_PURE) \
-    X(IR_ZIP_LOW, "zip_low", 2, IR_PURE) \
-    X(IR_ZIP_HIGH, "zip_high", 2, IR_PURE) \
-    X(IR_LOOKUP_BYTES, "lookup_bytes", 2, IR_PURE) \
-    X(IR_LOOKUP_128, "lookup_128", 3, IR_PURE) \
-    X(IR_BLEND_BYTES, "blend_bytes", 3, IR_PURE) \
-    X(IR_PICK_FIELDS, "pick_fields", 2, IR_PURE) \
-    X(IR_EVEN_FOURS, "even_fours", 2, IR_PURE) \
-    X(IR_ODD_FOURS, "odd_fours", 2, IR_PURE) \
-    X(IR_SMALL_DOT, "small_dot", 3, IR_PURE) \
-    X(IR_UNSIGNED_DOT, "unsigned_dot", 3, IR_PURE) \
+    X(IR_LOW_HALVES, "low_halves", 1, IR_PURE)                                                               \
+    X(IR_JOIN, "join", 2, IR_PURE)                                                                           \
+    X(IR_ZIP_LOW, "zip_low", 2, IR_PURE)                                                                     \
+    X(IR_ZIP_HIGH, "zip_high", 2, IR_PURE)                                                                   \
+    X(IR_LOOKUP_BYTES, "lookup_bytes", 2, IR_PURE)                                                           \
+    X(IR_LOOKUP_128, "lookup_128", 3, IR_PURE)                                                               \
+    X(IR_BLEND_BYTES, "blend_bytes", 3, IR_PURE)                                                             \
+    X(IR_PICK_FIELDS, "pick_fields", 2, IR_PURE)                                                             \
+    X(IR_EVEN_FOURS, "even_fours", 2, IR_PURE)                                                               \
+    X(IR_ODD_FOURS, "odd_fours", 2, IR_PURE)                                                                 \
+    X(IR_SLT_MASK, "slt_mask", 2, IR_PURE) /* comparisons, as all ones or all zeros */                       \
+    X(IR_FLT_MASK, "flt_mask", 2, IR_PURE)                                                                   \
+    X(IR_FLE_MASK, "fle_mask", 2, IR_PURE)                                                                   \
+    X(IR_SMALL_DOT, "small_dot", 3, IR_PURE)                                                                 \
+    X(IR_UNSIGNED_DOT, "unsigned_dot", 3, IR_PURE)                                                           \
     X(IR_PRINT, "print", IR_PRINTED_VALUES,                                                                  \
       IR_EFFECT)                             /* printf with the format `key`; floats come as bits */         \
     X(IR_PREFETCH, "prefetch", 1, IR_EFFECT) /* a byte offset in buffer `root`, or beyond it */              \

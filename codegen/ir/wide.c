@@ -15,6 +15,9 @@ bool ir_has_wide_form(ir_op op) {
     case IR_FADD:
     case IR_FSUB:
     case IR_FMUL:
+    case IR_FDIV:
+    case IR_RINT:
+    case IR_F2S:
     case IR_S2F:
     case IR_BITCAST: return true;
     default: return false;
@@ -68,8 +71,11 @@ ir_node *ir_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     if (op == IR_MULTIPLY_ADD && all_are(z, minus_zero)) return ir_binary(b, IR_FMUL, x, y);
     if (op == IR_MULTIPLY_ADD && all_are(y, one)) return ir_binary(b, IR_FADD, x, z);
     ir_node *operands[] = {x, y, z};
-    const bool words = op == IR_WIDEN_BYTES || op == IR_WIDEN_SIGNED_BYTES || op == IR_WIDEN_SHORTS || (op >= IR_JOIN && op <= IR_UNSIGNED_DOT);
-    const uint8_t lanes = op == IR_JOIN ? 2 * x->type.lanes : ir_is_wide(x->type) ? x->type.lanes : IR_WIDE_LANES;
+    const bool words = op == IR_WIDEN_BYTES || op == IR_WIDEN_SIGNED_BYTES || op == IR_WIDEN_SHORTS ||
+                       (op >= IR_JOIN && op <= IR_UNSIGNED_DOT);
+    const uint8_t lanes = op == IR_JOIN         ? 2 * x->type.lanes
+                          : ir_is_wide(x->type) ? x->type.lanes
+                                                : IR_WIDE_LANES;
     b->has_byte_dots |= op == IR_SMALL_DOT || op == IR_UNSIGNED_DOT;
     return ir_share(b, &(ir_node){.op = op,
                                   .type = {words ? IR_I32 : IR_F32, lanes},

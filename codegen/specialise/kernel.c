@@ -148,7 +148,7 @@ static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
     b->kernel->shared_bytes = shared;
     kernel->uses_subgroups = b->kernel->subgroups;
     kernel->uses_byte_dots = b->has_byte_dots;
-    kernel->uses_wide_vectors = b->has_wide_vectors;
+    kernel->widest_vector = b->most_lanes;
 }
 
 static ir_node *with_default_specs(specialiser *s, const compiled_kernel *kernel, const ir_node *node) {

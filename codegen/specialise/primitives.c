@@ -43,6 +43,10 @@ static value wide_operation(specialiser *s, const primitive_call *c) {
     return number(ir_wide(s->b, (ir_op)c->detail, operands[0], operands[1], operands[2]));
 }
 
+static value packed(specialiser *s, const primitive_call *c) {
+    return number(ir_pack(s->b, c->given.values[0].node));
+}
+
 static value special_float(specialiser *s, const primitive_call *c) {
     return number(ir_real(s->b, ir_type_of(s, c->function->result).scalar, c->detail ? NAN : INFINITY));
 }
@@ -53,7 +57,7 @@ static value target_fact(specialiser *s, const primitive_call *c) {
     enum { FACT_ASYNC_COPIES = 7 };
     const uint32_t facts[] = {t->team_width,       t->subgroups,      t->serial_lanes, t->max_lanes,
                               t->max_shared_bytes, t->byte_addressed, t->matrices,     t->async_copies,
-                              t->warpgroups,       t->max_bindings, t->vectors_of_16};
+                              t->warpgroups,       t->max_bindings,   t->vectors_of_16};
     const uint64_t fact = (uint64_t)known_integer(s, c->given.values[0], "the fact");
     if (fact >= COUNT_OF(facts)) fail(s, "name an ek_target_fact", "there is no such fact");
     if (fact == FACT_ASYNC_COPIES && s->instance) s->instance->variant->asks_async_copies = true;
@@ -136,6 +140,7 @@ const primitive general_primitives[] = {
     {"ek_pick_fields", wide_operation, IR_PICK_FIELDS},
     {"ek_even_fours", wide_operation, IR_EVEN_FOURS},
     {"ek_odd_fours", wide_operation, IR_ODD_FOURS},
+    {"ek_packed", packed, 0},
     {"ek_small_dot", wide_operation, IR_SMALL_DOT},
     {"ek_unsigned_dot", wide_operation, IR_UNSIGNED_DOT},
     {"ek_to_floats", wide_operation, IR_S2F},

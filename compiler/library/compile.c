@@ -2,6 +2,7 @@
 #include "compiler/library/protocol.h"
 #include "compiler/library/record.h"
 #include "compiler/library/workers.h"
+#include "runtime/backends/processor.h"
 #include "runtime/cache.h"
 #include "runtime/error.h"
 
@@ -57,6 +58,8 @@ static ekgen_status begin_order(compilation *c) {
     cJSON *files = cJSON_AddArrayToObject(c->order, "files");
     bool whole = files && cJSON_AddStringToObject(c->order, "target", c->request->target) &&
                  cJSON_AddNumberToObject(c->order, "team_width", c->request->team_width) &&
+                 cJSON_AddNumberToObject(c->order, "processor",
+                                         c->request->for_this_processor ? ekrt_processor_features() : 0) &&
                  cJSON_AddArrayToObject(c->order, "bundles");
     for (size_t i = 0; whole && i < c->request->file_count; i++) {
         char path[PATH_MAX];

@@ -51,6 +51,8 @@ typedef struct {
     /* Called on the calling thread while bundles that the cache lacks are compiled. May be null. */
     void (*progress)(void *context, size_t done, size_t total);
     void *context;
+    /* For "c": leaves out all variants but this processor's best, which compiles several times faster. */
+    bool for_this_processor;
 } ekgen_request;
 
 typedef struct ekgen_result ekgen_result;

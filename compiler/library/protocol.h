@@ -1,6 +1,7 @@
 /* How libekgen and its workers talk, through a directory.
  *
- * The library writes PROTOCOL_REQUEST there: {"target", "team_width", "files": [], "bundles": [[instance,
+ * The library writes PROTOCOL_REQUEST there: {"target", "team_width", "processor", "files": [], "bundles":
+ * [[instance,
  * ...], ...]}. A worker takes bundle i by creating the subdirectory i. It leaves the bundle there, with
  * PROTOCOL_MESSAGES and at last PROTOCOL_RECORD, and prints a line. A bundle with messages and no record has
  * failed.

@@ -20,6 +20,7 @@ typedef struct {
     string_list files; /* FILE.c */
     const char *config;
     int64_t team_width;
+    uint32_t processor; /* as in a bundle */
     const char *bundle;
     const char *abi;      /* NAME[:EDITION], or null: the instances are then that ABI's entry points */
     const char *abi_file; /* with an ABI, only its entry points in a file with this stem */

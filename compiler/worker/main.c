@@ -130,6 +130,7 @@ static bool build_one(workspace *work, const char *target, const cJSON *listed, 
 
 static void build_all(workspace *work, const cJSON *request, const char *directory) {
     work->selection.team_width = (int64_t)ekrt_member(request, "team_width")->valuedouble;
+    work->selection.processor = (uint32_t)ekrt_member(request, "processor")->valuedouble;
     for (const cJSON *file = ekrt_member(request, "files")->child; file; file = file->next)
         LIST_PUSH(work->memory, work->selection.files, file->valuestring);
     uint32_t number = 0;

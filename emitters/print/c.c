@@ -13,18 +13,19 @@ typedef struct {
     const char *features;     /* for the attribute `target`, or null */
     bool only_for_dots;
     uint32_t vectors_of_16;
-    const snippet *vectors, *integers;
+    const snippet *vectors, *sixteens;
 } instruction_set;
 
 #define AVX2 "avx2,fma,f16c"
 
 static const instruction_set instruction_sets[] = {
-    {"avx512", "__x86_64__", AVX2 ",avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi", true, 32, c_avx2_vectors, c_avx512_integers},
-    {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, c_avxvnni_integers},
-    {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, c_avx2_integers},
-    {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, c_dotprod_integers},
-    {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, c_neon_integers},
-    {"scalar", NULL, NULL, false, 8, c_portable_vectors, c_portable_integers},
+    {"avx512", "__x86_64__", AVX2 ",avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi", false, 32,
+     c_avx2_vectors, c_avx512_sixteens},
+    {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, c_avxvnni_sixteens},
+    {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, c_avx2_sixteens},
+    {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, c_dotprod_sixteens},
+    {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, c_neon_sixteens},
+    {"scalar", NULL, NULL, false, 8, c_portable_vectors, c_portable_sixteens},
 };
 
 static const instruction_set *instruction_set_of(const target_facts *facts) {
@@ -42,7 +43,9 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                                   .prints = true,
                                   .variant = set->variant,
                                   .instructions = set->architecture ? set->variant : NULL,
-                                  .only_for_dots = set->only_for_dots, .vectors_of_16 = set->vectors_of_16,
+                                  .only_for_dots = set->only_for_dots,
+                                  .least_vector = set->vectors_of_16 >= 32 ? IR_MAX_LANES : IR_WIDE_LANES,
+                                  .vectors_of_16 = set->vectors_of_16,
                                   .team_width = 4,
                                   .serial_lanes = true,
                                   .byte_addressed = true,
@@ -75,7 +78,11 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
                     array);
         return;
     }
-    text_printf(out, "    _Alignas(%d) unsigned char %s", root->access_widths & 64 ? 64 : root->access_widths & 32 ? 32 : 16, info->name);
+    text_printf(out, "    _Alignas(%d) unsigned char %s",
+                root->access_widths & 64   ? 64
+                : root->access_widths & 32 ? 32
+                                           : 16,
+                info->name);
     if (has_lane_copies(p, root)) text_printf(out, "[%s]", spell_value(p, p->kernel->lanes));
     text_printf(out, "[%s];\n", spell_value(p, root->bytes));
 }
@@ -121,8 +128,9 @@ static void frame(printer *p, text *out) {
         if (p->kernel->roots.items[i]->space != IR_BUFFER)
             declare_array(p, &arrays, p->kernel->roots.items[i]);
     print_section(out, &p->functions);
-    text_printf(out, "%sstatic void ek_workgroup(", instruction_set_of(p->facts)->features ? "EK_TARGET " : "");
-    text_add(&call, "        ek_workgroup(");
+    text_printf(out, "%sstatic void ek_%s(", instruction_set_of(p->facts)->features ? "EK_TARGET " : "",
+                p->kernel->name);
+    text_printf(&call, "        ek_%s(", p->kernel->name); /* the name that profilers show */
     list_parameters(p, out, &call);
     text_add(out, ") {\n");
     print_constants(p, out, 1);
@@ -280,10 +288,15 @@ static const dialect c = {
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
     const instruction_set *set = instruction_set_of(facts);
     dialect language = c;
-    const snippet target[] = {{"EK_TARGET", set->features ? arena_printf(out->memory, "#define EK_TARGET __attribute__((target(\"%s\")))", set->features) : "#define EK_TARGET"}, {NULL, NULL}};
+    const snippet target[] = {
+        {"EK_TARGET",
+         set->features
+             ? arena_printf(out->memory, "#define EK_TARGET __attribute__((target(\"%s\")))", set->features)
+             : "#define EK_TARGET"},
+        {NULL, NULL}};
     language.more_snippets[0] = target;
     language.more_snippets[1] = set->vectors;
-    language.more_snippets[2] = set->integers;
+    language.more_snippets[2] = set->sixteens;
     /* ISO C forbids an empty file. */
     if (set->architecture)
         text_printf(out, "#ifndef %s\ntypedef int ek_nothing;\n#else\n", set->architecture);

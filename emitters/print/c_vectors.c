@@ -71,12 +71,12 @@
     BINARY(X, F, "fadd", "+", "_mm256_add_ps", "vaddq_f32")                                                  \
     BINARY(X, F, "fsub", "-", "_mm256_sub_ps", "vsubq_f32")                                                  \
     BINARY(X, F, "fmul", "*", "_mm256_mul_ps", "vmulq_f32")                                                  \
-    X(U, U "_shl", U " a, " U " b", EACH(U, "a.e[i] << b.e[i]"), "return _mm256_sllv_epi32(a, b);",          \
-      BOTH(U, NEON_SHL))                                                                                     \
-    X(U, U "_ushr", U " a, " U " b", EACH(U, "a.e[i] >> b.e[i]"), "return _mm256_srlv_epi32(a, b);",         \
-      BOTH(U, NEON_USHR))                                                                                    \
+    X(U, U "_shl", U " a, " U " b", EACH(U, "a.e[i] << b.e[i]"),                                             \
+      "return (__m256i)((__v8su)a << (__v8su)b);", BOTH(U, NEON_SHL))                                        \
+    X(U, U "_ushr", U " a, " U " b", EACH(U, "a.e[i] >> b.e[i]"),                                            \
+      "return (__m256i)((__v8su)a >> (__v8su)b);", BOTH(U, NEON_USHR))                                       \
     X(U, U "_sshr", U " a, " U " b", EACH(U, "(uint32_t)((int32_t)a.e[i] >> b.e[i])"),                       \
-      "return _mm256_srav_epi32(a, b);", BOTH(U, NEON_SSHR))                                                 \
+      "return (__m256i)((__v8si)a >> (__v8si)b);", BOTH(U, NEON_SSHR))                                       \
     X(U, U "_bitcast", F " a", COPIED(U) "return x;", "return _mm256_castps_si256(a);",                      \
       MAPPED(U, "vreinterpretq_u32_f32"))                                                                    \
     X(F, F "_bitcast", U " a", COPIED(F) "return x;", "return _mm256_castsi256_ps(a);",                      \

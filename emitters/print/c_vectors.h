@@ -7,7 +7,9 @@
 /* Each defines ek_u32x8, ek_f32x8, their accesses, and a function TYPE_OPERATION for each wide operation.
  * So is ek_half, which widens one binary16. */
 extern const snippet c_portable_vectors[], c_avx2_vectors[], c_neon_vectors[];
-/* Each adds ek_u32x16, ek_f32x16 and the operations on bytes to one of those. They use the macro EK_TARGET. */
-extern const snippet c_portable_integers[], c_avx2_integers[], c_avxvnni_integers[], c_avx512_integers[], c_neon_integers[], c_dotprod_integers[];
+/* Each adds ek_u32x16, ek_f32x16 and the operations on bytes to one of those. They use the macro EK_TARGET.
+ */
+extern const snippet c_portable_sixteens[], c_avx2_sixteens[], c_avxvnni_sixteens[], c_avx512_sixteens[],
+    c_neon_sixteens[], c_dotprod_sixteens[];
 
 #endif

@@ -11,12 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #ifdef __ELF__
 #include <link.h>
 #endif
 
-enum { MAX_THREADS = 1024, BUFFER_ALIGNMENT = 256 };
+enum { MAX_THREADS = 1024, BUFFER_ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
 typedef void (*c_entry)(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
                         const uint32_t grid[3], uint64_t first, uint64_t end);
@@ -78,7 +79,8 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     info->max_groups[1] = info->max_groups[2] = UINT16_MAX;
     info->memory_bytes = ekrt_host_memory_bytes();
     info->cache_bytes = ekrt_processor_cache_bytes();
-    device->features = MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | MANIFEST_INTEGER_DOT | ekrt_processor_features();
+    device->features =
+        MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | MANIFEST_INTEGER_DOT | ekrt_processor_features();
     return set_threads(device, options->threads);
 }
 
@@ -96,8 +98,13 @@ static void close_device(ekrt_device *device) {
 static ekrt_status allocate(ekrt_buffer *buffer, bool constant) {
     (void)constant;
     void *memory = NULL;
-    if (posix_memalign(&memory, BUFFER_ALIGNMENT, buffer->capacity) != 0)
+    const bool is_large = buffer->capacity >= HUGE_PAGE;
+    if (posix_memalign(&memory, is_large ? HUGE_PAGE : BUFFER_ALIGNMENT, buffer->capacity) != 0)
         return EKRT_FAIL(EKRT_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", buffer->bytes);
+#ifdef MADV_HUGEPAGE
+    /* Kernels that stream through small pages spend much of their time on misses in the TLB. */
+    if (is_large) madvise(memory, buffer->capacity - buffer->capacity % HUGE_PAGE, MADV_HUGEPAGE);
+#endif
     buffer->handle = (uintptr_t)memory;
     return EKRT_OK;
 }

@@ -2,19 +2,17 @@
  *
  * A few query rows are attended to as in flash decoding. One kernel splits the tokens among enough workgroups
  * to fill the device, and a second (finish.h) merges their partial results. The first has three schedules:
- * fma.h for GPUs, mma.h for their tensor cores, and cpu.h. Many rows on the tensor cores have the kernels in
+ * fma.h for GPUs, mma.h for their tensor cores, and cpu.h. With `fast`, many rows have the kernels in
  * prefill/. */
-#include "kernels/attention/cpu.h"
 #include "kernels/attention/fma.h"
 #include "kernels/attention/mma.h"
+#include "kernels/attention/prefill/cpu.h"
 #include "kernels/attention/prefill/plan.h"
 
 static void plan_decode(const attention_call *c, bool tensor_cores) {
     const attention_shape shape = c->shape;
     const work_split split = tensor_cores ? plan_attention_mma(&shape, &c->n, &c->k_cache, &c->v_cache)
-                             : target_is_cpu()
-                                 ? plan_cpu_split(&c->n)
-                                 : plan_attention_tiles(&shape, &c->n, &c->k_cache, &c->v_cache);
+                                          : plan_attention_tiles(&shape, &c->n, &c->k_cache, &c->v_cache);
     ek_f32x4 *partials = plan_records(c, 0, split.most);
     const query_layout queries = plan_call_queries(c, &split);
     const bool masked = ek_given(c->mask), capped = !target_has_warps() || c->rules.logit_softcap != 0.0f;
@@ -23,10 +21,6 @@ static void plan_decode(const attention_call *c, bool tensor_cores) {
                       c->k_cache, c->v_cache, c->pages, c->rules, (uint32_t)split.teams,
                       (uint32_t)split.kv_heads, (uint32_t)split.copy_teams, (uint32_t)split.stages,
                       split.dense, split.gathered, masked, capped);
-    else if (target_is_cpu())
-        attention_cpu(shape.k_format, shape.v_format, shape.k_head_dim, shape.v_head_dim, shape.q_basis, c->q,
-                      c->k, c->k_params, c->v, c->v_params, c->mask, partials, queries, c->k_cache,
-                      c->v_cache, c->pages, c->rules, masked);
     else
         attention_tiles(shape, c->q, c->k, c->k_params, c->v, c->v_params, c->mask, partials, queries,
                         c->k_cache, c->v_cache, c->pages, c->rules, (uint32_t)split.teams, split.dense,
@@ -34,9 +28,38 @@ static void plan_decode(const attention_call *c, bool tensor_cores) {
     plan_call_finish(c, &queries, partials);
 }
 
+static void plan_cpu_rows(const attention_call *c, uint32_t rows) {
+    const work_split split = plan_cpu_split(&c->n, rows);
+    ek_f32x4 *partials = plan_records(c, 0, split.most);
+    const query_layout queries = plan_call_queries(c, &split);
+    if (rows == CPU_PREFILL_ROWS)
+        attention_prefill_cpu(c->shape, c->q, c->k, c->k_params, c->v, c->v_params, c->mask, partials,
+                              queries, c->k_cache, c->v_cache, c->pages, c->rules, ek_given(c->mask));
+    else
+        attention_cpu(rows, c->shape, c->q, c->k, c->k_params, c->v, c->v_params, c->mask, partials, queries,
+                      c->k_cache, c->v_cache, c->pages, c->rules, ek_given(c->mask));
+    plan_call_finish(c, &queries, partials);
+}
+
+/* `fast` is as exact here, and has kernels for more shapes. */
+static void plan_cpu(const attention_call *c, ek_precision precision) {
+    const ek_int rows = c->n.n_heads / c->n.n_kv_heads * c->n.n_positions;
+    if (precision == EK_FAST && rows == 1)
+        plan_cpu_rows(c, 1);
+    else if (precision == EK_FAST && rows == 2)
+        plan_cpu_rows(c, 2);
+    else if (precision == EK_FAST && rows >= CPU_PREFILL_ROWS / 2)
+        plan_cpu_rows(c, CPU_PREFILL_ROWS);
+    else
+        plan_cpu_rows(c, QUAD);
+}
+
 static void plan_attention(const attention_call *c, ek_precision precision) {
     const bool tensor_cores = uses_tensor_cores(precision);
-    if (!tensor_cores || !plan_try_prefill(c)) plan_decode(c, tensor_cores);
+    if (target_is_cpu())
+        plan_cpu(c, precision);
+    else if (!tensor_cores || !plan_try_prefill(c))
+        plan_decode(c, tensor_cores);
 }
 
 /* Vulkan has room for a page table among a kernel's arguments only if unused parameters are left out. */

@@ -59,15 +59,23 @@ EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t h
 
     const float sink = finish_sink(sinks, rows.has_sinks, head);
     const ek_f32x4 *records = partials + row * rows.splits * record_vectors(whole);
-    const uint32_t mine = ek_local_id() / column_lanes;
-    for (uint32_t column = ek_local_id() % column_lanes; column < columns; column += column_lanes) {
+    if (target_is_cpu()) {
+        partial all =
+            partials_combine_alone(records, whole, part * columns, columns, rows.splits, (ek_f32x4 *)values);
+        const float logarithm = finish_normalise(&all, sink);
+        for (uint32_t column = 0; column < columns; column++)
+            ((ek_f32x4 *)values)[column] *= all.sum;
+        if (rows.has_lse && part == 0) lse[row] = logarithm;
+    }
+    const uint32_t mine = ek_local_id() / column_lanes, shared_columns = target_is_cpu() ? 0 : columns;
+    for (uint32_t column = ek_local_id() % column_lanes; column < shared_columns; column += column_lanes) {
         const partial some = partials_combine(records, whole, record_vectors(whole), part * columns + column,
                                               mine, groups, rows.splits);
         gathered[mine * vectors + column] = some.sum;
         if (column == 0) record_set_softmax(gathered + mine * vectors, stored, some.running_max, some.total);
     }
     ek_barrier();
-    for (uint32_t column = ek_local_id(); column < columns; column += lanes) {
+    for (uint32_t column = ek_local_id(); column < shared_columns; column += lanes) {
         partial all = partials_combine(gathered, stored, vectors, column, 0, 1, groups);
         const float logarithm = finish_normalise(&all, sink);
         ((ek_f32x4 *)values)[column] = all.sum;

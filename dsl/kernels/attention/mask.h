@@ -32,8 +32,12 @@ static inline void rules_take_length(logit_rules *rules, const page_layout *page
     rules->n_tokens = length;
 }
 
+static inline uint32_t mask_row_start(const logit_rules *rules, uint32_t position) {
+    return ek_group_id(2) * rules->mask_batch_stride + position * rules->mask_position_stride;
+}
+
 static inline const ek_f16 *mask_row(const logit_rules *rules, const ek_f16 *mask, uint32_t position) {
-    return mask + (ek_group_id(2) * rules->mask_batch_stride + position * rules->mask_position_stride);
+    return mask + mask_row_start(rules, position);
 }
 
 /* The factor for the queries that turns their scores into base-2 logits or, with a soft cap, into the

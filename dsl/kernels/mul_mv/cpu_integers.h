@@ -1,9 +1,9 @@
-/* Products on a CPU by integer dot products, for the precision `fast`. A vector's elements are sixteen rows, so no
- * sum across elements is needed.
+/* Products on a CPU by integer dot products, for the precision `fast`. A vector's elements are sixteen rows,
+ * so no sum across elements is needed.
  *
- * Rounding the columns to bytes costs a result about 0.5%. It costs more where an outlier, which coarsens its run,
- * meets weights near 0. So a workgroup estimates its error, and computes a column again in binary32 if that is
- * too large beside its results. */
+ * Rounding the columns to bytes costs a result about 0.5%. It costs more where an outlier, which coarsens its
+ * run, meets weights near 0. So a workgroup estimates its error, and computes a column again in binary32 if
+ * that is too large beside its results. */
 #ifndef EK_KERNELS_MUL_MV_CPU_INTEGERS_H
 #define EK_KERNELS_MUL_MV_CPU_INTEGERS_H
 
@@ -13,7 +13,7 @@
 /* The relative L2 error that is promised. */
 #define BYTE_TOLERANCE 1.5e-2f
 
-enum { PANEL_VALUES = 512, PANEL_COLUMNS = 128, LEAST_GROUP_ROWS = 64 };
+enum { PANEL_VALUES = 512, PANEL_COLUMNS = 128, LEAST_GROUP_ROWS = 64, LEAD_BYTES = 12288 };
 
 /* A workgroup's share of one product. */
 typedef struct {
@@ -28,7 +28,8 @@ typedef struct {
 } byte_product;
 
 /* Rows past the last repeat it. */
-static inline void load_stretch(const byte_product *p, uint32_t row, uint32_t block, byte_stretch s, prefetcher *ahead) {
+static inline void load_stretch(const byte_product *p, uint32_t row, uint32_t block, byte_stretch s,
+                                prefetcher *ahead) {
     const uint32_t stride = p->layout->row_stride, at = block * p->f->stretch.format->bytes;
     uint32_t starts[WIDE];
     EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
@@ -44,37 +45,39 @@ static inline uint32_t stretch_start(const byte_product *p, uint32_t block, uint
     return p->f->blocks == 1 ? block : start;
 }
 
-static inline void store_rows(const byte_product *p, uint32_t column, uint32_t row, bool adds, ek_f32x16 sums) {
+static inline void store_rows(const byte_product *p, uint32_t column, uint32_t row, bool adds,
+                              ek_f32x16 sums) {
     float *to = p->y + (column * p->layout->y_column_stride + row);
-    if (row + WIDE <= p->end_row) {
-        *(ek_f32x16 *)to = adds ? *(const ek_f32x16 *)to + sums : sums;
-        return;
-    }
-    const ek_f32x16 kept[1] = {sums};
-    for (uint32_t i = 0; row + i < p->end_row; i++)
-        to[i] = (adds ? to[i] : 0.0f) + ((const float *)kept)[i];
+    const uint32_t count = p->end_row - min_u32(row, p->end_row);
+    store_some(to, count, adds ? load_some(to, count) + sums : sums);
 }
 
-/* Range-aware widening. `risk` is the expected sum of the squared errors, which few rows may exceed by chance. */
+/* Range-aware widening. `risk` gives the expected sum of the squared errors, which few rows may exceed by
+ * chance. */
 static inline void widen_if_risky(const byte_product *p, uint32_t column, float risk) {
     const float *y = p->y + column * p->layout->y_column_stride;
     ek_f32x16 many = {0};
-    uint32_t row = p->first_row;
-    for (; row + WIDE <= p->end_row; row += WIDE)
-        many = ek_multiply_add_16(*(const ek_f32x16 *)(y + row), *(const ek_f32x16 *)(y + row), many);
-    float squares = sum_of_elements(many);
-    for (; row < p->end_row; row++)
-        squares += y[row] * y[row];
+    for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
+        const ek_f32x16 results = load_some(y + row, p->end_row - row);
+        many = ek_multiply_add_16(results, results, many);
+    }
+    const float squares = sum_of_elements(many);
     const float margin = (1.0f + 3.0f / sqrtf((float)(p->end_row - p->first_row))) / BYTE_TOLERANCE;
-    if (risk * (margin * margin) <= squares && squares >= 0x1p-100f && squares <= FLT_MAX) return;
-    cpu_product(p->f->stretch.format, 1, p->matrix, p->params, p->x, p->y, p->layout, column, p->first_row, p->end_row);
+    if (risk * (mean_square_factor(p->f) * margin * margin) <= squares && squares >= 0x1p-100f &&
+        squares <= FLT_MAX)
+        return;
+    cpu_product(p->f->stretch.format, 1, p->matrix, p->params, p->x, p->y, p->layout, column, p->first_row,
+                p->end_row);
 }
 
 /* Adds a run's share to the sums. `dots` started from run_start. */
-static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_scales scales, ek_u32x16 dots, ek_f32x16 sums) {
+static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_scales scales, ek_u32x16 dots,
+                                ek_f32x16 sums) {
     if (!rest_is_whole(f))
-        sums = ek_multiply_add_16(scales.rest, splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_SUM))), sums);
-    return ek_multiply_add_16(ek_to_floats_16(dots), scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
+        sums =
+            ek_multiply_add_16(scales.rest, splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_SUM))), sums);
+    return ek_multiply_add_16(ek_to_floats_16(dots),
+                              scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
 }
 
 static inline ek_u32x16 run_start(const byte_format *f, const uint32_t *x) {
@@ -88,6 +91,7 @@ static inline void multiply_column(const byte_product *p, uint32_t column) {
     const uint32_t *rounded = p->rounded + column * column_words(f, p->layout->row_blocks);
     uint32_t order[RUN_MAX_LENGTH];
     byte_order(f, order);
+    const uint32_t lead = max_u32(WIDE, LEAD_BYTES / (p->layout->row_blocks * f->stretch.format->bytes));
     ek_f32x16 risks = {0};
     for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
         ek_f32x16 sums[2] = {{0}};
@@ -95,21 +99,29 @@ static inline void multiply_column(const byte_product *p, uint32_t column) {
             uint32_t old_runs = 0;
             const uint32_t start = stretch_start(p, block, &old_runs);
             ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-            /* The next sixteen rows are fetched in the order of their addresses, which is what memory does best. */
-            prefetcher ahead = {p->matrix + ((row + WIDE) * p->layout->row_stride + WIDE * block * f->stretch.format->bytes),
-                                ceil_div_u32(WIDE * f->stretch.bytes, CPU_LINE), f->stretch.bytes / ROW_PIECE + f->stretch.count, 0};
+            /* The next sixteen rows are fetched in the order of their addresses, which is what memory does
+             * best. */
+            prefetcher ahead = {
+                p->matrix + ((row + lead) * p->layout->row_stride + WIDE * block * f->stretch.format->bytes),
+                ceil_div_u32(WIDE * f->stretch.bytes, CPU_LINE),
+                f->stretch.bytes / ROW_PIECE + f->stretch.count, 0};
             load_stretch(p, row, start, (byte_stretch){words, points}, &ahead);
             EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
                 prefetch_step(&ahead);
-                const uint32_t position = run_position(f, run), *x = rounded_run(f, rounded, column_runs(f, start) + position);
+                const uint32_t position = run_position(f, run),
+                               *x = rounded_run(f, rounded, column_runs(f, start) + position);
                 if (position < old_runs) continue;
                 ek_u32x16 dots = run_start(f, x);
                 EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                    dots = bytes_dot(f, four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]), x[WIDE * quad], dots);
+                    dots = bytes_dot(
+                        f, four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]),
+                        x[WIDE * quad], dots);
                 }
                 const byte_scales scales = byte_scales_of(f, words, run, p->params);
                 sums[run % 2] = add_run(f, x, scales, dots, sums[run % 2]);
-                risks = ek_multiply_add_16(run_mean_square(f, scales), splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR))), risks);
+                risks =
+                    ek_multiply_add_16(run_mean_square(f, scales),
+                                       splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR))), risks);
             }
         }
         store_rows(p, column, row, false, sums[0] + sums[1]);
@@ -117,15 +129,16 @@ static inline void multiply_column(const byte_product *p, uint32_t column) {
     widen_if_risky(p, column, sum_of_elements(risks));
 }
 
-/* ---- Many columns: a *panel*, part of some rows, is decoded into L1 and multiplied by a few columns at a time */
+/* ---- Many columns: a *panel*, part of some rows, is decoded into L1 and multiplied by a few columns at a
+ * time */
 
 /* The groups of sixteen rows, and the columns, whose sums are in registers together. */
 static inline uint32_t panel_groups(void) {
-    return ek_target(EK_VECTORS_OF_16) >= 32 ? 2 : 1;
+    return sixteens_are_registers() ? 2 : 1;
 }
 
 static inline uint32_t panel_step(void) {
-    return ek_target(EK_VECTORS_OF_16) >= 32 ? 4 : 2;
+    return sixteens_are_registers() ? 4 : 2;
 }
 
 /* A panel is [run][group]: the bytes, and then the step and the rest. */
@@ -134,7 +147,8 @@ static inline uint32_t panel_vectors(const byte_format *f) {
 }
 
 /* Decodes `blocks` blocks from `first` on, and adds each run's mean squares to `sizes`. */
-static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t first, uint32_t blocks, ek_u32x16 *panel, ek_f32x16 *sizes) {
+static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t first, uint32_t blocks,
+                                ek_u32x16 *panel, ek_f32x16 *sizes) {
     const byte_format *f = p->f;
     uint32_t order[RUN_MAX_LENGTH];
     byte_order(f, order);
@@ -142,7 +156,8 @@ static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t fi
         const uint32_t group = i % panel_groups(), block = first + i / panel_groups() * f->blocks;
         uint32_t old_runs = 0;
         ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-        load_stretch(p, row + WIDE * group, stretch_start(p, block, &old_runs), (byte_stretch){words, points}, NULL);
+        load_stretch(p, row + WIDE * group, stretch_start(p, block, &old_runs), (byte_stretch){words, points},
+                     NULL);
         EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
             if (run_position(f, run) < old_runs) continue;
             const uint32_t at = column_runs(f, block - first) + run_position(f, run) - old_runs;
@@ -159,7 +174,8 @@ static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t fi
 }
 
 /* The micro-kernel. Columns past the last repeat it. */
-static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel, uint32_t first_run, uint32_t runs, uint32_t row, uint32_t column) {
+static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel, uint32_t first_run,
+                                  uint32_t runs, uint32_t row, uint32_t column) {
     const byte_format *f = p->f;
     const uint32_t groups = panel_groups(), count = groups * panel_step(), n_columns = p->layout->n_columns;
     ek_f32x16 sums[count];
@@ -171,7 +187,8 @@ static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel,
         const uint32_t *x[count];
         ek_u32x16 dots[count];
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            x[i] = rounded_run(f, p->rounded, first_run + run) + min_u32(column + i / groups, n_columns - 1) * column_words(f, p->layout->row_blocks);
+            x[i] = rounded_run(f, p->rounded, first_run + run) +
+                   min_u32(column + i / groups, n_columns - 1) * column_words(f, p->layout->row_blocks);
             dots[i] = run_start(f, x[i]);
         }
         EK_UNROLL for (uint32_t step = 0; step < run_quads(f) * count; step++) {
@@ -179,38 +196,44 @@ static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel,
             dots[i] = bytes_dot(f, weights[i % groups * panel_vectors(f) + quad], x[i][WIDE * quad], dots[i]);
         }
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            const ek_f32x16 *scales = (const ek_f32x16 *)(weights + i % groups * panel_vectors(f) + run_quads(f));
+            const ek_f32x16 *scales =
+                (const ek_f32x16 *)(weights + i % groups * panel_vectors(f) + run_quads(f));
             sums[i] = add_run(f, x[i], (byte_scales){scales[0], scales[1]}, dots[i], sums[i]);
         }
     }
     EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-        if (column + i / groups < n_columns) store_rows(p, column + i / groups, row + WIDE * (i % groups), first_run > 0, sums[i]);
+        if (column + i / groups < n_columns)
+            store_rows(p, column + i / groups, row + WIDE * (i % groups), first_run > 0, sums[i]);
     }
 }
 
 static inline void multiply_columns(const byte_product *p, uint32_t first_column, uint32_t end_column) {
     const byte_format *f = p->f;
-    const uint32_t panel_blocks = f->blocks * ceil_div_u32(PANEL_VALUES, f->stretch.values), most_runs = column_runs(f, panel_blocks),
-                   rows = WIDE * panel_groups(), block_bytes = f->stretch.format->bytes;
+    const uint32_t panel_blocks = f->blocks * ceil_div_u32(PANEL_VALUES, f->stretch.values),
+                   most_runs = column_runs(f, panel_blocks), rows = WIDE * panel_groups(),
+                   block_bytes = f->stretch.format->bytes;
     ek_u32x16 panel[most_runs * panel_groups() * panel_vectors(f)];
     ek_f32x16 sizes[most_runs];
     float risks[PANEL_COLUMNS] = {0};
     for (uint32_t block = 0; block < p->layout->row_blocks; block += panel_blocks) {
-        const uint32_t blocks = min_u32(panel_blocks, p->layout->row_blocks - block), runs = column_runs(f, blocks), first_run = column_runs(f, block);
+        const uint32_t blocks = min_u32(panel_blocks, p->layout->row_blocks - block),
+                       runs = column_runs(f, blocks), first_run = column_runs(f, block);
         for (uint32_t run = 0; run < runs; run++)
             sizes[run] = (ek_f32x16){0};
         for (uint32_t row = p->first_row; row < p->end_row; row += rows) {
             decode_panel(p, row, block, blocks, panel, sizes);
             for (uint32_t i = 0; i < rows; i++)
                 for (uint32_t byte = 0; byte < blocks * block_bytes + CPU_LINE; byte += CPU_LINE)
-                    ek_prefetch(p->matrix + ((row + rows + i) * p->layout->row_stride + block * block_bytes + byte));
+                    ek_prefetch(p->matrix +
+                                ((row + rows + i) * p->layout->row_stride + block * block_bytes + byte));
             for (uint32_t column = first_column; column < end_column; column += panel_step())
                 multiply_panel(p, panel, first_run, runs, row, column);
         }
         for (uint32_t run = 0; run < runs; run++) {
             const float size = sum_of_elements(sizes[run]);
             for (uint32_t column = first_column; column < end_column; column++) {
-                const uint32_t *x = rounded_run(f, p->rounded + column * column_words(f, p->layout->row_blocks), first_run + run);
+                const uint32_t *x = rounded_run(
+                    f, p->rounded + column * column_words(f, p->layout->row_blocks), first_run + run);
                 risks[column - first_column] += size * ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR));
             }
         }
@@ -221,16 +244,24 @@ static inline void multiply_columns(const byte_product *p, uint32_t first_column
 
 /* ---- The kernel */
 
-EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t many, const uint8_t *matrix, const uint8_t *params,
-                           const float *x, const uint32_t *rounded, float *y, const int32_t *indices, product_layout layout,
-                           product_batch batch, uint32_t group_rows) {
+EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t many, const uint8_t *matrix,
+                           const uint8_t *params, const float *x, const uint32_t *rounded, float *y,
+                           const int32_t *indices, product_layout layout, product_batch batch,
+                           uint32_t group_rows) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     const byte_format f = byte_format_of(format);
     const uint32_t first = ek_group_id(0) * group_rows, column = ek_group_id(1) * (many ? PANEL_COLUMNS : 1);
-    const byte_product p = {&f, byte_table(&f), matrix + entry.matrix, params, x + entry.x,
-                            rounded + ek_group_id(2) * layout.n_columns * column_words(&f, layout.row_blocks), y + entry.y, &layout,
-                            first, min_u32(first + group_rows, layout.n_rows)};
+    const byte_product p = {&f,
+                            byte_table(&f),
+                            matrix + entry.matrix,
+                            params,
+                            x + entry.x,
+                            rounded + ek_group_id(2) * layout.n_columns * column_words(&f, layout.row_blocks),
+                            y + entry.y,
+                            &layout,
+                            first,
+                            min_u32(first + group_rows, layout.n_rows)};
     if (many)
         multiply_columns(&p, column, min_u32(column + PANEL_COLUMNS, layout.n_columns));
     else
@@ -238,17 +269,21 @@ EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t m
 }
 
 /* Launches nothing, and returns false, where integers do not apply. */
-static inline bool plan_integer_products(const ek_format *format, ek_precision precision, bool many, const uint8_t *matrix,
-                                         const uint8_t *params, float *y, const product_operands *p) {
+static inline bool plan_integer_products(const ek_format *format, ek_precision precision, bool many,
+                                         const uint8_t *matrix, const uint8_t *params, float *y,
+                                         const product_operands *p) {
     if (precision != EK_FAST || !ek_option("integers", 1)) return false;
     const byte_format f = byte_format_of(format);
     if (f.method == BYTES_NONE || p->n.row_blocks < f.blocks) return false;
     const uint32_t *rounded = plan_rounding(&f, p);
     const ek_int column_groups = ceil_div(p->n.n_columns, many ? PANEL_COLUMNS : 1),
-                 groups = ceil_div(ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD / 2)), max_int(1, p->n.n_entries * column_groups)),
+                 groups = ceil_div(ek_device(EK_COMPUTE_UNITS) *
+                                       max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD / 2)),
+                                   max_int(1, p->n.n_entries * column_groups)),
                  group_rows = LEAST_GROUP_ROWS * max_int(1, ceil_div(p->n.n_rows, LEAST_GROUP_ROWS * groups));
     ek_grid(ceil_div(p->n.n_rows, group_rows), column_groups, p->n.n_entries);
-    integer_products(format, many, matrix, params, p->x, rounded, y, p->indices, p->layout, p->batch, (uint32_t)group_rows);
+    integer_products(format, many, matrix, params, p->x, rounded, y, p->indices, p->layout, p->batch,
+                     (uint32_t)group_rows);
     return true;
 }
 

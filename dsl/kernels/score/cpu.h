@@ -11,18 +11,18 @@ EK_KERNEL score_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim
     ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[QUAD * cpu_row_vectors(&f)];
     const cpu_decoder keys = cpu_decoder_of(
         &f, cache_params(format, k_params, cache.params_stride, ek_group_id(1)), f.row.values, weights);
-    cpu_take_queries(&keys, head_dim, q_basis, q, &queries, 1.0f, arranged);
+    cpu_take_queries(&keys, head_dim, q_basis, q, &queries, QUAD, 0, QUAD, 1.0f, arranged);
     /* A row or token past the last stands for the last, and stores the same score again. */
     float *rows[QUAD];
     EK_UNROLL for (uint32_t row = 0; row < QUAD; row++) {
         rows[row] = scores + query_row_at(&queries, QUAD, row).index * n_tokens;
     }
     const token_range mine = cpu_split(&queries, n_tokens);
-    for (uint32_t token = mine.first; token < mine.end; token += CPU_PAIR) {
-        const uint32_t other = min_u32(token + 1, mine.end - 1);
-        const ek_f32x8 found = cpu_score_pair(&keys, arranged, k, &cache, &(row_pages){0}, token, other);
+    for (uint32_t token = mine.first; token < mine.end; token += SIMD_WIDTH / QUAD) {
+        const uint32_t tokens[] = {token, min_u32(token + 1, mine.end - 1)};
+        const ek_f32x8 found = cpu_scores(&keys, arranged, QUAD, k, &cache, &(row_pages){0}, tokens);
         EK_UNROLL for (uint32_t i = 0; i < SIMD_WIDTH; i++) {
-            rows[i % QUAD][i < QUAD ? token : other] = found[i];
+            rows[i % QUAD][tokens[i / QUAD]] = found[i];
         }
     }
 }

@@ -20,7 +20,7 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
 
     const work_split split = tensor_cores ? plan_score_mma(format, head_dim, q_basis, tile_rows, &n, &cache)
                              : target_is_cpu()
-                                 ? plan_cpu_split(&n)
+                                 ? plan_cpu_split(&n, QUAD)
                                  : plan_score_tiles(format, head_dim, q_basis, tile_rows, &n, &cache);
     const query_layout queries = plan_queries(&n, &split, q, basis_length(format, q_basis, head_dim),
                                               q_head_stride, q_position_stride, q_batch_stride);

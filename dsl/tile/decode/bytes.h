@@ -1,7 +1,7 @@
 /* Decodes sixteen rows at once on a CPU, to the unsigned bytes that integer dot products take.
  *
- * A value is step * byte + rest, where the step and the rest are those of its run. Rows are taken a *stretch* of
- * whole blocks at a time, in which every code and scale has a place that is known at generation. */
+ * A value is step * byte + rest, where the step and the rest are those of its run. Rows are taken a *stretch*
+ * of whole blocks at a time, in which every code and scale has a place that is known at generation. */
 #ifndef EK_TILE_DECODE_BYTES_H
 #define EK_TILE_DECODE_BYTES_H
 
@@ -14,7 +14,7 @@ typedef enum {
     BYTES_NONE,    /* integers do not apply */
     BYTES_CODES,   /* the levels are evenly spaced, so a code is its own byte */
     BYTES_SHUFFLE, /* up to sixteen levels, in a register */
-    BYTES_POINTS, /* tile/decode/transposed_points.h */
+    BYTES_POINTS,  /* tile/decode/transposed_points.h */
 } byte_method;
 
 /* It is known at generation. A level is unit * (byte + lowest). */
@@ -47,18 +47,21 @@ static inline byte_format byte_format_of(const ek_format *format) {
     f.blocks = max_u32(f.blocks, ceil_div_u32(ROW_PIECE, format->bytes));
     const row_runs *row = &f.stretch;
     f.stretch = cut_into_runs(format, f.blocks * format->values, RUN_MAX_LENGTH, true);
-    if (!row->code_bits || row->length < 8 || row->values > MOST_STRETCH_VALUES || row->period_bytes != format->bytes ||
-        !ek_analysed(format, EK_LEVELS_FINITE) || !ek_analysed(format, EK_SCALES_WIDE) || !is_unweighted(row))
+    if (!row->code_bits || row->length < 8 || row->values > MOST_STRETCH_VALUES ||
+        row->period_bytes != format->bytes || !ek_analysed(format, EK_LEVELS_FINITE) ||
+        !ek_analysed(format, EK_SCALES_WIDE) || !is_unweighted(row))
         return f;
     f.compact = runs_are_compact(row);
     if (points_are_bytes(row)) {
-        f.unit = ek_point_size(format, EK_POINT_UNIT), f.lowest = -ek_point_size(format, EK_POINT_PEAK), f.highest_byte = -2.0f * f.lowest;
+        f.unit = ek_point_size(format, EK_POINT_UNIT), f.lowest = -ek_point_size(format, EK_POINT_PEAK),
+        f.highest_byte = -2.0f * f.lowest;
         f.method = BYTES_POINTS;
     } else if (!ek_analysed(format, EK_LEVELS_KNOWN)) {
         return f;
     } else if (ek_analysed(format, EK_LEVELS_AFFINE) && row->code_bits <= 8) {
         f.method = BYTES_CODES;
-        f.unit = affine_slope(format), f.lowest = affine_offset(format), f.highest_byte = (float)low_mask(row->code_bits);
+        f.unit = affine_slope(format), f.lowest = affine_offset(format),
+        f.highest_byte = (float)low_mask(row->code_bits);
     } else if (row->code_bits <= BYTE_TABLE_BITS) {
         f.method = BYTES_SHUFFLE;
         f.unit = table_unit(format, 1u << row->code_bits);
@@ -81,13 +84,15 @@ static inline uint32_t run_position(const byte_format *f, uint32_t run) {
     return f->compact ? run_value(&f->stretch, run, 0) / f->stretch.length : run;
 }
 
-/* The order in which a run's slots are multiplied: by their codes' places within their bytes, so that four in a
- * row tend to lie a byte apart. */
+/* The order in which a run's slots are multiplied: by their codes' places within their bytes, so that four in
+ * a row tend to lie a byte apart. */
 static inline void byte_order(const byte_format *f, uint32_t *slots) {
     uint32_t count = 0;
     EK_UNROLL for (uint32_t place = 0; place < 8; place++) {
         EK_UNROLL for (uint32_t slot = 0; slot < f->stretch.length; slot++) {
-            const uint32_t key = f->method == BYTES_POINTS ? 0 : ek_code_bit(f->stretch.format, f->stretch.length, slot, 0) % 8;
+            const uint32_t key = f->method == BYTES_POINTS
+                                     ? 0
+                                     : ek_code_bit(f->stretch.format, f->stretch.length, slot, 0) % 8;
             if (key == place) slots[count++] = slot;
         }
     }
@@ -101,7 +106,8 @@ static inline ek_u32x16 byte_table(const byte_format *f) {
     ek_u32x16 table = {0};
     EK_UNROLL for (uint32_t i = 0; f->method == BYTES_SHUFFLE && i < 4u << f->stretch.code_bits; i++) {
         const uint32_t code = i / 4;
-        table[i % 4 * 4 + code / 4] |= (uint32_t)(ek_level(f->stretch.format, code, NULL) / f->unit - f->lowest) << code % 4 * 8;
+        table[i % 4 * 4 + code / 4] |=
+            (uint32_t)(ek_level(f->stretch.format, code, NULL) / f->unit - f->lowest) << code % 4 * 8;
     }
     return table;
 }
@@ -120,40 +126,49 @@ static inline uint32_t stretch_points(const byte_format *f) {
 }
 
 /* Row r starts `starts[r]` bytes into the memory. */
-static inline void stretch_load(const byte_format *f, const uint8_t *memory, const uint32_t *starts, byte_stretch s, prefetcher *ahead) {
+static inline void stretch_load(const byte_format *f, const uint8_t *memory, const uint32_t *starts,
+                                byte_stretch s, prefetcher *ahead) {
     load_transposed(memory, starts, f->stretch.bytes, s.words, ahead);
     if (f->method == BYTES_POINTS) look_up_points(&f->stretch, s.words, s.points);
 }
 
 /* The bytes of four slots of a run. */
-static inline ek_u32x16 four_bytes(const byte_format *f, byte_stretch s, ek_u32x16 table, uint32_t run, const uint32_t *slots) {
+static inline ek_u32x16 four_bytes(const byte_format *f, byte_stretch s, ek_u32x16 table, uint32_t run,
+                                   const uint32_t *slots) {
     const row_runs *row = &f->stretch;
     if (f->method == BYTES_POINTS) return signed_point_bytes(row, s.words, s.points, table, run, slots[0]);
     const uint32_t runs[] = {run, run, run, run};
     const ek_u32x16 codes = code_bytes(row, s.words, runs, slots, 0, row->code_bits);
-    return f->method == BYTES_SHUFFLE ? ek_lookup_bytes(table, codes) : codes ^ 0x01010101 * ek_analysed(row->format, EK_AFFINE_FLIP);
+    return f->method == BYTES_SHUFFLE ? ek_lookup_bytes(table, codes)
+                                      : codes ^ 0x01010101 * ek_analysed(row->format, EK_AFFINE_FLIP);
 }
 
-static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, uint32_t signed_bytes, ek_u32x16 sums) {
+static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, uint32_t signed_bytes,
+                                  ek_u32x16 sums) {
     return f->highest_byte < 128.0f ? ek_small_dot(bytes, splat_u32x16(signed_bytes), sums)
                                     : ek_unsigned_dot(bytes, splat_u32x16(signed_bytes), sums);
 }
 
 /* Whether the rest is a constant multiple of the step, which an integer sum can start from. */
 static inline bool rest_is_whole(const byte_format *f) {
-    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) && fabsf(f->lowest) <= 256.0f;
+    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) &&
+           fabsf(f->lowest) <= 256.0f;
 }
 
 typedef struct {
     ek_f32x16 step, rest;
 } byte_scales;
 
-static inline byte_scales byte_scales_of(const byte_format *f, const ek_u32x16 *words, uint32_t run, const void *params) {
+static inline byte_scales byte_scales_of(const byte_format *f, const ek_u32x16 *words, uint32_t run,
+                                         const void *params) {
     const row_runs *row = &f->stretch;
     const uint32_t within = run % row->period_runs, at = run / row->period_runs * row->period_bytes;
-    const ek_f32x16 step = ek_run_scales(row->format, row->length, within, 0, words, at, params) * (common_weight(row) * f->unit);
+    const ek_f32x16 step = ek_run_scales(row->format, row->length, within, 0, words, at, params) *
+                           (common_weight(row) * f->unit);
     ek_f32x16 first = splat_f32x16(f->lowest);
-    if (row->zero_point) first -= ek_run_scales(row->format, row->length, within, EK_ZERO_POINT, words, at, params) * (1.0f / f->unit);
+    if (row->zero_point)
+        first -= ek_run_scales(row->format, row->length, within, EK_ZERO_POINT, words, at, params) *
+                 (1.0f / f->unit);
     ek_f32x16 rest = step * first;
     EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
         rest = ek_multiply_add_16(ek_run_scales(row->format, row->length, within, term, words, at, params),
@@ -162,14 +177,23 @@ static inline byte_scales byte_scales_of(const byte_format *f, const ek_u32x16 *
     return (byte_scales){step, rest};
 }
 
-/* About the mean square of a run's values. */
+static inline float byte_variance(const byte_format *f) {
+    const float deviation = f->stretch.point_slots > 1 ? ek_point_size(f->stretch.format, EK_POINT_RMS)
+                                                       : (f->highest_byte + 1.0f) / 4;
+    return deviation * deviation;
+}
+
+/* The product of these two is about the mean square of a run's values. The first is known at generation. */
+static inline float mean_square_factor(const byte_format *f) {
+    const float middle = f->highest_byte / 2 + f->lowest;
+    return rest_is_whole(f) ? byte_variance(f) + middle * middle : 1.0f;
+}
+
 static inline ek_f32x16 run_mean_square(const byte_format *f, byte_scales s) {
-    const float middle = f->highest_byte / 2,
-                deviation = f->stretch.point_slots > 1 ? ek_point_size(f->stretch.format, EK_POINT_RMS) : (f->highest_byte + 1.0f) / 4, variance = deviation * deviation;
-    if (rest_is_whole(f))
-        return ek_multiply_add_16(s.step, s.step * (variance + (middle + f->lowest) * (middle + f->lowest)), splat_f32x16(FLT_MIN));
-    const ek_f32x16 mean = ek_multiply_add_16(s.step, splat_f32x16(middle), s.rest);
-    return ek_multiply_add_16(s.step, s.step * variance, ek_multiply_add_16(mean, mean, splat_f32x16(FLT_MIN)));
+    if (rest_is_whole(f)) return ek_multiply_add_16(s.step, s.step, splat_f32x16(FLT_MIN));
+    const ek_f32x16 mean = ek_multiply_add_16(s.step, splat_f32x16(f->highest_byte / 2), s.rest);
+    return ek_multiply_add_16(s.step, s.step * byte_variance(f),
+                              ek_multiply_add_16(mean, mean, splat_f32x16(FLT_MIN)));
 }
 
 #endif

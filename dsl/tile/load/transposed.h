@@ -1,38 +1,22 @@
-/* Sixteen rows in the sixteen elements of a CPU's vectors. Element r of word w is bytes 4w to 4w + 3 of row r, so
- * whatever scalar code would do to one row, the same operations do to all. */
+/* Sixteen rows in the sixteen elements of a CPU's vectors. Element r of word w is bytes 4w to 4w + 3 of row
+ * r, so whatever scalar code would do to one row, the same operations do to all. */
 #ifndef EK_TILE_LOAD_TRANSPOSED_H
 #define EK_TILE_LOAD_TRANSPOSED_H
 
-#include "tile/common.h"
-#include "tile/target.h"
+#include "tile/load/sixteens.h"
 
-enum { WIDE = 16, ROW_PIECE = 16 /* the fewest bytes of a row that are loaded together */ };
+enum { ROW_PIECE = 16 /* the fewest bytes of a row that are loaded together */ };
 
-static inline ek_u32x16 splat_u32x16(uint32_t x) {
-    return (ek_u32x16){x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x};
-}
-
-static inline ek_f32x16 splat_f32x16(float x) {
-    return (ek_f32x16){x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x};
-}
-
-static inline float sum_of_elements(ek_f32x16 x) {
-    float sum = EMPTY_SUM;
-    EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
-        sum += x[i];
-    }
-    return sum;
-}
-
-/* Lines to prefetch, a few at each of several *steps*, since a burst would stall. All but the address are known at
- * generation. */
+/* Lines to prefetch, a few at each of several *steps*, since a burst would stall. All but the address are
+ * known at generation. */
 typedef struct {
     const uint8_t *memory;
     uint32_t lines, steps, step;
 } prefetcher;
 
 static inline void prefetch_step(prefetcher *p) {
-    EK_UNROLL for (uint32_t line = p->step * p->lines / p->steps; line < (p->step + 1) * p->lines / p->steps; line++) {
+    EK_UNROLL for (uint32_t line = p->step * p->lines / p->steps; line < (p->step + 1) * p->lines / p->steps;
+                   line++) {
         ek_prefetch(p->memory + line * CPU_LINE);
     }
     p->step++;
@@ -62,14 +46,16 @@ static inline void load_piece(const uint8_t *memory, const uint32_t *starts, uin
 }
 
 /* The same for eight words, in half as many loads. That pays where the vectors are whole registers. */
-static inline void load_two_pieces(const uint8_t *memory, const uint32_t *starts, uint32_t at, ek_u32x16 *words) {
+static inline void load_two_pieces(const uint8_t *memory, const uint32_t *starts, uint32_t at,
+                                   ek_u32x16 *words) {
     ek_u32x16 loaded[8];
     EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
         ek_u32x8 pieces[4];
         EK_UNROLL for (uint32_t group = 0; group < 4; group++) {
             pieces[group] = *(const ek_u32x8 *)(memory + (starts[4 * group + i] + at));
         }
-        const ek_u32x16 low = ek_join_eights(pieces[0], pieces[1]), high = ek_join_eights(pieces[2], pieces[3]);
+        const ek_u32x16 low = ek_join_eights(pieces[0], pieces[1]),
+                        high = ek_join_eights(pieces[2], pieces[3]);
         loaded[i] = ek_even_fours(low, high), loaded[4 + i] = ek_odd_fours(low, high);
     }
     transpose_fours(loaded, words);
@@ -86,12 +72,15 @@ static inline ek_u32x16 words_moved(const ek_u32x16 *words, uint32_t from, uint3
 
 /* Loads the rows' first `bytes` bytes, at least ROW_PIECE, and reads no others. Each whole piece is a step of
  * `ahead`, unless that is null. */
-static inline void load_transposed(const uint8_t *memory, const uint32_t *starts, uint32_t bytes, ek_u32x16 *words, prefetcher *ahead) {
-    const uint32_t paired = ek_target(EK_VECTORS_OF_16) >= 32 ? bytes - bytes % (2 * ROW_PIECE) : 0;
+static inline void load_transposed(const uint8_t *memory, const uint32_t *starts, uint32_t bytes,
+                                   ek_u32x16 *words, prefetcher *ahead) {
+    const uint32_t paired = sixteens_are_registers() ? bytes - bytes % (2 * ROW_PIECE) : 0;
     EK_UNROLL for (uint32_t at = 0; at + ROW_PIECE <= bytes; at += ROW_PIECE) {
         if (ahead) prefetch_step(ahead);
-        if (at >= paired) load_piece(memory, starts, at, &words[at / 4]);
-        else if (at % (2 * ROW_PIECE) == 0) load_two_pieces(memory, starts, at, &words[at / 4]);
+        if (at >= paired)
+            load_piece(memory, starts, at, &words[at / 4]);
+        else if (at % (2 * ROW_PIECE) == 0)
+            load_two_pieces(memory, starts, at, &words[at / 4]);
     }
     if (bytes % ROW_PIECE == 0) return;
     ek_u32x16 last[4];

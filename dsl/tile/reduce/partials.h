@@ -51,6 +51,26 @@ static inline partial partials_combine(const ek_f32x4 *records, uint32_t values,
     return all;
 }
 
+/* The same for a lone lane, which weighs each record once for all of `columns` vectors. Their sums go to
+ * `sums`, and those of the result are 1. */
+static inline partial partials_combine_alone(const ek_f32x4 *records, uint32_t values, uint32_t first_column,
+                                             uint32_t columns, uint32_t count, ek_f32x4 *sums) {
+    const uint32_t stride = record_vectors(values);
+    partial all = {{1.0f, 1.0f, 1.0f, 1.0f}, NO_LOGIT, 0.0f};
+    for (uint32_t i = 0; i < count; i++)
+        all.running_max = fmaxf(all.running_max, ((const float *)&records[(i + 1) * stride - 1])[0]);
+    for (uint32_t column = 0; column < columns; column++)
+        sums[column] = (ek_f32x4){0};
+    for (uint32_t i = 0; i < count; i++) {
+        const ek_f32x2 tail = *(const ek_f32x2 *)&records[(i + 1) * stride - 1];
+        const float weight = ek_native_exp2(tail[0] - all.running_max);
+        all.total += tail[1] * weight;
+        for (uint32_t column = 0; column < columns; column++)
+            sums[column] += records[i * stride + first_column + column] * weight;
+    }
+    return all;
+}
+
 static inline void record_set_softmax(ek_f32x4 *record, uint32_t values, float running_max, float total) {
     *(ek_f32x2 *)&record[record_vectors(values) - 1] = (ek_f32x2){running_max, total};
 }

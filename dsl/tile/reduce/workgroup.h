@@ -3,6 +3,7 @@
 #ifndef EK_TILE_REDUCE_WORKGROUP_H
 #define EK_TILE_REDUCE_WORKGROUP_H
 
+#include "tile/load/sixteens.h"
 #include "tile/plan.h"
 
 enum {
@@ -51,13 +52,34 @@ static inline void row_prefetch(const float *row, uint32_t length) {
         ek_prefetch(row + at);
 }
 
+/* row_total on a CPU. */
+static inline float lone_row_total(const float *row, uint32_t length, float unit, float centre,
+                                   bool squares) {
+    const uint32_t whole = length - length % WIDE;
+    ek_f32x16 earlier = {0};
+    for (uint32_t first = 0; first < whole; first += ROW_PART_VALUES) {
+        ek_f32x16 sums = {0};
+        for (uint32_t at = first; at < min_u32(first + ROW_PART_VALUES, whole); at += WIDE) {
+            const ek_f32x16 x = *(const ek_f32x16 *)(row + at) * unit - centre;
+            sums += squares ? x * x : x;
+        }
+        earlier += sums;
+    }
+    float sum = 0.0f;
+    for (uint32_t at = whole; at < length; at++) {
+        const float x = row[at] * unit - centre;
+        sum += squares ? x * x : x;
+    }
+    return sum + sum_of_elements(earlier);
+}
+
 /* The sum of (x * unit - centre), or of its square, over a row. With `by_team`, here and below, a team works
  * alone. */
 static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares,
                               bool by_team) {
+    if (ek_target(EK_SERIAL_LANES)) return lone_row_total(row, length, unit, centre, squares);
     const uint32_t lanes = by_team ? ek_team_width() : ek_local_size();
-    const bool in_parts = ek_target(EK_SERIAL_LANES);
-    float sums[ROW_LOADS_AT_ONCE] = {0}, earlier[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
+    float sums[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
     for (uint32_t first = by_team ? ek_lane() : ek_local_id(); first < length;
          first += ROW_LOADS_AT_ONCE * lanes) {
         EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
@@ -65,14 +87,9 @@ static inline float row_total(const float *row, uint32_t length, float unit, flo
             const float x = row[min_u32(at, length - 1)] * unit - centre;
             sums[i] += at < length ? (squares ? x * x : x) : 0.0f;
         }
-        if (!in_parts || first % ROW_PART_VALUES) continue;
-        EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
-            earlier[i] += sums[i];
-            sums[i] = 0.0f;
-        }
     }
     EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
-        sum += in_parts ? earlier[i] + sums[i] : sums[i];
+        sum += sums[i];
     }
     return by_team ? ek_team_sum_f32(sum) : workgroup_sum(sum);
 }

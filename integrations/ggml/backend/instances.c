@@ -70,7 +70,8 @@ catalogue *catalogue_open(const char *target, uint32_t team_width) {
                                  .target = target,
                                  .files = c->files,
                                  .team_width = team_width,
-                                 .separate = true};
+                                 .separate = true,
+                                 .for_this_processor = true};
     const char *directory = getenv("EKGEN_BUNDLE");
     if (!directory || !*directory)
         read_formats(c);

@@ -85,7 +85,9 @@ static inline void transform_head(uint32_t head_dim, uint32_t together, const fl
         if (scales)
             weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
         if (pair < n_pairs)
-            turn = rotary_turn(rules, positions, frequencies, divisors, axes, ek_group_id(1), pair);
+            turn = target_is_cpu()
+                       ? ((const ek_f32x2 *)frequencies)[ek_group_id(1) * n_pairs + pair]
+                       : rotary_turn(rules, positions, frequencies, divisors, axes, ek_group_id(1), pair);
         if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads->epsilon, true);
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
         if (pair < n_pairs) x = rotary_turned(turn, x[0], x[1]);
@@ -128,6 +130,15 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
         store_head(v_format, length, &heads, row, heads.v_row_stride, values, v_params, v);
     else
         store_head(k_format, length, &heads, row, heads.k_row_stride, values, k_params, k);
+}
+
+/* On a CPU sines cost more than all the rest, so all heads share a table of them, in the place of
+ * `frequencies`. */
+EK_KERNEL tabulate_turns(const int32_t *positions, const float *frequencies, const float *divisors,
+                         const uint32_t *axes, ek_f32x2 *turns, rotary_rules rules) {
+    for (uint32_t pair = 0; pair < rules.n_pairs; pair++)
+        turns[ek_group_id(0) * rules.n_pairs + pair] =
+            rotary_turn(&rules, positions, frequencies, divisors, axes, ek_group_id(0), pair);
 }
 
 /* A target that binds only eight buffers takes these two launches, with the keys and values in scratch
@@ -223,6 +234,12 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
         prepare_heads(k_format, v_format, head_dim, MANY_HEADS, qkv, TRANSFORM_ARGUMENTS, CACHE_ARGUMENTS,
                       heads, rules, ek_given(q_weight), k_size, v_size);
         return;
+    }
+    if (target_is_cpu()) {
+        void *turns = ek_scratch(4 * n_tokens * head_dim);
+        ek_grid(n_tokens, 1, 1);
+        tabulate_turns(positions, frequencies, divisors, axes, turns, rules);
+        frequencies = turns;
     }
     ek_grid(all, n_tokens, 1);
     if (ek_target(EK_SUBGROUPS) || target_is_cpu()) {

@@ -122,13 +122,20 @@ static inline void linear_product(const linear_call *c, bool many, uint32_t whic
         plan_mul_mv(c->format, 1, c->precision, matrix, NULL, y, &p);
 }
 
-enum { EPILOGUE_LANES = 128 };
+enum { EPILOGUE_LANES = 128, EPILOGUE_CPU_ROWS = 2048 };
 
 typedef struct {
     uint32_t n_rows, count, y_stride;
     uint32_t n_used, index_stride, last_expert;
     bool gated;
 } epilogue_layout;
+
+/* Where the biases of a column's expert start. */
+static inline uint32_t first_bias(const int32_t *indices, const epilogue_layout *n, uint32_t column) {
+    const uint32_t expert =
+        n->last_expert ? (uint32_t)indices[column / n->n_used * n->index_stride + column % n->n_used] : 0;
+    return min_u32(expert, n->last_expert) * n->n_rows;
+}
 
 /* `products` has all of the first matrix's, and then those of `up`. A lane takes a value. */
 EK_KERNEL finish_products(EK_CONST value_function activation, const float *products, EPILOGUE_PARAMETERS,
@@ -139,16 +146,25 @@ EK_KERNEL finish_products(EK_CONST value_function activation, const float *produ
                    row = id % n.n_rows;
     if (id >= n.count) return;
     const epilogue e = {activation, &rules, n.gated, EPILOGUE_ARGUMENTS};
-    const uint32_t expert =
-        n.last_expert ? (uint32_t)indices[column / n.n_used * n.index_stride + column % n.n_used] : 0;
     const ek_f32x2 sums = (ek_f32x2){products[id], n.gated ? products[n.count + id] : 0.0f} +
-                          epilogue_biases(&e, min_u32(expert, n.last_expert) * n.n_rows + row);
+                          epilogue_biases(&e, first_bias(indices, &n, column) + row);
     y[column * n.y_stride + row] =
         epilogue_value(&e, sums) + epilogue_residual(&e, column * n.y_stride + row);
 }
 
-static inline void linear_by_plain_operators(const linear_call *c, bool many) {
-    const float *input = layer_normalised(c->x, c->weight, c->row_length, c->x_columns, c->epsilon);
+/* The same on a CPU, where a workgroup takes a part of a column. */
+EK_KERNEL finish_products_cpu(EK_CONST value_function activation, const float *products, EPILOGUE_PARAMETERS,
+                              const int32_t *indices, epilogue_layout n, epilogue_rules rules) {
+    const uint32_t parts = ceil_div_u32(n.n_rows, EPILOGUE_CPU_ROWS), column = ek_group_id(0) / parts,
+                   first = ek_group_id(0) % parts * EPILOGUE_CPU_ROWS,
+                   biases = first_bias(indices, &n, column);
+    const epilogue e = {activation, &rules, n.gated, EPILOGUE_ARGUMENTS};
+    for (uint32_t row = first; row < min_u32(first + EPILOGUE_CPU_ROWS, n.n_rows); row += WIDE)
+        epilogue_sixteen(&e, products + (column * n.n_rows + row), n.count, biases + row,
+                         column * n.y_stride + row, n.n_rows - row);
+}
+
+static inline void linear_of_input(const linear_call *c, bool many, const float *input) {
     if (c->activation == EK_IDENTITY && !c->gated && !c->rules.flags) {
         linear_product(c, many, 0, input, c->y, c->y_stride);
         return;
@@ -164,9 +180,23 @@ static inline void linear_by_plain_operators(const linear_call *c, bool many) {
                                     kernel_stride(c->n_tokens, c->experts.index_stride / 4),
                                     (uint32_t)(c->experts.n_experts - 1),
                                     c->gated};
+    if (target_is_cpu()) {
+        ek_grid(ceil_div(c->n_rows, EPILOGUE_CPU_ROWS) * c->y_columns, 1, 1);
+        finish_products_cpu(c->activation, products, c->bias, c->up_bias, c->residual, c->y,
+                            c->experts.indices, layout, c->rules);
+        return;
+    }
     folded_grid(ceil_div(count, EPILOGUE_LANES));
     finish_products(c->activation, products, c->bias, c->up_bias, c->residual, c->y, c->experts.indices,
                     layout, c->rules);
+}
+
+/* Each arm launches kernels, since their buffers must be known at generation. */
+static inline void linear_by_plain_operators(const linear_call *c, bool many) {
+    if (target_is_cpu() && !ek_given(c->weight))
+        linear_of_input(c, many, c->x);
+    else
+        linear_of_input(c, many, layer_normalised(c->x, c->weight, c->row_length, c->x_columns, c->epsilon));
 }
 
 #endif
