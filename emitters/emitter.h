@@ -4,7 +4,7 @@
 
 #include "codegen/compile.h"
 
-enum { EMITTER_MAX_VARIANTS = 6, EMITTER_DEFAULT_TEAM_WIDTH = 32 };
+enum { EMITTER_MAX_VARIANTS = 7, EMITTER_DEFAULT_TEAM_WIDTH = 32 };
 
 #define EMITTER_ABI_VARIANT "abi"
 

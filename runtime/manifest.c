@@ -24,7 +24,8 @@ typedef struct {
 
 /* Name i is that of bit i. */
 static const char *const feature_names[] = {"subgroups", "storage_8bit", "storage_16bit", "avx2",
-                                            "neon",      "matrices",     "integer_dot", "avx512", "avxvnni", "dotprod", NULL};
+                                            "neon",      "matrices",     "integer_dot",   "avx512",
+                                            "avxvnni",   "dotprod",      "i8mm",          NULL};
 
 static const char *const access_names[] = {[MANIFEST_NO_ACCESS] = "none",
                                            [MANIFEST_READ] = "read",

@@ -172,9 +172,10 @@ typedef enum {
     MANIFEST_NEON = 16, /* of AArch64 */
     MANIFEST_MATRICES = 32,
     MANIFEST_INTEGER_DOT = 64, /* of four packed bytes */
-    MANIFEST_AVX512 = 128, /* F, BW, DQ, VL, VNNI and VBMI */
+    MANIFEST_AVX512 = 128,     /* F, BW, DQ, VL, VNNI and VBMI */
     MANIFEST_AVXVNNI = 256,
-    MANIFEST_DOTPROD = 512 /* of AArch64 */
+    MANIFEST_DOTPROD = 512, /* of AArch64 */
+    MANIFEST_I8MM = 1024
 } manifest_feature;
 
 typedef struct {

@@ -23,6 +23,7 @@ static const instruction_set instruction_sets[] = {
      c_avx2_vectors, c_avx512_sixteens},
     {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, c_avxvnni_sixteens},
     {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, c_avx2_sixteens},
+    {"i8mm", "__aarch64__", "arch=armv8.2-a+dotprod+i8mm", true, 8, c_neon_vectors, c_i8mm_sixteens},
     {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, c_dotprod_sixteens},
     {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, c_neon_sixteens},
     {"scalar", NULL, NULL, false, 8, c_portable_vectors, c_portable_sixteens},

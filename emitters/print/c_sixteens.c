@@ -40,15 +40,15 @@
 
 #define EIGHTS(X)                                                                                            \
     FLOAT_MASK(X, "flt_mask", "<", "_CMP_LT_OQ", "vcltq_f32")                                                \
-    FLOAT_MASK(X, "fle_mask", "<=", "_CMP_LE_OQ", "vcleq_f32") X(                                            \
-        U8, U8 "_slt_mask", TWO, EACH(U8, "0u - ((int32_t)a.e[i] < (int32_t)b.e[i])"),                       \
-        "return _mm256_cmpgt_epi32(b, a);",                                                                  \
-        NEON_BOTH(NEON_SLT)) X(U8, U8 "_f2s", F8 " a", EACH(U8, "(uint32_t)(int32_t)a.e[i]"),                \
-                               "return _mm256_cvttps_epi32(a);",                                             \
-                               NEON_BOTH(NEON_F2S)) X(F8, F8 "_rint", F8 " a", EACH(F8, "rintf(a.e[i])"),    \
-                                                      "return _mm256_round_ps(a, 8);",                       \
-                                                      "return (" F8                                          \
-                                                      "){{vrndnq_f32(a.val[0]), vrndnq_f32(a.val[1])}};")    \
+    FLOAT_MASK(X, "fle_mask", "<=", "_CMP_LE_OQ", "vcleq_f32")                                               \
+    X(U8, U8 "_slt_mask", TWO, EACH(U8, "0u - ((int32_t)a.e[i] < (int32_t)b.e[i])"),                         \
+      "return _mm256_cmpgt_epi32(b, a);",                                                                    \
+      NEON_BOTH(NEON_SLT)) X(U8, U8 "_f2s", F8 " a", EACH(U8, "(uint32_t)(int32_t)a.e[i]"),                  \
+                             "return _mm256_cvttps_epi32(a);",                                               \
+                             NEON_BOTH(NEON_F2S)) X(F8, F8 "_rint", F8 " a", EACH(F8, "rintf(a.e[i])"),      \
+                                                    "return _mm256_round_ps(a, 8);",                         \
+                                                    "return (" F8                                            \
+                                                    "){{vrndnq_f32(a.val[0]), vrndnq_f32(a.val[1])}};")      \
         X(F8, F8 "_fdiv", F8 " a, " F8 " b", EACH(F8, "a.e[i] / b.e[i]"), "return _mm256_div_ps(a, b);",     \
           "return (" F8 "){{vdivq_f32(a.val[0], b.val[0]), vdivq_f32(a.val[1], b.val[1])}};")                \
             X(U8, U8 "_join", "ek_u32x4 a, ek_u32x4 b",                                                      \
@@ -99,6 +99,9 @@
 #define NEON_SDOT(i)                                                                                         \
     "vreinterpretq_u32_s32(vdotq_s32(vreinterpretq_s32_u32(c.val[" i                                         \
     "]), " NEON_BYTES("a", i) ", " NEON_BYTES("b", i) "))"
+#define NEON_USDOT(i)                                                                                        \
+    "vreinterpretq_u32_s32(vusdotq_s32(" NEON_WORDS("c", i) ", " NEON_UNSIGNED("a", i) ", " NEON_BYTES(      \
+        "b", i) "))"
 #define NEON_PAIRS(i)                                                                                        \
     "vreinterpretq_u32_s32(vpadalq_s16(vreinterpretq_s32_u32(c.val[" i                                       \
     "]), vpaddq_s16(\n            vmull_s8(vget_low_s8(" NEON_BYTES("a", i) "), vget_low_s8(" NEON_BYTES(    \
@@ -154,11 +157,11 @@
     ELEMENTS(X, U, U8, "u32x", "uint32_t", "epi32")                                                          \
     ELEMENTS(X, F, F8, "f32x", "float", "ps")                                                                \
     BINARY(X, U, U8, "add", "add_epi32")                                                                     \
-    BINARY(X, U, U8, "sub", "sub_epi32") BINARY(X, U, U8, "mul", "mullo_epi32") BINARY(                      \
-        X, U, U8, "and", "and_si512") BINARY(X, U, U8, "or", "or_si512")                                     \
-        BINARY(X, U, U8, "xor", "xor_si512") SHIFT(X, "shl", "su", "<<") SHIFT(X, "ushr", "su", ">>") SHIFT( \
-            X, "sshr", "si", ">>") BINARY(X, U, U8, "zip_low",                                               \
-                                          "unpacklo_epi32") BINARY(X, U, U8, "zip_high", "unpackhi_epi32")   \
+    BINARY(X, U, U8, "sub", "sub_epi32")                                                                     \
+    BINARY(X, U, U8, "mul", "mullo_epi32") BINARY(X, U, U8, "and", "and_si512") BINARY(                      \
+        X, U, U8, "or", "or_si512") BINARY(X, U, U8, "xor", "xor_si512") SHIFT(X, "shl", "su", "<<")         \
+        SHIFT(X, "ushr", "su", ">>") SHIFT(X, "sshr", "si", ">>") BINARY(                                    \
+            X, U, U8, "zip_low", "unpacklo_epi32") BINARY(X, U, U8, "zip_high", "unpackhi_epi32")            \
             BINARY(X, U, U8, "lookup_bytes", "shuffle_epi8") BINARY(X, F, F8, "fadd", "add_ps") BINARY(      \
                 X, F, F8, "fsub", "sub_ps") BINARY(X, F, F8, "fmul", "mul_ps")                               \
                 BINARY(X, F, F8, "larger", "max_ps") BINARY(X, F, F8, "fdiv", "div_ps") UNARY(               \
@@ -238,3 +241,6 @@ const snippet c_neon_sixteens[] = {EIGHTS(NEON) DOTS("EK_TARGET static inline", 
 
 const snippet c_dotprod_sixteens[] = {EIGHTS(NEON) DOTS("EK_TARGET static inline", NEON_BOTH(NEON_SDOT),
                                                         BY_SEVEN_BITS) PAIR_TYPES SIXTEENS(PAIR){NULL, NULL}};
+
+const snippet c_i8mm_sixteens[] = {EIGHTS(NEON) DOTS("EK_TARGET static inline", NEON_BOTH(NEON_USDOT),
+                                                     SAME_AS_SMALL) PAIR_TYPES SIXTEENS(PAIR){NULL, NULL}};

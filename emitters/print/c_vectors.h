@@ -10,6 +10,6 @@ extern const snippet c_portable_vectors[], c_avx2_vectors[], c_neon_vectors[];
 /* Each adds ek_u32x16, ek_f32x16 and the operations on bytes to one of those. They use the macro EK_TARGET.
  */
 extern const snippet c_portable_sixteens[], c_avx2_sixteens[], c_avxvnni_sixteens[], c_avx512_sixteens[],
-    c_neon_sixteens[], c_dotprod_sixteens[];
+    c_neon_sixteens[], c_dotprod_sixteens[], c_i8mm_sixteens[];
 
 #endif

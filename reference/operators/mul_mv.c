@@ -23,6 +23,8 @@ static const char *const cases[] = {
     "n_rows=21 row_length=96 n_columns=5 data=huge layout=padded",
     "n_rows=7 row_length=14336 n_columns=4",
     "n_rows=1031 row_length=64 data=codes",
+    "n_rows=1 row_length=512 outlier=1e13",
+    "n_rows=17 row_length=512 spread=1e-35",
     NULL,
 };
 
@@ -185,7 +187,8 @@ static void expect_product(trial *t, const subject *s, const product *p, int64_t
                                       .place = places[c],
                                       .first = first,
                                       .count = count,
-                                      .slack = s->fast ? rounded_slack(rounded + c * count, count) : 0, .byte_slack = s->fast ? byte_slack(rounded + c * count, count) : 0};
+                                      .slack = s->fast ? rounded_slack(rounded + c * count, count) : 0,
+                                      .byte_slack = s->fast ? byte_slack(rounded + c * count, count) : 0};
             memcpy(trial_expect(t, y.argument, run), sums + c * count, (size_t)count * sizeof *sums);
         }
     }

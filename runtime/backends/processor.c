@@ -37,11 +37,13 @@ uint32_t ekrt_processor_features(void) {
     const bool halves = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
     if (!halves || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
     const bool vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
-    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi");
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                        __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi");
     return MANIFEST_AVX2 | (vnni ? MANIFEST_AVXVNNI : 0) | (avx512 ? MANIFEST_AVX512 : 0);
 #elif defined(__aarch64__) && defined(__linux__)
-    return MANIFEST_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? MANIFEST_DOTPROD : 0);
+    return MANIFEST_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? MANIFEST_DOTPROD : 0) |
+           (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? MANIFEST_I8MM : 0);
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
     return MANIFEST_NEON | MANIFEST_DOTPROD;
 #elif defined(__aarch64__)

@@ -6,6 +6,8 @@ if(EKGEN_COMPILER)
   set(families ${CMAKE_CURRENT_SOURCE_DIR}/formats/families.c)
   set(emulated ekgen verify --target cuda --emulate --variant matrix --precision fast --random 0 ${families})
   ekgen_test(author_families_c COMMAND ekgen verify --target c --op mul_mv ${families})
+  ekgen_test(author_families_integers COMMAND ekgen verify --target c --op mul_mv --precision fast --random 0 ${families}
+                                              --instance *lattice*,*signed_quads*,*trits*,*widths*,*int4*)
   ekgen_test(author_families_rows COMMAND ${emulated} --op mul_mv --instance *lattice*,*base_6*,*additive*,*e4m3*)
   ekgen_test(author_families_panels COMMAND ${emulated} --op mul_mm --format signed_quads
                                             --case "n_rows=21 row_length=256 n_columns=9")

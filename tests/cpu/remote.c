@@ -86,6 +86,6 @@ ekrt_device *remote_open(const char *runner, const char *library) {
     const ekrt_device_options options = {.size = sizeof options, .threads = 3, .profile = ""};
     ekrt_device *device = NULL;
     assert_int_equal(ekrt_backend_open(&remote.backend, &options, &device), EKRT_OK);
-    device->features |= MANIFEST_AVX2 | MANIFEST_NEON | MANIFEST_DOTPROD;
+    device->features |= MANIFEST_AVX2 | MANIFEST_NEON | MANIFEST_DOTPROD | MANIFEST_I8MM;
     return device;
 }

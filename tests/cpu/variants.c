@@ -17,12 +17,18 @@ static ekrt_bundle *bundle;
 static int emit(void **state) {
     (void)state;
     const char *output = test_directory();
-    test_expect(
-        0,
-        "cd \"$ROOT/tests/cpu/data\" && ekgen emit --target c --config ekgen.json -o '%s' formats.c wide.c",
-        output);
+    test_expect(0,
+                "cd \"$ROOT/tests/cpu/data\" && ekgen emit --target c --config ekgen.json -o '%s' formats.c "
+                "wide.c sixteens.c",
+                output);
     directory = path_join(test_memory(), output, "c");
     return ekrt_bundle_open(directory, &bundle) != EKRT_OK;
+}
+
+static bool has_variant(const manifest_instance *instance, const char *name) {
+    for (uint32_t i = 0; i < instance->variant_count; i++)
+        if (!strcmp(instance->variants[i].name, name)) return true;
+    return false;
 }
 
 static void check_variant(const char *variant, const char *runner, const char *library) {
@@ -30,12 +36,13 @@ static void check_variant(const char *variant, const char *runner, const char *l
     const site where = {remote_open(runner, path_join(t.memory, directory, library)), bundle};
     LIST_PUSH(t.memory, t.sites, where);
     for (uint32_t i = 0; i < bundle->instance_count; i++)
-        if (bundle->instances[i].variant_count > 1) tester_run_instance(&t, bundle->instances[i].name);
+        if (bundle->instances[i].variant_count > 1 && has_variant(&bundle->instances[i], variant))
+            tester_run_instance(&t, bundle->instances[i].name);
     for (const outcome *o = t.outcomes.items; o < t.outcomes.items + t.outcomes.count; o++)
         if (o->verdict != VERDICT_PASSED)
             print_error("%s, case '%s': %s\n", o->instance, o->words, o->detail);
     assert_int_equal(t.totals[VERDICT_PASSED], t.outcomes.count);
-    assert_true(t.outcomes.count > 5 * bundle->instance_count);
+    assert_true(t.outcomes.count > 50);
     format_shelf_release(&t.shelf);
     ekrt_device_close(where.device);
 }
@@ -45,31 +52,53 @@ static void scalar_is_right(void **state) {
     check_variant("scalar", NATIVE_RUNNER, "bin/ek_kernels.so");
 }
 
-static void avx2_is_right(void **state) {
-    (void)state;
-    if (!(ekrt_processor_features() & MANIFEST_AVX2)) skip();
-    check_variant("avx2", NATIVE_RUNNER, "bin/ek_kernels.so");
+static void check_if_present(const char *variant, manifest_feature feature) {
+    if (!(ekrt_processor_features() & feature)) skip();
+    check_variant(variant, NATIVE_RUNNER, "bin/ek_kernels.so");
 }
 
-static void neon_is_right(void **state) {
+static void avx2_is_right(void **state) {
     (void)state;
-    if (ekrt_processor_features() & MANIFEST_NEON) {
-        check_variant("neon", NATIVE_RUNNER, "bin/ek_kernels.so");
-        return;
-    }
+    check_if_present("avx2", MANIFEST_AVX2);
+}
+
+static void avxvnni_is_right(void **state) {
+    (void)state;
+    check_if_present("avxvnni", MANIFEST_AVXVNNI);
+}
+
+static void avx512_is_right(void **state) {
+    (void)state;
+    check_if_present("avx512", MANIFEST_AVX512);
+}
+
+static void check_under_qemu(const char *variant) {
     if (test_run("command -v qemu-aarch64 && command -v " CROSS_COMPILER).status)
         test_skip_missing("qemu-aarch64 and " CROSS_COMPILER);
     test_expect(0,
                 "cd '%s' && " CROSS_COMPILER " " WARNINGS
-                " -O2 -fPIC -shared *.neon.c -lm -o neon.so && " CROSS_COMPILER
+                " -O1 -fPIC -shared *.%s.c -lm -o arm.so && " CROSS_COMPILER
                 " -I\"$ROOT\" \"$ROOT/tests/cpu/runner.c\" -o runner",
-                directory);
+                directory, variant);
     /* The cross compiler's libc and loader are in lib/ below qemu's prefix. */
     const char *libc = test_expect(0, CROSS_COMPILER " -print-file-name=libc.so.6").out;
     const int prefix = (int)(strrchr(libc, '/') - libc);
     check_variant(
-        "neon", arena_printf(test_memory(), "qemu-aarch64 -L '%.*s/..' '%s/runner'", prefix, libc, directory),
-        "neon.so");
+        variant,
+        arena_printf(test_memory(), "qemu-aarch64 -L '%.*s/..' '%s/runner'", prefix, libc, directory),
+        "arm.so");
+}
+
+static void arm_variants_are_right(void **state) {
+    (void)state;
+    const char *variants[] = {"neon", "dotprod", "i8mm"};
+    const manifest_feature features[] = {MANIFEST_NEON, MANIFEST_DOTPROD, MANIFEST_I8MM};
+    for (size_t i = 0; i < COUNT_OF(variants); i++) {
+        if (ekrt_processor_features() & features[i])
+            check_variant(variants[i], NATIVE_RUNNER, "bin/ek_kernels.so");
+        else
+            check_under_qemu(variants[i]);
+    }
 }
 
 static void the_runtime_takes_the_processors_variant(void **state) {
@@ -97,15 +126,18 @@ static void the_runtime_takes_the_processors_variant(void **state) {
 
 static void only_wide_vectors_get_simd_variants(void **state) {
     (void)state;
-    for (uint32_t i = 0; i < bundle->instance_count; i++)
-        assert_int_equal(bundle->instances[i].variant_count,
-                         strcmp(bundle->instances[i].name, "attention_merge") ? 3 : 1);
+    assert_int_equal(ekrt_find_instance(bundle, "attention_merge")->variant_count, 1);
+    assert_int_equal(ekrt_find_instance(bundle, "mul_mv_q4_K")->variant_count, 3);
+    assert_int_equal(ekrt_find_instance(bundle, "attention_five_bits_odd_blocks_d64_v35_fast")->variant_count,
+                     4);
+    assert_int_equal(ekrt_find_instance(bundle, "mul_mv_q5_K_fast")->variant_count, 7);
 }
 
 /* A host builds all the files, for whatever processor it has. */
 static void the_text_is_clean_c(void **state) {
     (void)state;
-    test_expect(0, "cd '%s' && ${CC:-cc} " WARNINGS " -fsyntax-only wide*.c attention_q8_0*.c", directory);
+    test_expect(0, "cd '%s' && ${CC:-cc} " WARNINGS " -fsyntax-only wide*.c sixteens*.c attention_q8_0*.c",
+                directory);
 }
 
 static void formats_decode_with_the_instructions_meant_for_them(void **state) {
@@ -118,6 +150,16 @@ static void formats_decode_with_the_instructions_meant_for_them(void **state) {
                                  {"mul_mv_signed_nibbles", "ek_u32x8_widen_bytes("}};
     for (size_t i = 0; i < COUNT_OF(expected); i++)
         test_expect(0, "cd '%s' && grep -qF '%s' %s*cpu.avx2.c", directory, expected[i][1], expected[i][0]);
+}
+
+/* Without ek_packed the activation would be sixteen scalar copies. */
+static void activations_are_computed_on_vectors(void **state) {
+    (void)state;
+    test_expect(0,
+                "cd '%s' && ekgen emit --target c --no-binaries --op linear --format q8_0 --set "
+                "activation=silu -o . && "
+                "grep -q 'ek_f32x16_fdiv(' c/*finish*.avx512.c && ! grep -q _extract c/*finish*.avx512.c",
+                test_directory());
 }
 
 static void the_schedule_for_gpus_still_runs(void **state) {
@@ -139,11 +181,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scalar_is_right),
         cmocka_unit_test(avx2_is_right),
-        cmocka_unit_test(neon_is_right),
+        cmocka_unit_test(avxvnni_is_right),
+        cmocka_unit_test(avx512_is_right),
+        cmocka_unit_test(arm_variants_are_right),
         cmocka_unit_test(the_runtime_takes_the_processors_variant),
         cmocka_unit_test(only_wide_vectors_get_simd_variants),
         cmocka_unit_test(the_text_is_clean_c),
         cmocka_unit_test(formats_decode_with_the_instructions_meant_for_them),
+        cmocka_unit_test(activations_are_computed_on_vectors),
         cmocka_unit_test(the_schedule_for_gpus_still_runs),
         cmocka_unit_test(gpus_refuse_wide_vectors),
     };

@@ -6,9 +6,10 @@
 
 enum { WIDE = 16 };
 
-/* Whether such a vector is one register, of which there are then 32. */
+/* Whether such a vector is one register, of which there are then 32. The option lets any processor check
+ * those schedules. */
 static inline bool sixteens_are_registers(void) {
-    return ek_target(EK_VECTORS_OF_16) >= 32;
+    return ek_option("whole_sixteens", 0) || ek_target(EK_VECTORS_OF_16) >= 32;
 }
 
 static inline ek_u32x16 splat_u32x16(uint32_t x) {
