@@ -265,8 +265,8 @@ float ek_weight(const ek_format *format, uint32_t term, uint32_t value);
 float ek_point_level(const ek_format *format, uint32_t book, uint32_t code, uint32_t slot,
                      const void *params);
 /* If the points' levels are multiples of a power of two, at most 127 of it, that is their *unit*; otherwise
- * all three are 0. The largest magnitude and the root mean square are in units. */
-typedef enum { EK_POINT_UNIT, EK_POINT_PEAK, EK_POINT_RMS } ek_point_statistic;
+ * all these are 0. The largest magnitude, the root mean square and the mean, without signs, are in units. */
+typedef enum { EK_POINT_UNIT, EK_POINT_PEAK, EK_POINT_RMS, EK_POINT_MEAN } ek_point_statistic;
 float ek_point_size(const ek_format *format, ek_point_statistic which);
 /* A word of the table [code][slot] of those multiples, each a byte with 128 added. */
 uint32_t ek_point_bytes(const ek_format *format, uint32_t word);

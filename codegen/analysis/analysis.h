@@ -50,7 +50,7 @@ typedef struct {
 
 /* Of levels that are multiples of `unit`, and in units. */
 typedef struct {
-    float unit, peak, rms;
+    float unit, peak, rms, mean;
 } level_sizes;
 
 enum { MAX_RANKS = 16 };

@@ -151,7 +151,7 @@ static void study_points(format_analysis *a) {
     const uint32_t codes = 1u << a->code_bits;
     const float *tables[MAX_POINT_VALUES] = {0};
     float unit = INFINITY, peak = 0;
-    double squares = 0;
+    double squares = 0, sum = 0;
     for (uint32_t member = 0; member < a->point_values; member++) {
         const float *table = tables[member] = evaluate_levels(a, a->members[0][member], a->code_bits);
         if (!table) return;
@@ -159,13 +159,14 @@ static void study_points(format_analysis *a) {
             if (!isfinite(*level)) return;
             if (*level != 0) unit = fminf(unit, lowest_bit(*level));
             peak = fmaxf(peak, fabsf(*level));
+            sum += *level;
             squares += (double)*level * *level;
         }
     }
     a->finite = true;
     if (!(unit >= 0x1p-32f && unit <= 0x1p32f) || peak > INT8_MAX * unit) return;
     a->point_sizes =
-        (level_sizes){unit, peak / unit, (float)sqrt(squares / (codes * a->point_values)) / unit};
+        (level_sizes){unit, peak / unit, (float)sqrt(squares / (codes * a->point_values)) / unit, (float)(sum / (codes * a->point_values)) / unit};
     uint8_t *bytes = ARENA_ARRAY(a->s->memory, uint8_t, codes * a->point_slots);
     for (uint32_t i = 0; i < codes * a->point_slots; i++) {
         const float *table = tables[i % a->point_slots];

@@ -94,7 +94,7 @@ static value point_level(specialiser *s, const primitive_call *c) {
 
 static value point_size(specialiser *s, const primitive_call *c) {
     const level_sizes *of = &successful_analysis(s, c)->point_sizes;
-    const float sizes[] = {of->unit, of->peak, of->rms};
+    const float sizes[] = {of->unit, of->peak, of->rms, of->mean};
     return number(ir_real(s->b, IR_F32, sizes[index_argument(s, c, 1, COUNT_OF(sizes))]));
 }
 

@@ -31,6 +31,7 @@ typedef struct {
     uint32_t done, blocks;
     uint32_t first_column, columns;
     ek_f32x8 *arranged;
+    bool rare; /* whether small code matters more than speed */
     uint32_t stride; /* between arranged columns, in SIMD vectors */
 } cpu_pass;
 
@@ -67,7 +68,7 @@ static inline ek_f32x8 cpu_row_products(const cpu_decoder *d, const cpu_pass *pa
                                         uint32_t runs, uint32_t lead) {
     const row_runs *r = &d->format->row;
     const uint32_t vectors = d->format->vectors;
-    const bool unrolls = r->code_bits && r->period_runs * vectors * pass->columns <= CPU_UNROLLED_PRODUCTS;
+    const bool unrolls = !pass->rare && r->code_bits && r->period_runs * vectors * pass->columns <= CPU_UNROLLED_PRODUCTS;
     const uint32_t step = unrolls ? r->period_runs : 1;
     ek_f32x8 sums[SIMD_WIDTH] = {{0}};
     for (uint32_t run = 0; run < runs; run += step) {
@@ -109,7 +110,7 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
 }
 
 /* Multiplies the rows from `first` to `end` by `columns` columns. */
-static inline void cpu_product(const ek_format *format, uint32_t columns, const uint8_t *matrix, const uint8_t *params,
+static inline void cpu_product(const ek_format *format, uint32_t columns, bool rare, const uint8_t *matrix, const uint8_t *params,
                                const float *x, float *y, const product_layout *layout, uint32_t first_column, uint32_t first, uint32_t end) {
     const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
     const cpu_format f = cpu_format_with(cut_into_runs(format, unit * format->values, RUN_MAX_LENGTH, true));
@@ -128,7 +129,7 @@ static inline void cpu_product(const ek_format *format, uint32_t columns, const 
                                .blocks = min_u32(pass_blocks, layout->row_blocks - done),
                                .first_column = first_column,
                                .columns = columns,
-                               .arranged = arranged,
+                               .arranged = arranged, .rare = rare,
                                .stride = stride};
         cpu_multiply_rows(&d, &pass, first, end);
     }
@@ -140,7 +141,7 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     const uint32_t first = ek_group_id(0) * group_rows;
-    cpu_product(format, tile_columns, matrix + entry.matrix, params, x + entry.x, y + entry.y, &layout,
+    cpu_product(format, tile_columns, false, matrix + entry.matrix, params, x + entry.x, y + entry.y, &layout,
                 ek_group_id(1) * tile_columns, first, min_u32(first + group_rows, layout.n_rows));
 }
 

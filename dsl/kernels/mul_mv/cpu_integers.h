@@ -52,9 +52,14 @@ static inline void store_rows(const byte_product *p, uint32_t column, uint32_t r
     store_some(to, count, adds ? load_some(to, count) + sums : sums);
 }
 
-/* Range-aware widening. `risk` gives the expected sum of the squared errors, which few rows may exceed by
- * chance. */
-static inline void widen_if_risky(const byte_product *p, uint32_t column, float risk) {
+/* The errors of a column's results: the expected sum of their squares, and the sum of the part that the runs' means
+ * cause. Where rows have a mean in common, that part is the same in all, and does not average out. */
+typedef struct {
+    float squares, common;
+} byte_risk;
+
+/* Range-aware widening. Few rows may exceed the expected error by chance. */
+static inline void widen_if_risky(const byte_product *p, uint32_t column, byte_risk risk) {
     const float *y = p->y + column * p->layout->y_column_stride;
     ek_f32x16 many = {0};
     for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
@@ -62,11 +67,10 @@ static inline void widen_if_risky(const byte_product *p, uint32_t column, float 
         many = ek_multiply_add_16(results, results, many);
     }
     const float squares = sum_of_elements(many);
-    const float margin = (1.0f + 3.0f / sqrtf((float)(p->end_row - p->first_row))) / BYTE_TOLERANCE;
-    if (risk * (mean_square_factor(p->f) * margin * margin) <= squares && squares >= 0x1p-100f &&
-        squares <= FLT_MAX)
-        return;
-    cpu_product(p->f->stretch.format, 1, p->matrix, p->params, p->x, p->y, p->layout, column, p->first_row,
+    const float rows = (float)(p->end_row - p->first_row), margin = (1.0f + 3.0f / sqrtf(rows)) / BYTE_TOLERANCE,
+                errors = risk.squares * mean_square_factor(p->f) + risk.common * risk.common / rows;
+    if (errors * (margin * margin) <= squares && squares >= 0x1p-100f && squares <= FLT_MAX) return;
+    cpu_product(p->f->stretch.format, 1, true, p->matrix, p->params, p->x, p->y, p->layout, column, p->first_row,
                 p->end_row);
 }
 
@@ -75,7 +79,7 @@ static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_sc
                                 ek_f32x16 sums) {
     if (!rest_is_whole(f))
         sums =
-            ek_multiply_add_16(scales.rest, splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_SUM))), sums);
+            ek_multiply_add_16(scales.rest, splat_fact(f, x, RUN_SUM), sums);
     return ek_multiply_add_16(ek_to_floats_16(dots),
                               scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
 }
@@ -92,7 +96,7 @@ static inline void multiply_column(const byte_product *p, uint32_t column) {
     uint32_t order[RUN_MAX_LENGTH];
     byte_order(f, order);
     const uint32_t lead = max_u32(WIDE, LEAD_BYTES / (p->layout->row_blocks * f->stretch.format->bytes));
-    ek_f32x16 risks = {0};
+    ek_f32x16 risks = {0}, common = {0};
     for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
         ek_f32x16 sums[2] = {{0}};
         for (uint32_t block = 0; block < p->layout->row_blocks; block += f->blocks) {
@@ -121,12 +125,13 @@ static inline void multiply_column(const byte_product *p, uint32_t column) {
                 sums[run % 2] = add_run(f, x, scales, dots, sums[run % 2]);
                 risks =
                     ek_multiply_add_16(run_mean_square(f, scales),
-                                       splat_f32x16(ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR))), risks);
+                                       splat_fact(f, x, RUN_ERROR), risks);
+ if (!rest_is_whole(f)) common = ek_multiply_add_16(run_mean(f, scales), splat_fact(f, x, RUN_LOST), common);
             }
         }
         store_rows(p, column, row, false, sums[0] + sums[1]);
     }
-    widen_if_risky(p, column, sum_of_elements(risks));
+    widen_if_risky(p, column, (byte_risk){sum_of_elements(risks), sum_of_elements(common)});
 }
 
 /* ---- Many columns: a *panel*, part of some rows, is decoded into L1 and multiplied by a few columns at a
@@ -146,7 +151,7 @@ static inline uint32_t panel_vectors(const byte_format *f) {
     return run_quads(f) + 2;
 }
 
-/* Decodes `blocks` blocks from `first` on, and adds each run's mean squares to `sizes`. */
+/* Decodes `blocks` blocks from `first` on, and adds each run's mean squares and means to its two `sizes`. */
 static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t first, uint32_t blocks,
                                 ek_u32x16 *panel, ek_f32x16 *sizes) {
     const byte_format *f = p->f;
@@ -168,7 +173,9 @@ static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t fi
             const byte_scales scales = byte_scales_of(f, words, run, p->params);
             to[run_quads(f)] = (ek_u32x16)scales.step;
             if (!rest_is_whole(f)) to[run_quads(f) + 1] = (ek_u32x16)scales.rest;
-            if (row + WIDE * group < p->end_row) sizes[at] += run_mean_square(f, scales);
+            if (row + WIDE * group >= p->end_row) continue;
+            sizes[2 * at] += run_mean_square(f, scales);
+            if (!rest_is_whole(f)) sizes[2 * at + 1] += run_mean(f, scales);
         }
     }
 }
@@ -213,12 +220,12 @@ static inline void multiply_columns(const byte_product *p, uint32_t first_column
                    most_runs = column_runs(f, panel_blocks), rows = WIDE * panel_groups(),
                    block_bytes = f->stretch.format->bytes;
     ek_u32x16 panel[most_runs * panel_groups() * panel_vectors(f)];
-    ek_f32x16 sizes[most_runs];
-    float risks[PANEL_COLUMNS] = {0};
+    ek_f32x16 sizes[2 * most_runs];
+    byte_risk risks[PANEL_COLUMNS] = {{0}};
     for (uint32_t block = 0; block < p->layout->row_blocks; block += panel_blocks) {
         const uint32_t blocks = min_u32(panel_blocks, p->layout->row_blocks - block),
                        runs = column_runs(f, blocks), first_run = column_runs(f, block);
-        for (uint32_t run = 0; run < runs; run++)
+        for (uint32_t run = 0; run < 2 * runs; run++)
             sizes[run] = (ek_f32x16){0};
         for (uint32_t row = p->first_row; row < p->end_row; row += rows) {
             decode_panel(p, row, block, blocks, panel, sizes);
@@ -230,11 +237,12 @@ static inline void multiply_columns(const byte_product *p, uint32_t first_column
                 multiply_panel(p, panel, first_run, runs, row, column);
         }
         for (uint32_t run = 0; run < runs; run++) {
-            const float size = sum_of_elements(sizes[run]);
+            const float size = sum_of_elements(sizes[2 * run]), mean = sum_of_elements(sizes[2 * run + 1]);
             for (uint32_t column = first_column; column < end_column; column++) {
                 const uint32_t *x = rounded_run(
                     f, p->rounded + column * column_words(f, p->layout->row_blocks), first_run + run);
-                risks[column - first_column] += size * ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR));
+                risks[column - first_column].squares += size * ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR));
+risks[column - first_column].common += mean * ek_bits_to_f32(rounded_fact(f, x, RUN_LOST));
             }
         }
     }

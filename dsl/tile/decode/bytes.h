@@ -149,10 +149,22 @@ static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, uint32_
                                     : ek_unsigned_dot(bytes, splat_u32x16(signed_bytes), sums);
 }
 
-/* Whether the rest is a constant multiple of the step, which an integer sum can start from. */
+/* What a run's bytes are expected to be, for estimates of the error. */
+static inline float byte_mean(const byte_format *f) {
+    const row_runs *row = &f->stretch;
+    const bool has_mean = row->point_slots > 1 && !slots_have_signs(row, 0, row->length);
+    return f->highest_byte / 2 + (has_mean ? ek_point_size(row->format, EK_POINT_MEAN) : 0.0f);
+}
+
+static inline float byte_variance(const byte_format *f) {
+    if (f->stretch.point_slots == 1) return (f->highest_byte + 1.0f) * (f->highest_byte + 1.0f) / 16;
+    const float rms = ek_point_size(f->stretch.format, EK_POINT_RMS), mean = byte_mean(f) + f->lowest;
+    return rms * rms - mean * mean;
+}
+
+/* Whether the levels lie around 0, and the rest is a multiple of the step that an integer sum can start from. */
 static inline bool rest_is_whole(const byte_format *f) {
-    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) &&
-           fabsf(f->lowest) <= 256.0f;
+    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) && fabsf(byte_mean(f) + f->lowest) <= (f->highest_byte + 1.0f) / 8;
 }
 
 typedef struct {
@@ -177,23 +189,18 @@ static inline byte_scales byte_scales_of(const byte_format *f, const ek_u32x16 *
     return (byte_scales){step, rest};
 }
 
-static inline float byte_variance(const byte_format *f) {
-    const float deviation = f->stretch.point_slots > 1 ? ek_point_size(f->stretch.format, EK_POINT_RMS)
-                                                       : (f->highest_byte + 1.0f) / 4;
-    return deviation * deviation;
+static inline ek_f32x16 run_mean(const byte_format *f, byte_scales s) {
+    return ek_multiply_add_16(s.step, splat_f32x16(byte_mean(f)), s.rest);
 }
 
 /* The product of these two is about the mean square of a run's values. The first is known at generation. */
 static inline float mean_square_factor(const byte_format *f) {
-    const float middle = f->highest_byte / 2 + f->lowest;
-    return rest_is_whole(f) ? byte_variance(f) + middle * middle : 1.0f;
+    return rest_is_whole(f) ? byte_variance(f) : 1.0f;
 }
 
 static inline ek_f32x16 run_mean_square(const byte_format *f, byte_scales s) {
     if (rest_is_whole(f)) return ek_multiply_add_16(s.step, s.step, splat_f32x16(FLT_MIN));
-    const ek_f32x16 mean = ek_multiply_add_16(s.step, splat_f32x16(f->highest_byte / 2), s.rest);
-    return ek_multiply_add_16(s.step, s.step * byte_variance(f),
-                              ek_multiply_add_16(mean, mean, splat_f32x16(FLT_MIN)));
+    return ek_multiply_add_16(s.step, s.step * byte_variance(f), ek_multiply_add_16(run_mean(f, s), run_mean(f, s), splat_f32x16(FLT_MIN)));
 }
 
 #endif

@@ -1,8 +1,7 @@
 /* Rounds the columns of a product to signed bytes, for a CPU's integer dot products (tile/decode/bytes.h).
  *
  * Each run's values become multiples of its own *unit*. A vector's elements take sixteen runs, and the results stay
- * in that order, as a *bundle* of vectors: the bytes, four to a word; the units; the bytes' sums; and the sums of
- * the squared errors. */
+ * in that order, as a *bundle* of vectors: the bytes, four to a word, and then some facts. */
 #ifndef EK_TILE_TRANSFORM_BYTE_COLUMNS_H
 #define EK_TILE_TRANSFORM_BYTE_COLUMNS_H
 
@@ -10,7 +9,13 @@
 #include "tile/rows/matrix.h"
 
 /* After a bundle's bytes. */
-typedef enum { RUN_UNIT, RUN_SUM, RUN_ERROR, RUN_FACTS } run_fact;
+typedef enum {
+    RUN_UNIT,
+    RUN_SUM, /* of its rounded values; or where the rest is whole, the integer that its dot products start from */
+    RUN_ERROR, /* the sum of its squared errors */
+    RUN_LOST, /* the sum of its errors */
+    RUN_FACTS
+} run_fact;
 
 static inline uint32_t bundle_words(const byte_format *f) {
     return WIDE * (run_quads(f) + RUN_FACTS);
@@ -33,14 +38,20 @@ static inline uint32_t rounded_fact(const byte_format *f, const uint32_t *run, r
     return run[WIDE * (run_quads(f) + fact)];
 }
 
+static inline ek_f32x16 splat_fact(const byte_format *f, const uint32_t *run, run_fact fact) {
+    return splat_f32x16(ek_bits_to_f32(rounded_fact(f, run, fact)));
+}
+
 static inline void round_bundle(const byte_format *f, const uint32_t *order, const ek_u32x16 *values, ek_u32x16 *bundle) {
     const uint32_t length = f->stretch.length;
-    ek_f32x16 peak = splat_f32x16(0x1p-100f), errors = splat_f32x16(FLT_MIN);
+    ek_f32x16 peak = splat_f32x16(0x1p-100f), lost = {0};
     EK_UNROLL for (uint32_t i = 0; i < length; i++) {
         peak = ek_larger_16(peak, (ek_f32x16)(values[i] & 0x7fffffff));
     }
     /* Adding 1.5 * 2^23 rounds to an integer, in the low bits. */
     const ek_f32x16 unit = peak * (1.0f / 127), gain = 127.0f / peak, rounder = splat_f32x16(0x1.8p23f);
+    /* Binary32's own rounding counts too, since a rest may cancel the products. */
+    ek_f32x16 errors = ek_multiply_add_16(peak * 0x1p-20f, peak * 0x1p-20f, splat_f32x16(FLT_MIN));
     ek_u32x16 sum = {0};
     EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
         ek_u32x16 bytes = {0};
@@ -49,6 +60,7 @@ static inline void round_bundle(const byte_format *f, const uint32_t *order, con
             const ek_f32x16 x = (ek_f32x16)values[f->compact ? run_value(&f->stretch, 0, slot) % length : slot],
                             placed = ek_multiply_add_16(x, gain, rounder), error = ek_multiply_add_16(rounder - placed, unit, x);
             errors = ek_multiply_add_16(error, error, errors);
+            lost += error;
             bytes |= ((ek_u32x16)placed & 255) << 8 * i;
         }
         bundle[quad] = bytes;
@@ -57,6 +69,7 @@ static inline void round_bundle(const byte_format *f, const uint32_t *order, con
     bundle[run_quads(f) + RUN_UNIT] = (ek_u32x16)unit;
     bundle[run_quads(f) + RUN_SUM] = rest_is_whole(f) ? sum * (uint32_t)(int32_t)f->lowest : (ek_u32x16)(ek_to_floats_16(sum) * unit);
     bundle[run_quads(f) + RUN_ERROR] = (ek_u32x16)errors;
+    bundle[run_quads(f) + RUN_LOST] = (ek_u32x16)lost;
 }
 
 /* Loads the runs from `first` on. Those past the last repeat it, and empty slots get 0. */
