@@ -44,7 +44,8 @@ variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
     for (uint32_t i = 0; i < variant->kernels.count; i++) {
         const compiled_kernel *kernel = variant->kernels.items[i];
         /* Every CPU can form them, but the tester must know which products round to bytes. */
-        needs.integer_dot |= kernel->uses_byte_dots && (bundle_states_needs(b) || variant->target->serial_lanes);
+        needs.integer_dot |=
+            kernel->uses_byte_dots && (bundle_states_needs(b) || variant->target->serial_lanes);
         if (!bundle_states_needs(b)) continue;
         if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
         needs.storage_8bit |= kernel->uses_bytes;

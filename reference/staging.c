@@ -182,12 +182,14 @@ static bool has_integer_dots(const manifest_instance *instance) {
     return false;
 }
 
-const char *results_compare(arena *memory, const trial *t, site where, const char *instance, uint8_t *const *results, double *worst) {
+const char *results_compare(arena *memory, const trial *t, site where, const char *instance,
+                            uint8_t *const *results, double *worst) {
     trial judged = *t;
     judged.in_bytes = has_integer_dots(ekrt_find_instance(where.bundle, instance));
     for (uint32_t i = 0; i < t->arguments.count; i++) {
         const trial_argument *argument = t->arguments.items[i];
-        const char *fault = argument->output ? trial_compare(memory, &judged, argument, results[i], worst) : NULL;
+        const char *fault =
+            argument->output ? trial_compare(memory, &judged, argument, results[i], worst) : NULL;
         if (fault) return fault;
     }
     return NULL;

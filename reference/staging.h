@@ -50,7 +50,8 @@ ekrt_status staging_prepare(staging *s, const launch_choice *launch, uint32_t co
  * else what went wrong, such as a damaged guard. Both are in `memory`. */
 const char *staging_fetch(staging *s, arena *memory, uint8_t ***results);
 /* trial_compare, for all the outputs of that instance. */
-const char *results_compare(arena *memory, const trial *t, site where, const char *instance, uint8_t *const *results, double *worst);
+const char *results_compare(arena *memory, const trial *t, site where, const char *instance,
+                            uint8_t *const *results, double *worst);
 
 /* All of the above, for one launch. Null, with the outputs in `*results`, or else why not. */
 const char *trial_execute(arena *memory, const trial *t, site where, const launch_choice *launch,

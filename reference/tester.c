@@ -52,7 +52,8 @@ static outcome judge(tester *t, arena *memory, site where, const trial *call, ou
     ekrt_status status;
     uint8_t **results = NULL;
     o.detail = trial_execute(memory, call, where, &launch, &status, &results);
-    if (!o.detail && !o.unchecked) o.detail = results_compare(memory, call, where, o.instance, results, &o.worst);
+    if (!o.detail && !o.unchecked)
+        o.detail = results_compare(memory, call, where, o.instance, results, &o.worst);
     o.verdict = o.detail ? VERDICT_FAILED : VERDICT_PASSED;
     o.vacuous = o.verdict == VERDICT_PASSED && !trial_compares_something(call);
     if (status == EKRT_UNSUPPORTED) o.verdict = VERDICT_SKIPPED;

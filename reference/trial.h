@@ -24,7 +24,7 @@ typedef struct {
      * bounds. */
     double slack;
     double byte_slack; /* unless 0, the slack for code that rounds columns to bytes */
-    bool undefined; /* any values will do */
+    bool undefined;    /* any values will do */
 } expected_run;
 
 /* How an array of rows is paged, if it has a `table`. The index at `level` is a sequence's, and that level's
@@ -59,7 +59,7 @@ typedef struct {
 typedef struct {
     arena *memory;
     LIST(trial_argument *) arguments;
-    bool in_bytes; /* the results are of code that rounds columns to bytes */
+    bool in_bytes;     /* the results are of code that rounds columns to bytes */
     bool sampled;      /* the oracle may cover a part of the floats; the others need only be finite */
     bool shapes_only;  /* large buffers are left unfilled: the call will be prepared but never launched */
     const char *fault; /* unless null, why the oracle's results would prove nothing */

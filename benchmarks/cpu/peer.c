@@ -13,7 +13,15 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-enum { HEADS = 32, KV_HEADS = 8, HEAD_DIM = 128, TOKENS = 4096, ROWS = 14336, ROW_LENGTH = 4096, PROMPT = 512 };
+enum {
+    HEADS = 32,
+    KV_HEADS = 8,
+    HEAD_DIM = 128,
+    TOKENS = 4096,
+    ROWS = 14336,
+    ROW_LENGTH = 4096,
+    PROMPT = 512
+};
 enum {
     ROTATED_BYTES = 300 << 20, /* of matrices, so that each comes from memory */
     CONTEXT_BYTES = 400 << 20,
@@ -40,7 +48,8 @@ static const struct {
 } workloads[] = {
     [HEAD_MAJOR] = {"attention", "f16 q8_0 q4_0"},
     [TOKEN_MAJOR_MASKED] = {"masked token-major attention", "q8_0 q4_0"},
-    [MATRIX] = {"mul_mv", "q4_0 q4_1 q5_0 q5_1 q8_0 q2_K q3_K q4_K q5_K q6_K iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s iq4_nl iq4_xs tq1_0 tq2_0 mxfp4 nvfp4 q1_0"},
+    [MATRIX] = {"mul_mv", "q4_0 q4_1 q5_0 q5_1 q8_0 q2_K q3_K q4_K q5_K q6_K iq1_s iq1_m iq2_xxs iq2_xs "
+                          "iq2_s iq3_xxs iq3_s iq4_nl iq4_xs tq1_0 tq2_0 mxfp4 nvfp4 q1_0"},
     [MATRIX_BY_PROMPT] = {"mul_mm", "q4_0 q8_0 q4_K q6_K"},
 };
 
@@ -100,11 +109,13 @@ static ekrt_call *prepare(contest *c, const char *instance, const ekrt_argument 
     return call;
 }
 
-/* A few rows are encoded and then repeated, since some of ggml's encoders are slow. Some need importance weights. */
+/* A few rows are encoded and then repeated, since some of ggml's encoders are slow. Some need importance
+ * weights. */
 static struct ggml_tensor *ggml_rows(contest *c, int64_t length, int64_t count) {
     enum { DISTINCT_VALUES = 1 << 17 };
     float importance[ROW_LENGTH];
-    for (size_t i = 0; i < COUNT_OF(importance); i++) importance[i] = 1;
+    for (size_t i = 0; i < COUNT_OF(importance); i++)
+        importance[i] = 1;
     struct ggml_tensor *t = ggml_new_tensor_2d(c->context, c->subject->type, length, count);
     const size_t bytes = ggml_quantize_chunk(t->type, random_floats(c, DISTINCT_VALUES, 1)->data, t->data, 0,
                                              DISTINCT_VALUES / length, length, importance);
@@ -123,7 +134,8 @@ static struct ggml_tensor *repacked(contest *c, size_t copy, struct ggml_tensor 
     ggml_set_no_alloc(c->context, true);
     struct ggml_tensor *t = ggml_dup_tensor(c->context, matrix);
     ggml_set_no_alloc(c->context, false);
-    ggml_backend_buffer_t buffer = c->repacked[copy] = ggml_backend_buft_alloc_buffer(*kind, ggml_backend_buft_get_alloc_size(*kind, t));
+    ggml_backend_buffer_t buffer = c->repacked[copy] =
+        ggml_backend_buft_alloc_buffer(*kind, ggml_backend_buft_get_alloc_size(*kind, t));
     ggml_backend_tensor_alloc(buffer, t, ggml_backend_buffer_get_base(buffer));
     if (!t->extra) return matrix;
     ggml_backend_tensor_set(t, matrix->data, 0, ggml_nbytes(t));
@@ -144,7 +156,9 @@ static void add_graph(contest *c, size_t copy, struct ggml_tensor *result) {
 static void set_up_attention(contest *c) {
     const bool masked = c->subject->kind == TOKEN_MAJOR_MASKED;
     const float scale = 1.0F / sqrtf(HEAD_DIM);
-    struct ggml_tensor *q = random_floats(c, HEAD_DIM, HEADS), *k = ggml_rows(c, HEAD_DIM, (int64_t)KV_HEADS * TOKENS), *v = ggml_rows(c, HEAD_DIM, (int64_t)KV_HEADS * TOKENS);
+    struct ggml_tensor *q = random_floats(c, HEAD_DIM, HEADS),
+                       *k = ggml_rows(c, HEAD_DIM, (int64_t)KV_HEADS * TOKENS),
+                       *v = ggml_rows(c, HEAD_DIM, (int64_t)KV_HEADS * TOKENS);
     struct ggml_tensor *mask = ggml_set_zero(ggml_new_tensor_2d(c->context, GGML_TYPE_F16, TOKENS, 1));
     const size_t row = k->nb[1] * (masked ? KV_HEADS : 1), head = k->nb[1] * (masked ? 1 : TOKENS);
     c->ours = random_floats(c, HEAD_DIM, HEADS);
@@ -162,8 +176,8 @@ static void set_up_attention(contest *c) {
                                        ekrt_int("v_head_stride", (int64_t)head),
                                        view_of(c, "mask", mask)};
     char instance[64];
-    snprintf(instance, sizeof instance, "attention_%s_%s_d%d", ggml_type_name(k->type), ggml_type_name(v->type),
-             HEAD_DIM);
+    snprintf(instance, sizeof instance, "attention_%s_%s_d%d", ggml_type_name(k->type),
+             ggml_type_name(v->type), HEAD_DIM);
     c->copies = 1;
     c->calls[0] = prepare(c, instance, arguments, COUNT_OF(arguments) - !masked);
     k = ggml_view_3d(c->context, k, HEAD_DIM, TOKENS, KV_HEADS, row, head, 0);
@@ -173,17 +187,21 @@ static void set_up_attention(contest *c) {
 
 static void set_up_matrices(contest *c) {
     const int64_t columns = c->subject->kind == MATRIX ? 1 : PROMPT;
-    struct ggml_tensor *x = ggml_reshape_2d(c->context, random_floats(c, ROW_LENGTH, columns), ROW_LENGTH, columns), *first = ggml_rows(c, ROW_LENGTH, ROWS);
+    struct ggml_tensor *x = ggml_reshape_2d(c->context, random_floats(c, ROW_LENGTH, columns), ROW_LENGTH,
+                                            columns),
+                       *first = ggml_rows(c, ROW_LENGTH, ROWS);
     c->ours = random_floats(c, ROWS, columns);
     c->copies = columns > 1 ? 1 : ROTATED_BYTES / ggml_nbytes(first) + 1;
     char instance[64];
-    snprintf(instance, sizeof instance, "%s_%s_fast", workloads[c->subject->kind].name, ggml_type_name(first->type));
+    snprintf(instance, sizeof instance, "%s_%s_fast", workloads[c->subject->kind].name,
+             ggml_type_name(first->type));
     for (size_t i = 0; i < c->copies; i++) {
         struct ggml_tensor *matrix = i ? ggml_dup_tensor(c->context, first) : first;
         if (i) memcpy(matrix->data, first->data, ggml_nbytes(first));
-        const ekrt_argument arguments[] = {view_of(c, "matrix", matrix), view_of(c, "x", x),
-                                           view_of(c, "y", c->ours), ekrt_int("n_rows", ROWS),
-                                           ekrt_int("row_length", ROW_LENGTH), ekrt_int("n_columns", columns)};
+        const ekrt_argument arguments[] = {
+            view_of(c, "matrix", matrix),       view_of(c, "x", x),
+            view_of(c, "y", c->ours),           ekrt_int("n_rows", ROWS),
+            ekrt_int("row_length", ROW_LENGTH), ekrt_int("n_columns", columns)};
         c->calls[i] = prepare(c, instance, arguments, COUNT_OF(arguments));
         add_graph(c, i, ggml_mul_mat(c->context, repacked(c, i, matrix), x));
     }
@@ -252,7 +270,8 @@ static double difference(contest *c) {
 static bool compete(contest *contests, const char *name) {
     double times[2][2][MOST_ROUNDS * ROUND_CALLS];
     size_t samples = 0;
-    for (const double start = microseconds(); samples < COUNT_OF(times[0][0]) && microseconds() - start < ROW_MICROSECONDS; samples += ROUND_CALLS)
+    for (const double start = microseconds();
+         samples < COUNT_OF(times[0][0]) && microseconds() - start < ROW_MICROSECONDS; samples += ROUND_CALLS)
         for (size_t turn = 0; turn < 4; turn++)
             for (size_t i = samples; i < samples + ROUND_CALLS; i++)
                 times[turn / 2][turn % 2][i] = time_once(&contests[turn % 2], turn / 2, i % contests->copies);
@@ -280,10 +299,9 @@ static void print_heading(void) {
                                                      : "neither AVX2 nor NEON";
     printf("%s. ggml %s, built with %s. Microseconds: the fastest, and the median.\n\n", info.name,
            ggml_version(), instructions);
-    printf(
-        "| | variant | ekgen | %d threads | ggml | %d threads | ekgen / ggml | difference |\n"
-        "|---|---|--:|--:|--:|--:|--:|--:|\n",
-        MOST_THREADS, MOST_THREADS);
+    printf("| | variant | ekgen | %d threads | ggml | %d threads | ekgen / ggml | difference |\n"
+           "|---|---|--:|--:|--:|--:|--:|--:|\n",
+           MOST_THREADS, MOST_THREADS);
 }
 
 static bool lists(const char *words, const char *word) {

@@ -98,7 +98,8 @@ static void compare_values(format_analysis *a) {
         a->half_scales &= a->values[i].scales[0]->op == IR_WIDEN_HALF;
         a->one_scale &= a->values[i].scales[0] == a->values[0].scales[0];
         for (uint32_t t = 0; t <= MAX_TERMS; t++)
-            a->wide_scales &= !a->values[i].scales[t] || can_replay_wide(a, a->values[i].scales[t], &(uint32_t){MAX_WIDENED_NODES});
+            a->wide_scales &= !a->values[i].scales[t] ||
+                              can_replay_wide(a, a->values[i].scales[t], &(uint32_t){MAX_WIDENED_NODES});
     }
 }
 

@@ -165,8 +165,8 @@ static void study_points(format_analysis *a) {
     }
     a->finite = true;
     if (!(unit >= 0x1p-32f && unit <= 0x1p32f) || peak > INT8_MAX * unit) return;
-    a->point_sizes =
-        (level_sizes){unit, peak / unit, (float)sqrt(squares / (codes * a->point_values)) / unit, (float)(sum / (codes * a->point_values)) / unit};
+    a->point_sizes = (level_sizes){unit, peak / unit, (float)sqrt(squares / (codes * a->point_values)) / unit,
+                                   (float)(sum / (codes * a->point_values)) / unit};
     uint8_t *bytes = ARENA_ARRAY(a->s->memory, uint8_t, codes * a->point_slots);
     for (uint32_t i = 0; i < codes * a->point_slots; i++) {
         const float *table = tables[i % a->point_slots];

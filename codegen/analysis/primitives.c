@@ -49,7 +49,8 @@ static value analysed(specialiser *s, const primitive_call *c) {
         a->half,        a->one_scale,     a->half_scales,
         a->zero_point,  a->cancels,       a->levels != NULL,
         a->point_slots, a->point_values,  a->points && a->points * a->point_slots != a->format->stored,
-        a->books,       a->mantissa_bits, a->finite_magnitudes, a->wide_scales};
+        a->books,       a->mantissa_bits, a->finite_magnitudes,
+        a->wide_scales};
     const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }
@@ -75,7 +76,8 @@ static value level(specialiser *s, const primitive_call *c) {
 static value levels(specialiser *s, const primitive_call *c) {
     const format_analysis *a = successful_analysis(s, c);
     ir_node *codes = c->given.values[1].node;
-    if (a->level && can_replay_wide(a, a->level, &(uint32_t){MAX_WIDENED_NODES})) return number(level_of(s, a, codes, c->given.values[2]));
+    if (a->level && can_replay_wide(a, a->level, &(uint32_t){MAX_WIDENED_NODES}))
+        return number(level_of(s, a, codes, c->given.values[2]));
     ir_node *elements[IR_WIDE_LANES];
     for (uint32_t i = 0; i < IR_WIDE_LANES; i++)
         elements[i] = level_of(s, a, ir_extract(s->b, codes, i), c->given.values[2]);
@@ -128,8 +130,10 @@ static value point_bytes(specialiser *s, const primitive_call *c) {
         fail(s, "test EK_POINT_UNIT first", "the levels of '%s' are no bytes", a->format->name);
     ir_root *table = ir_table(s->b, "points", a->point_bytes, a->point_slots << a->code_bits);
     const uint32_t bytes = c->detail;
-    ir_node *entry = ir_with(s->b, IR_AND, c->given.values[1].node, (a->point_slots << a->code_bits) / bytes - 1);
-    return number(ir_load(s->b, table, ir_with(s->b, IR_MUL, entry, bytes), (ir_type){IR_I32, (uint8_t)(bytes / 4)}, bytes, bytes));
+    ir_node *entry =
+        ir_with(s->b, IR_AND, c->given.values[1].node, (a->point_slots << a->code_bits) / bytes - 1);
+    return number(ir_load(s->b, table, ir_with(s->b, IR_MUL, entry, bytes),
+                          (ir_type){IR_I32, (uint8_t)(bytes / 4)}, bytes, bytes));
 }
 
 static value weight(specialiser *s, const primitive_call *c) {
@@ -183,8 +187,13 @@ static value run_scales(specialiser *s, const primitive_call *c) {
     const bool zero_point = a->zero_point && ir_equals(given[3].node, ZERO_POINT);
     const uint32_t term = zero_point ? ZERO_POINT : index_argument(s, c, 3, a->wide_scales ? a->terms : 0);
     const uint32_t first = runs->values[(size_t)index_argument(s, c, 2, runs->count) * length_argument(s, c)];
-    replayer r = {.s = s, .analysis = a, .block = given[4], .params = given[6], .lanes = IR_MAX_LANES,
-                  .block_offset = index_argument(s, c, 5, UINT32_MAX), .word_type = c->given.types[4]->element};
+    replayer r = {.s = s,
+                  .analysis = a,
+                  .block = given[4],
+                  .params = given[6],
+                  .lanes = IR_MAX_LANES,
+                  .block_offset = index_argument(s, c, 5, UINT32_MAX),
+                  .word_type = c->given.types[4]->element};
     return number(replay_wide(&r, a->values[first % a->format->stored].scales[term]));
 }
 

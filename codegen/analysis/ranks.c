@@ -1,5 +1,6 @@
-/* Packs a vector codebook into fewer bytes, for a processor that can keep those in registers. Most codebooks use
- * only a few levels, so a level's *rank* among them takes two or four bits. ek_experimental.h has the layout. */
+/* Packs a vector codebook into fewer bytes, for a processor that can keep those in registers. Most codebooks
+ * use only a few levels, so a level's *rank* among them takes two or four bits. ek_experimental.h has the
+ * layout. */
 #include "codegen/analysis/analysis.h"
 
 #include <string.h>
@@ -40,7 +41,8 @@ void rank_points(format_analysis *a) {
     uint8_t *planes = ARENA_ARRAY(a->s->memory, uint8_t, r.bytes);
     for (uint32_t i = 0; i < codes * members; i++) {
         const uint32_t code = i / members, bit = i % members * r.bits;
-        planes[bit / 8 * plane_bytes + code] |= (uint8_t)(rank_of(&r, level_of(a, code, i % members)) << bit % 8);
+        planes[bit / 8 * plane_bytes + code] |=
+            (uint8_t)(rank_of(&r, level_of(a, code, i % members)) << bit % 8);
     }
     r.planes = planes;
     a->ranking = r;
@@ -65,7 +67,11 @@ static value rank_level(specialiser *s, const primitive_call *c) {
 static value point_ranks(specialiser *s, const primitive_call *c) {
     const point_ranking *r = ranking_of(s, c);
     const uint32_t bytes = 4 * IR_MAX_LANES, at = bytes * index_argument(s, c, 1, r->bytes / bytes);
-    return number(ir_load(s->b, ir_table(s->b, "ranks", r->planes, r->bytes), ir_i32(s->b, at), ir_type_of(s, c->function->result), bytes, bytes));
+    return number(ir_load(s->b, ir_table(s->b, "ranks", r->planes, r->bytes), ir_i32(s->b, at),
+                          ir_type_of(s, c->function->result), bytes, bytes));
 }
 
-const primitive rank_primitives[] = {{"ek_point_ranking", ranking, 0}, {"ek_rank_level", rank_level, 0}, {"ek_point_ranks", point_ranks, 0}, {NULL, NULL, 0}};
+const primitive rank_primitives[] = {{"ek_point_ranking", ranking, 0},
+                                     {"ek_rank_level", rank_level, 0},
+                                     {"ek_point_ranks", point_ranks, 0},
+                                     {NULL, NULL, 0}};

@@ -317,7 +317,8 @@ struct primitive_call {
     arguments given;
 };
 
-extern const primitive general_primitives[], kernel_primitives[], plan_primitives[], run_primitives[], rank_primitives[],
-    report_primitives[], printf_primitives[], half_primitives[], overlap_primitives[], warpgroup_primitives[];
+extern const primitive general_primitives[], kernel_primitives[], plan_primitives[], run_primitives[],
+    rank_primitives[], report_primitives[], printf_primitives[], half_primitives[], overlap_primitives[],
+    warpgroup_primitives[];
 
 #endif

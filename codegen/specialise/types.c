@@ -68,7 +68,8 @@ ir_type ir_type_of(const specialiser *s, const ast_type *type) {
 }
 
 value zero_of(specialiser *s, const ast_type *type) {
-    const bool wide = (type->count == IR_WIDE_LANES || type->count == IR_MAX_LANES) && s->b->target->serial_lanes;
+    const bool wide =
+        (type->count == IR_WIDE_LANES || type->count == IR_MAX_LANES) && s->b->target->serial_lanes;
     if (type->kind == AST_VECTOR &&
         (type->element->size != 4 || (type->count != 2 && type->count != 4 && !wide)))
         fail(s, "use ek_f32x2, ek_f32x4, ek_u32x2 or ek_u32x4", "kernels have no vectors like '%s'",

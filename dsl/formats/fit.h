@@ -133,8 +133,7 @@ static inline fit_line fit_trial(const fit_shape *s, codec_range range, uint32_t
         return (fit_line){scale, -low - (t % 2 ? past * scale : 0.0f)};
     }
     const float peak = -range.low > range.high ? range.low : range.high;
-    if (s->levels)
-        return (fit_line){peak / ((t % 2 ? top : bottom) * (0.91f + 0.035f * (float)pair)), 0.0f};
+    if (s->levels) return (fit_line){peak / ((t % 2 ? top : bottom) * (0.91f + 0.035f * (float)pair)), 0.0f};
     return (fit_line){peak / (bottom + (s->codes > 16 ? 0.2f : 0.14f) * ((float)t - 5.0f)), 0.0f};
 }
 

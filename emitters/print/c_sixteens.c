@@ -42,13 +42,11 @@
     FLOAT_MASK(X, "flt_mask", "<", "_CMP_LT_OQ", "vcltq_f32")                                                \
     FLOAT_MASK(X, "fle_mask", "<=", "_CMP_LE_OQ", "vcleq_f32")                                               \
     X(U8, U8 "_slt_mask", TWO, EACH(U8, "0u - ((int32_t)a.e[i] < (int32_t)b.e[i])"),                         \
-      "return _mm256_cmpgt_epi32(b, a);",                                                                    \
-      NEON_BOTH(NEON_SLT)) X(U8, U8 "_f2s", F8 " a", EACH(U8, "(uint32_t)(int32_t)a.e[i]"),                  \
-                             "return _mm256_cvttps_epi32(a);",                                               \
-                             NEON_BOTH(NEON_F2S)) X(F8, F8 "_rint", F8 " a", EACH(F8, "rintf(a.e[i])"),      \
-                                                    "return _mm256_round_ps(a, 8);",                         \
-                                                    "return (" F8                                            \
-                                                    "){{vrndnq_f32(a.val[0]), vrndnq_f32(a.val[1])}};")      \
+      "return _mm256_cmpgt_epi32(b, a);", NEON_BOTH(NEON_SLT))                                               \
+    X(U8, U8 "_f2s", F8 " a", EACH(U8, "(uint32_t)(int32_t)a.e[i]"), "return _mm256_cvttps_epi32(a);",       \
+      NEON_BOTH(NEON_F2S)) X(F8, F8 "_rint", F8 " a", EACH(F8, "rintf(a.e[i])"),                             \
+                             "return _mm256_round_ps(a, 8);",                                                \
+                             "return (" F8 "){{vrndnq_f32(a.val[0]), vrndnq_f32(a.val[1])}};")               \
         X(F8, F8 "_fdiv", F8 " a, " F8 " b", EACH(F8, "a.e[i] / b.e[i]"), "return _mm256_div_ps(a, b);",     \
           "return (" F8 "){{vdivq_f32(a.val[0], b.val[0]), vdivq_f32(a.val[1], b.val[1])}};")                \
             X(U8, U8 "_join", "ek_u32x4 a, ek_u32x4 b",                                                      \
@@ -158,24 +156,23 @@
     ELEMENTS(X, F, F8, "f32x", "float", "ps")                                                                \
     BINARY(X, U, U8, "add", "add_epi32")                                                                     \
     BINARY(X, U, U8, "sub", "sub_epi32")                                                                     \
-    BINARY(X, U, U8, "mul", "mullo_epi32") BINARY(X, U, U8, "and", "and_si512") BINARY(                      \
-        X, U, U8, "or", "or_si512") BINARY(X, U, U8, "xor", "xor_si512") SHIFT(X, "shl", "su", "<<")         \
-        SHIFT(X, "ushr", "su", ">>") SHIFT(X, "sshr", "si", ">>") BINARY(                                    \
-            X, U, U8, "zip_low", "unpacklo_epi32") BINARY(X, U, U8, "zip_high", "unpackhi_epi32")            \
-            BINARY(X, U, U8, "lookup_bytes", "shuffle_epi8") BINARY(X, F, F8, "fadd", "add_ps") BINARY(      \
-                X, F, F8, "fsub", "sub_ps") BINARY(X, F, F8, "fmul", "mul_ps")                               \
-                BINARY(X, F, F8, "larger", "max_ps") BINARY(X, F, F8, "fdiv", "div_ps") UNARY(               \
-                    X,                                                                                       \
-                    F, F8, "rint", F,                                                                        \
-                    "_mm512_roundscale_ps(a, 8)") UNARY(X, U, U8, "f2s", F, "_mm512_cvttps_epi32(a)")        \
-                    MASK(X, "slt_mask", U, "_mm512_cmplt_epi32_mask(a, b)") MASK(                            \
-                        X, "flt_mask", F, "_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ)")                            \
+    BINARY(X, U, U8, "mul", "mullo_epi32")                                                                   \
+    BINARY(X, U, U8, "and", "and_si512") BINARY(X, U, U8, "or", "or_si512") BINARY(                          \
+        X, U, U8, "xor", "xor_si512") SHIFT(X, "shl", "su", "<<") SHIFT(X, "ushr", "su",                     \
+                                                                        ">>") SHIFT(X, "sshr", "si", ">>")   \
+        BINARY(X, U, U8, "zip_low", "unpacklo_epi32") BINARY(X, U, U8, "zip_high", "unpackhi_epi32") BINARY( \
+            X, U, U8, "lookup_bytes",                                                                        \
+            "shuffle_epi8") BINARY(X, F, F8, "fadd", "add_ps") BINARY(X, F, F8, "fsub", "sub_ps")            \
+            BINARY(X, F, F8, "fmul", "mul_ps") BINARY(X, F, F8, "larger", "max_ps") BINARY(                  \
+                X, F, F8, "fdiv", "div_ps") UNARY(X, F, F8, "rint", F, "_mm512_roundscale_ps(a, 8)")         \
+                UNARY(X, U, U8, "f2s", F,                                                                    \
+                      "_mm512_cvttps_epi32(a)") MASK(X, "slt_mask", U, "_mm512_cmplt_epi32_mask(a, b)")      \
+                    MASK(X, "flt_mask", F, "_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ)")                           \
                         MASK(X, "fle_mask", F, "_mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)") FOURS(                \
                             X, "even_fours", "0x88") FOURS(X, "odd_fours", "0xdd")                           \
                             UNARY(X, U, U8, "bitcast", F, "_mm512_castps_si512(a)") UNARY(                   \
-                                X,                                                                           \
-                                F, F8, "bitcast",                                                            \
-                                U,                                                                           \
+                                X, F, F8,                                                                    \
+                                "bitcast", U,                                                                \
                                 "_mm512_castsi512_ps(a)") UNARY(X, F, F8, "s2f", U, "_mm512_cvtepi32_ps(a)") \
                                 UNARY(X, F, F8, "low_halves", U,                                             \
                                       "_mm512_cvtph_ps(_mm512_cvtepi32_epi16(a))")                           \

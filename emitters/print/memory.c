@@ -10,12 +10,12 @@
 #include <string.h>
 
 const access_info access_kinds[ACCESS_KINDS] = {
-    [ACCESS_U8] = {"u8", {IR_I32, 1}, 1},        [ACCESS_U16] = {"u16", {IR_I32, 1}, 2},
-    [ACCESS_U32] = {"u32", {IR_I32, 1}, 4},      [ACCESS_F32] = {"f32", {IR_F32, 1}, 4},
-    [ACCESS_U32X2] = {"u32x2", {IR_I32, 2}, 8},  [ACCESS_F32X2] = {"f32x2", {IR_F32, 2}, 8},
-    [ACCESS_U32X4] = {"u32x4", {IR_I32, 4}, 16}, [ACCESS_F32X4] = {"f32x4", {IR_F32, 4}, 16},
-    [ACCESS_U32X8] = {"u32x8", {IR_I32, 8}, 32}, [ACCESS_F32X8] = {"f32x8", {IR_F32, 8}, 32},
-[ACCESS_U32X16] = {"u32x16", {IR_I32, 16}, 64}, [ACCESS_F32X16] = {"f32x16", {IR_F32, 16}, 64},
+    [ACCESS_U8] = {"u8", {IR_I32, 1}, 1},           [ACCESS_U16] = {"u16", {IR_I32, 1}, 2},
+    [ACCESS_U32] = {"u32", {IR_I32, 1}, 4},         [ACCESS_F32] = {"f32", {IR_F32, 1}, 4},
+    [ACCESS_U32X2] = {"u32x2", {IR_I32, 2}, 8},     [ACCESS_F32X2] = {"f32x2", {IR_F32, 2}, 8},
+    [ACCESS_U32X4] = {"u32x4", {IR_I32, 4}, 16},    [ACCESS_F32X4] = {"f32x4", {IR_F32, 4}, 16},
+    [ACCESS_U32X8] = {"u32x8", {IR_I32, 8}, 32},    [ACCESS_F32X8] = {"f32x8", {IR_F32, 8}, 32},
+    [ACCESS_U32X16] = {"u32x16", {IR_I32, 16}, 64}, [ACCESS_F32X16] = {"f32x16", {IR_F32, 16}, 64},
 };
 
 static access_kind kind_with(ir_scalar scalar, uint32_t bytes) {

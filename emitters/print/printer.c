@@ -38,8 +38,8 @@ static void print_snippets(printer *p, text *out, const char *source) {
     for (const snippet *each = p->language->snippets; each->words; each++)
         LIST_PUSH(p->memory, all, *each);
     for (size_t i = 0; i < COUNT_OF(p->language->more_snippets); i++)
-    for (const snippet *each = p->language->more_snippets[i]; each && each->words; each++)
-        LIST_PUSH(p->memory, all, *each);
+        for (const snippet *each = p->language->more_snippets[i]; each && each->words; each++)
+            LIST_PUSH(p->memory, all, *each);
     const snippet *snippets = all.items;
     const size_t count = all.count;
     bool *needed = ARENA_ARRAY(p->memory, bool, count);

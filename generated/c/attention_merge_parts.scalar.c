@@ -51,9 +51,10 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict parts, const unsigned char *restrict parts_lse,
-	unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_lse, uint32_t row_length,
-	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_rows, uint32_t n_parts) {
+static void ek_attention_merge_parts(const unsigned char *restrict parts,
+	const unsigned char *restrict parts_lse, unsigned char *restrict out_, unsigned char *restrict lse,
+	uint32_t has_lse, uint32_t row_length, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t n_rows, uint32_t n_parts) {
 	bool t1ko = has_lse != 0u;
 	uint32_t row_lanes = (row_length > 1u) ? row_length : 1u;
 	uint32_t t711 = (group_y * groups_x + group_x) << 7u;
@@ -150,6 +151,6 @@ void attention_merge_parts(void *const *buffers, const uint32_t *scalars, const 
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], scalars[3], scalars[2],
+		ek_attention_merge_parts(buffers[0], buffers[1], buffers[2], buffers[3], scalars[3], scalars[2],
 			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0]);
 }

@@ -59,10 +59,6 @@ static inline ek_u32x2 ek_load_u32x2(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_store_u32x2(unsigned char *at, ek_u32x2 value) {
-	memcpy(at, &value, sizeof value);
-}
-
 static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
 	memcpy(at, &value, sizeof value);
 }
@@ -288,137 +284,154 @@ EK_PORTABLE ek_f32x8 ek_f32x8_widen_halves(ek_u32x4 a) {
 	return r;
 }
 
-static void ek_workgroup(const unsigned char *restrict q, const unsigned char *restrict k,
-	const unsigned char *restrict v, const unsigned char *restrict mask, unsigned char *restrict partials,
-	uint32_t masked, float logit_softcap, float scale, uint32_t splits, uint32_t group_x, uint32_t rows,
-	uint32_t group, uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride, uint32_t group_z,
-	uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y, uint32_t mask_batch_stride,
-	uint32_t mask_position_stride, uint32_t first_end, uint32_t n_tokens, float max_bias,
-	uint32_t v_cache_head_stride, uint32_t v_cache_batch_stride, uint32_t v_cache_row_stride,
-	uint32_t k_cache_head_stride, uint32_t k_cache_batch_stride, uint32_t k_cache_row_stride) {
+static void ek_attention_q8_0_q8_0_d512_cpu(const unsigned char *restrict q,
+	const unsigned char *restrict k, const unsigned char *restrict v, const unsigned char *restrict mask,
+	unsigned char *restrict partials, uint32_t masked, float logit_softcap, float scale, uint32_t splits,
+	uint32_t group_x, uint32_t queries_rows, uint32_t group, uint32_t group_y, uint32_t kv_heads,
+	uint32_t queries_head_stride, uint32_t group_z, uint32_t queries_batch_stride, uint32_t position_stride,
+	uint32_t groups_y, uint32_t mask_batch_stride, uint32_t mask_position_stride, uint32_t first_end,
+	uint32_t n_tokens, float max_bias, uint32_t v_cache_head_stride, uint32_t v_cache_batch_stride,
+	uint32_t v_cache_row_stride, uint32_t k_cache_head_stride, uint32_t k_cache_batch_stride,
+	uint32_t k_cache_row_stride) {
 	_Alignas(32) unsigned char arranged[8192u];
 	_Alignas(32) unsigned char sums[8192u];
 	_Alignas(16) unsigned char query[2048u];
+	_Alignas(32) unsigned char softmax[64u];
 	_Alignas(16) unsigned char tokens[256u];
 	_Alignas(16) unsigned char entries[512u];
 	_Alignas(32) unsigned char weights[1024u];
 	_Alignas(32) unsigned char kept[32u];
 	_Alignas(32) unsigned char before[8192u];
-	_Alignas(32) unsigned char maxima[32u];
 	_Alignas(32) unsigned char totals[32u];
 
 	bool masked_5i = masked != 0u;
-	bool t4b5 = logit_softcap == 0.0f;
-	float t9xi = 1.0f / logit_softcap;
-	float t6bz = scale * (t4b5 ? 1.442695f : t9xi);
+	bool t4qu = logit_softcap == 0.0f;
+	float t5jx = 1.0f / logit_softcap;
+	float t4si = scale * (t4qu ? 1.442695f : t5jx);
 	for (uint32_t row = 0u; row < 4u; row += 1u) {
-		bool t8r0 = splits == 0u;
-		uint32_t t8ga = group_x / (t8r0 ? 1u : splits);
-		uint32_t t7br = ((t8r0 ? 0u : t8ga) << 2u) + row;
-		uint32_t t3yu = rows - 1u;
-		uint32_t row_5e = (t7br < t3yu) ? t7br : t3yu;
-		bool t9u6 = group == 0u;
-		uint32_t t8kc = row_5e / (t9u6 ? 1u : group);
-		uint32_t position = t9u6 ? 0u : t8kc;
-		uint32_t t2p9 = (group_y * kv_heads * group + (row_5e - position * group)) * queries_head_stride;
-		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t2p9) << 2u;
+		bool t5mj = splits == 0u;
+		uint32_t t9yg = group_x / (t5mj ? 1u : splits);
+		uint32_t t2up = ((t5mj ? 0u : t9yg) << 2u) + row;
+		uint32_t t4xk = queries_rows - 1u;
+		uint32_t row_9o = (t2up < t4xk) ? t2up : t4xk;
+		bool t41g = group == 0u;
+		uint32_t t2i1 = row_9o / (t41g ? 1u : group);
+		uint32_t position = t41g ? 0u : t2i1;
+		uint32_t t56r = (group_y * kv_heads * group + (row_9o - position * group)) * queries_head_stride;
+		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t56r) << 2u;
 		for (uint32_t i = 0u; i < 512u; i += 1u) {
-			uint32_t t3sl = i << 2u;
-			float t5vt = ek_load_f32(q + (given + t3sl));
-			ek_store_f32(query + t3sl, t5vt);
+			uint32_t t8h7 = i << 2u;
+			float t7dd = ek_load_f32(q + (given + t8h7));
+			ek_store_f32(query + t8h7, t7dd);
 		}
-		uint32_t t57i = row << 11u;
-		uint32_t i_09 = 0u;
+		uint32_t t3xz = row << 11u;
+		uint32_t i_1d = 0u;
 		while (true) {
-			bool t99o = i_09 < 512u;
-			if (!t99o) break;
-			float t4z4 = 0.0f;
-			if (t99o) {
-				float t37z = ek_load_f32(query + (((i_09 & 0xffffffe0u) + (i_09 & 0x1fu)) << 2u));
-				t4z4 = t6bz * t37z;
+			bool t90e = i_1d < 512u;
+			if (!t90e) break;
+			float t4il = 0.0f;
+			if (t90e) {
+				float t9ow = ek_load_f32(query + (((i_1d & 0xffffffe0u) + (i_1d & 0x1fu)) << 2u));
+				t4il = t4si * t9ow;
 			}
-			ek_store_f32(arranged + (t57i + (i_09 << 2u)), t4z4);
-			i_09 += 1u;
+			ek_store_f32(arranged + (t3xz + (i_1d << 2u)), t4il);
+			i_1d += 1u;
 		}
 	}
-	for (uint32_t i_5e = 0u; i_5e < 256u; i_5e += 1u) {
-		ek_store_f32x8(sums + (i_5e << 5u), ek_f32x8_splat(0.0f));
+	for (uint32_t i_9c = 0u; i_9c < 256u; i_9c += 1u) {
+		ek_store_f32x8(sums + (i_9c << 5u), ek_f32x8_splat(0.0f));
 	}
-	bool t90z = splits == 0u;
-	uint32_t t3dj = t90z ? 1u : splits;
-	uint32_t t76w = group_x / t3dj;
-	uint32_t t790 = t90z ? 0u : t76w;
-	uint32_t t8g4 = t790 << 2u;
-	uint32_t t4l7 = rows - 1u;
-	uint32_t row_9j = (t8g4 < t4l7) ? t8g4 : t4l7;
-	bool t74q = group == 0u;
-	uint32_t t2ce = t74q ? 1u : group;
-	uint32_t t5b6 = row_9j / t2ce;
-	uint32_t position_17 = t74q ? 0u : t5b6;
-	uint32_t t1rs = group_y * kv_heads * group;
-	uint32_t head = t1rs + (row_9j - position_17 * group);
-	uint32_t first = group_z * rows * kv_heads * groups_y;
-	uint32_t t8dk = group * kv_heads * groups_y;
-	uint32_t t2es = group_z * mask_batch_stride;
-	uint32_t masks = (t2es + position_17 * mask_position_stride) << 1u;
-	uint32_t end = first_end + position_17;
-	uint32_t t0dq = (end < n_tokens) ? end : n_tokens;
-	uint32_t ends = ((int32_t)end < 0) ? 0u : t0dq;
-	uint32_t n = 1u << ((31u - ek_leading_zeros(t8dk)) & 0x1fu);
-	float t23k = (float)(head + 1u);
-	float t5n6 = (float)(head - n) + 0.5f;
-	float t15d = -max_bias;
-	float t31j = (float)n;
-	float slopes = exp2f(t15d * ((head < n) ? t23k : t5n6) / t31j) * 1.442695f;
-	uint32_t t5pq = t8g4 + 1u;
-	uint32_t row_8n = (t5pq < t4l7) ? t5pq : t4l7;
-	uint32_t t7dn = row_8n / t2ce;
-	uint32_t position_70 = t74q ? 0u : t7dn;
-	uint32_t head_3e = t1rs + (row_8n - position_70 * group);
-	uint32_t masks_0f = (t2es + position_70 * mask_position_stride) << 1u;
-	uint32_t end_5f = first_end + position_70;
-	uint32_t t9d9 = (end_5f < n_tokens) ? end_5f : n_tokens;
-	uint32_t ends_4v = ((int32_t)end_5f < 0) ? 0u : t9d9;
-	float t6rc = (float)(head_3e + 1u);
-	float t2p3 = (float)(head_3e - n) + 0.5f;
-	float slopes_7k = exp2f(t15d * ((head_3e < n) ? t6rc : t2p3) / t31j) * 1.442695f;
-	uint32_t t7w2 = t8g4 + 2u;
-	uint32_t row_6o = (t7w2 < t4l7) ? t7w2 : t4l7;
-	uint32_t t2s1 = row_6o / t2ce;
-	uint32_t position_8b = t74q ? 0u : t2s1;
-	uint32_t head_5z = t1rs + (row_6o - position_8b * group);
-	uint32_t masks_8q = (t2es + position_8b * mask_position_stride) << 1u;
-	uint32_t end_3e = first_end + position_8b;
-	uint32_t t9cq = (end_3e < n_tokens) ? end_3e : n_tokens;
-	uint32_t ends_49 = ((int32_t)end_3e < 0) ? 0u : t9cq;
-	float t14z = (float)(head_5z + 1u);
-	float t6ed = (float)(head_5z - n) + 0.5f;
-	float slopes_94 = exp2f(t15d * ((head_5z < n) ? t14z : t6ed) / t31j) * 1.442695f;
-	uint32_t t4jw = t8g4 + 3u;
-	uint32_t row_97 = (t4jw < t4l7) ? t4jw : t4l7;
-	uint32_t t4yj = row_97 / t2ce;
-	uint32_t position_3f = t74q ? 0u : t4yj;
-	uint32_t head_88 = t1rs + (row_97 - position_3f * group);
-	uint32_t masks_8j = (t2es + position_3f * mask_position_stride) << 1u;
-	uint32_t end_0d = first_end + position_3f;
-	uint32_t t9kn = (end_0d < n_tokens) ? end_0d : n_tokens;
-	uint32_t ends_1p = ((int32_t)end_0d < 0) ? 0u : t9kn;
-	float t2uk = (float)(head_88 + 1u);
-	float t6vq = (float)(head_88 - n) + 0.5f;
-	float slopes_89 = exp2f(t15d * ((head_88 < n) ? t2uk : t6vq) / t31j) * 1.442695f;
-	ek_f32x8 slopes_1r = ek_f32x8_compose(slopes, slopes_7k, slopes_94, slopes_89, slopes, slopes_7k, slopes_94, slopes_89);
-	uint32_t t6zr = (ends_1p + splits - 1u) / t3dj;
-	uint32_t length = ((t90z ? 0u : t6zr) + 63u) & 0xffffffc0u;
-	uint32_t t6u5 = group_x - t790 * splits;
-	uint32_t first_99 = t6u5 * length;
-	uint32_t t6z0 = first_99 + length;
-	uint32_t end_88 = (t6z0 < ends_1p) ? t6z0 : ends_1p;
-	ek_f32x8 running_max = ek_f32x8_splat(-1e+38f);
-	ek_f32x8 total = ek_f32x8_splat(0.0f);
-	uint32_t first_5b = first_99;
-	while (first_5b < end_88) {
+	bool t7hz = splits == 0u;
+	uint32_t t3by = t7hz ? 1u : splits;
+	uint32_t t9n6 = group_x / t3by;
+	uint32_t t2h0 = t7hz ? 0u : t9n6;
+	uint32_t t5j8 = t2h0 << 2u;
+	uint32_t t5pp = queries_rows - 1u;
+	uint32_t row_0h = (t5j8 < t5pp) ? t5j8 : t5pp;
+	bool t82g = group == 0u;
+	uint32_t t3sx = t82g ? 1u : group;
+	uint32_t t49j = row_0h / t3sx;
+	uint32_t position_0i = t82g ? 0u : t49j;
+	uint32_t t68y = group_y * kv_heads * group;
+	uint32_t head = t68y + (row_0h - position_0i * group);
+	uint32_t first = group_z * queries_rows * kv_heads * groups_y;
+	uint32_t t6al = group * kv_heads * groups_y;
+	uint32_t t5mb = group_z * mask_batch_stride;
+	uint32_t masks = (t5mb + position_0i * mask_position_stride) << 1u;
+	uint32_t end = first_end + position_0i;
+	uint32_t t04d = (end < n_tokens) ? end : n_tokens;
+	uint32_t ends = ((int32_t)end < 0) ? 0u : t04d;
+	uint32_t n = 1u << ((31u - ek_leading_zeros(t6al)) & 0x1fu);
+	float t0x5 = (float)(head + 1u);
+	float t7q6 = (float)(head - n) + 0.5f;
+	float t1fg = -max_bias;
+	float t8b5 = (float)n;
+	float slope = exp2f(t1fg * ((head < n) ? t0x5 : t7q6) / t8b5) * 1.442695f;
+	uint32_t t35u = t5j8 + 1u;
+	uint32_t row_7i = (t35u < t5pp) ? t35u : t5pp;
+	uint32_t t4ks = row_7i / t3sx;
+	uint32_t position_7d = t82g ? 0u : t4ks;
+	uint32_t head_64 = t68y + (row_7i - position_7d * group);
+	uint32_t masks_2m = (t5mb + position_7d * mask_position_stride) << 1u;
+	uint32_t end_7l = first_end + position_7d;
+	uint32_t t5i5 = (end_7l < n_tokens) ? end_7l : n_tokens;
+	uint32_t ends_03 = ((int32_t)end_7l < 0) ? 0u : t5i5;
+	float t7q5 = (float)(head_64 + 1u);
+	float t43y = (float)(head_64 - n) + 0.5f;
+	float slope_6a = exp2f(t1fg * ((head_64 < n) ? t7q5 : t43y) / t8b5) * 1.442695f;
+	uint32_t t5b1 = t5j8 + 2u;
+	uint32_t row_89 = (t5b1 < t5pp) ? t5b1 : t5pp;
+	uint32_t t31d = row_89 / t3sx;
+	uint32_t position_6r = t82g ? 0u : t31d;
+	uint32_t head_53 = t68y + (row_89 - position_6r * group);
+	uint32_t masks_2f = (t5mb + position_6r * mask_position_stride) << 1u;
+	uint32_t end_3p = first_end + position_6r;
+	uint32_t t3eb = (end_3p < n_tokens) ? end_3p : n_tokens;
+	uint32_t ends_2c = ((int32_t)end_3p < 0) ? 0u : t3eb;
+	float t810 = (float)(head_53 + 1u);
+	float t8g3 = (float)(head_53 - n) + 0.5f;
+	float slope_27 = exp2f(t1fg * ((head_53 < n) ? t810 : t8g3) / t8b5) * 1.442695f;
+	uint32_t t4jp = t5j8 + 3u;
+	uint32_t row_3a = (t4jp < t5pp) ? t4jp : t5pp;
+	uint32_t t9p0 = row_3a / t3sx;
+	uint32_t position_41 = t82g ? 0u : t9p0;
+	uint32_t head_9o = t68y + (row_3a - position_41 * group);
+	uint32_t masks_29 = (t5mb + position_41 * mask_position_stride) << 1u;
+	uint32_t end_3g = first_end + position_41;
+	uint32_t t96m = (end_3g < n_tokens) ? end_3g : n_tokens;
+	uint32_t ends_33 = ((int32_t)end_3g < 0) ? 0u : t96m;
+	float t7v3 = (float)(head_9o + 1u);
+	float t0t3 = (float)(head_9o - n) + 0.5f;
+	float slope_2v = exp2f(t1fg * ((head_9o < n) ? t7v3 : t0t3) / t8b5) * 1.442695f;
+	ek_f32x8 slopes = ek_f32x8_compose(slope, slope_6a, slope_27, slope_2v, slope, slope_6a, slope_27, slope_2v);
+	uint32_t t1nt = (ends_33 + splits - 1u) / t3by;
+	uint32_t length = ((t7hz ? 0u : t1nt) + 63u) & 0xffffffc0u;
+	uint32_t t7em = group_x - t2h0 * splits;
+	uint32_t first_8f = t7em * length;
+	uint32_t t4du = first_8f + length;
+	uint32_t end_07 = (t4du < ends_33) ? t4du : ends_33;
+	ek_store_u32(softmax, 0u);
+	ek_store_u32(softmax + 4u, 0u);
+	ek_store_u32(softmax + 8u, 0u);
+	ek_store_u32(softmax + 12u, 0u);
+	ek_store_u32(softmax + 16u, 0u);
+	ek_store_u32(softmax + 20u, 0u);
+	ek_store_u32(softmax + 24u, 0u);
+	ek_store_u32(softmax + 28u, 0u);
+	ek_store_u32(softmax + 32u, 0u);
+	ek_store_u32(softmax + 36u, 0u);
+	ek_store_u32(softmax + 40u, 0u);
+	ek_store_u32(softmax + 44u, 0u);
+	ek_store_u32(softmax + 48u, 0u);
+	ek_store_u32(softmax + 52u, 0u);
+	ek_store_u32(softmax + 56u, 0u);
+	ek_store_u32(softmax + 60u, 0u);
+	ek_store_f32x8(softmax, ek_f32x8_splat(-1e+38f));
+	ek_store_f32x8(softmax + 32u, ek_f32x8_splat(0.0f));
+	uint32_t first_5b = first_8f;
+	while (first_5b < end_07) {
 		uint32_t first_2j = first_5b + 64u;
-		uint32_t t736 = (first_2j < end_88) ? first_2j : end_88;
+		uint32_t t736 = (first_2j < end_07) ? first_2j : end_07;
 		uint32_t count;
 		bool partly_seen;
 		if ((masked == 0u) && (t736 <= ends)) {
@@ -427,7 +440,9 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 				uint32_t t3dw = first_5b + count_3y;
 				if (t3dw >= t736) break;
 				ek_store_u32(tokens + (count_3y << 2u), t3dw);
-				ek_store_u32x2(entries + (count_3y << 3u), (ek_u32x2){0u, 0u});
+				uint32_t t8sv = count_3y << 3u;
+				ek_store_u32(entries + t8sv, 0u);
+				ek_store_u32(entries + t8sv + 4u, 0u);
 				count_3y += 1u;
 			}
 			count = count_3y;
@@ -442,30 +457,30 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 					given_67 = t2bh;
 				}
 				uint32_t entry = (token < ends) ? given_67 : 64512u;
-				uint32_t t54g = count_2n << 3u;
-				ek_store_u16(entries + t54g, entry);
+				uint32_t t14u = count_2n << 3u;
+				ek_store_u16(entries + t14u, entry);
 				uint32_t given_7e = 0u;
 				if (masked_5i) {
-					uint32_t t5zy = ek_load_u16(mask + (masks_0f + (token << 1u)));
+					uint32_t t5zy = ek_load_u16(mask + (masks_2m + (token << 1u)));
 					given_7e = t5zy;
 				}
-				uint32_t entry_1j = (token < ends_4v) ? given_7e : 64512u;
-				ek_store_u16(entries + t54g + 2u, entry_1j);
+				uint32_t entry_1j = (token < ends_03) ? given_7e : 64512u;
+				ek_store_u16(entries + t14u + 2u, entry_1j);
 				bool hidden = (((entry == 64512u) ? 1u : 0u) | ((entry_1j == 64512u) ? 1u : 0u)) != 0u;
 				uint32_t given_6x = 0u;
 				if (masked_5i) {
-					uint32_t t97h = ek_load_u16(mask + (masks_8q + (token << 1u)));
+					uint32_t t97h = ek_load_u16(mask + (masks_2f + (token << 1u)));
 					given_6x = t97h;
 				}
-				uint32_t entry_7p = (token < ends_49) ? given_6x : 64512u;
-				ek_store_u16(entries + t54g + 4u, entry_7p);
+				uint32_t entry_7p = (token < ends_2c) ? given_6x : 64512u;
+				ek_store_u16(entries + t14u + 4u, entry_7p);
 				uint32_t given_5t = 0u;
 				if (masked_5i) {
-					uint32_t t2oq = ek_load_u16(mask + (masks_8j + (token << 1u)));
+					uint32_t t2oq = ek_load_u16(mask + (masks_29 + (token << 1u)));
 					given_5t = t2oq;
 				}
-				uint32_t entry_4m = (token < ends_1p) ? given_5t : 64512u;
-				ek_store_u16(entries + t54g + 6u, entry_4m);
+				uint32_t entry_4m = (token < ends_33) ? given_5t : 64512u;
+				ek_store_u16(entries + t14u + 6u, entry_4m);
 				uint32_t t3i0 = (((hidden ? 1u : 0u) | ((entry_7p == 64512u) ? 1u : 0u)) != 0u) ? 1u : 0u;
 				ek_store_u32(tokens + (count_2n << 2u), token);
 				bool t0ve = ((entry ^ 0xfc00u) | (entry_1j ^ 0xfc00u) | (entry_7p ^ 0xfc00u) | (entry_4m ^ 0xfc00u)) != 0u;
@@ -477,206 +492,204 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 			count = count_2n;
 			partly_seen = partly_seen_8p;
 		}
-		if ((count & 1u) != 0u) {
-			uint32_t t77k = count << 2u;
-			uint32_t t0ke = ek_load_u32(tokens + (t77k - 4u));
-			ek_store_u32(tokens + (t77k - 4u) + 4u, t0ke);
-			ek_store_u32x2(entries + (count << 3u), (ek_u32x2){0xfc00fc00u, 0xfc00fc00u});
+		uint32_t i_05 = count << 2u;
+		for (uint32_t i_6d = i_05; (i_6d & 7u) != 0u; i_6d += 1u) {
+			uint32_t t9a8 = ek_load_u32(tokens + (i_05 - 4u));
+			ek_store_u32(tokens + (i_6d & 0xfffffffcu), t9a8);
+			ek_store_u16(entries + (i_6d << 1u), 64512u);
 		}
-		ek_f32x8 running_max_1k = running_max;
-		ek_f32x8 total_2z = total;
 		if (count != 0u) {
-			for (uint32_t i_7e = 0u; i_7e < count; i_7e += 2u) {
-				uint32_t t8nn = i_7e << 2u;
-				uint32_t t1te = ek_load_u32(tokens + t8nn);
-				uint32_t t3qj = group_y * v_cache_head_stride + group_z * v_cache_batch_stride;
-				uint32_t t3a8 = t3qj + t1te * v_cache_row_stride;
-				ek_prefetch(v, t3a8);
-				ek_prefetch(v, t3a8 + 64u);
-				ek_prefetch(v, t3a8 + 128u);
-				ek_prefetch(v, t3a8 + 192u);
-				ek_prefetch(v, t3a8 + 256u);
-				ek_prefetch(v, t3a8 + 320u);
-				ek_prefetch(v, t3a8 + 384u);
-				ek_prefetch(v, t3a8 + 448u);
-				ek_prefetch(v, t3a8 + 512u);
-				ek_prefetch(v, t3a8 + 543u);
-				uint32_t t9eh = ek_load_u32(tokens + t8nn + 4u);
-				uint32_t t8jt = t3qj + t9eh * v_cache_row_stride;
-				ek_prefetch(v, t8jt);
-				ek_prefetch(v, t8jt + 64u);
-				ek_prefetch(v, t8jt + 128u);
-				ek_prefetch(v, t8jt + 192u);
-				ek_prefetch(v, t8jt + 256u);
-				ek_prefetch(v, t8jt + 320u);
-				ek_prefetch(v, t8jt + 384u);
-				ek_prefetch(v, t8jt + 448u);
-				ek_prefetch(v, t8jt + 512u);
-				ek_prefetch(v, t8jt + 543u);
-				uint32_t t3yx = group_y * k_cache_head_stride + group_z * k_cache_batch_stride;
-				uint32_t rows_5q = t3yx + t1te * k_cache_row_stride;
-				uint32_t t0dv = k_cache_row_stride << 4u;
-				uint32_t t3by = rows_5q + t0dv;
-				ek_prefetch(k, t3by);
-				ek_prefetch(k, t3by + 64u);
-				ek_prefetch(k, t3by + 128u);
-				ek_prefetch(k, t3by + 192u);
-				ek_prefetch(k, t3by + 256u);
-				ek_prefetch(k, t3by + 320u);
-				ek_prefetch(k, t3by + 384u);
-				ek_prefetch(k, t3by + 448u);
-				ek_prefetch(k, t3by + 512u);
-				ek_prefetch(k, t3by + 543u);
-				uint32_t rows_5a = t3yx + t9eh * k_cache_row_stride;
-				uint32_t t66z = rows_5a + t0dv;
-				ek_prefetch(k, t66z);
-				ek_prefetch(k, t66z + 64u);
-				ek_prefetch(k, t66z + 128u);
-				ek_prefetch(k, t66z + 192u);
-				ek_prefetch(k, t66z + 256u);
-				ek_prefetch(k, t66z + 320u);
-				ek_prefetch(k, t66z + 384u);
-				ek_prefetch(k, t66z + 448u);
-				ek_prefetch(k, t66z + 512u);
-				ek_prefetch(k, t66z + 543u);
-				ek_f32x8 sums_2y = ek_f32x8_splat(0.0f);
+			for (uint32_t i_1c = 0u; i_1c < count; i_1c += 2u) {
+				uint32_t t9jn = i_1c << 2u;
+				uint32_t t1s6 = ek_load_u32(tokens + t9jn);
+				uint32_t t5ej = group_y * v_cache_head_stride + group_z * v_cache_batch_stride;
+				uint32_t t19g = t5ej + t1s6 * v_cache_row_stride;
+				ek_prefetch(v, t19g);
+				ek_prefetch(v, t19g + 64u);
+				ek_prefetch(v, t19g + 128u);
+				ek_prefetch(v, t19g + 192u);
+				ek_prefetch(v, t19g + 256u);
+				ek_prefetch(v, t19g + 320u);
+				ek_prefetch(v, t19g + 384u);
+				ek_prefetch(v, t19g + 448u);
+				ek_prefetch(v, t19g + 512u);
+				ek_prefetch(v, t19g + 543u);
+				uint32_t t6gm = ek_load_u32(tokens + t9jn + 4u);
+				uint32_t t245 = t5ej + t6gm * v_cache_row_stride;
+				ek_prefetch(v, t245);
+				ek_prefetch(v, t245 + 64u);
+				ek_prefetch(v, t245 + 128u);
+				ek_prefetch(v, t245 + 192u);
+				ek_prefetch(v, t245 + 256u);
+				ek_prefetch(v, t245 + 320u);
+				ek_prefetch(v, t245 + 384u);
+				ek_prefetch(v, t245 + 448u);
+				ek_prefetch(v, t245 + 512u);
+				ek_prefetch(v, t245 + 543u);
+				uint32_t t8i2 = group_y * k_cache_head_stride + group_z * k_cache_batch_stride;
+				uint32_t key_rows = t8i2 + t1s6 * k_cache_row_stride;
+				uint32_t t7x3 = k_cache_row_stride << 4u;
+				uint32_t t9ah = key_rows + t7x3;
+				ek_prefetch(k, t9ah);
+				ek_prefetch(k, t9ah + 64u);
+				ek_prefetch(k, t9ah + 128u);
+				ek_prefetch(k, t9ah + 192u);
+				ek_prefetch(k, t9ah + 256u);
+				ek_prefetch(k, t9ah + 320u);
+				ek_prefetch(k, t9ah + 384u);
+				ek_prefetch(k, t9ah + 448u);
+				ek_prefetch(k, t9ah + 512u);
+				ek_prefetch(k, t9ah + 543u);
+				uint32_t key_rows_39 = t8i2 + t6gm * k_cache_row_stride;
+				uint32_t t1q9 = key_rows_39 + t7x3;
+				ek_prefetch(k, t1q9);
+				ek_prefetch(k, t1q9 + 64u);
+				ek_prefetch(k, t1q9 + 128u);
+				ek_prefetch(k, t1q9 + 192u);
+				ek_prefetch(k, t1q9 + 256u);
+				ek_prefetch(k, t1q9 + 320u);
+				ek_prefetch(k, t1q9 + 384u);
+				ek_prefetch(k, t1q9 + 448u);
+				ek_prefetch(k, t1q9 + 512u);
+				ek_prefetch(k, t1q9 + 543u);
 				ek_f32x8 sums_6p = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_6o = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_7u = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_06 = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_5y = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_0y = ek_f32x8_splat(0.0f);
-				ek_f32x8 sums_75 = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_1f = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_67 = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_45 = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_2m = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_3c = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_96 = ek_f32x8_splat(0.0f);
+				ek_f32x8 sums_0a = ek_f32x8_splat(0.0f);
 				for (uint32_t run = 0u; run < 16u; run += 1u) {
-					uint32_t t314 = run * 34u;
-					uint32_t t3xd = rows_5q + t314;
-					uint32_t t7np = ek_load_u16(k + t3xd);
-					uint32_t magnitude = t7np & 0x7fffu;
+					uint32_t t60s = run * 34u;
+					uint32_t t1lt = key_rows + t60s;
+					uint32_t t9mz = ek_load_u16(k + t1lt);
+					uint32_t magnitude = t9mz & 0x7fffu;
 					uint32_t bits = ek_bits((float)magnitude * 5.9604645e-08f);
-					uint32_t t5de = ((t7np << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
-					float x = ek_float(((t7np << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t5de));
-					ek_f32x8 t0sj = ek_f32x8_splat(x);
-					ek_u32x2 t2be = ek_load_u32x2(k + t3xd + 2u);
-					ek_f32x8 values = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t2be)), t0sj);
-					uint32_t t6mx = run << 7u;
-					ek_f32x8 t0km = ek_load_f32x8(arranged + t6mx);
-					ek_f32x8 t26z = ek_load_f32x8(arranged + t6mx + 2048u);
-					ek_f32x8 t3vf = ek_load_f32x8(arranged + t6mx + 4096u);
-					ek_f32x8 t9m7 = ek_load_f32x8(arranged + t6mx + 6144u);
-					uint32_t t8hq = rows_5a + t314;
-					uint32_t t7g7 = ek_load_u16(k + t8hq);
-					uint32_t magnitude_3c = t7g7 & 0x7fffu;
-					uint32_t bits_9v = ek_bits((float)magnitude_3c * 5.9604645e-08f);
-					uint32_t t83r = ((t7g7 << 13u) & 0xfffe000u) + ((magnitude_3c >= 31744u) ? 0x70000000u : 0x38000000u);
-					float x_80 = ek_float(((t7g7 << 16u) & 0x80000000u) | ((magnitude_3c < 1024u) ? bits_9v : t83r));
-					ek_f32x8 t0ab = ek_f32x8_splat(x_80);
-					ek_u32x2 t97x = ek_load_u32x2(k + t8hq + 2u);
-					ek_f32x8 values_7p = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t97x)), t0ab);
-					ek_u32x2 t15x = ek_load_u32x2(k + t3xd + 10u);
-					ek_f32x8 values_59 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t15x)), t0sj);
-					ek_f32x8 t2cp = ek_load_f32x8(arranged + t6mx + 32u);
-					ek_f32x8 sums_43 = ek_f32x8_multiply_add(values_59, t2cp, ek_f32x8_multiply_add(values, t0km, sums_2y));
-					ek_f32x8 t9l7 = ek_load_f32x8(arranged + t6mx + 2080u);
-					ek_f32x8 sums_1d = ek_f32x8_multiply_add(values_59, t9l7, ek_f32x8_multiply_add(values, t26z, sums_6p));
-					ek_f32x8 t3yr = ek_load_f32x8(arranged + t6mx + 4128u);
-					ek_f32x8 sums_15 = ek_f32x8_multiply_add(values_59, t3yr, ek_f32x8_multiply_add(values, t3vf, sums_6o));
-					ek_f32x8 t9w0 = ek_load_f32x8(arranged + t6mx + 6176u);
-					ek_f32x8 sums_3v = ek_f32x8_multiply_add(values_59, t9w0, ek_f32x8_multiply_add(values, t9m7, sums_7u));
-					ek_u32x2 t30z = ek_load_u32x2(k + t8hq + 10u);
-					ek_f32x8 values_2d = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t30z)), t0ab);
-					ek_f32x8 sums_81 = ek_f32x8_multiply_add(values_2d, t2cp, ek_f32x8_multiply_add(values_7p, t0km, sums_06));
-					ek_f32x8 sums_03 = ek_f32x8_multiply_add(values_2d, t9l7, ek_f32x8_multiply_add(values_7p, t26z, sums_5y));
-					ek_f32x8 sums_8b = ek_f32x8_multiply_add(values_2d, t3yr, ek_f32x8_multiply_add(values_7p, t3vf, sums_0y));
-					ek_f32x8 sums_2z = ek_f32x8_multiply_add(values_2d, t9w0, ek_f32x8_multiply_add(values_7p, t9m7, sums_75));
-					ek_u32x2 t1kz = ek_load_u32x2(k + t3xd + 18u);
-					ek_f32x8 values_5m = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t1kz)), t0sj);
-					ek_f32x8 t1st = ek_load_f32x8(arranged + t6mx + 64u);
-					ek_f32x8 t5yg = ek_load_f32x8(arranged + t6mx + 2112u);
-					ek_f32x8 t0mb = ek_load_f32x8(arranged + t6mx + 4160u);
-					ek_f32x8 t0ev = ek_load_f32x8(arranged + t6mx + 6208u);
-					ek_u32x2 t0hs = ek_load_u32x2(k + t8hq + 18u);
-					ek_f32x8 values_33 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t0hs)), t0ab);
-					ek_u32x2 t56u = ek_load_u32x2(k + t3xd + 26u);
-					ek_f32x8 values_46 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t56u)), t0sj);
-					ek_f32x8 t7s6 = ek_load_f32x8(arranged + t6mx + 96u);
-					ek_f32x8 t41r = ek_load_f32x8(arranged + t6mx + 2144u);
-					ek_f32x8 t0nj = ek_load_f32x8(arranged + t6mx + 4192u);
-					ek_f32x8 t265 = ek_load_f32x8(arranged + t6mx + 6240u);
-					ek_u32x2 t0xb = ek_load_u32x2(k + t8hq + 26u);
-					ek_f32x8 values_6k = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t0xb)), t0ab);
-					sums_2y = ek_f32x8_multiply_add(values_46, t7s6, ek_f32x8_multiply_add(values_5m, t1st, sums_43));
-					sums_6p = ek_f32x8_multiply_add(values_46, t41r, ek_f32x8_multiply_add(values_5m, t5yg, sums_1d));
-					sums_6o = ek_f32x8_multiply_add(values_46, t0nj, ek_f32x8_multiply_add(values_5m, t0mb, sums_15));
-					sums_7u = ek_f32x8_multiply_add(values_46, t265, ek_f32x8_multiply_add(values_5m, t0ev, sums_3v));
-					sums_06 = ek_f32x8_multiply_add(values_6k, t7s6, ek_f32x8_multiply_add(values_33, t1st, sums_81));
-					sums_5y = ek_f32x8_multiply_add(values_6k, t41r, ek_f32x8_multiply_add(values_33, t5yg, sums_03));
-					sums_0y = ek_f32x8_multiply_add(values_6k, t0nj, ek_f32x8_multiply_add(values_33, t0mb, sums_8b));
-					sums_75 = ek_f32x8_multiply_add(values_6k, t265, ek_f32x8_multiply_add(values_33, t0ev, sums_2z));
+					uint32_t t9eh = ((t9mz << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+					float x = ek_float(((t9mz << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t9eh));
+					ek_f32x8 t5ni = ek_f32x8_splat(x);
+					ek_u32x2 t2nt = ek_load_u32x2(k + t1lt + 2u);
+					ek_f32x8 values = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t2nt)), t5ni);
+					uint32_t t7xx = run << 7u;
+					ek_f32x8 t721 = ek_load_f32x8(arranged + t7xx);
+					ek_f32x8 t9pk = ek_load_f32x8(arranged + t7xx + 2048u);
+					ek_f32x8 t7c8 = ek_load_f32x8(arranged + t7xx + 4096u);
+					ek_f32x8 t4w1 = ek_load_f32x8(arranged + t7xx + 6144u);
+					uint32_t t0ek = key_rows_39 + t60s;
+					uint32_t t5ws = ek_load_u16(k + t0ek);
+					uint32_t magnitude_96 = t5ws & 0x7fffu;
+					uint32_t bits_58 = ek_bits((float)magnitude_96 * 5.9604645e-08f);
+					uint32_t t35s = ((t5ws << 13u) & 0xfffe000u) + ((magnitude_96 >= 31744u) ? 0x70000000u : 0x38000000u);
+					float x_5l = ek_float(((t5ws << 16u) & 0x80000000u) | ((magnitude_96 < 1024u) ? bits_58 : t35s));
+					ek_f32x8 t1f1 = ek_f32x8_splat(x_5l);
+					ek_u32x2 t3qz = ek_load_u32x2(k + t0ek + 2u);
+					ek_f32x8 values_0e = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t3qz)), t1f1);
+					ek_u32x2 t4ng = ek_load_u32x2(k + t1lt + 10u);
+					ek_f32x8 values_60 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t4ng)), t5ni);
+					ek_f32x8 t63b = ek_load_f32x8(arranged + t7xx + 32u);
+					ek_f32x8 sums_9m = ek_f32x8_multiply_add(values_60, t63b, ek_f32x8_multiply_add(values, t721, sums_6p));
+					ek_f32x8 t7nt = ek_load_f32x8(arranged + t7xx + 2080u);
+					ek_f32x8 sums_0v = ek_f32x8_multiply_add(values_60, t7nt, ek_f32x8_multiply_add(values, t9pk, sums_1f));
+					ek_f32x8 t3mf = ek_load_f32x8(arranged + t7xx + 4128u);
+					ek_f32x8 sums_31 = ek_f32x8_multiply_add(values_60, t3mf, ek_f32x8_multiply_add(values, t7c8, sums_67));
+					ek_f32x8 t114 = ek_load_f32x8(arranged + t7xx + 6176u);
+					ek_f32x8 sums_5p = ek_f32x8_multiply_add(values_60, t114, ek_f32x8_multiply_add(values, t4w1, sums_45));
+					ek_u32x2 t4at = ek_load_u32x2(k + t0ek + 10u);
+					ek_f32x8 values_51 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t4at)), t1f1);
+					ek_f32x8 sums_37 = ek_f32x8_multiply_add(values_51, t63b, ek_f32x8_multiply_add(values_0e, t721, sums_2m));
+					ek_f32x8 sums_83 = ek_f32x8_multiply_add(values_51, t7nt, ek_f32x8_multiply_add(values_0e, t9pk, sums_3c));
+					ek_f32x8 sums_52 = ek_f32x8_multiply_add(values_51, t3mf, ek_f32x8_multiply_add(values_0e, t7c8, sums_96));
+					ek_f32x8 sums_1w = ek_f32x8_multiply_add(values_51, t114, ek_f32x8_multiply_add(values_0e, t4w1, sums_0a));
+					ek_u32x2 t651 = ek_load_u32x2(k + t1lt + 18u);
+					ek_f32x8 values_1r = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t651)), t5ni);
+					ek_f32x8 t841 = ek_load_f32x8(arranged + t7xx + 64u);
+					ek_f32x8 t9zp = ek_load_f32x8(arranged + t7xx + 2112u);
+					ek_f32x8 t5jf = ek_load_f32x8(arranged + t7xx + 4160u);
+					ek_f32x8 t5eb = ek_load_f32x8(arranged + t7xx + 6208u);
+					ek_u32x2 t0hm = ek_load_u32x2(k + t0ek + 18u);
+					ek_f32x8 values_65 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t0hm)), t1f1);
+					ek_u32x2 t3jc = ek_load_u32x2(k + t1lt + 26u);
+					ek_f32x8 values_68 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t3jc)), t5ni);
+					ek_f32x8 t9vj = ek_load_f32x8(arranged + t7xx + 96u);
+					ek_f32x8 t58v = ek_load_f32x8(arranged + t7xx + 2144u);
+					ek_f32x8 t6mw = ek_load_f32x8(arranged + t7xx + 4192u);
+					ek_f32x8 t8sr = ek_load_f32x8(arranged + t7xx + 6240u);
+					ek_u32x2 t2ad = ek_load_u32x2(k + t0ek + 26u);
+					ek_f32x8 values_07 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t2ad)), t1f1);
+					sums_6p = ek_f32x8_multiply_add(values_68, t9vj, ek_f32x8_multiply_add(values_1r, t841, sums_9m));
+					sums_1f = ek_f32x8_multiply_add(values_68, t58v, ek_f32x8_multiply_add(values_1r, t9zp, sums_0v));
+					sums_67 = ek_f32x8_multiply_add(values_68, t6mw, ek_f32x8_multiply_add(values_1r, t5jf, sums_31));
+					sums_45 = ek_f32x8_multiply_add(values_68, t8sr, ek_f32x8_multiply_add(values_1r, t5eb, sums_5p));
+					sums_2m = ek_f32x8_multiply_add(values_07, t9vj, ek_f32x8_multiply_add(values_65, t841, sums_37));
+					sums_3c = ek_f32x8_multiply_add(values_07, t58v, ek_f32x8_multiply_add(values_65, t9zp, sums_83));
+					sums_96 = ek_f32x8_multiply_add(values_07, t6mw, ek_f32x8_multiply_add(values_65, t5jf, sums_52));
+					sums_0a = ek_f32x8_multiply_add(values_07, t8sr, ek_f32x8_multiply_add(values_65, t5eb, sums_1w));
 				}
-				ek_f32x8 t7o5 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_2y, sums_6p), ek_f32x8_pair_sums(sums_6o, sums_7u));
-				ek_f32x8 t60t = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_06, sums_5y), ek_f32x8_pair_sums(sums_0y, sums_75));
-				ek_store_f32x8(weights + ((i_7e << 4u) & 0xffffffe0u), ek_f32x8_half_sums(t7o5, t60t));
+				ek_f32x8 t409 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_6p, sums_1f), ek_f32x8_pair_sums(sums_67, sums_45));
+				ek_f32x8 t46d = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_2m, sums_3c), ek_f32x8_pair_sums(sums_96, sums_0a));
+				ek_store_f32x8(weights + ((i_1c << 4u) & 0xffffffe0u), ek_f32x8_half_sums(t409, t46d));
 			}
-			uint32_t pairs = (count + 1u) >> 1u;
-			uint32_t i_7h = 0u;
-			while (true) {
-				uint32_t t0m4 = ((count << 2u) + 4u) & 0xfffffff8u;
-				if (i_7h >= (t4b5 ? 0u : t0m4)) break;
-				uint32_t t4bb = i_7h << 2u;
-				float t5iq = ek_load_f32(weights + t4bb);
-				uint32_t bits_7m = ek_bits(t5iq);
-				uint32_t t6oe = bits_7m & 0x80000000u;
-				uint32_t t2d1 = bits_7m & 0x7fffffffu;
-				float t1cv = fabsf(ek_float(t6oe | ((t2d1 < 0x41200000u) ? t2d1 : 0x41200000u))) * 2.0f;
-				uint32_t bits_50 = ek_bits(t1cv);
-				uint32_t t9cx = bits_50 & 0x7fffffffu;
-				float x_1s = ek_float((bits_50 & 0x80000000u) | ((t9cx < 0x43000000u) ? t9cx : 0x43000000u));
-				float power = rintf(x_1s * 1.442695f);
-				float t5ip = ek_min(x_1s - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
-				float sum = ((t5ip * 0.0001984127f + 0.0013888889f) * t5ip + 0.008333334f) * t5ip + 0.041666668f;
-				float excess = t5ip + t5ip * t5ip * ((sum * t5ip + 0.16666667f) * t5ip + 0.5f);
-				float t7rf = ((ek_bits(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
-				uint32_t t4bl = (uint32_t)(int32_t)ek_min(ek_max(t7rf, -2.1474836e+09f), 2.1474835e+09f);
-				uint32_t power_16 = (t7rf < 2.1474836e+09f) ? t4bl : 0x7fffffffu;
-				float x_5w = ek_float((power_16 << 23u) + 0x3f800000u);
-				float t7oz = x_5w * excess + (x_5w - 1.0f);
-				float t = (power_16 != 0u) ? t7oz : excess;
-				float t0nh = ek_min(t / (t + 2.0f), 1.0f);
-				uint32_t bits_1x = (ek_bits((t < 67108864.0f) ? t0nh : 1.0f) & 0x7fffffffu) | t6oe;
-				float t7r7 = logit_softcap * 1.442695f * ek_float((t2d1 > 0x7f800000u) ? 0x7fc00000u : bits_1x);
-				ek_store_f32(weights + t4bb, t7r7);
-				i_7h += 1u;
+			uint32_t t2hf = i_05 + 7u;
+			uint32_t vectors = t2hf >> 3u;
+			uint32_t t446 = t2hf & 0xfffffff8u;
+			for (uint32_t i_1i = 0u; i_1i < (t4qu ? 0u : t446); i_1i += 1u) {
+				uint32_t t9ua = i_1i << 2u;
+				float t9sd = ek_load_f32(weights + t9ua);
+				uint32_t bits_91 = ek_bits(t9sd);
+				uint32_t t50b = bits_91 & 0x80000000u;
+				uint32_t t9ku = bits_91 & 0x7fffffffu;
+				float t8ma = fabsf(ek_float(t50b | ((t9ku < 0x41200000u) ? t9ku : 0x41200000u))) * 2.0f;
+				uint32_t bits_3l = ek_bits(t8ma);
+				uint32_t t2ss = bits_3l & 0x7fffffffu;
+				float x_9m = ek_float((bits_3l & 0x80000000u) | ((t2ss < 0x43000000u) ? t2ss : 0x43000000u));
+				float power = rintf(x_9m * 1.442695f);
+				float t2b4 = ek_min(x_9m - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+				float sum = ((t2b4 * 0.0001984127f + 0.0013888889f) * t2b4 + 0.008333334f) * t2b4 + 0.041666668f;
+				float excess = t2b4 + t2b4 * t2b4 * ((sum * t2b4 + 0.16666667f) * t2b4 + 0.5f);
+				float t7iz = ((ek_bits(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
+				uint32_t t27o = (uint32_t)(int32_t)ek_min(ek_max(t7iz, -2.1474836e+09f), 2.1474835e+09f);
+				uint32_t power_64 = (t7iz < 2.1474836e+09f) ? t27o : 0x7fffffffu;
+				float x_80 = ek_float((power_64 << 23u) + 0x3f800000u);
+				float t3mw = x_80 * excess + (x_80 - 1.0f);
+				float t = (power_64 != 0u) ? t3mw : excess;
+				float t3ua = ek_min(t / (t + 2.0f), 1.0f);
+				uint32_t bits_4i = (ek_bits((t < 67108864.0f) ? t3ua : 1.0f) & 0x7fffffffu) | t50b;
+				float t94g = logit_softcap * 1.442695f * ek_float((t9ku > 0x7f800000u) ? 0x7fc00000u : bits_4i);
+				ek_store_f32(weights + t9ua, t94g);
 			}
-			ek_f32x8 largest = running_max;
-			for (uint32_t pair = 0u; pair < pairs; pair += 1u) {
-				ek_u32x4 entries_8o = ek_load_u32x4(entries + (pair << 4u));
-				uint32_t t9lb = pair << 5u;
-				ek_f32x8 t2fc = ek_load_f32x8(weights + t9lb);
-				ek_f32x8 biased = ek_f32x8_multiply_add(ek_f32x8_widen_halves(entries_8o), slopes_1r, t2fc);
-				ek_u32x8 hidden_47 = ek_u32x8_sub(ek_u32x8_xor(ek_u32x8_widen_shorts(entries_8o), ek_u32x8_splat(64512u)), ek_u32x8_splat(1u));
-				ek_f32x8 logits = ek_f32x8_blend(hidden_47, ek_f32x8_splat(-2e+38f), biased);
-				ek_store_f32x8(weights + t9lb, logits);
-				largest = ek_f32x8_larger(logits, largest);
+			ek_f32x8 largest = ek_load_f32x8(softmax);
+			ek_f32x8 largest_6m = largest;
+			for (uint32_t i_9o = 0u; i_9o < vectors; i_9o += 1u) {
+				uint32_t t0ne = i_9o << 5u;
+				ek_f32x8 t4n3 = ek_load_f32x8(weights + t0ne);
+				ek_u32x4 t5r7 = ek_load_u32x4(entries + (i_9o << 4u));
+				ek_u32x8 t3rh = ek_u32x8_sub(ek_u32x8_xor(ek_u32x8_widen_shorts(t5r7), ek_u32x8_splat(64512u)), ek_u32x8_splat(1u));
+				ek_f32x8 t4a6 = ek_f32x8_multiply_add(ek_f32x8_widen_halves(t5r7), slopes, t4n3);
+				ek_f32x8 logits = ek_f32x8_blend(t3rh, ek_f32x8_splat(-2e+38f), t4a6);
+				ek_store_f32x8(weights + t0ne, logits);
+				largest_6m = ek_f32x8_larger(logits, largest_6m);
 			}
-			ek_f32x8 largest_7b = ek_f32x8_larger(largest, ek_f32x8_permute(largest, ek_u32x8_compose(4u, 5u, 6u, 7u, 0u, 1u, 2u, 3u)));
-			ek_f32x8 total_3q = ek_f32x8_splat(0.0f);
-			for (uint32_t pair_4i = 0u; pair_4i < pairs; pair_4i += 1u) {
-				uint32_t t6l6 = pair_4i << 5u;
-				ek_f32x8 t2cn = ek_load_f32x8(weights + t6l6);
-				ek_f32x8 x_52 = ek_f32x8_larger(ek_f32x8_splat(-127.0f), ek_f32x8_fsub(t2cn, largest_7b));
-				ek_f32x8 whole = ek_f32x8_fadd(x_52, ek_f32x8_splat(12583039.0f));
-				ek_f32x8 fraction = ek_f32x8_fsub(x_52, ek_f32x8_fsub(whole, ek_f32x8_splat(12583039.0f)));
-				ek_f32x8 power_4u = ek_f32x8_multiply_add(ek_f32x8_splat(0.0001540353f), fraction, ek_f32x8_splat(0.0013333558f));
-				ek_f32x8 power_9o = ek_f32x8_multiply_add(power_4u, fraction, ek_f32x8_splat(0.009618129f));
-				ek_f32x8 power_83 = ek_f32x8_multiply_add(power_9o, fraction, ek_f32x8_splat(0.05550411f));
-				ek_f32x8 power_1n = ek_f32x8_multiply_add(power_83, fraction, ek_f32x8_splat(0.2402265f));
-				ek_f32x8 power_0o = ek_f32x8_multiply_add(power_1n, fraction, ek_f32x8_splat(0.6931472f));
-				ek_f32x8 power_7f = ek_f32x8_multiply_add(power_0o, fraction, ek_f32x8_splat(1.0f));
-				ek_f32x8 weights_1c = ek_f32x8_fmul(power_7f, ek_f32x8_bitcast(ek_u32x8_shl(ek_u32x8_bitcast(whole), ek_u32x8_splat(23u))));
-				ek_store_f32x8(weights + t6l6, weights_1c);
-				total_3q = ek_f32x8_fadd(total_3q, weights_1c);
+			ek_f32x8 x_6h = ek_f32x8_larger(largest_6m, ek_f32x8_permute(largest_6m, ek_u32x8_compose(4u, 5u, 6u, 7u, 0u, 1u, 2u, 3u)));
+			ek_f32x8 total = ek_f32x8_splat(0.0f);
+			for (uint32_t i_4u = 0u; i_4u < vectors; i_4u += 1u) {
+				uint32_t t50y = i_4u << 5u;
+				ek_f32x8 t0vb = ek_load_f32x8(weights + t50y);
+				ek_f32x8 x_1w = ek_f32x8_larger(ek_f32x8_splat(-127.0f), ek_f32x8_fsub(t0vb, x_6h));
+				ek_f32x8 whole = ek_f32x8_fadd(x_1w, ek_f32x8_splat(12583039.0f));
+				ek_f32x8 fraction = ek_f32x8_fsub(x_1w, ek_f32x8_fsub(whole, ek_f32x8_splat(12583039.0f)));
+				ek_f32x8 power_9a = ek_f32x8_multiply_add(ek_f32x8_splat(0.0001540353f), fraction, ek_f32x8_splat(0.0013333558f));
+				ek_f32x8 power_32 = ek_f32x8_multiply_add(power_9a, fraction, ek_f32x8_splat(0.009618129f));
+				ek_f32x8 power_39 = ek_f32x8_multiply_add(power_32, fraction, ek_f32x8_splat(0.05550411f));
+				ek_f32x8 power_5q = ek_f32x8_multiply_add(power_39, fraction, ek_f32x8_splat(0.2402265f));
+				ek_f32x8 power_5l = ek_f32x8_multiply_add(power_5q, fraction, ek_f32x8_splat(0.6931472f));
+				ek_f32x8 power_82 = ek_f32x8_multiply_add(power_5l, fraction, ek_f32x8_splat(1.0f));
+				ek_f32x8 weights_33 = ek_f32x8_fmul(power_82, ek_f32x8_bitcast(ek_u32x8_shl(ek_u32x8_bitcast(whole), ek_u32x8_splat(23u))));
+				ek_store_f32x8(weights + t50y, weights_33);
+				total = ek_f32x8_fadd(total, weights_33);
 			}
-			ek_f32x8 x_74 = ek_f32x8_larger(ek_f32x8_splat(-127.0f), ek_f32x8_fsub(running_max, largest_7b));
+			ek_f32x8 t557 = ek_load_f32x8(softmax);
+			ek_f32x8 x_74 = ek_f32x8_larger(ek_f32x8_splat(-127.0f), ek_f32x8_fsub(t557, x_6h));
 			ek_f32x8 whole_8e = ek_f32x8_fadd(x_74, ek_f32x8_splat(12583039.0f));
 			ek_f32x8 fraction_2d = ek_f32x8_fsub(x_74, ek_f32x8_fsub(whole_8e, ek_f32x8_splat(12583039.0f)));
 			ek_f32x8 power_9y = ek_f32x8_multiply_add(ek_f32x8_splat(0.0001540353f), fraction_2d, ek_f32x8_splat(0.0013333558f));
@@ -686,9 +699,12 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 			ek_f32x8 power_7l = ek_f32x8_multiply_add(power_1q, fraction_2d, ek_f32x8_splat(0.6931472f));
 			ek_f32x8 power_6z = ek_f32x8_multiply_add(power_7l, fraction_2d, ek_f32x8_splat(1.0f));
 			ek_f32x8 kept_2a = ek_f32x8_fmul(power_6z, ek_f32x8_bitcast(ek_u32x8_shl(ek_u32x8_bitcast(whole_8e), ek_u32x8_splat(23u))));
+			ek_f32x8 t6dh = ek_load_f32x8(softmax + 32u);
+			ek_store_f32x8(softmax, x_6h);
+			ek_store_f32x8(softmax + 32u, ek_f32x8_multiply_add(t6dh, kept_2a, total));
 			ek_store_f32x8(kept, kept_2a);
-			for (uint32_t i_7f = 0u; i_7f < (partly_seen ? 256u : 0u); i_7f += 1u) {
-				uint32_t t00t = i_7f << 5u;
+			for (uint32_t i_04 = 0u; i_04 < (partly_seen ? 256u : 0u); i_04 += 1u) {
+				uint32_t t00t = i_04 << 5u;
 				ek_f32x8 t4v8 = ek_load_f32x8(sums + t00t);
 				ek_store_f32x8(before + t00t, t4v8);
 			}
@@ -715,15 +731,15 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 					ek_f32x8 values_08 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t56n)), t43g);
 					ek_u32x2 t8gp = ek_load_u32x2(v + t306 + 10u);
 					ek_f32x8 values_4x = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t8gp)), t43g);
-					uint32_t t3e3 = i_5w << 4u;
-					float weight = ek_load_f32(weights + t3e3);
+					uint32_t t80d = i_5w << 4u;
+					float weight = ek_load_f32(weights + t80d);
 					ek_f32x8 t0v2 = ek_f32x8_splat(weight);
-					float weight_70 = ek_load_f32(weights + t3e3 + 4u);
-					ek_f32x8 t4kf = ek_f32x8_splat(weight_70);
-					float weight_5b = ek_load_f32(weights + t3e3 + 8u);
-					ek_f32x8 t5oh = ek_f32x8_splat(weight_5b);
-					float weight_0g = ek_load_f32(weights + t3e3 + 12u);
-					ek_f32x8 t9my = ek_f32x8_splat(weight_0g);
+					float weight_15 = ek_load_f32(weights + t80d + 4u);
+					ek_f32x8 t4kf = ek_f32x8_splat(weight_15);
+					float weight_2u = ek_load_f32(weights + t80d + 8u);
+					ek_f32x8 t5oh = ek_f32x8_splat(weight_2u);
+					float weight_17 = ek_load_f32(weights + t80d + 12u);
+					ek_f32x8 t9my = ek_f32x8_splat(weight_17);
 					accumulators = ek_f32x8_multiply_add(values_08, t0v2, accumulators);
 					accumulators_0y = ek_f32x8_multiply_add(values_4x, t0v2, accumulators_0y);
 					accumulators_00 = ek_f32x8_multiply_add(values_08, t4kf, accumulators_00);
@@ -773,25 +789,25 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 					float x_43 = ek_float(((t2av << 16u) & 0x80000000u) | ((magnitude_4h < 1024u) ? bits_6m : t24y));
 					ek_f32x8 t0mu = ek_f32x8_splat(x_43);
 					ek_u32x2 t00z = ek_load_u32x2(v + t7f9 + 18u);
-					ek_f32x8 values_3zu = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t00z)), t0mu);
+					ek_f32x8 values_33 = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t00z)), t0mu);
 					ek_u32x2 t6qo = ek_load_u32x2(v + t7f9 + 26u);
 					ek_f32x8 values_0q = ek_f32x8_fmul(ek_f32x8_s2f(ek_u32x8_widen_signed_bytes(t6qo)), t0mu);
-					uint32_t t727 = i_91 << 4u;
-					float weight_0q = ek_load_f32(weights + t727);
-					ek_f32x8 t9hd = ek_f32x8_splat(weight_0q);
-					float weight_1o = ek_load_f32(weights + t727 + 4u);
-					ek_f32x8 t1zg = ek_f32x8_splat(weight_1o);
-					float weight_3t = ek_load_f32(weights + t727 + 8u);
-					ek_f32x8 t8l1 = ek_f32x8_splat(weight_3t);
-					float weight_5o = ek_load_f32(weights + t727 + 12u);
-					ek_f32x8 t3c4 = ek_f32x8_splat(weight_5o);
-					accumulators_8y = ek_f32x8_multiply_add(values_3zu, t9hd, accumulators_8y);
+					uint32_t t1vh = i_91 << 4u;
+					float weight_4d = ek_load_f32(weights + t1vh);
+					ek_f32x8 t9hd = ek_f32x8_splat(weight_4d);
+					float weight_7n = ek_load_f32(weights + t1vh + 4u);
+					ek_f32x8 t1zg = ek_f32x8_splat(weight_7n);
+					float weight_2g = ek_load_f32(weights + t1vh + 8u);
+					ek_f32x8 t8l1 = ek_f32x8_splat(weight_2g);
+					float weight_8l = ek_load_f32(weights + t1vh + 12u);
+					ek_f32x8 t3c4 = ek_f32x8_splat(weight_8l);
+					accumulators_8y = ek_f32x8_multiply_add(values_33, t9hd, accumulators_8y);
 					accumulators_1x = ek_f32x8_multiply_add(values_0q, t9hd, accumulators_1x);
-					accumulators_5l = ek_f32x8_multiply_add(values_3zu, t1zg, accumulators_5l);
+					accumulators_5l = ek_f32x8_multiply_add(values_33, t1zg, accumulators_5l);
 					accumulators_9h = ek_f32x8_multiply_add(values_0q, t1zg, accumulators_9h);
-					accumulators_9d = ek_f32x8_multiply_add(values_3zu, t8l1, accumulators_9d);
+					accumulators_9d = ek_f32x8_multiply_add(values_33, t8l1, accumulators_9d);
 					accumulators_3b = ek_f32x8_multiply_add(values_0q, t8l1, accumulators_3b);
-					accumulators_0n = ek_f32x8_multiply_add(values_3zu, t3c4, accumulators_0n);
+					accumulators_0n = ek_f32x8_multiply_add(values_33, t3c4, accumulators_0n);
 					accumulators_4a = ek_f32x8_multiply_add(values_0q, t3c4, accumulators_4a);
 				}
 				ek_f32x8 t96e = ek_load_f32x8(sums + sum_1i + 64u);
@@ -815,9 +831,9 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 				ek_f32x8 t302 = ek_load_f32x8(sums + sum_1i + 6240u);
 				ek_store_f32x8(sums + sum_1i + 6240u, ek_f32x8_multiply_add(t302, t1cl, accumulators_4a));
 			}
-			for (uint32_t row_6w = 0u; row_6w < (partly_seen ? 4u : 0u); row_6w += 1u) {
-				uint32_t i_3b = row_6w << 6u;
-				uint32_t sum_1r = row_6w << 11u;
+			for (uint32_t row_44 = 0u; row_44 < (partly_seen ? 4u : 0u); row_44 += 1u) {
+				uint32_t i_3b = row_44 << 6u;
+				uint32_t sum_1r = row_44 << 11u;
 				bool spoilt = false;
 				for (uint32_t k_5x = 0u; k_5x < 512u; k_5x += 1u) {
 					float t8u3 = ek_load_f32(sums + (sum_1r + (k_5x << 2u)));
@@ -828,16 +844,16 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 					for (uint32_t i_6c = i_3b; i_6c < i_3b + 64u; i_6c += 1u) {
 						uint32_t t937 = i_6c << 5u;
 						ek_f32x8 t5k4 = ek_load_f32x8(before + t937);
-						float t81x = ek_load_f32(kept + (row_6w << 2u));
+						float t81x = ek_load_f32(kept + (row_44 << 2u));
 						ek_store_f32x8(sums + t937, ek_f32x8_fmul(t5k4, ek_f32x8_splat(t81x)));
 					}
 					for (uint32_t i_3s = 0u; i_3s < count; i_3s += 1u) {
-						uint32_t t0zo = i_3s << 2u;
-						float weight_5s = ek_load_f32(weights + ((t0zo + row_6w) << 2u));
-						for (uint32_t k_0f = 0u; k_0f < ((weight_5s == 0.0f) ? 0u : 512u); k_0f += 1u) {
+						uint32_t t6jc = i_3s << 2u;
+						float weight_6r = ek_load_f32(weights + ((t6jc + row_44) << 2u));
+						for (uint32_t k_0f = 0u; k_0f < ((weight_6r == 0.0f) ? 0u : 512u); k_0f += 1u) {
 							uint32_t within = k_0f & 0x1fu;
 							uint32_t t9sy = sum_1r + (k_0f << 2u);
-							uint32_t t6zd = ek_load_u32(tokens + t0zo);
+							uint32_t t6zd = ek_load_u32(tokens + t6jc);
 							uint32_t t9ci = (((k_0f & 0xffffffe0u) + within) >> 5u) * 34u;
 							uint32_t t4ns = group_y * v_cache_head_stride + group_z * v_cache_batch_stride + t6zd * v_cache_row_stride + t9ci;
 							uint32_t bits_9t = ek_load_u16(v + t4ns);
@@ -847,46 +863,35 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 							float x_7n = ek_float(((bits_9t << 16u) & 0x80000000u) | ((magnitude_6h < 1024u) ? bits_2b : t7at));
 							uint32_t t5op = ek_load_u8(v + (t4ns + within + 2u));
 							float t948 = ek_load_f32(sums + t9sy);
-							float t34v = t948 + weight_5s * (x_7n * (float)(int32_t)(uint32_t)((int32_t)(t5op << 24u) >> 24u));
+							float t34v = t948 + weight_6r * (x_7n * (float)(int32_t)(uint32_t)((int32_t)(t5op << 24u) >> 24u));
 							ek_store_f32(sums + t9sy, t34v);
 						}
 					}
 				}
 			}
-			running_max_1k = largest_7b;
-			total_2z = ek_f32x8_multiply_add(total, kept_2a, total_3q);
 		}
-		running_max = running_max_1k;
-		total = total_2z;
 		first_5b = first_2j;
 	}
-	ek_store_f32x8(maxima, running_max);
-	ek_f32x8 t0t0 = ek_f32x8_fadd(total, ek_f32x8_permute(total, ek_u32x8_compose(4u, 5u, 6u, 7u, 0u, 1u, 2u, 3u)));
-	ek_store_f32x8(totals, t0t0);
-	uint32_t i_6h = 0u;
-	bool done = false;
-	while (!done && (i_6h < 4u)) {
-		uint32_t t8ru = t8g4 + i_6h;
-		uint32_t row_3v = (t8ru < t4l7) ? t8ru : t4l7;
-		uint32_t t6c5 = row_3v / t2ce;
-		uint32_t position_1f = t74q ? 0u : t6c5;
-		uint32_t index = first + position_1f * t8dk + (t1rs + (row_3v - position_1f * group));
-		bool real = t8ru == row_3v;
-		if (real) {
-			uint32_t record = (index * splits + t6u5) * 2064u;
-			uint32_t sum_7h = i_6h << 11u;
-			for (uint32_t k_1a = 0u; k_1a < 512u; k_1a += 1u) {
-				float t0bs = ek_load_f32(sums + (sum_7h + (k_1a << 2u)));
-				ek_store_f32(partials + (record + (((k_1a & 0xffffffe0u) + (k_1a & 0x1fu)) << 2u)), t0bs);
+	ek_f32x8 t2jy = ek_load_f32x8(softmax + 32u);
+	ek_store_f32x8(totals, ek_f32x8_fadd(t2jy, ek_f32x8_permute(t2jy, ek_u32x8_compose(4u, 5u, 6u, 7u, 0u, 1u, 2u, 3u))));
+	for (uint32_t i_2wb = 0u; i_2wb < 4u; i_2wb += 1u) {
+		uint32_t t68r = i_2wb << 11u;
+		uint32_t t5kq = i_2wb << 2u;
+		float t8xy = ek_load_f32(softmax + t5kq);
+		float t1xf = ek_load_f32(totals + t5kq);
+		uint32_t t06o = t5j8 + i_2wb;
+		uint32_t row_09 = (t06o < t5pp) ? t06o : t5pp;
+		uint32_t t5h9 = row_09 / t3sx;
+		uint32_t position_04 = t82g ? 0u : t5h9;
+		uint32_t index = first + position_04 * t6al + (t68y + (row_09 - position_04 * group));
+		if (t06o == row_09) {
+			uint32_t record = (index * splits + t7em) * 2064u;
+			for (uint32_t k_08 = 0u; k_08 < 512u; k_08 += 1u) {
+				float t82j = ek_load_f32(sums + (t68r + (k_08 << 2u)));
+				ek_store_f32(partials + (record + (((k_08 & 0xffffffe0u) + (k_08 & 0x1fu)) << 2u)), t82j);
 			}
-			uint32_t t9md = i_6h << 2u;
-			float t4yd = ek_load_f32(maxima + t9md);
-			float t85w = ek_load_f32(totals + t9md);
-			ek_store_f32x2(partials + (record + 2048u), (ek_f32x2){t4yd, t85w});
+			ek_store_f32x2(partials + (record + 2048u), (ek_f32x2){t8xy, t1xf});
 		}
-		uint32_t i_4z = i_6h + 1u;
-		i_6h = real ? i_4z : i_6h;
-		done = t8ru != row_3v;
 	}
 }
 
@@ -894,10 +899,10 @@ void attention_q8_0_q8_0_d512_cpu(void *const *buffers, const uint32_t *scalars,
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[3], buffers[5], buffers[6], scalars[24],
-			ek_float(scalars[23]), ek_float(scalars[21]), scalars[5], ek_group(group, grid, 0), scalars[4],
-			scalars[3], ek_group(group, grid, 1), scalars[6], scalars[0], ek_group(group, grid, 2),
-			scalars[2], scalars[1], grid[1], scalars[20], scalars[19], scalars[18], scalars[17],
-			ek_float(scalars[22]), scalars[13], scalars[14], scalars[12], scalars[8], scalars[9],
-			scalars[7]);
+		ek_attention_q8_0_q8_0_d512_cpu(buffers[0], buffers[1], buffers[3], buffers[5], buffers[6],
+			scalars[24], ek_float(scalars[23]), ek_float(scalars[21]), scalars[5], ek_group(group, grid, 0),
+			scalars[4], scalars[3], ek_group(group, grid, 1), scalars[6], scalars[0],
+			ek_group(group, grid, 2), scalars[2], scalars[1], grid[1], scalars[20], scalars[19],
+			scalars[18], scalars[17], ek_float(scalars[22]), scalars[13], scalars[14], scalars[12],
+			scalars[8], scalars[9], scalars[7]);
 }

@@ -32,10 +32,6 @@ static inline ek_f32x2 ek_load_f32x2(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
-	memcpy(at, &value, sizeof value);
-}
-
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
 	ek_f32x4 value;
 	memcpy(&value, at, sizeof value);
@@ -67,11 +63,10 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict partials, const unsigned char *restrict sinks,
-	unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_sinks, uint32_t has_lse,
-	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_heads, uint32_t n_rows,
-	uint32_t splits, uint32_t hadamard) {
-	_Alignas(16) unsigned char gathered[528u];
+static void ek_attention_tbq3_0_tbq3_0_d128_finish(const unsigned char *restrict partials,
+	const unsigned char *restrict sinks, unsigned char *restrict out_, unsigned char *restrict lse,
+	uint32_t has_sinks, uint32_t has_lse, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t n_heads, uint32_t n_rows, uint32_t splits, uint32_t hadamard) {
 	_Alignas(16) unsigned char values[512u];
 
 	bool has_sinks_3o = has_sinks != 0u;
@@ -87,119 +82,50 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 			sink = ek_max(t5kj * 1.442695f, -2e+38f);
 		}
 		uint32_t records = row * splits * 528u;
+		float running_max = -1e+38f;
+		for (uint32_t i = 0u; i < splits; i += 1u) {
+			float t9fu = ek_load_f32(partials + (records + i * 528u + 512u));
+			running_max = ek_max(running_max, t9fu);
+		}
 		for (uint32_t column = 0u; column < 32u; column += 1u) {
-			uint32_t first = 0u;
-			ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-			float running_max = -1e+38f;
-			float total = 0.0f;
-			while (true) {
-				bool t8zo = first < splits;
-				if (!t8zo) break;
-				uint32_t t8ln = splits - 1u;
-				uint32_t record = records + ((first < t8ln) ? first : t8ln) * 528u;
-				ek_f32x2 tail = ek_load_f32x2(partials + (record + 512u));
-				uint32_t t82k = column << 4u;
-				ek_f32x4 sum_0p = ek_load_f32x4(partials + (record + t82k));
-				float t295 = tail.x;
-				float running_max_46 = t8zo ? t295 : -2e+38f;
-				uint32_t t1an = first + 1u;
-				uint32_t record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
-				ek_f32x2 tail_2p = ek_load_f32x2(partials + (record_2e + 512u));
-				ek_f32x4 sum_84 = ek_load_f32x4(partials + (record_2e + t82k));
-				float t5ny = tail_2p.x;
-				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
-				uint32_t t2hc = first + 2u;
-				uint32_t record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
-				ek_f32x2 tail_4h = ek_load_f32x2(partials + (record_6j + 512u));
-				ek_f32x4 sum_9f = ek_load_f32x4(partials + (record_6j + t82k));
-				float t6w7 = tail_4h.x;
-				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
-				float running_max_7z = ek_max(ek_max(ek_max(running_max, running_max_46), running_max_8i), running_max_9a);
-				uint32_t t7f7 = first + 3u;
-				uint32_t record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
-				ek_f32x2 tail_77 = ek_load_f32x2(partials + (record_50 + 512u));
-				ek_f32x4 sum_1l = ek_load_f32x4(partials + (record_50 + t82k));
-				float t83j = tail_77.x;
-				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
-				float running_max_4v = ek_max(running_max_7z, running_max_40);
-				float kept = exp2f(running_max - running_max_4v);
-				float weight = exp2f(running_max_46 - running_max_4v);
-				float weight_9t = exp2f(running_max_8i - running_max_4v);
-				float t91n = sum.x * kept + sum_0p.x * weight + sum_84.x * weight_9t;
-				float t6he = sum.y * kept + sum_0p.y * weight + sum_84.y * weight_9t;
-				float t6ys = sum.z * kept + sum_0p.z * weight + sum_84.z * weight_9t;
-				float t6n1 = sum.w * kept + sum_0p.w * weight + sum_84.w * weight_9t;
-				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
-				float weight_9g = exp2f(running_max_9a - running_max_4v);
-				float weight_32 = exp2f(running_max_40 - running_max_4v);
-				float t3ku = t91n + sum_9f.x * weight_9g + sum_1l.x * weight_32;
-				float t9yv = t6he + sum_9f.y * weight_9g + sum_1l.y * weight_32;
-				float t8yk = t6ys + sum_9f.z * weight_9g + sum_1l.z * weight_32;
-				first += 4u;
-				sum = (ek_f32x4){t3ku, t9yv, t8yk, t6n1 + sum_9f.w * weight_9g + sum_1l.w * weight_32};
-				running_max = running_max_4v;
-				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
-			}
-			ek_store_f32x4(gathered + (column << 4u), sum);
-			if (column == 0u) {
-				ek_store_f32x2(gathered + 512u, (ek_f32x2){running_max, total});
-			}
+			ek_store_f32x4(values + (column << 4u), (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f});
 		}
-		for (uint32_t column_5f = 0u; column_5f < 32u; column_5f += 1u) {
-			uint32_t first_4p = 0u;
-			ek_f32x4 sum_5h = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-			float running_max_25 = -1e+38f;
-			float total_80 = 0.0f;
-			while (true) {
-				bool t32u = first_4p < 1u;
-				if (!t32u) break;
-				ek_f32x2 tail_74 = ek_load_f32x2(gathered + 512u);
-				ek_f32x4 sum_4p = ek_load_f32x4(gathered + (column_5f << 4u));
-				float t59i = tail_74.x;
-				float running_max_3n = t32u ? t59i : -2e+38f;
-				float total_6p = tail_74.y;
-				float running_max_01 = (first_4p + 1u < 1u) ? t59i : -2e+38f;
-				float running_max_7v = (first_4p + 2u < 1u) ? t59i : -2e+38f;
-				float running_max_6d = ek_max(ek_max(ek_max(running_max_25, running_max_3n), running_max_01), running_max_7v);
-				float running_max_75 = (first_4p + 3u < 1u) ? t59i : -2e+38f;
-				float running_max_2k = ek_max(running_max_6d, running_max_75);
-				float kept_8e = exp2f(running_max_25 - running_max_2k);
-				float weight_6n = exp2f(running_max_3n - running_max_2k);
-				float t23a = sum_4p.x;
-				float t4pi = sum_4p.y;
-				float t842 = sum_4p.z;
-				float t4gp = sum_4p.w;
-				float weight_4y = exp2f(running_max_01 - running_max_2k);
-				float total_60 = total_80 * kept_8e + total_6p * weight_6n + total_6p * weight_4y;
-				float weight_0g = exp2f(running_max_7v - running_max_2k);
-				float t1re = sum_5h.x * kept_8e + t23a * weight_6n + t23a * weight_4y + t23a * weight_0g;
-				float t16y = sum_5h.y * kept_8e + t4pi * weight_6n + t4pi * weight_4y + t4pi * weight_0g;
-				float t6pi = sum_5h.z * kept_8e + t842 * weight_6n + t842 * weight_4y + t842 * weight_0g;
-				float t67b = sum_5h.w * kept_8e + t4gp * weight_6n + t4gp * weight_4y + t4gp * weight_0g;
-				float weight_1d = exp2f(running_max_75 - running_max_2k);
-				float t4ek = t1re + t23a * weight_1d;
-				first_4p += 4u;
-				sum_5h = (ek_f32x4){t4ek, t16y + t4pi * weight_1d, t6pi + t842 * weight_1d, t67b + t4gp * weight_1d};
-				running_max_25 = running_max_2k;
-				total_80 = total_60 + total_6p * weight_0g + total_6p * weight_1d;
+		float total = 0.0f;
+		for (uint32_t i_1e = 0u; i_1e < splits; i_1e += 1u) {
+			uint32_t t0y7 = i_1e * 33u;
+			ek_f32x2 tail = ek_load_f32x2(partials + (records + i_1e * 528u + 512u));
+			float weight = exp2f(tail.x - running_max);
+			for (uint32_t column_7d = 0u; column_7d < 32u; column_7d += 1u) {
+				uint32_t t74s = column_7d << 4u;
+				ek_f32x4 t9dx = ek_load_f32x4(partials + (records + ((t0y7 + column_7d) << 4u)));
+				ek_f32x4 t1at = ek_load_f32x4(values + t74s);
+				float t3ny = t1at.x + t9dx.x * weight;
+				float t4j7 = t1at.y + t9dx.y * weight;
+				ek_f32x4 t50q = (ek_f32x4){t3ny, t4j7, t1at.z + t9dx.z * weight, t1at.w + t9dx.w * weight};
+				ek_store_f32x4(values + t74s, t50q);
 			}
-			float running_max_2z = ek_max(running_max_25, sink);
-			float kept_2v = exp2f(running_max_25 - running_max_2z);
-			float total_4u = total_80 * kept_2v + exp2f(sink - running_max_2z);
-			bool t9tw = total_4u == 0.0f;
-			float t1lq = kept_2v / total_4u;
-			float t2pu = t9tw ? 0.0f : t1lq;
-			ek_f32x4 sum_1x = (ek_f32x4){sum_5h.x * t2pu, sum_5h.y * t2pu, sum_5h.z * t2pu, sum_5h.w * t2pu};
-			float t76z = (running_max_2z + log2f(total_4u)) * 0.6931472f;
-			float logarithm = t9tw ? ek_float(0xff800000u) : t76z;
-			ek_store_f32x4(values + (column_5f << 4u), sum_1x);
-			if (has_lse_5y && (column_5f == 0u)) {
-				ek_store_f32(lse + (row << 2u), logarithm);
-			}
+			total += tail.y * weight;
 		}
-		uint32_t first_4f = 0u;
+		float running_max_2z = ek_max(running_max, sink);
+		float kept = exp2f(running_max - running_max_2z);
+		float total_4u = total * kept + exp2f(sink - running_max_2z);
+		bool t9tw = total_4u == 0.0f;
+		float t1lq = kept / total_4u;
+		float t2pu = t9tw ? 0.0f : t1lq;
+		float t76z = (running_max_2z + log2f(total_4u)) * 0.6931472f;
+		float logarithm = t9tw ? ek_float(0xff800000u) : t76z;
+		for (uint32_t column_7w = 0u; column_7w < 32u; column_7w += 1u) {
+			uint32_t t4dm = column_7w << 4u;
+			ek_f32x4 t7td = ek_load_f32x4(values + t4dm);
+			ek_f32x4 t86q = (ek_f32x4){t7td.x * t2pu, t7td.y * t2pu, t7td.z * t2pu, t7td.w * t2pu};
+			ek_store_f32x4(values + t4dm, t86q);
+		}
+		if (has_lse_5y) {
+			ek_store_f32(lse + (row << 2u), logarithm);
+		}
+		uint32_t first = 0u;
 		while (true) {
-			bool t7sl = first_4f < 4u;
+			bool t7sl = first < 4u;
 			if (!t7sl) break;
 			float x = 0.0f;
 			float x_72 = 0.0f;
@@ -234,7 +160,7 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 			float x_62 = 0.0f;
 			float x_9l = 0.0f;
 			if (t7sl) {
-				uint32_t source = first_4f << 7u;
+				uint32_t source = first << 7u;
 				ek_f32x4 wide = ek_load_f32x4(values + source);
 				ek_f32x4 wide_54 = ek_load_f32x4(values + source + 16u);
 				ek_f32x4 wide_39 = ek_load_f32x4(values + source + 32u);
@@ -437,7 +363,7 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 			float x_46 = ek_float(ek_bits((x_2f - x_6a) * 0.17677669f) ^ 0x80000000u);
 			float x_4w = ek_float(ek_bits((x_3h - x_2p) * 0.17677669f) ^ 0x80000000u);
 			if (t7sl) {
-				uint32_t target_ = first_4f << 7u;
+				uint32_t target_ = first << 7u;
 				ek_store_f32x4(values + target_, (ek_f32x4){x_5u, x_3y7, x_85, x_2h});
 				ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_44g, x_1f, x_52, x_3i});
 				ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_0y, x_32, x_04, x_7a});
@@ -447,7 +373,7 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 				ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_4z6, x_3b, x_5w, x_8q});
 				ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_46, x_5n3, x_4w, x_1p});
 			}
-			first_4f += 1u;
+			first += 1u;
 		}
 		for (uint32_t distance = 1u; distance < hadamard; distance = distance << 2u) {
 			uint32_t t1pp = distance << 1u;
@@ -458,10 +384,10 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 				float t3hr = ek_load_f32(values + x_4t);
 				uint32_t t55k = x_4t + (distance << 2u);
 				float t0fp = ek_load_f32(values + t55k);
-				float sum_29 = t3hr + t0fp;
+				float sum = t3hr + t0fp;
 				float difference = t3hr - t0fp;
 				if (hadamard <= t1pp) {
-					ek_store_f32(values + x_4t, sum_29 * 0.70710677f);
+					ek_store_f32(values + x_4t, sum * 0.70710677f);
 					ek_store_f32(values + t55k, difference * 0.70710677f);
 				}
 				if (twice) {
@@ -471,16 +397,16 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 					float t1z3 = ek_load_f32(values + t0ol);
 					float next_sum = t183 + t1z3;
 					float next_difference = t183 - t1z3;
-					ek_store_f32(values + x_4t, (sum_29 + next_sum) * 0.5f);
+					ek_store_f32(values + x_4t, (sum + next_sum) * 0.5f);
 					ek_store_f32(values + t55k, (difference + next_difference) * 0.5f);
-					ek_store_f32(values + t4c0, (sum_29 - next_sum) * 0.5f);
+					ek_store_f32(values + t4c0, (sum - next_sum) * 0.5f);
 					ek_store_f32(values + t0ol, (difference - next_difference) * 0.5f);
 				}
 			}
 		}
-		for (uint32_t i = 0u; i < 128u; i += 1u) {
-			float t7ud = ek_load_f32(values + (i << 2u));
-			ek_store_f32(out_ + (((row << 7u) + i) << 2u), t7ud);
+		for (uint32_t i_0v = 0u; i_0v < 128u; i_0v += 1u) {
+			float t7ud = ek_load_f32(values + (i_0v << 2u));
+			ek_store_f32(out_ + (((row << 7u) + i_0v) << 2u), t7ud);
 		}
 	}
 }
@@ -488,8 +414,8 @@ static void ek_workgroup(const unsigned char *restrict partials, const unsigned 
 void attention_tbq3_0_tbq3_0_d128_finish_neon(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
-			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3],
-			specs[1]);
+		ek_attention_tbq3_0_tbq3_0_d128_finish(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5],
+			scalars[6], ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0],
+			scalars[3], specs[1]);
 }
 #endif

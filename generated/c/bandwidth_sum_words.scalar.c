@@ -34,7 +34,7 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict data, unsigned char *restrict sums,
+static void ek_bandwidth_sum_words(const unsigned char *restrict data, unsigned char *restrict sums,
 	uint32_t n_vectors, uint32_t group_x, uint32_t groups_x) {
 	_Alignas(16) unsigned char total[4u];
 
@@ -91,5 +91,5 @@ void bandwidth_sum_words(void *const *buffers, const uint32_t *scalars, const ui
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], scalars[0], ek_group(group, grid, 0), grid[0]);
+		ek_bandwidth_sum_words(buffers[0], buffers[1], scalars[0], ek_group(group, grid, 0), grid[0]);
 }

@@ -1935,7 +1935,7 @@ typedef struct {
 	uint32_t position_stride;
 	uint32_t queries_batch_stride;
 	uint32_t group;
-	uint32_t rows;
+	uint32_t queries_rows;
 	uint32_t splits;
 	uint32_t kv_heads;
 	uint32_t k_cache_row_stride;
@@ -2126,7 +2126,7 @@ static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_st
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
@@ -2383,7 +2383,7 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
@@ -2640,7 +2640,7 @@ static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_a
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
@@ -2938,7 +2938,7 @@ static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
@@ -3194,7 +3194,7 @@ static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n85, n87), 1), n87), n87, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
@@ -3451,7 +3451,7 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
@@ -3708,7 +3708,7 @@ static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
@@ -3965,7 +3965,7 @@ static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);
@@ -4222,7 +4222,7 @@ static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 		ek_within(n80, -2147483648, 2147483647), n81, n82, ek_float_argument(a->scale),
 		ek_given_or(ek_optional_float(a->max_bias), 0), ek_given_or(ek_optional_float(a->logit_softcap), 0), n28};
 	ek_step_launch(&p, 1, &kernels[0], launch29);
-	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 1040, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
+	const int64_t launch31[] = {ek_div(ek_sub(ek_add(n86, n88), 1), n88), n88, 1, 1, 512, 11, 0, 4, 0, 6, 0, 7, 0, 8, 0,
 		n85, ek_within(a->n_heads, 0, 4294967295), n63, n67, n76, n31, n32, 1, ek_within(n83, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch31);
 	return ek_plan_end(&p);

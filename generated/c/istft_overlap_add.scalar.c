@@ -29,7 +29,7 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict bins, const unsigned char *restrict roots,
+static void ek_istft_overlap_add(const unsigned char *restrict bins, const unsigned char *restrict roots,
 	const unsigned char *restrict weights, unsigned char *restrict out_, uint32_t group_y,
 	uint32_t groups_x, uint32_t group_x, uint32_t n_samples, uint32_t hop, uint32_t window_length,
 	uint32_t n_frames, uint32_t n_fft) {
@@ -76,6 +76,6 @@ void istft_overlap_add(void *const *buffers, const uint32_t *scalars, const uint
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-			ek_group(group, grid, 0), scalars[4], scalars[1], scalars[2], scalars[3], scalars[0]);
+		ek_istft_overlap_add(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1),
+			grid[0], ek_group(group, grid, 0), scalars[4], scalars[1], scalars[2], scalars[3], scalars[0]);
 }

@@ -45,7 +45,7 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict mag_phase, const unsigned char *restrict window,
+static void ek_istft_tabulate(const unsigned char *restrict mag_phase, const unsigned char *restrict window,
 	unsigned char *restrict bins, unsigned char *restrict roots, unsigned char *restrict weights,
 	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_bins, uint32_t n_fft,
 	uint32_t window_length, uint32_t has_window) {
@@ -435,6 +435,7 @@ void istft_tabulate(void *const *buffers, const uint32_t *scalars, const uint32_
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 1),
-			grid[0], ek_group(group, grid, 0), scalars[2], scalars[0], scalars[1], scalars[3]);
+		ek_istft_tabulate(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4],
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[2], scalars[0], scalars[1],
+			scalars[3]);
 }

@@ -50,8 +50,8 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-#include <immintrin.h>
 #define EK_TARGET __attribute__((target("avx2,fma,f16c")))
+#include <immintrin.h>
 typedef __m256i ek_u32x8;
 typedef __m256 ek_f32x8;
 
@@ -107,7 +107,7 @@ EK_TARGET static inline ek_f32x8 ek_f32x8_splat_half(uint32_t bits) {
 	return _mm256_cvtph_ps(_mm_set1_epi16((short)bits));
 }
 
-EK_TARGET static void ek_workgroup(const unsigned char *restrict matrix_,
+EK_TARGET static void ek_mul_mm_q4_0_cpu(const unsigned char *restrict matrix_,
 	const unsigned char *restrict packs, unsigned char *restrict y, const unsigned char *restrict indices,
 	uint32_t group_z, uint32_t n_matrices, uint32_t n_planes, uint32_t group_plane, uint32_t group_batch,
 	uint32_t index_stride, uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch,
@@ -283,9 +283,9 @@ void mul_mm_q4_0_cpu_avx2(void *const *buffers, const uint32_t *scalars, const u
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
-			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
-			scalars[14], scalars[15], scalars[2], scalars[1], ek_group(group, grid, 0), scalars[19],
-			ek_group(group, grid, 1), scalars[20], scalars[0], scalars[3], scalars[6]);
+		ek_mul_mm_q4_0_cpu(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2),
+			scalars[18], scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10],
+			scalars[11], scalars[14], scalars[15], scalars[2], scalars[1], ek_group(group, grid, 0),
+			scalars[19], ek_group(group, grid, 1), scalars[20], scalars[0], scalars[3], scalars[6]);
 }
 #endif

@@ -24,9 +24,9 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 
 #define EK_TARGET __attribute__((target("avx2,fma,f16c")))
 
-EK_TARGET static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict packs,
-	uint32_t row_blocks, uint32_t n_planes, uint32_t group_z, uint32_t batch_x_plane,
-	uint32_t batch_x_batch, uint32_t groups_x, uint32_t group_x, uint32_t n_columns,
+EK_TARGET static void ek_mul_mm_q4_0_pack_columns(const unsigned char *restrict x,
+	unsigned char *restrict packs, uint32_t row_blocks, uint32_t n_planes, uint32_t group_z,
+	uint32_t batch_x_plane, uint32_t batch_x_batch, uint32_t groups_x, uint32_t group_x, uint32_t n_columns,
 	uint32_t x_column_stride) {
 	uint32_t length = row_blocks << 5u;
 	bool t7zy = n_planes == 0u;
@@ -99,7 +99,8 @@ void mul_mm_q4_0_pack_columns_avx2(void *const *buffers, const uint32_t *scalars
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], scalars[1], scalars[7], ek_group(group, grid, 2), scalars[12],
-			scalars[13], grid[0], ek_group(group, grid, 0), scalars[2], scalars[5]);
+		ek_mul_mm_q4_0_pack_columns(buffers[0], buffers[1], scalars[1], scalars[7],
+			ek_group(group, grid, 2), scalars[12], scalars[13], grid[0], ek_group(group, grid, 0),
+			scalars[2], scalars[5]);
 }
 #endif

@@ -124,7 +124,7 @@ static inline ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 		vaddq_f32(b.val[0], b.val[1])}};
 }
 
-static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned char *restrict x,
+static void ek_mul_mv_q4_polar_cpu(const unsigned char *restrict matrix_, const unsigned char *restrict x,
 	unsigned char *restrict y, const unsigned char *restrict indices, uint32_t group_z, uint32_t n_matrices,
 	uint32_t n_planes, uint32_t group_plane, uint32_t group_batch, uint32_t index_stride,
 	uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch, uint32_t batch_x_plane,
@@ -166,174 +166,174 @@ static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned c
 	}
 	if (exists) {
 		uint32_t first = group_x * group_rows;
-		uint32_t t70m = first + group_rows;
-		uint32_t end = (t70m < n_rows) ? t70m : n_rows;
+		uint32_t x_5v = x_53 << 2u;
+		uint32_t y_3q = y_1w << 2u;
+		uint32_t t5xe = first + group_rows;
+		uint32_t t8cx = (t5xe < n_rows) ? t5xe : n_rows;
 		uint32_t done = 0u;
 		while (true) {
-			bool t6rz = done != 0u;
+			bool t7n4 = done != 0u;
 			if (!((done == 0u) || (done < row_blocks))) break;
-			uint32_t x_29 = x_53 << 2u;
-			uint32_t y_3z = y_1w << 2u;
-			uint32_t t4u3 = row_blocks - done;
-			uint32_t blocks = (t4u3 > 128u) ? 128u : t4u3;
+			uint32_t t79i = row_blocks - done;
+			uint32_t blocks = (t79i > 128u) ? 128u : t79i;
 			uint32_t values = blocks << 7u;
 			uint32_t runs = (blocks << 2u) & 0x7fffffcu;
 			for (uint32_t column = 0u; column < 1u; column += 1u) {
-				uint32_t t1zz = group_y + column;
-				uint32_t t618 = n_columns - 1u;
-				uint32_t t19e = x_29 + ((((t1zz < t618) ? t1zz : t618) * x_column_stride + (done << 7u)) << 2u);
-				uint32_t t54i = column << 16u;
+				uint32_t t13e = group_y + column;
+				uint32_t t9bw = n_columns - 1u;
+				uint32_t t8sd = x_5v + ((((t13e < t9bw) ? t13e : t9bw) * x_column_stride + (done << 7u)) << 2u);
+				uint32_t t27o = column << 16u;
 				uint32_t i = 0u;
 				while (true) {
-					bool t3dr = i < values;
-					if (!t3dr) break;
-					float t1rb = 0.0f;
-					if (t3dr) {
-						uint32_t t7z5 = t19e + (((i & 0xffffff80u) + ((i & 0x60u) + (i & 0x1fu))) << 2u);
-						float t83f = ek_load_f32(x + t7z5);
-						t1rb = t83f;
+					bool t2rp = i < values;
+					if (!t2rp) break;
+					float t0pp = 0.0f;
+					if (t2rp) {
+						uint32_t t3zu = t8sd + (((i & 0xffffff80u) + ((i & 0x60u) + (i & 0x1fu))) << 2u);
+						float t5zq = ek_load_f32(x + t3zu);
+						t0pp = t5zq;
 					}
-					ek_store_f32(arranged + (t54i + (i << 2u)), t1rb);
+					ek_store_f32(arranged + (t27o + (i << 2u)), t0pp);
 					i += 1u;
 				}
 			}
-			uint32_t t030 = blocks * 82u;
-			bool t7bt = t030 == 0u;
-			uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
-			uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
-			for (uint32_t row = first; row < end; row += 1u) {
+			uint32_t t8er = blocks * 82u;
+			bool t49j = t8er == 0u;
+			uint32_t t2t3 = (t8er + 4095u) / (t49j ? 1u : t8er);
+			uint32_t lead = (t49j ? 0u : t2t3) * row_stride;
+			for (uint32_t row = first; row < t8cx; row += 1u) {
 				uint32_t memory = matrix_0z + (row * row_stride + done * 82u);
 				ek_f32x8 sums = ek_f32x8_splat(0.0f);
 				for (uint32_t run = 0u; run < runs; run += 4u) {
 					uint32_t at = (run >> 2u) * 82u;
-					uint32_t t59g = memory + (at + lead);
-					ek_prefetch(matrix_, t59g);
-					ek_prefetch(matrix_, t59g + 64u);
-					uint32_t memory_01 = memory + at;
-					uint32_t t1hn = run << 7u;
-					uint32_t word = ek_load_u32(matrix_ + (memory_01 + 2u));
+					uint32_t t8uw = memory + (at + lead);
+					ek_prefetch(matrix_, t8uw);
+					ek_prefetch(matrix_, t8uw + 64u);
+					uint32_t memory_1u = memory + at;
+					uint32_t t9em = run << 7u;
+					uint32_t word = ek_load_u32(matrix_ + (memory_1u + 2u));
 					ek_u32x8 fields = ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
 					ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields);
-					ek_f32x8 found_12 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields);
-					uint32_t word_4q = ek_load_u32(matrix_ + (memory_01 + 2u) + 4u);
-					ek_u32x8 fields_4o = ek_u32x8_ushr(ek_u32x8_splat(word_4q), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_9p = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4o);
-					ek_f32x8 found_6n = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4o);
-					ek_f32x8 found_7x = ek_f32x8_blend(ek_u32x8_shl(fields_4o, ek_u32x8_splat(28u)), found_6n, found_9p);
-					uint32_t word_90 = ek_load_u32(matrix_ + (memory_01 + 2u) + 8u);
-					ek_u32x8 fields_59 = ek_u32x8_ushr(ek_u32x8_splat(word_90), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_37 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_59);
-					ek_f32x8 found_26 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_59);
-					ek_f32x8 found_6i = ek_f32x8_blend(ek_u32x8_shl(fields_59, ek_u32x8_splat(28u)), found_26, found_37);
-					uint32_t word_6u = ek_load_u32(matrix_ + (memory_01 + 2u) + 12u);
-					ek_u32x8 fields_1l = ek_u32x8_ushr(ek_u32x8_splat(word_6u), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_64 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_1l);
-					ek_f32x8 found_6c = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_1l);
-					ek_f32x8 found_13 = ek_f32x8_blend(ek_u32x8_shl(fields_1l, ek_u32x8_splat(28u)), found_6c, found_64);
-					ek_f32x8 t6iv = ek_load_f32x8(arranged + t1hn);
-					ek_f32x8 sum = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields, ek_u32x8_splat(28u)), found_12, found), t6iv);
-					ek_f32x8 t10l = ek_load_f32x8(arranged + t1hn + 32u);
-					ek_f32x8 t4f6 = ek_load_f32x8(arranged + t1hn + 64u);
-					ek_f32x8 sum_4f = ek_f32x8_multiply_add(found_6i, t4f6, ek_f32x8_multiply_add(found_7x, t10l, sum));
-					ek_f32x8 t66j = ek_load_f32x8(arranged + t1hn + 96u);
-					uint32_t t8pc = ek_load_u16(matrix_ + (memory_01 + 2u) - 2u);
-					ek_f32x8 t2ll = ek_f32x8_splat(ek_half(t8pc) * 0.0078125f);
-					ek_f32x8 sums_2w = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_13, t66j, sum_4f), t2ll, sums);
-					uint32_t word_1p = ek_load_u32(matrix_ + (memory_01 + 2u) + 16u);
-					ek_u32x8 fields_2n = ek_u32x8_ushr(ek_u32x8_splat(word_1p), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_3f = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2n);
-					ek_f32x8 found_5q = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2n);
-					uint32_t word_4g = ek_load_u32(matrix_ + (memory_01 + 2u) + 20u);
-					ek_u32x8 fields_5z = ek_u32x8_ushr(ek_u32x8_splat(word_4g), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_02 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_5z);
-					ek_f32x8 found_3v = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_5z);
-					ek_f32x8 found_67 = ek_f32x8_blend(ek_u32x8_shl(fields_5z, ek_u32x8_splat(28u)), found_3v, found_02);
-					uint32_t word_7o = ek_load_u32(matrix_ + (memory_01 + 2u) + 24u);
-					ek_u32x8 fields_5t = ek_u32x8_ushr(ek_u32x8_splat(word_7o), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_49 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_5t);
-					ek_f32x8 found_92 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_5t);
-					ek_f32x8 found_7o = ek_f32x8_blend(ek_u32x8_shl(fields_5t, ek_u32x8_splat(28u)), found_92, found_49);
-					uint32_t word_6c = ek_load_u32(matrix_ + (memory_01 + 2u) + 28u);
-					ek_u32x8 fields_2o = ek_u32x8_ushr(ek_u32x8_splat(word_6c), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_4q = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2o);
-					ek_f32x8 found_2x = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2o);
-					ek_f32x8 found_5k = ek_f32x8_blend(ek_u32x8_shl(fields_2o, ek_u32x8_splat(28u)), found_2x, found_4q);
-					ek_f32x8 t20d = ek_load_f32x8(arranged + t1hn + 128u);
-					ek_f32x8 sum_1g = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_2n, ek_u32x8_splat(28u)), found_5q, found_3f), t20d);
-					ek_f32x8 t3jd = ek_load_f32x8(arranged + t1hn + 160u);
-					ek_f32x8 t2b4 = ek_load_f32x8(arranged + t1hn + 192u);
-					ek_f32x8 sum_05 = ek_f32x8_multiply_add(found_7o, t2b4, ek_f32x8_multiply_add(found_67, t3jd, sum_1g));
-					ek_f32x8 t5da = ek_load_f32x8(arranged + t1hn + 224u);
-					ek_f32x8 sums_69 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5k, t5da, sum_05), t2ll, sums_2w);
-					uint32_t word_2e = ek_load_u32(matrix_ + (memory_01 + 2u) + 32u);
-					ek_u32x8 fields_7t = ek_u32x8_ushr(ek_u32x8_splat(word_2e), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_3b = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_7t);
-					ek_f32x8 found_8l = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_7t);
-					uint32_t word_1s = ek_load_u32(matrix_ + (memory_01 + 2u) + 36u);
-					ek_u32x8 fields_5x = ek_u32x8_ushr(ek_u32x8_splat(word_1s), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_9r = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_5x);
-					ek_f32x8 found_3s = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_5x);
-					ek_f32x8 found_06 = ek_f32x8_blend(ek_u32x8_shl(fields_5x, ek_u32x8_splat(28u)), found_3s, found_9r);
-					uint32_t word_72 = ek_load_u32(matrix_ + (memory_01 + 2u) + 40u);
-					ek_u32x8 fields_2m = ek_u32x8_ushr(ek_u32x8_splat(word_72), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_9a = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2m);
-					ek_f32x8 found_3u = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2m);
-					ek_f32x8 found_95 = ek_f32x8_blend(ek_u32x8_shl(fields_2m, ek_u32x8_splat(28u)), found_3u, found_9a);
-					uint32_t word_0q = ek_load_u32(matrix_ + (memory_01 + 2u) + 44u);
-					ek_u32x8 fields_7f = ek_u32x8_ushr(ek_u32x8_splat(word_0q), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_7t = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_7f);
-					ek_f32x8 found_2f = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_7f);
-					ek_f32x8 found_8y = ek_f32x8_blend(ek_u32x8_shl(fields_7f, ek_u32x8_splat(28u)), found_2f, found_7t);
-					ek_f32x8 t52t = ek_load_f32x8(arranged + t1hn + 256u);
-					ek_f32x8 sum_5e = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_7t, ek_u32x8_splat(28u)), found_8l, found_3b), t52t);
-					ek_f32x8 t5nr = ek_load_f32x8(arranged + t1hn + 288u);
-					ek_f32x8 t3fg = ek_load_f32x8(arranged + t1hn + 320u);
-					ek_f32x8 sum_83 = ek_f32x8_multiply_add(found_95, t3fg, ek_f32x8_multiply_add(found_06, t5nr, sum_5e));
-					ek_f32x8 t0wt = ek_load_f32x8(arranged + t1hn + 352u);
-					ek_f32x8 sums_8b = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_8y, t0wt, sum_83), t2ll, sums_69);
-					uint32_t word_8a = ek_load_u32(matrix_ + (memory_01 + 2u) + 48u);
-					ek_u32x8 fields_08 = ek_u32x8_ushr(ek_u32x8_splat(word_8a), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_08);
-					ek_f32x8 found_30 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_08);
-					uint32_t word_1j = ek_load_u32(matrix_ + (memory_01 + 2u) + 52u);
-					ek_u32x8 fields_83 = ek_u32x8_ushr(ek_u32x8_splat(word_1j), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_7y = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_83);
-					ek_f32x8 found_0p = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_83);
-					ek_f32x8 found_3x = ek_f32x8_blend(ek_u32x8_shl(fields_83, ek_u32x8_splat(28u)), found_0p, found_7y);
-					uint32_t word_8i = ek_load_u32(matrix_ + (memory_01 + 2u) + 56u);
-					ek_u32x8 fields_55 = ek_u32x8_ushr(ek_u32x8_splat(word_8i), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_3d = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_55);
-					ek_f32x8 found_5u = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_55);
-					ek_f32x8 found_5c = ek_f32x8_blend(ek_u32x8_shl(fields_55, ek_u32x8_splat(28u)), found_5u, found_3d);
-					uint32_t word_0r = ek_load_u32(matrix_ + (memory_01 + 2u) + 60u);
-					ek_u32x8 fields_42 = ek_u32x8_ushr(ek_u32x8_splat(word_0r), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-					ek_f32x8 found_23 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_42);
-					ek_f32x8 found_0m = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_42);
-					ek_f32x8 found_68 = ek_f32x8_blend(ek_u32x8_shl(fields_42, ek_u32x8_splat(28u)), found_0m, found_23);
-					ek_f32x8 t6tr = ek_load_f32x8(arranged + t1hn + 384u);
-					ek_f32x8 sum_9z = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_08, ek_u32x8_splat(28u)), found_30, found_4k), t6tr);
-					ek_f32x8 t2cz = ek_load_f32x8(arranged + t1hn + 416u);
-					ek_f32x8 t5wk = ek_load_f32x8(arranged + t1hn + 448u);
-					ek_f32x8 sum_0t = ek_f32x8_multiply_add(found_5c, t5wk, ek_f32x8_multiply_add(found_3x, t2cz, sum_9z));
-					ek_f32x8 t2eu = ek_load_f32x8(arranged + t1hn + 480u);
-					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_68, t2eu, sum_0t), t2ll, sums_8b);
+					ek_f32x8 found_6p = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields);
+					uint32_t word_5c = ek_load_u32(matrix_ + (memory_1u + 2u) + 4u);
+					ek_u32x8 fields_94 = ek_u32x8_ushr(ek_u32x8_splat(word_5c), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_0c = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_94);
+					ek_f32x8 found_5c = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_94);
+					ek_f32x8 found_0e = ek_f32x8_blend(ek_u32x8_shl(fields_94, ek_u32x8_splat(28u)), found_5c, found_0c);
+					uint32_t word_2h = ek_load_u32(matrix_ + (memory_1u + 2u) + 8u);
+					ek_u32x8 fields_37 = ek_u32x8_ushr(ek_u32x8_splat(word_2h), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_59 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_37);
+					ek_f32x8 found_7z = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_37);
+					ek_f32x8 found_2x = ek_f32x8_blend(ek_u32x8_shl(fields_37, ek_u32x8_splat(28u)), found_7z, found_59);
+					uint32_t word_58 = ek_load_u32(matrix_ + (memory_1u + 2u) + 12u);
+					ek_u32x8 fields_99 = ek_u32x8_ushr(ek_u32x8_splat(word_58), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_8l = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_99);
+					ek_f32x8 found_6r = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_99);
+					ek_f32x8 found_7k = ek_f32x8_blend(ek_u32x8_shl(fields_99, ek_u32x8_splat(28u)), found_6r, found_8l);
+					ek_f32x8 t2tc = ek_load_f32x8(arranged + t9em);
+					ek_f32x8 sum = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields, ek_u32x8_splat(28u)), found_6p, found), t2tc);
+					ek_f32x8 t7wo = ek_load_f32x8(arranged + t9em + 32u);
+					ek_f32x8 t2qt = ek_load_f32x8(arranged + t9em + 64u);
+					ek_f32x8 sum_6n = ek_f32x8_multiply_add(found_2x, t2qt, ek_f32x8_multiply_add(found_0e, t7wo, sum));
+					ek_f32x8 t97c = ek_load_f32x8(arranged + t9em + 96u);
+					uint32_t t63l = ek_load_u16(matrix_ + (memory_1u + 2u) - 2u);
+					ek_f32x8 t5ek = ek_f32x8_splat(ek_half(t63l) * 0.0078125f);
+					ek_f32x8 sums_1n = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7k, t97c, sum_6n), t5ek, sums);
+					uint32_t word_97 = ek_load_u32(matrix_ + (memory_1u + 2u) + 16u);
+					ek_u32x8 fields_3s = ek_u32x8_ushr(ek_u32x8_splat(word_97), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_13 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_3s);
+					ek_f32x8 found_9u = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_3s);
+					uint32_t word_0m = ek_load_u32(matrix_ + (memory_1u + 2u) + 20u);
+					ek_u32x8 fields_2d = ek_u32x8_ushr(ek_u32x8_splat(word_0m), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_0r = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_2d);
+					ek_f32x8 found_1q = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_2d);
+					ek_f32x8 found_72 = ek_f32x8_blend(ek_u32x8_shl(fields_2d, ek_u32x8_splat(28u)), found_1q, found_0r);
+					uint32_t word_5h = ek_load_u32(matrix_ + (memory_1u + 2u) + 24u);
+					ek_u32x8 fields_6y = ek_u32x8_ushr(ek_u32x8_splat(word_5h), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_2i = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_6y);
+					ek_f32x8 found_18 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_6y);
+					ek_f32x8 found_1p = ek_f32x8_blend(ek_u32x8_shl(fields_6y, ek_u32x8_splat(28u)), found_18, found_2i);
+					uint32_t word_3f = ek_load_u32(matrix_ + (memory_1u + 2u) + 28u);
+					ek_u32x8 fields_30 = ek_u32x8_ushr(ek_u32x8_splat(word_3f), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_30);
+					ek_f32x8 found_9k = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_30);
+					ek_f32x8 found_3a = ek_f32x8_blend(ek_u32x8_shl(fields_30, ek_u32x8_splat(28u)), found_9k, found_07);
+					ek_f32x8 t2ph = ek_load_f32x8(arranged + t9em + 128u);
+					ek_f32x8 sum_79 = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_3s, ek_u32x8_splat(28u)), found_9u, found_13), t2ph);
+					ek_f32x8 t23e = ek_load_f32x8(arranged + t9em + 160u);
+					ek_f32x8 t2zl = ek_load_f32x8(arranged + t9em + 192u);
+					ek_f32x8 sum_4m = ek_f32x8_multiply_add(found_1p, t2zl, ek_f32x8_multiply_add(found_72, t23e, sum_79));
+					ek_f32x8 t1di = ek_load_f32x8(arranged + t9em + 224u);
+					ek_f32x8 sums_5c = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3a, t1di, sum_4m), t5ek, sums_1n);
+					uint32_t word_73 = ek_load_u32(matrix_ + (memory_1u + 2u) + 32u);
+					ek_u32x8 fields_19 = ek_u32x8_ushr(ek_u32x8_splat(word_73), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_06 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_19);
+					ek_f32x8 found_8q = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_19);
+					uint32_t word_4v = ek_load_u32(matrix_ + (memory_1u + 2u) + 36u);
+					ek_u32x8 fields_0e = ek_u32x8_ushr(ek_u32x8_splat(word_4v), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_9r = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_0e);
+					ek_f32x8 found_01 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_0e);
+					ek_f32x8 found_3m = ek_f32x8_blend(ek_u32x8_shl(fields_0e, ek_u32x8_splat(28u)), found_01, found_9r);
+					uint32_t word_46 = ek_load_u32(matrix_ + (memory_1u + 2u) + 40u);
+					ek_u32x8 fields_4b = ek_u32x8_ushr(ek_u32x8_splat(word_46), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_80 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4b);
+					ek_f32x8 found_74 = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4b);
+					ek_f32x8 found_4p = ek_f32x8_blend(ek_u32x8_shl(fields_4b, ek_u32x8_splat(28u)), found_74, found_80);
+					uint32_t word_74 = ek_load_u32(matrix_ + (memory_1u + 2u) + 44u);
+					ek_u32x8 fields_3p = ek_u32x8_ushr(ek_u32x8_splat(word_74), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_3d = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_3p);
+					ek_f32x8 found_6d = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_3p);
+					ek_f32x8 found_4i = ek_f32x8_blend(ek_u32x8_shl(fields_3p, ek_u32x8_splat(28u)), found_6d, found_3d);
+					ek_f32x8 t26i = ek_load_f32x8(arranged + t9em + 256u);
+					ek_f32x8 sum_0j = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_19, ek_u32x8_splat(28u)), found_8q, found_06), t26i);
+					ek_f32x8 t9vw = ek_load_f32x8(arranged + t9em + 288u);
+					ek_f32x8 t0ts = ek_load_f32x8(arranged + t9em + 320u);
+					ek_f32x8 sum_0f = ek_f32x8_multiply_add(found_4p, t0ts, ek_f32x8_multiply_add(found_3m, t9vw, sum_0j));
+					ek_f32x8 t35g = ek_load_f32x8(arranged + t9em + 352u);
+					ek_f32x8 sums_3w = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_4i, t35g, sum_0f), t5ek, sums_5c);
+					uint32_t word_51 = ek_load_u32(matrix_ + (memory_1u + 2u) + 48u);
+					ek_u32x8 fields_9r = ek_u32x8_ushr(ek_u32x8_splat(word_51), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_1v = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_9r);
+					ek_f32x8 found_5d = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_9r);
+					uint32_t word_1m = ek_load_u32(matrix_ + (memory_1u + 2u) + 52u);
+					ek_u32x8 fields_4w = ek_u32x8_ushr(ek_u32x8_splat(word_1m), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_94 = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_4w);
+					ek_f32x8 found_8d = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_4w);
+					ek_f32x8 found_9f = ek_f32x8_blend(ek_u32x8_shl(fields_4w, ek_u32x8_splat(28u)), found_8d, found_94);
+					uint32_t word_4n = ek_load_u32(matrix_ + (memory_1u + 2u) + 56u);
+					ek_u32x8 fields_13 = ek_u32x8_ushr(ek_u32x8_splat(word_4n), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_3z = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_13);
+					ek_f32x8 found_0x = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_13);
+					ek_f32x8 found_0n = ek_f32x8_blend(ek_u32x8_shl(fields_13, ek_u32x8_splat(28u)), found_0x, found_3z);
+					uint32_t word_6j = ek_load_u32(matrix_ + (memory_1u + 2u) + 60u);
+					ek_u32x8 fields_77 = ek_u32x8_ushr(ek_u32x8_splat(word_6j), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+					ek_f32x8 found_5n = ek_f32x8_permute(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), fields_77);
+					ek_f32x8 found_0w = ek_f32x8_permute(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), fields_77);
+					ek_f32x8 found_5h = ek_f32x8_blend(ek_u32x8_shl(fields_77, ek_u32x8_splat(28u)), found_0w, found_5n);
+					ek_f32x8 t6t3 = ek_load_f32x8(arranged + t9em + 384u);
+					ek_f32x8 sum_1b = ek_f32x8_fmul(ek_f32x8_blend(ek_u32x8_shl(fields_9r, ek_u32x8_splat(28u)), found_5d, found_1v), t6t3);
+					ek_f32x8 t8fy = ek_load_f32x8(arranged + t9em + 416u);
+					ek_f32x8 t3jy = ek_load_f32x8(arranged + t9em + 448u);
+					ek_f32x8 sum_6k = ek_f32x8_multiply_add(found_0n, t3jy, ek_f32x8_multiply_add(found_9f, t8fy, sum_1b));
+					ek_f32x8 t8gw = ek_load_f32x8(arranged + t9em + 480u);
+					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5h, t8gw, sum_6k), t5ek, sums_3w);
 				}
-				ek_f32x8 t5cx = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
-				ek_f32x8 t4un = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t5cx);
-				ek_store_f32x8(products, ek_f32x8_half_sums(t4un, ek_f32x8_pair_sums(t5cx, t5cx)));
-				uint32_t i_67 = 0u;
+				ek_f32x8 t766 = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
+				ek_f32x8 t0ew = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t766);
+				ek_store_f32x8(products, ek_f32x8_half_sums(t0ew, ek_f32x8_pair_sums(t766, t766)));
+				uint32_t i_80 = 0u;
 				while (true) {
-					uint32_t t8r3 = n_columns - group_y;
-					if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
-					uint32_t to = y_3z + (((group_y + i_67) * y_column_stride + row) << 2u);
-					float t42b = 0.0f;
-					if (t6rz) {
-						float t9pk = ek_load_f32(y + to);
-						t42b = t9pk;
+					uint32_t t2u4 = n_columns - group_y;
+					if (i_80 >= ((t2u4 > 1u) ? 1u : t2u4)) break;
+					uint32_t to = y_3q + (((group_y + i_80) * y_column_stride + row) << 2u);
+					float t7gl = 0.0f;
+					if (t7n4) {
+						float t9hq = ek_load_f32(y + to);
+						t7gl = t9hq;
 					}
-					float t9rx = ek_load_f32(products + (i_67 << 2u));
-					ek_store_f32(y + to, t42b + t9rx + 0.0f);
-					i_67 += 1u;
+					float t5ae = ek_load_f32(products + (i_80 << 2u));
+					ek_store_f32(y + to, t7gl + t5ae + 0.0f);
+					i_80 += 1u;
 				}
 			}
 			done += 128u;
@@ -345,10 +345,10 @@ void mul_mv_q4_polar_cpu_neon(void *const *buffers, const uint32_t *scalars, con
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
-			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
-			scalars[12], scalars[13], scalars[14], scalars[15], ek_group(group, grid, 0), scalars[19],
-			scalars[0], scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3],
-			scalars[6]);
+		ek_mul_mv_q4_polar_cpu(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2),
+			scalars[18], scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10],
+			scalars[11], scalars[12], scalars[13], scalars[14], scalars[15], ek_group(group, grid, 0),
+			scalars[19], scalars[0], scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5],
+			scalars[3], scalars[6]);
 }
 #endif

@@ -36,9 +36,10 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict stored, uint32_t n_planes,
-	uint32_t group_z, uint32_t batch_x_plane, uint32_t batch_x_batch, uint32_t group_x, uint32_t row_length,
-	uint32_t group_y, uint32_t column_stride, uint32_t groups_y) {
+static void ek_mul_mv_q4_polar_rebase_columns(const unsigned char *restrict x,
+	unsigned char *restrict stored, uint32_t n_planes, uint32_t group_z, uint32_t batch_x_plane,
+	uint32_t batch_x_batch, uint32_t group_x, uint32_t row_length, uint32_t group_y, uint32_t column_stride,
+	uint32_t groups_y) {
 	_Alignas(16) unsigned char values[2048u];
 
 	bool t7zy = n_planes == 0u;
@@ -414,7 +415,8 @@ void mul_mv_q4_polar_rebase_columns_neon(void *const *buffers, const uint32_t *s
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[1], buffers[2], scalars[2], ek_group(group, grid, 2), scalars[7], scalars[8],
-			ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1), scalars[1], grid[1]);
+		ek_mul_mv_q4_polar_rebase_columns(buffers[1], buffers[2], scalars[2], ek_group(group, grid, 2),
+			scalars[7], scalars[8], ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1),
+			scalars[1], grid[1]);
 }
 #endif

@@ -127,13 +127,13 @@ EK_PORTABLE ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 		b.e[0] + b.e[4], b.e[1] + b.e[5], b.e[2] + b.e[6], b.e[3] + b.e[7]}};
 }
 
-static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned char *restrict x,
-	unsigned char *restrict y, const unsigned char *restrict indices, uint32_t group_z, uint32_t n_matrices,
-	uint32_t n_planes, uint32_t group_plane, uint32_t group_batch, uint32_t index_stride,
-	uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch, uint32_t batch_x_plane,
-	uint32_t batch_x_batch, uint32_t batch_y_plane, uint32_t batch_y_batch, uint32_t group_x,
-	uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks, uint32_t group_y, uint32_t n_columns,
-	uint32_t x_column_stride, uint32_t row_stride, uint32_t y_column_stride) {
+static void ek_mul_mv_qjl1_256_stored_cpu(const unsigned char *restrict matrix_,
+	const unsigned char *restrict x, unsigned char *restrict y, const unsigned char *restrict indices,
+	uint32_t group_z, uint32_t n_matrices, uint32_t n_planes, uint32_t group_plane, uint32_t group_batch,
+	uint32_t index_stride, uint32_t first_matrix, uint32_t batch_matrix_plane, uint32_t batch_matrix_batch,
+	uint32_t batch_x_plane, uint32_t batch_x_batch, uint32_t batch_y_plane, uint32_t batch_y_batch,
+	uint32_t group_x, uint32_t group_rows, uint32_t n_rows, uint32_t row_blocks, uint32_t group_y,
+	uint32_t n_columns, uint32_t x_column_stride, uint32_t row_stride, uint32_t y_column_stride) {
 	_Alignas(32) unsigned char arranged[65536u];
 	_Alignas(32) unsigned char products[32u];
 
@@ -169,196 +169,196 @@ static void ek_workgroup(const unsigned char *restrict matrix_, const unsigned c
 	}
 	if (exists) {
 		uint32_t first = group_x * group_rows;
-		uint32_t t70m = first + group_rows;
-		uint32_t end = (t70m < n_rows) ? t70m : n_rows;
+		uint32_t x_5v = x_53 << 2u;
+		uint32_t y_3q = y_1w << 2u;
+		uint32_t t5xe = first + group_rows;
+		uint32_t t8cx = (t5xe < n_rows) ? t5xe : n_rows;
 		uint32_t done = 0u;
 		while (true) {
-			bool t6rz = done != 0u;
+			bool t7n4 = done != 0u;
 			if (!((done == 0u) || (done < row_blocks))) break;
-			uint32_t x_29 = x_53 << 2u;
-			uint32_t y_3z = y_1w << 2u;
-			uint32_t t4u3 = row_blocks - done;
-			uint32_t blocks = (t4u3 > 64u) ? 64u : t4u3;
+			uint32_t t79i = row_blocks - done;
+			uint32_t blocks = (t79i > 64u) ? 64u : t79i;
 			uint32_t values = blocks << 8u;
 			uint32_t runs = (blocks << 3u) & 0x7fffff8u;
 			for (uint32_t column = 0u; column < 1u; column += 1u) {
-				uint32_t t1zz = group_y + column;
-				uint32_t t618 = n_columns - 1u;
-				uint32_t t19e = x_29 + ((((t1zz < t618) ? t1zz : t618) * x_column_stride + (done << 8u)) << 2u);
-				uint32_t t54i = column << 16u;
+				uint32_t t13e = group_y + column;
+				uint32_t t9bw = n_columns - 1u;
+				uint32_t t8sd = x_5v + ((((t13e < t9bw) ? t13e : t9bw) * x_column_stride + (done << 8u)) << 2u);
+				uint32_t t27o = column << 16u;
 				uint32_t i = 0u;
 				while (true) {
-					bool t3dr = i < values;
-					if (!t3dr) break;
-					float t1rb = 0.0f;
-					if (t3dr) {
-						uint32_t t7z5 = t19e + (((i & 0xffffff00u) + ((i & 0xe0u) + (i & 0x1fu))) << 2u);
-						float t83f = ek_load_f32(x + t7z5);
-						t1rb = t83f;
+					bool t2rp = i < values;
+					if (!t2rp) break;
+					float t0pp = 0.0f;
+					if (t2rp) {
+						uint32_t t3zu = t8sd + (((i & 0xffffff00u) + ((i & 0xe0u) + (i & 0x1fu))) << 2u);
+						float t5zq = ek_load_f32(x + t3zu);
+						t0pp = t5zq;
 					}
-					ek_store_f32(arranged + (t54i + (i << 2u)), t1rb);
+					ek_store_f32(arranged + (t27o + (i << 2u)), t0pp);
 					i += 1u;
 				}
 			}
-			uint32_t t030 = blocks * 34u;
-			bool t7bt = t030 == 0u;
-			uint32_t t4bj = (t030 + 4095u) / (t7bt ? 1u : t030);
-			uint32_t lead = (t7bt ? 0u : t4bj) * row_stride;
-			for (uint32_t row = first; row < end; row += 1u) {
+			uint32_t t8er = blocks * 34u;
+			bool t49j = t8er == 0u;
+			uint32_t t2t3 = (t8er + 4095u) / (t49j ? 1u : t8er);
+			uint32_t lead = (t49j ? 0u : t2t3) * row_stride;
+			for (uint32_t row = first; row < t8cx; row += 1u) {
 				uint32_t memory = matrix_0z + (row * row_stride + done * 34u);
 				ek_f32x8 sums = ek_f32x8_splat(0.0f);
 				for (uint32_t run = 0u; run < runs; run += 8u) {
 					uint32_t at = (run >> 3u) * 34u;
 					ek_prefetch(matrix_, memory + (at + lead));
-					uint32_t memory_01 = memory + at;
-					uint32_t t1hn = run << 7u;
-					uint32_t word = ek_load_u32(matrix_ + memory_01);
+					uint32_t memory_1u = memory + at;
+					uint32_t t9em = run << 7u;
+					uint32_t word = ek_load_u32(matrix_ + memory_1u);
 					ek_u32x8 window = ek_u32x8_splat(word);
 					ek_u32x8 fields = ek_u32x8_ushr(window, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
 					ek_f32x8 found = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields);
-					ek_u32x8 fields_4o = ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_9p = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4o);
-					ek_u32x8 fields_59 = ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_37 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_59);
-					ek_u32x8 fields_1l = ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_64 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1l);
-					ek_f32x8 t6iv = ek_load_f32x8(arranged + t1hn);
-					ek_f32x8 t10l = ek_load_f32x8(arranged + t1hn + 32u);
-					ek_f32x8 t4f6 = ek_load_f32x8(arranged + t1hn + 64u);
-					ek_f32x8 sum = ek_f32x8_multiply_add(found_37, t4f6, ek_f32x8_multiply_add(found_9p, t10l, ek_f32x8_fmul(found, t6iv)));
-					ek_f32x8 t66j = ek_load_f32x8(arranged + t1hn + 96u);
-					uint32_t t8pc = ek_load_u16(matrix_ + memory_01 + 32u);
-					ek_f32x8 t2ll = ek_f32x8_splat(ek_float(t8pc << 16u) * 0.0048957583f);
-					ek_f32x8 sums_2w = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_64, t66j, sum), t2ll, sums);
-					uint32_t word_1p = ek_load_u32(matrix_ + memory_01 + 4u);
-					ek_u32x8 window_8m = ek_u32x8_splat(word_1p);
-					ek_u32x8 fields_2n = ek_u32x8_ushr(window_8m, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_3f = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2n);
-					ek_u32x8 fields_5z = ek_u32x8_ushr(window_8m, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_02 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5z);
-					ek_u32x8 fields_5t = ek_u32x8_ushr(window_8m, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_49 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5t);
-					ek_u32x8 fields_2o = ek_u32x8_ushr(window_8m, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_4q = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2o);
-					ek_f32x8 t20d = ek_load_f32x8(arranged + t1hn + 128u);
-					ek_f32x8 t3jd = ek_load_f32x8(arranged + t1hn + 160u);
-					ek_f32x8 t2b4 = ek_load_f32x8(arranged + t1hn + 192u);
-					ek_f32x8 sum_05 = ek_f32x8_multiply_add(found_49, t2b4, ek_f32x8_multiply_add(found_02, t3jd, ek_f32x8_fmul(found_3f, t20d)));
-					ek_f32x8 t5da = ek_load_f32x8(arranged + t1hn + 224u);
-					ek_f32x8 sums_69 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_4q, t5da, sum_05), t2ll, sums_2w);
-					uint32_t word_2e = ek_load_u32(matrix_ + memory_01 + 8u);
-					ek_u32x8 window_4i = ek_u32x8_splat(word_2e);
-					ek_u32x8 fields_7t = ek_u32x8_ushr(window_4i, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_3b = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7t);
-					ek_u32x8 fields_5x = ek_u32x8_ushr(window_4i, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_9r = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5x);
-					ek_u32x8 fields_2m = ek_u32x8_ushr(window_4i, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_9a = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2m);
-					ek_u32x8 fields_7f = ek_u32x8_ushr(window_4i, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_7t = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7f);
-					ek_f32x8 t52t = ek_load_f32x8(arranged + t1hn + 256u);
-					ek_f32x8 t5nr = ek_load_f32x8(arranged + t1hn + 288u);
-					ek_f32x8 t3fg = ek_load_f32x8(arranged + t1hn + 320u);
-					ek_f32x8 sum_83 = ek_f32x8_multiply_add(found_9a, t3fg, ek_f32x8_multiply_add(found_9r, t5nr, ek_f32x8_fmul(found_3b, t52t)));
-					ek_f32x8 t0wt = ek_load_f32x8(arranged + t1hn + 352u);
-					ek_f32x8 sums_8b = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7t, t0wt, sum_83), t2ll, sums_69);
-					uint32_t word_8a = ek_load_u32(matrix_ + memory_01 + 12u);
-					ek_u32x8 window_6c = ek_u32x8_splat(word_8a);
-					ek_u32x8 fields_08 = ek_u32x8_ushr(window_6c, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_4k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_08);
-					ek_u32x8 fields_83 = ek_u32x8_ushr(window_6c, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_7y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_83);
-					ek_u32x8 fields_55 = ek_u32x8_ushr(window_6c, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_3d = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_55);
-					ek_u32x8 fields_42 = ek_u32x8_ushr(window_6c, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_23 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_42);
-					ek_f32x8 t6tr = ek_load_f32x8(arranged + t1hn + 384u);
-					ek_f32x8 t2cz = ek_load_f32x8(arranged + t1hn + 416u);
-					ek_f32x8 t5wk = ek_load_f32x8(arranged + t1hn + 448u);
-					ek_f32x8 sum_0t = ek_f32x8_multiply_add(found_3d, t5wk, ek_f32x8_multiply_add(found_7y, t2cz, ek_f32x8_fmul(found_4k, t6tr)));
-					ek_f32x8 t2eu = ek_load_f32x8(arranged + t1hn + 480u);
-					ek_f32x8 sums_7x = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_23, t2eu, sum_0t), t2ll, sums_8b);
-					uint32_t word_8w = ek_load_u32(matrix_ + memory_01 + 16u);
-					ek_u32x8 window_92 = ek_u32x8_splat(word_8w);
-					ek_u32x8 fields_1k = ek_u32x8_ushr(window_92, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_6h = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1k);
-					ek_u32x8 fields_3j = ek_u32x8_ushr(window_92, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_1i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3j);
-					ek_u32x8 fields_8p = ek_u32x8_ushr(window_92, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_8m = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8p);
-					ek_u32x8 fields_3i = ek_u32x8_ushr(window_92, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_0l = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3i);
-					ek_f32x8 t159 = ek_load_f32x8(arranged + t1hn + 512u);
-					ek_f32x8 t7zz = ek_load_f32x8(arranged + t1hn + 544u);
-					ek_f32x8 t3gu = ek_load_f32x8(arranged + t1hn + 576u);
-					ek_f32x8 sum_6d = ek_f32x8_multiply_add(found_8m, t3gu, ek_f32x8_multiply_add(found_1i, t7zz, ek_f32x8_fmul(found_6h, t159)));
-					ek_f32x8 t98e = ek_load_f32x8(arranged + t1hn + 608u);
-					ek_f32x8 sums_57 = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_0l, t98e, sum_6d), t2ll, sums_7x);
-					uint32_t word_3j = ek_load_u32(matrix_ + memory_01 + 20u);
-					ek_u32x8 window_4c = ek_u32x8_splat(word_3j);
-					ek_u32x8 fields_5v = ek_u32x8_ushr(window_4c, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_31 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_5v);
-					ek_u32x8 fields_7n = ek_u32x8_ushr(window_4c, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_46 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7n);
-					ek_u32x8 fields_58 = ek_u32x8_ushr(window_4c, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_9y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_58);
-					ek_u32x8 fields_9c = ek_u32x8_ushr(window_4c, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_97 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_9c);
-					ek_f32x8 t7q0 = ek_load_f32x8(arranged + t1hn + 640u);
-					ek_f32x8 t1f6 = ek_load_f32x8(arranged + t1hn + 672u);
-					ek_f32x8 t4ws = ek_load_f32x8(arranged + t1hn + 704u);
-					ek_f32x8 sum_5s = ek_f32x8_multiply_add(found_9y, t4ws, ek_f32x8_multiply_add(found_46, t1f6, ek_f32x8_fmul(found_31, t7q0)));
-					ek_f32x8 t63r = ek_load_f32x8(arranged + t1hn + 736u);
-					ek_f32x8 sums_5w = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_97, t63r, sum_5s), t2ll, sums_57);
-					uint32_t word_6f = ek_load_u32(matrix_ + memory_01 + 24u);
-					ek_u32x8 window_52 = ek_u32x8_splat(word_6f);
-					ek_u32x8 fields_2i = ek_u32x8_ushr(window_52, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_2w = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2i);
-					ek_u32x8 fields_34 = ek_u32x8_ushr(window_52, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_65 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_34);
-					ek_u32x8 fields_1j = ek_u32x8_ushr(window_52, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_9v = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1j);
-					ek_u32x8 fields_2s = ek_u32x8_ushr(window_52, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_2f = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2s);
-					ek_f32x8 t77h = ek_load_f32x8(arranged + t1hn + 768u);
-					ek_f32x8 t3n2 = ek_load_f32x8(arranged + t1hn + 800u);
-					ek_f32x8 t13n = ek_load_f32x8(arranged + t1hn + 832u);
-					ek_f32x8 sum_0l = ek_f32x8_multiply_add(found_9v, t13n, ek_f32x8_multiply_add(found_65, t3n2, ek_f32x8_fmul(found_2w, t77h)));
-					ek_f32x8 t2gv = ek_load_f32x8(arranged + t1hn + 864u);
-					ek_f32x8 sums_3y = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_2f, t2gv, sum_0l), t2ll, sums_5w);
-					uint32_t word_5m = ek_load_u32(matrix_ + memory_01 + 28u);
-					ek_u32x8 window_4b = ek_u32x8_splat(word_5m);
-					ek_u32x8 fields_2v = ek_u32x8_ushr(window_4b, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
-					ek_f32x8 found_5v = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2v);
-					ek_u32x8 fields_2a = ek_u32x8_ushr(window_4b, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
-					ek_f32x8 found_3s = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2a);
-					ek_u32x8 fields_8t = ek_u32x8_ushr(window_4b, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
-					ek_f32x8 found_50 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8t);
-					ek_u32x8 fields_68 = ek_u32x8_ushr(window_4b, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
-					ek_f32x8 found_7m = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_68);
-					ek_f32x8 t5g8 = ek_load_f32x8(arranged + t1hn + 896u);
-					ek_f32x8 t7e1 = ek_load_f32x8(arranged + t1hn + 928u);
-					ek_f32x8 t2xc = ek_load_f32x8(arranged + t1hn + 960u);
-					ek_f32x8 sum_7s = ek_f32x8_multiply_add(found_50, t2xc, ek_f32x8_multiply_add(found_3s, t7e1, ek_f32x8_fmul(found_5v, t5g8)));
-					ek_f32x8 t50c = ek_load_f32x8(arranged + t1hn + 992u);
-					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_7m, t50c, sum_7s), t2ll, sums_3y);
+					ek_u32x8 fields_94 = ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_0c = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_94);
+					ek_u32x8 fields_37 = ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_59 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_37);
+					ek_u32x8 fields_99 = ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_8l = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_99);
+					ek_f32x8 t2tc = ek_load_f32x8(arranged + t9em);
+					ek_f32x8 t7wo = ek_load_f32x8(arranged + t9em + 32u);
+					ek_f32x8 t2qt = ek_load_f32x8(arranged + t9em + 64u);
+					ek_f32x8 sum = ek_f32x8_multiply_add(found_59, t2qt, ek_f32x8_multiply_add(found_0c, t7wo, ek_f32x8_fmul(found, t2tc)));
+					ek_f32x8 t97c = ek_load_f32x8(arranged + t9em + 96u);
+					uint32_t t63l = ek_load_u16(matrix_ + memory_1u + 32u);
+					ek_f32x8 t5ek = ek_f32x8_splat(ek_float(t63l << 16u) * 0.0048957583f);
+					ek_f32x8 sums_1n = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_8l, t97c, sum), t5ek, sums);
+					uint32_t word_97 = ek_load_u32(matrix_ + memory_1u + 4u);
+					ek_u32x8 window_9o = ek_u32x8_splat(word_97);
+					ek_u32x8 fields_3s = ek_u32x8_ushr(window_9o, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_13 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3s);
+					ek_u32x8 fields_2d = ek_u32x8_ushr(window_9o, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_0r = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2d);
+					ek_u32x8 fields_6y = ek_u32x8_ushr(window_9o, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_2i = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6y);
+					ek_u32x8 fields_30 = ek_u32x8_ushr(window_9o, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_07 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_30);
+					ek_f32x8 t2ph = ek_load_f32x8(arranged + t9em + 128u);
+					ek_f32x8 t23e = ek_load_f32x8(arranged + t9em + 160u);
+					ek_f32x8 t2zl = ek_load_f32x8(arranged + t9em + 192u);
+					ek_f32x8 sum_4m = ek_f32x8_multiply_add(found_2i, t2zl, ek_f32x8_multiply_add(found_0r, t23e, ek_f32x8_fmul(found_13, t2ph)));
+					ek_f32x8 t1di = ek_load_f32x8(arranged + t9em + 224u);
+					ek_f32x8 sums_5c = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_07, t1di, sum_4m), t5ek, sums_1n);
+					uint32_t word_73 = ek_load_u32(matrix_ + memory_1u + 8u);
+					ek_u32x8 window_1n = ek_u32x8_splat(word_73);
+					ek_u32x8 fields_19 = ek_u32x8_ushr(window_1n, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_06 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_19);
+					ek_u32x8 fields_0e = ek_u32x8_ushr(window_1n, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_9r = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0e);
+					ek_u32x8 fields_4b = ek_u32x8_ushr(window_1n, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_80 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4b);
+					ek_u32x8 fields_3p = ek_u32x8_ushr(window_1n, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_3d = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3p);
+					ek_f32x8 t26i = ek_load_f32x8(arranged + t9em + 256u);
+					ek_f32x8 t9vw = ek_load_f32x8(arranged + t9em + 288u);
+					ek_f32x8 t0ts = ek_load_f32x8(arranged + t9em + 320u);
+					ek_f32x8 sum_0f = ek_f32x8_multiply_add(found_80, t0ts, ek_f32x8_multiply_add(found_9r, t9vw, ek_f32x8_fmul(found_06, t26i)));
+					ek_f32x8 t35g = ek_load_f32x8(arranged + t9em + 352u);
+					ek_f32x8 sums_3w = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_3d, t35g, sum_0f), t5ek, sums_5c);
+					uint32_t word_51 = ek_load_u32(matrix_ + memory_1u + 12u);
+					ek_u32x8 window_7i = ek_u32x8_splat(word_51);
+					ek_u32x8 fields_9r = ek_u32x8_ushr(window_7i, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_1v = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_9r);
+					ek_u32x8 fields_4w = ek_u32x8_ushr(window_7i, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_94 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_4w);
+					ek_u32x8 fields_13 = ek_u32x8_ushr(window_7i, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_3z = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_13);
+					ek_u32x8 fields_77 = ek_u32x8_ushr(window_7i, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_5n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_77);
+					ek_f32x8 t6t3 = ek_load_f32x8(arranged + t9em + 384u);
+					ek_f32x8 t8fy = ek_load_f32x8(arranged + t9em + 416u);
+					ek_f32x8 t3jy = ek_load_f32x8(arranged + t9em + 448u);
+					ek_f32x8 sum_6k = ek_f32x8_multiply_add(found_3z, t3jy, ek_f32x8_multiply_add(found_94, t8fy, ek_f32x8_fmul(found_1v, t6t3)));
+					ek_f32x8 t8gw = ek_load_f32x8(arranged + t9em + 480u);
+					ek_f32x8 sums_2x = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5n, t8gw, sum_6k), t5ek, sums_3w);
+					uint32_t word_9y = ek_load_u32(matrix_ + memory_1u + 16u);
+					ek_u32x8 window_9r = ek_u32x8_splat(word_9y);
+					ek_u32x8 fields_0z = ek_u32x8_ushr(window_9r, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_1n = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0z);
+					ek_u32x8 fields_3g = ek_u32x8_ushr(window_9r, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_7s = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_3g);
+					ek_u32x8 fields_6u = ek_u32x8_ushr(window_9r, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_11 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6u);
+					ek_u32x8 fields_33 = ek_u32x8_ushr(window_9r, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_6p = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_33);
+					ek_f32x8 t936 = ek_load_f32x8(arranged + t9em + 512u);
+					ek_f32x8 t783 = ek_load_f32x8(arranged + t9em + 544u);
+					ek_f32x8 t19w = ek_load_f32x8(arranged + t9em + 576u);
+					ek_f32x8 sum_1q = ek_f32x8_multiply_add(found_11, t19w, ek_f32x8_multiply_add(found_7s, t783, ek_f32x8_fmul(found_1n, t936)));
+					ek_f32x8 t5h3 = ek_load_f32x8(arranged + t9em + 608u);
+					ek_f32x8 sums_3d = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_6p, t5h3, sum_1q), t5ek, sums_2x);
+					uint32_t word_4x = ek_load_u32(matrix_ + memory_1u + 20u);
+					ek_u32x8 window_58 = ek_u32x8_splat(word_4x);
+					ek_u32x8 fields_2z = ek_u32x8_ushr(window_58, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_6e = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_2z);
+					ek_u32x8 fields_1b = ek_u32x8_ushr(window_58, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_5r = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_1b);
+					ek_u32x8 fields_8o = ek_u32x8_ushr(window_58, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_7x = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_8o);
+					ek_u32x8 fields_0h = ek_u32x8_ushr(window_58, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_6k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0h);
+					ek_f32x8 t6yl = ek_load_f32x8(arranged + t9em + 640u);
+					ek_f32x8 t1xp = ek_load_f32x8(arranged + t9em + 672u);
+					ek_f32x8 t58q = ek_load_f32x8(arranged + t9em + 704u);
+					ek_f32x8 sum_1a = ek_f32x8_multiply_add(found_7x, t58q, ek_f32x8_multiply_add(found_5r, t1xp, ek_f32x8_fmul(found_6e, t6yl)));
+					ek_f32x8 t498 = ek_load_f32x8(arranged + t9em + 736u);
+					ek_f32x8 sums_9b = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_6k, t498, sum_1a), t5ek, sums_3d);
+					uint32_t word_8i = ek_load_u32(matrix_ + memory_1u + 24u);
+					ek_u32x8 window_15 = ek_u32x8_splat(word_8i);
+					ek_u32x8 fields_67 = ek_u32x8_ushr(window_15, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_7y = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_67);
+					ek_u32x8 fields_6r = ek_u32x8_ushr(window_15, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_15 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_6r);
+					ek_u32x8 fields_14 = ek_u32x8_ushr(window_15, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_89 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_14);
+					ek_u32x8 fields_0w = ek_u32x8_ushr(window_15, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_5k = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_0w);
+					ek_f32x8 t7zy = ek_load_f32x8(arranged + t9em + 768u);
+					ek_f32x8 t6g3 = ek_load_f32x8(arranged + t9em + 800u);
+					ek_f32x8 t8rx = ek_load_f32x8(arranged + t9em + 832u);
+					ek_f32x8 sum_6s = ek_f32x8_multiply_add(found_89, t8rx, ek_f32x8_multiply_add(found_15, t6g3, ek_f32x8_fmul(found_7y, t7zy)));
+					ek_f32x8 t7xd = ek_load_f32x8(arranged + t9em + 864u);
+					ek_f32x8 sums_6t = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_5k, t7xd, sum_6s), t5ek, sums_9b);
+					uint32_t word_0w = ek_load_u32(matrix_ + memory_1u + 28u);
+					ek_u32x8 window_35 = ek_u32x8_splat(word_0w);
+					ek_u32x8 fields_47 = ek_u32x8_ushr(window_35, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u));
+					ek_f32x8 found_50 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_47);
+					ek_u32x8 fields_9x = ek_u32x8_ushr(window_35, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u));
+					ek_f32x8 found_72 = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_9x);
+					ek_u32x8 fields_29 = ek_u32x8_ushr(window_35, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u));
+					ek_f32x8 found_7l = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_29);
+					ek_u32x8 fields_7h = ek_u32x8_ushr(window_35, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u));
+					ek_f32x8 found_2o = ek_f32x8_permute(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), fields_7h);
+					ek_f32x8 t2rx = ek_load_f32x8(arranged + t9em + 896u);
+					ek_f32x8 t3re = ek_load_f32x8(arranged + t9em + 928u);
+					ek_f32x8 t9e5 = ek_load_f32x8(arranged + t9em + 960u);
+					ek_f32x8 sum_7t = ek_f32x8_multiply_add(found_7l, t9e5, ek_f32x8_multiply_add(found_72, t3re, ek_f32x8_fmul(found_50, t2rx)));
+					ek_f32x8 t17y = ek_load_f32x8(arranged + t9em + 992u);
+					sums = ek_f32x8_multiply_add(ek_f32x8_multiply_add(found_2o, t17y, sum_7t), t5ek, sums_6t);
 				}
-				ek_f32x8 t5cx = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
-				ek_f32x8 t4un = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t5cx);
-				ek_store_f32x8(products, ek_f32x8_half_sums(t4un, ek_f32x8_pair_sums(t5cx, t5cx)));
-				uint32_t i_67 = 0u;
+				ek_f32x8 t766 = ek_f32x8_pair_sums(ek_f32x8_splat(0.0f), ek_f32x8_splat(0.0f));
+				ek_f32x8 t0ew = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, ek_f32x8_splat(0.0f)), t766);
+				ek_store_f32x8(products, ek_f32x8_half_sums(t0ew, ek_f32x8_pair_sums(t766, t766)));
+				uint32_t i_80 = 0u;
 				while (true) {
-					uint32_t t8r3 = n_columns - group_y;
-					if (i_67 >= ((t8r3 > 1u) ? 1u : t8r3)) break;
-					uint32_t to = y_3z + (((group_y + i_67) * y_column_stride + row) << 2u);
-					float t42b = 0.0f;
-					if (t6rz) {
-						float t9pk = ek_load_f32(y + to);
-						t42b = t9pk;
+					uint32_t t2u4 = n_columns - group_y;
+					if (i_80 >= ((t2u4 > 1u) ? 1u : t2u4)) break;
+					uint32_t to = y_3q + (((group_y + i_80) * y_column_stride + row) << 2u);
+					float t7gl = 0.0f;
+					if (t7n4) {
+						float t9hq = ek_load_f32(y + to);
+						t7gl = t9hq;
 					}
-					float t9rx = ek_load_f32(products + (i_67 << 2u));
-					ek_store_f32(y + to, t42b + t9rx + 0.0f);
-					i_67 += 1u;
+					float t5ae = ek_load_f32(products + (i_80 << 2u));
+					ek_store_f32(y + to, t7gl + t5ae + 0.0f);
+					i_80 += 1u;
 				}
 			}
 			done += 64u;
@@ -370,9 +370,9 @@ void mul_mv_qjl1_256_stored_cpu(void *const *buffers, const uint32_t *scalars, c
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 2), scalars[18],
-			scalars[7], scalars[8], scalars[9], scalars[16], scalars[17], scalars[10], scalars[11],
-			scalars[12], scalars[13], scalars[14], scalars[15], ek_group(group, grid, 0), scalars[19],
-			scalars[0], scalars[1], ek_group(group, grid, 1), scalars[2], scalars[5], scalars[3],
-			scalars[6]);
+		ek_mul_mv_qjl1_256_stored_cpu(buffers[0], buffers[2], buffers[3], buffers[4],
+			ek_group(group, grid, 2), scalars[18], scalars[7], scalars[8], scalars[9], scalars[16],
+			scalars[17], scalars[10], scalars[11], scalars[12], scalars[13], scalars[14], scalars[15],
+			ek_group(group, grid, 0), scalars[19], scalars[0], scalars[1], ek_group(group, grid, 1),
+			scalars[2], scalars[5], scalars[3], scalars[6]);
 }

@@ -145,42 +145,42 @@ EK_PORTABLE ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 		b.e[0] + b.e[4], b.e[1] + b.e[5], b.e[2] + b.e[6], b.e[3] + b.e[7]}};
 }
 
-static void ek_workgroup(const unsigned char *restrict q, const unsigned char *restrict k,
-	unsigned char *restrict scores, uint32_t splits, uint32_t group_x, uint32_t rows, uint32_t group,
-	uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride, uint32_t group_z,
-	uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y, uint32_t n_tokens,
-	uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
+static void ek_score_q4_polar_d128_qstored_cpu(const unsigned char *restrict q,
+	const unsigned char *restrict k, unsigned char *restrict scores, uint32_t splits, uint32_t group_x,
+	uint32_t rows, uint32_t group, uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride,
+	uint32_t group_z, uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y,
+	uint32_t n_tokens, uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
 	_Alignas(32) unsigned char arranged[2048u];
 	_Alignas(16) unsigned char query[512u];
 
 	for (uint32_t row = 0u; row < 4u; row += 1u) {
-		bool t9ps = splits == 0u;
-		uint32_t t7xr = group_x / (t9ps ? 1u : splits);
-		uint32_t t5sc = ((t9ps ? 0u : t7xr) << 2u) + row;
-		uint32_t t5ta = rows - 1u;
-		uint32_t row_80 = (t5sc < t5ta) ? t5sc : t5ta;
-		bool t0f3 = group == 0u;
-		uint32_t t3ez = row_80 / (t0f3 ? 1u : group);
-		uint32_t position = t0f3 ? 0u : t3ez;
-		uint32_t t255 = (group_y * kv_heads * group + (row_80 - position * group)) * queries_head_stride;
-		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t255) << 2u;
+		bool t392 = splits == 0u;
+		uint32_t t7vq = group_x / (t392 ? 1u : splits);
+		uint32_t t8ii = ((t392 ? 0u : t7vq) << 2u) + row;
+		uint32_t t2rw = rows - 1u;
+		uint32_t row_5w = (t8ii < t2rw) ? t8ii : t2rw;
+		bool t81g = group == 0u;
+		uint32_t t99i = row_5w / (t81g ? 1u : group);
+		uint32_t position = t81g ? 0u : t99i;
+		uint32_t t8xg = (group_y * kv_heads * group + (row_5w - position * group)) * queries_head_stride;
+		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t8xg) << 2u;
 		for (uint32_t i = 0u; i < 128u; i += 1u) {
-			uint32_t t9p5 = i << 2u;
-			float t5kw = ek_load_f32(q + (given + t9p5));
-			ek_store_f32(query + t9p5, t5kw);
+			uint32_t t9ln = i << 2u;
+			float t12b = ek_load_f32(q + (given + t9ln));
+			ek_store_f32(query + t9ln, t12b);
 		}
-		uint32_t t2yj = row << 9u;
-		uint32_t i_49 = 0u;
+		uint32_t t2w3 = row << 9u;
+		uint32_t i_1r = 0u;
 		while (true) {
-			bool t8eu = i_49 < 128u;
-			if (!t8eu) break;
-			float t23y = 0.0f;
-			if (t8eu) {
-				float t1og = ek_load_f32(query + (((i_49 & 0xffffff80u) + ((i_49 & 0x60u) + (i_49 & 0x1fu))) << 2u));
-				t23y = t1og;
+			bool t0xe = i_1r < 128u;
+			if (!t0xe) break;
+			float t9o9 = 0.0f;
+			if (t0xe) {
+				float t2g1 = ek_load_f32(query + (((i_1r & 0xffffff80u) + ((i_1r & 0x60u) + (i_1r & 0x1fu))) << 2u));
+				t9o9 = t2g1;
 			}
-			ek_store_f32(arranged + (t2yj + (i_49 << 2u)), t23y);
-			i_49 += 1u;
+			ek_store_f32(arranged + (t2w3 + (i_1r << 2u)), t9o9);
+			i_1r += 1u;
 		}
 	}
 	bool t19g = splits == 0u;
@@ -219,129 +219,129 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t t5vm = first_01 + length;
 	uint32_t end = (t5vm < n_tokens) ? t5vm : n_tokens;
 	for (uint32_t token = first_01; token < end; token += 2u) {
-		uint32_t t54u = token + 1u;
-		uint32_t t7vw = end - 1u;
-		uint32_t other = (t54u < t7vw) ? t54u : t7vw;
-		uint32_t t1i9 = group_y * cache_head_stride + group_z * cache_batch_stride;
-		uint32_t rows_0k = t1i9 + token * row_stride;
-		uint32_t t60l = row_stride << 4u;
-		uint32_t t2ap = rows_0k + t60l;
-		ek_prefetch(k, t2ap);
-		ek_prefetch(k, t2ap + 64u);
-		ek_prefetch(k, t2ap + 81u);
-		uint32_t rows_1t = t1i9 + other * row_stride;
-		uint32_t t6eq = rows_1t + t60l;
-		ek_prefetch(k, t6eq);
-		ek_prefetch(k, t6eq + 64u);
-		ek_prefetch(k, t6eq + 81u);
+		uint32_t t2cw = token + 1u;
+		uint32_t t6dl = end - 1u;
+		uint32_t tokens = (t2cw < t6dl) ? t2cw : t6dl;
+		uint32_t t9qg = group_y * cache_head_stride + group_z * cache_batch_stride;
+		uint32_t key_rows = t9qg + token * row_stride;
+		uint32_t t4io = row_stride << 4u;
+		uint32_t t3yb = key_rows + t4io;
+		ek_prefetch(k, t3yb);
+		ek_prefetch(k, t3yb + 64u);
+		ek_prefetch(k, t3yb + 81u);
+		uint32_t key_rows_3h = t9qg + tokens * row_stride;
+		uint32_t t612 = key_rows_3h + t4io;
+		ek_prefetch(k, t612);
+		ek_prefetch(k, t612 + 64u);
+		ek_prefetch(k, t612 + 81u);
 		ek_f32x8 sums = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0y = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7i = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0m = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_2g = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7c = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_9z = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_6l = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_28 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_77 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_3o = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_5k = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_0a = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_39 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_8b = ek_f32x8_splat(0.0f);
 		for (uint32_t run = 0u; run < 4u; run += 1u) {
-			uint32_t t3z3 = (run >> 2u) * 82u;
-			uint32_t t1g6 = ek_load_u16(k + (rows_0k + t3z3));
-			uint32_t magnitude = t1g6 & 0x7fffu;
+			uint32_t t6tz = (run >> 2u) * 82u;
+			uint32_t t9de = ek_load_u16(k + (key_rows + t6tz));
+			uint32_t magnitude = t9de & 0x7fffu;
 			uint32_t bits = ek_bits((float)magnitude * 5.9604645e-08f);
-			uint32_t t4vz = ((t1g6 << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
-			float x = ek_float(((t1g6 << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t4vz));
-			ek_f32x8 t4a1 = ek_f32x8_splat(x * 0.0078125f);
-			uint32_t t5ci = run << 7u;
-			uint32_t t901 = t3z3 + ((run << 4u) & 0x30u);
-			uint32_t t24n = rows_0k + t901;
-			uint32_t word = ek_load_u32(k + (t24n + 2u));
+			uint32_t t1hu = ((t9de << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x = ek_float(((t9de << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t1hu));
+			ek_f32x8 t5sa = ek_f32x8_splat(x * 0.0078125f);
+			uint32_t t4rs = run << 7u;
+			uint32_t t4c8 = t6tz + ((run << 4u) & 0x30u);
+			uint32_t t1kr = key_rows + t4c8;
+			uint32_t word = ek_load_u32(k + (t1kr + 2u));
 			ek_u32x8 fields = ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_f32x8 t6cn = ek_f32x8_fmul(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), t4a1);
-			ek_f32x8 t662 = ek_f32x8_fmul(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), t4a1);
-			ek_u32x8 t0gz = ek_u32x8_shl(fields, ek_u32x8_splat(28u));
-			ek_f32x8 found = ek_f32x8_blend(t0gz, ek_f32x8_permute(t662, fields), ek_f32x8_permute(t6cn, fields));
-			ek_f32x8 t4qa = ek_load_f32x8(arranged + t5ci);
-			ek_f32x8 t4oo = ek_load_f32x8(arranged + t5ci + 512u);
-			ek_f32x8 t9j6 = ek_load_f32x8(arranged + t5ci + 1024u);
-			ek_f32x8 t6zs = ek_load_f32x8(arranged + t5ci + 1536u);
-			uint32_t t0gb = ek_load_u16(k + (rows_1t + t3z3));
-			uint32_t magnitude_85 = t0gb & 0x7fffu;
-			uint32_t bits_16 = ek_bits((float)magnitude_85 * 5.9604645e-08f);
-			uint32_t t065 = ((t0gb << 13u) & 0xfffe000u) + ((magnitude_85 >= 31744u) ? 0x70000000u : 0x38000000u);
-			float x_0g = ek_float(((t0gb << 16u) & 0x80000000u) | ((magnitude_85 < 1024u) ? bits_16 : t065));
-			ek_f32x8 t2ya = ek_f32x8_splat(x_0g * 0.0078125f);
-			uint32_t t55z = rows_1t + t901;
-			uint32_t word_6s = ek_load_u32(k + (t55z + 2u));
-			ek_u32x8 fields_02 = ek_u32x8_ushr(ek_u32x8_splat(word_6s), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_f32x8 t68f = ek_f32x8_fmul(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), t2ya);
-			ek_f32x8 t7e7 = ek_f32x8_fmul(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), t2ya);
-			ek_u32x8 t8t5 = ek_u32x8_shl(fields_02, ek_u32x8_splat(28u));
-			ek_f32x8 found_26 = ek_f32x8_blend(t8t5, ek_f32x8_permute(t7e7, fields_02), ek_f32x8_permute(t68f, fields_02));
-			uint32_t word_07 = ek_load_u32(k + (t24n + 2u) + 4u);
-			ek_u32x8 fields_9s = ek_u32x8_ushr(ek_u32x8_splat(word_07), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t0kf = ek_u32x8_shl(fields_9s, ek_u32x8_splat(28u));
-			ek_f32x8 found_43 = ek_f32x8_blend(t0kf, ek_f32x8_permute(t662, fields_9s), ek_f32x8_permute(t6cn, fields_9s));
-			ek_f32x8 t2id = ek_load_f32x8(arranged + t5ci + 32u);
-			ek_f32x8 sums_3t = ek_f32x8_multiply_add(found_43, t2id, ek_f32x8_multiply_add(found, t4qa, sums));
-			ek_f32x8 t279 = ek_load_f32x8(arranged + t5ci + 544u);
-			ek_f32x8 sums_63 = ek_f32x8_multiply_add(found_43, t279, ek_f32x8_multiply_add(found, t4oo, sums_0y));
-			ek_f32x8 t9oz = ek_load_f32x8(arranged + t5ci + 1056u);
-			ek_f32x8 sums_5j = ek_f32x8_multiply_add(found_43, t9oz, ek_f32x8_multiply_add(found, t9j6, sums_7i));
-			ek_f32x8 t0si = ek_load_f32x8(arranged + t5ci + 1568u);
-			ek_f32x8 sums_9x = ek_f32x8_multiply_add(found_43, t0si, ek_f32x8_multiply_add(found, t6zs, sums_0m));
-			uint32_t word_1u = ek_load_u32(k + (t55z + 2u) + 4u);
-			ek_u32x8 fields_2i = ek_u32x8_ushr(ek_u32x8_splat(word_1u), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t8nz = ek_u32x8_shl(fields_2i, ek_u32x8_splat(28u));
-			ek_f32x8 found_3x = ek_f32x8_blend(t8nz, ek_f32x8_permute(t7e7, fields_2i), ek_f32x8_permute(t68f, fields_2i));
-			ek_f32x8 sums_9t = ek_f32x8_multiply_add(found_3x, t2id, ek_f32x8_multiply_add(found_26, t4qa, sums_2g));
-			ek_f32x8 sums_4r = ek_f32x8_multiply_add(found_3x, t279, ek_f32x8_multiply_add(found_26, t4oo, sums_7c));
-			ek_f32x8 sums_47 = ek_f32x8_multiply_add(found_3x, t9oz, ek_f32x8_multiply_add(found_26, t9j6, sums_9z));
-			ek_f32x8 sums_6g = ek_f32x8_multiply_add(found_3x, t0si, ek_f32x8_multiply_add(found_26, t6zs, sums_6l));
-			uint32_t word_1g = ek_load_u32(k + (t24n + 2u) + 8u);
-			ek_u32x8 fields_87 = ek_u32x8_ushr(ek_u32x8_splat(word_1g), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t65x = ek_u32x8_shl(fields_87, ek_u32x8_splat(28u));
-			ek_f32x8 found_28 = ek_f32x8_blend(t65x, ek_f32x8_permute(t662, fields_87), ek_f32x8_permute(t6cn, fields_87));
-			ek_f32x8 t6jj = ek_load_f32x8(arranged + t5ci + 64u);
-			ek_f32x8 t9d7 = ek_load_f32x8(arranged + t5ci + 576u);
-			ek_f32x8 t3p8 = ek_load_f32x8(arranged + t5ci + 1088u);
-			ek_f32x8 t0r1 = ek_load_f32x8(arranged + t5ci + 1600u);
-			uint32_t word_7p = ek_load_u32(k + (t55z + 2u) + 8u);
-			ek_u32x8 fields_7p = ek_u32x8_ushr(ek_u32x8_splat(word_7p), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t32b = ek_u32x8_shl(fields_7p, ek_u32x8_splat(28u));
-			ek_f32x8 found_83 = ek_f32x8_blend(t32b, ek_f32x8_permute(t7e7, fields_7p), ek_f32x8_permute(t68f, fields_7p));
-			uint32_t word_68 = ek_load_u32(k + (t24n + 2u) + 12u);
-			ek_u32x8 fields_2b = ek_u32x8_ushr(ek_u32x8_splat(word_68), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t85c = ek_u32x8_shl(fields_2b, ek_u32x8_splat(28u));
-			ek_f32x8 found_1l = ek_f32x8_blend(t85c, ek_f32x8_permute(t662, fields_2b), ek_f32x8_permute(t6cn, fields_2b));
-			ek_f32x8 t9pq = ek_load_f32x8(arranged + t5ci + 96u);
-			ek_f32x8 t4tu = ek_load_f32x8(arranged + t5ci + 608u);
-			ek_f32x8 t92g = ek_load_f32x8(arranged + t5ci + 1120u);
-			ek_f32x8 t3ht = ek_load_f32x8(arranged + t5ci + 1632u);
-			uint32_t word_4j = ek_load_u32(k + (t55z + 2u) + 12u);
-			ek_u32x8 fields_23 = ek_u32x8_ushr(ek_u32x8_splat(word_4j), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
-			ek_u32x8 t2zp = ek_u32x8_shl(fields_23, ek_u32x8_splat(28u));
-			ek_f32x8 found_2j = ek_f32x8_blend(t2zp, ek_f32x8_permute(t7e7, fields_23), ek_f32x8_permute(t68f, fields_23));
-			sums = ek_f32x8_multiply_add(found_1l, t9pq, ek_f32x8_multiply_add(found_28, t6jj, sums_3t));
-			sums_0y = ek_f32x8_multiply_add(found_1l, t4tu, ek_f32x8_multiply_add(found_28, t9d7, sums_63));
-			sums_7i = ek_f32x8_multiply_add(found_1l, t92g, ek_f32x8_multiply_add(found_28, t3p8, sums_5j));
-			sums_0m = ek_f32x8_multiply_add(found_1l, t3ht, ek_f32x8_multiply_add(found_28, t0r1, sums_9x));
-			sums_2g = ek_f32x8_multiply_add(found_2j, t9pq, ek_f32x8_multiply_add(found_83, t6jj, sums_9t));
-			sums_7c = ek_f32x8_multiply_add(found_2j, t4tu, ek_f32x8_multiply_add(found_83, t9d7, sums_4r));
-			sums_9z = ek_f32x8_multiply_add(found_2j, t92g, ek_f32x8_multiply_add(found_83, t3p8, sums_47));
-			sums_6l = ek_f32x8_multiply_add(found_2j, t3ht, ek_f32x8_multiply_add(found_83, t0r1, sums_6g));
+			ek_f32x8 t2nk = ek_f32x8_fmul(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), t5sa);
+			ek_f32x8 t563 = ek_f32x8_fmul(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), t5sa);
+			ek_u32x8 t0n6 = ek_u32x8_shl(fields, ek_u32x8_splat(28u));
+			ek_f32x8 found = ek_f32x8_blend(t0n6, ek_f32x8_permute(t563, fields), ek_f32x8_permute(t2nk, fields));
+			ek_f32x8 t45l = ek_load_f32x8(arranged + t4rs);
+			ek_f32x8 t4p2 = ek_load_f32x8(arranged + t4rs + 512u);
+			ek_f32x8 t3q7 = ek_load_f32x8(arranged + t4rs + 1024u);
+			ek_f32x8 t7uq = ek_load_f32x8(arranged + t4rs + 1536u);
+			uint32_t t9qx = ek_load_u16(k + (key_rows_3h + t6tz));
+			uint32_t magnitude_7d = t9qx & 0x7fffu;
+			uint32_t bits_4p = ek_bits((float)magnitude_7d * 5.9604645e-08f);
+			uint32_t t4p0 = ((t9qx << 13u) & 0xfffe000u) + ((magnitude_7d >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_0i = ek_float(((t9qx << 16u) & 0x80000000u) | ((magnitude_7d < 1024u) ? bits_4p : t4p0));
+			ek_f32x8 t1v1 = ek_f32x8_splat(x_0i * 0.0078125f);
+			uint32_t t1lw = key_rows_3h + t4c8;
+			uint32_t word_6m = ek_load_u32(k + (t1lw + 2u));
+			ek_u32x8 fields_0m = ek_u32x8_ushr(ek_u32x8_splat(word_6m), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_f32x8 t4il = ek_f32x8_fmul(ek_f32x8_compose(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f), t1v1);
+			ek_f32x8 t2v9 = ek_f32x8_fmul(ek_f32x8_compose(0.13175778f, 0.3978971f, 0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f), t1v1);
+			ek_u32x8 t24q = ek_u32x8_shl(fields_0m, ek_u32x8_splat(28u));
+			ek_f32x8 found_3d = ek_f32x8_blend(t24q, ek_f32x8_permute(t2v9, fields_0m), ek_f32x8_permute(t4il, fields_0m));
+			uint32_t word_55 = ek_load_u32(k + (t1kr + 2u) + 4u);
+			ek_u32x8 fields_4r = ek_u32x8_ushr(ek_u32x8_splat(word_55), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t5rn = ek_u32x8_shl(fields_4r, ek_u32x8_splat(28u));
+			ek_f32x8 found_42 = ek_f32x8_blend(t5rn, ek_f32x8_permute(t563, fields_4r), ek_f32x8_permute(t2nk, fields_4r));
+			ek_f32x8 t63b = ek_load_f32x8(arranged + t4rs + 32u);
+			ek_f32x8 sums_4j = ek_f32x8_multiply_add(found_42, t63b, ek_f32x8_multiply_add(found, t45l, sums));
+			ek_f32x8 t9u8 = ek_load_f32x8(arranged + t4rs + 544u);
+			ek_f32x8 sums_67 = ek_f32x8_multiply_add(found_42, t9u8, ek_f32x8_multiply_add(found, t4p2, sums_28));
+			ek_f32x8 t4j0 = ek_load_f32x8(arranged + t4rs + 1056u);
+			ek_f32x8 sums_3h = ek_f32x8_multiply_add(found_42, t4j0, ek_f32x8_multiply_add(found, t3q7, sums_77));
+			ek_f32x8 t5zm = ek_load_f32x8(arranged + t4rs + 1568u);
+			ek_f32x8 sums_26 = ek_f32x8_multiply_add(found_42, t5zm, ek_f32x8_multiply_add(found, t7uq, sums_3o));
+			uint32_t word_0f = ek_load_u32(k + (t1lw + 2u) + 4u);
+			ek_u32x8 fields_0n = ek_u32x8_ushr(ek_u32x8_splat(word_0f), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t9x0 = ek_u32x8_shl(fields_0n, ek_u32x8_splat(28u));
+			ek_f32x8 found_4y = ek_f32x8_blend(t9x0, ek_f32x8_permute(t2v9, fields_0n), ek_f32x8_permute(t4il, fields_0n));
+			ek_f32x8 sums_2j = ek_f32x8_multiply_add(found_4y, t63b, ek_f32x8_multiply_add(found_3d, t45l, sums_5k));
+			ek_f32x8 sums_19 = ek_f32x8_multiply_add(found_4y, t9u8, ek_f32x8_multiply_add(found_3d, t4p2, sums_0a));
+			ek_f32x8 sums_32 = ek_f32x8_multiply_add(found_4y, t4j0, ek_f32x8_multiply_add(found_3d, t3q7, sums_39));
+			ek_f32x8 sums_4k = ek_f32x8_multiply_add(found_4y, t5zm, ek_f32x8_multiply_add(found_3d, t7uq, sums_8b));
+			uint32_t word_50 = ek_load_u32(k + (t1kr + 2u) + 8u);
+			ek_u32x8 fields_6w = ek_u32x8_ushr(ek_u32x8_splat(word_50), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t6ns = ek_u32x8_shl(fields_6w, ek_u32x8_splat(28u));
+			ek_f32x8 found_4e = ek_f32x8_blend(t6ns, ek_f32x8_permute(t563, fields_6w), ek_f32x8_permute(t2nk, fields_6w));
+			ek_f32x8 t6je = ek_load_f32x8(arranged + t4rs + 64u);
+			ek_f32x8 t82f = ek_load_f32x8(arranged + t4rs + 576u);
+			ek_f32x8 t9j0 = ek_load_f32x8(arranged + t4rs + 1088u);
+			ek_f32x8 t6to = ek_load_f32x8(arranged + t4rs + 1600u);
+			uint32_t word_7s = ek_load_u32(k + (t1lw + 2u) + 8u);
+			ek_u32x8 fields_9n = ek_u32x8_ushr(ek_u32x8_splat(word_7s), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t5ey = ek_u32x8_shl(fields_9n, ek_u32x8_splat(28u));
+			ek_f32x8 found_2t = ek_f32x8_blend(t5ey, ek_f32x8_permute(t2v9, fields_9n), ek_f32x8_permute(t4il, fields_9n));
+			uint32_t word_8u = ek_load_u32(k + (t1kr + 2u) + 12u);
+			ek_u32x8 fields_3z = ek_u32x8_ushr(ek_u32x8_splat(word_8u), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t4jx = ek_u32x8_shl(fields_3z, ek_u32x8_splat(28u));
+			ek_f32x8 found_3a = ek_f32x8_blend(t4jx, ek_f32x8_permute(t563, fields_3z), ek_f32x8_permute(t2nk, fields_3z));
+			ek_f32x8 t2mg = ek_load_f32x8(arranged + t4rs + 96u);
+			ek_f32x8 t290 = ek_load_f32x8(arranged + t4rs + 608u);
+			ek_f32x8 t9x6 = ek_load_f32x8(arranged + t4rs + 1120u);
+			ek_f32x8 t73o = ek_load_f32x8(arranged + t4rs + 1632u);
+			uint32_t word_23 = ek_load_u32(k + (t1lw + 2u) + 12u);
+			ek_u32x8 fields_9b = ek_u32x8_ushr(ek_u32x8_splat(word_23), ek_u32x8_compose(0u, 4u, 8u, 12u, 16u, 20u, 24u, 28u));
+			ek_u32x8 t6qo = ek_u32x8_shl(fields_9b, ek_u32x8_splat(28u));
+			ek_f32x8 found_8i = ek_f32x8_blend(t6qo, ek_f32x8_permute(t2v9, fields_9b), ek_f32x8_permute(t4il, fields_9b));
+			sums = ek_f32x8_multiply_add(found_3a, t2mg, ek_f32x8_multiply_add(found_4e, t6je, sums_4j));
+			sums_28 = ek_f32x8_multiply_add(found_3a, t290, ek_f32x8_multiply_add(found_4e, t82f, sums_67));
+			sums_77 = ek_f32x8_multiply_add(found_3a, t9x6, ek_f32x8_multiply_add(found_4e, t9j0, sums_3h));
+			sums_3o = ek_f32x8_multiply_add(found_3a, t73o, ek_f32x8_multiply_add(found_4e, t6to, sums_26));
+			sums_5k = ek_f32x8_multiply_add(found_8i, t2mg, ek_f32x8_multiply_add(found_2t, t6je, sums_2j));
+			sums_0a = ek_f32x8_multiply_add(found_8i, t290, ek_f32x8_multiply_add(found_2t, t82f, sums_19));
+			sums_39 = ek_f32x8_multiply_add(found_8i, t9x6, ek_f32x8_multiply_add(found_2t, t9j0, sums_32));
+			sums_8b = ek_f32x8_multiply_add(found_8i, t73o, ek_f32x8_multiply_add(found_2t, t6to, sums_4k));
 		}
-		ek_f32x8 t3z2 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_0y), ek_f32x8_pair_sums(sums_7i, sums_0m));
-		ek_f32x8 t4s7 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_2g, sums_7c), ek_f32x8_pair_sums(sums_9z, sums_6l));
-		ek_f32x8 found_8r = ek_f32x8_half_sums(t3z2, t4s7);
-		uint32_t t9w2 = token << 2u;
-		ek_store_f32(scores + (rows_9k + t9w2), ek_f32x8_extract(found_8r, 0));
-		ek_store_f32(scores + (rows_2m + t9w2), ek_f32x8_extract(found_8r, 1));
-		ek_store_f32(scores + (rows_5i + t9w2), ek_f32x8_extract(found_8r, 2));
-		ek_store_f32(scores + (rows_1c + t9w2), ek_f32x8_extract(found_8r, 3));
-		uint32_t t0lk = other << 2u;
-		ek_store_f32(scores + (rows_9k + t0lk), ek_f32x8_extract(found_8r, 4));
-		ek_store_f32(scores + (rows_2m + t0lk), ek_f32x8_extract(found_8r, 5));
-		ek_store_f32(scores + (rows_5i + t0lk), ek_f32x8_extract(found_8r, 6));
-		ek_store_f32(scores + (rows_1c + t0lk), ek_f32x8_extract(found_8r, 7));
+		ek_f32x8 t02q = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_28), ek_f32x8_pair_sums(sums_77, sums_3o));
+		ek_f32x8 t6ik = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_5k, sums_0a), ek_f32x8_pair_sums(sums_39, sums_8b));
+		ek_f32x8 found_0u = ek_f32x8_half_sums(t02q, t6ik);
+		uint32_t t6vk = token << 2u;
+		ek_store_f32(scores + (rows_9k + t6vk), ek_f32x8_extract(found_0u, 0));
+		ek_store_f32(scores + (rows_2m + t6vk), ek_f32x8_extract(found_0u, 1));
+		ek_store_f32(scores + (rows_5i + t6vk), ek_f32x8_extract(found_0u, 2));
+		ek_store_f32(scores + (rows_1c + t6vk), ek_f32x8_extract(found_0u, 3));
+		uint32_t t781 = tokens << 2u;
+		ek_store_f32(scores + (rows_9k + t781), ek_f32x8_extract(found_0u, 4));
+		ek_store_f32(scores + (rows_2m + t781), ek_f32x8_extract(found_0u, 5));
+		ek_store_f32(scores + (rows_5i + t781), ek_f32x8_extract(found_0u, 6));
+		ek_store_f32(scores + (rows_1c + t781), ek_f32x8_extract(found_0u, 7));
 	}
 }
 
@@ -349,7 +349,8 @@ void score_q4_polar_d128_qstored_cpu(void *const *buffers, const uint32_t *scala
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[3], scalars[5], ek_group(group, grid, 0), scalars[4],
-			scalars[3], ek_group(group, grid, 1), scalars[6], scalars[0], ek_group(group, grid, 2),
-			scalars[2], scalars[1], grid[1], scalars[12], scalars[8], scalars[9], scalars[7]);
+		ek_score_q4_polar_d128_qstored_cpu(buffers[0], buffers[1], buffers[3], scalars[5],
+			ek_group(group, grid, 0), scalars[4], scalars[3], ek_group(group, grid, 1), scalars[6],
+			scalars[0], ek_group(group, grid, 2), scalars[2], scalars[1], grid[1], scalars[12], scalars[8],
+			scalars[9], scalars[7]);
 }

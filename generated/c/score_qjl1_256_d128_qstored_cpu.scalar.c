@@ -127,42 +127,42 @@ EK_PORTABLE ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 		b.e[0] + b.e[4], b.e[1] + b.e[5], b.e[2] + b.e[6], b.e[3] + b.e[7]}};
 }
 
-static void ek_workgroup(const unsigned char *restrict q, const unsigned char *restrict k,
-	unsigned char *restrict scores, uint32_t splits, uint32_t group_x, uint32_t rows, uint32_t group,
-	uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride, uint32_t group_z,
-	uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y, uint32_t n_tokens,
-	uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
+static void ek_score_qjl1_256_d128_qstored_cpu(const unsigned char *restrict q,
+	const unsigned char *restrict k, unsigned char *restrict scores, uint32_t splits, uint32_t group_x,
+	uint32_t rows, uint32_t group, uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride,
+	uint32_t group_z, uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y,
+	uint32_t n_tokens, uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
 	_Alignas(32) unsigned char arranged[4096u];
 	_Alignas(16) unsigned char query[1024u];
 
 	for (uint32_t row = 0u; row < 4u; row += 1u) {
-		bool t9ps = splits == 0u;
-		uint32_t t7xr = group_x / (t9ps ? 1u : splits);
-		uint32_t t5sc = ((t9ps ? 0u : t7xr) << 2u) + row;
-		uint32_t t5ta = rows - 1u;
-		uint32_t row_80 = (t5sc < t5ta) ? t5sc : t5ta;
-		bool t0f3 = group == 0u;
-		uint32_t t3ez = row_80 / (t0f3 ? 1u : group);
-		uint32_t position = t0f3 ? 0u : t3ez;
-		uint32_t t255 = (group_y * kv_heads * group + (row_80 - position * group)) * queries_head_stride;
-		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t255) << 2u;
+		bool t392 = splits == 0u;
+		uint32_t t7vq = group_x / (t392 ? 1u : splits);
+		uint32_t t8ii = ((t392 ? 0u : t7vq) << 2u) + row;
+		uint32_t t2rw = rows - 1u;
+		uint32_t row_5w = (t8ii < t2rw) ? t8ii : t2rw;
+		bool t81g = group == 0u;
+		uint32_t t99i = row_5w / (t81g ? 1u : group);
+		uint32_t position = t81g ? 0u : t99i;
+		uint32_t t8xg = (group_y * kv_heads * group + (row_5w - position * group)) * queries_head_stride;
+		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t8xg) << 2u;
 		for (uint32_t i = 0u; i < 256u; i += 1u) {
-			uint32_t t9p5 = i << 2u;
-			float t5kw = ek_load_f32(q + (given + t9p5));
-			ek_store_f32(query + t9p5, t5kw);
+			uint32_t t9ln = i << 2u;
+			float t12b = ek_load_f32(q + (given + t9ln));
+			ek_store_f32(query + t9ln, t12b);
 		}
-		uint32_t t2yj = row << 10u;
-		uint32_t i_49 = 0u;
+		uint32_t t2w3 = row << 10u;
+		uint32_t i_1r = 0u;
 		while (true) {
-			bool t8eu = i_49 < 256u;
-			if (!t8eu) break;
-			float t23y = 0.0f;
-			if (t8eu) {
-				float t1og = ek_load_f32(query + (((i_49 & 0xffffff00u) + ((i_49 & 0xe0u) + (i_49 & 0x1fu))) << 2u));
-				t23y = t1og;
+			bool t0xe = i_1r < 256u;
+			if (!t0xe) break;
+			float t9o9 = 0.0f;
+			if (t0xe) {
+				float t2g1 = ek_load_f32(query + (((i_1r & 0xffffff00u) + ((i_1r & 0xe0u) + (i_1r & 0x1fu))) << 2u));
+				t9o9 = t2g1;
 			}
-			ek_store_f32(arranged + (t2yj + (i_49 << 2u)), t23y);
-			i_49 += 1u;
+			ek_store_f32(arranged + (t2w3 + (i_1r << 2u)), t9o9);
+			i_1r += 1u;
 		}
 	}
 	bool t19g = splits == 0u;
@@ -201,95 +201,95 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t t5vm = first_01 + length;
 	uint32_t end = (t5vm < n_tokens) ? t5vm : n_tokens;
 	for (uint32_t token = first_01; token < end; token += 2u) {
-		uint32_t t54u = token + 1u;
-		uint32_t t7vw = end - 1u;
-		uint32_t other = (t54u < t7vw) ? t54u : t7vw;
-		uint32_t t1i9 = group_y * cache_head_stride + group_z * cache_batch_stride;
-		uint32_t rows_0k = t1i9 + token * row_stride;
-		uint32_t t60l = row_stride << 4u;
-		uint32_t t2ap = rows_0k + t60l;
-		ek_prefetch(k, t2ap);
-		ek_prefetch(k, t2ap + 33u);
-		uint32_t rows_1t = t1i9 + other * row_stride;
-		uint32_t t6eq = rows_1t + t60l;
-		ek_prefetch(k, t6eq);
-		ek_prefetch(k, t6eq + 33u);
+		uint32_t t2cw = token + 1u;
+		uint32_t t6dl = end - 1u;
+		uint32_t tokens = (t2cw < t6dl) ? t2cw : t6dl;
+		uint32_t t9qg = group_y * cache_head_stride + group_z * cache_batch_stride;
+		uint32_t key_rows = t9qg + token * row_stride;
+		uint32_t t4io = row_stride << 4u;
+		uint32_t t3yb = key_rows + t4io;
+		ek_prefetch(k, t3yb);
+		ek_prefetch(k, t3yb + 33u);
+		uint32_t key_rows_3h = t9qg + tokens * row_stride;
+		uint32_t t612 = key_rows_3h + t4io;
+		ek_prefetch(k, t612);
+		ek_prefetch(k, t612 + 33u);
 		ek_f32x8 sums = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0y = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7i = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0m = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_2g = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7c = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_9z = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_6l = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_28 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_77 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_3o = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_5k = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_0a = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_39 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_8b = ek_f32x8_splat(0.0f);
 		for (uint32_t run = 0u; run < 8u; run += 1u) {
-			uint32_t t3z3 = (run >> 3u) * 34u;
-			uint32_t t1g6 = ek_load_u16(k + (rows_0k + t3z3 + 32u));
-			ek_f32x8 t4a1 = ek_f32x8_splat(ek_float(t1g6 << 16u) * 0.0048957583f);
-			uint32_t t901 = t3z3 + ((run << 2u) & 0x1cu);
-			uint32_t word = ek_load_u32(k + (rows_0k + t901));
+			uint32_t t6tz = (run >> 3u) * 34u;
+			uint32_t t9de = ek_load_u16(k + (key_rows + t6tz + 32u));
+			ek_f32x8 t5sa = ek_f32x8_splat(ek_float(t9de << 16u) * 0.0048957583f);
+			uint32_t t4c8 = t6tz + ((run << 2u) & 0x1cu);
+			uint32_t word = ek_load_u32(k + (key_rows + t4c8));
 			ek_u32x8 window = ek_u32x8_splat(word);
-			ek_f32x8 t6cn = ek_f32x8_fmul(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), t4a1);
-			ek_f32x8 found = ek_f32x8_permute(t6cn, ek_u32x8_ushr(window, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u)));
-			uint32_t t4qa = run << 7u;
-			ek_f32x8 t2zq = ek_load_f32x8(arranged + t4qa);
-			ek_f32x8 t4oo = ek_load_f32x8(arranged + t4qa + 1024u);
-			ek_f32x8 t9j6 = ek_load_f32x8(arranged + t4qa + 2048u);
-			ek_f32x8 t6zs = ek_load_f32x8(arranged + t4qa + 3072u);
-			uint32_t t0gb = ek_load_u16(k + (rows_1t + t3z3 + 32u));
-			ek_f32x8 t2ya = ek_f32x8_splat(ek_float(t0gb << 16u) * 0.0048957583f);
-			uint32_t word_6s = ek_load_u32(k + (rows_1t + t901));
-			ek_u32x8 window_44 = ek_u32x8_splat(word_6s);
-			ek_f32x8 t68f = ek_f32x8_fmul(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), t2ya);
-			ek_f32x8 found_51 = ek_f32x8_permute(t68f, ek_u32x8_ushr(window_44, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u)));
-			ek_f32x8 found_7k = ek_f32x8_permute(t6cn, ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u)));
-			ek_f32x8 t2id = ek_load_f32x8(arranged + t4qa + 32u);
-			ek_f32x8 sums_3t = ek_f32x8_multiply_add(found_7k, t2id, ek_f32x8_multiply_add(found, t2zq, sums));
-			ek_f32x8 t279 = ek_load_f32x8(arranged + t4qa + 1056u);
-			ek_f32x8 sums_63 = ek_f32x8_multiply_add(found_7k, t279, ek_f32x8_multiply_add(found, t4oo, sums_0y));
-			ek_f32x8 t9oz = ek_load_f32x8(arranged + t4qa + 2080u);
-			ek_f32x8 sums_5j = ek_f32x8_multiply_add(found_7k, t9oz, ek_f32x8_multiply_add(found, t9j6, sums_7i));
-			ek_f32x8 t0si = ek_load_f32x8(arranged + t4qa + 3104u);
-			ek_f32x8 sums_9x = ek_f32x8_multiply_add(found_7k, t0si, ek_f32x8_multiply_add(found, t6zs, sums_0m));
-			ek_f32x8 found_2e = ek_f32x8_permute(t68f, ek_u32x8_ushr(window_44, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u)));
-			ek_f32x8 sums_9t = ek_f32x8_multiply_add(found_2e, t2id, ek_f32x8_multiply_add(found_51, t2zq, sums_2g));
-			ek_f32x8 sums_4r = ek_f32x8_multiply_add(found_2e, t279, ek_f32x8_multiply_add(found_51, t4oo, sums_7c));
-			ek_f32x8 sums_47 = ek_f32x8_multiply_add(found_2e, t9oz, ek_f32x8_multiply_add(found_51, t9j6, sums_9z));
-			ek_f32x8 sums_6g = ek_f32x8_multiply_add(found_2e, t0si, ek_f32x8_multiply_add(found_51, t6zs, sums_6l));
-			ek_f32x8 found_53 = ek_f32x8_permute(t6cn, ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u)));
-			ek_f32x8 t6jj = ek_load_f32x8(arranged + t4qa + 64u);
-			ek_f32x8 t9d7 = ek_load_f32x8(arranged + t4qa + 1088u);
-			ek_f32x8 t3p8 = ek_load_f32x8(arranged + t4qa + 2112u);
-			ek_f32x8 t0r1 = ek_load_f32x8(arranged + t4qa + 3136u);
-			ek_f32x8 found_0r = ek_f32x8_permute(t68f, ek_u32x8_ushr(window_44, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u)));
-			ek_f32x8 found_8u = ek_f32x8_permute(t6cn, ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u)));
-			ek_f32x8 t9pq = ek_load_f32x8(arranged + t4qa + 96u);
-			ek_f32x8 t4tu = ek_load_f32x8(arranged + t4qa + 1120u);
-			ek_f32x8 t92g = ek_load_f32x8(arranged + t4qa + 2144u);
-			ek_f32x8 t3ht = ek_load_f32x8(arranged + t4qa + 3168u);
-			ek_f32x8 found_46 = ek_f32x8_permute(t68f, ek_u32x8_ushr(window_44, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u)));
-			sums = ek_f32x8_multiply_add(found_8u, t9pq, ek_f32x8_multiply_add(found_53, t6jj, sums_3t));
-			sums_0y = ek_f32x8_multiply_add(found_8u, t4tu, ek_f32x8_multiply_add(found_53, t9d7, sums_63));
-			sums_7i = ek_f32x8_multiply_add(found_8u, t92g, ek_f32x8_multiply_add(found_53, t3p8, sums_5j));
-			sums_0m = ek_f32x8_multiply_add(found_8u, t3ht, ek_f32x8_multiply_add(found_53, t0r1, sums_9x));
-			sums_2g = ek_f32x8_multiply_add(found_46, t9pq, ek_f32x8_multiply_add(found_0r, t6jj, sums_9t));
-			sums_7c = ek_f32x8_multiply_add(found_46, t4tu, ek_f32x8_multiply_add(found_0r, t9d7, sums_4r));
-			sums_9z = ek_f32x8_multiply_add(found_46, t92g, ek_f32x8_multiply_add(found_0r, t3p8, sums_47));
-			sums_6l = ek_f32x8_multiply_add(found_46, t3ht, ek_f32x8_multiply_add(found_0r, t0r1, sums_6g));
+			ek_f32x8 t2nk = ek_f32x8_fmul(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), t5sa);
+			ek_f32x8 found = ek_f32x8_permute(t2nk, ek_u32x8_ushr(window, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u)));
+			uint32_t t45l = run << 7u;
+			ek_f32x8 t4k4 = ek_load_f32x8(arranged + t45l);
+			ek_f32x8 t4p2 = ek_load_f32x8(arranged + t45l + 1024u);
+			ek_f32x8 t3q7 = ek_load_f32x8(arranged + t45l + 2048u);
+			ek_f32x8 t7uq = ek_load_f32x8(arranged + t45l + 3072u);
+			uint32_t t9qx = ek_load_u16(k + (key_rows_3h + t6tz + 32u));
+			ek_f32x8 t1v1 = ek_f32x8_splat(ek_float(t9qx << 16u) * 0.0048957583f);
+			uint32_t word_6m = ek_load_u32(k + (key_rows_3h + t4c8));
+			ek_u32x8 window_69 = ek_u32x8_splat(word_6m);
+			ek_f32x8 t4il = ek_f32x8_fmul(ek_f32x8_compose(-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f), t1v1);
+			ek_f32x8 found_7t = ek_f32x8_permute(t4il, ek_u32x8_ushr(window_69, ek_u32x8_compose(0u, 1u, 2u, 3u, 4u, 5u, 6u, 7u)));
+			ek_f32x8 found_8s = ek_f32x8_permute(t2nk, ek_u32x8_ushr(window, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u)));
+			ek_f32x8 t63b = ek_load_f32x8(arranged + t45l + 32u);
+			ek_f32x8 sums_4j = ek_f32x8_multiply_add(found_8s, t63b, ek_f32x8_multiply_add(found, t4k4, sums));
+			ek_f32x8 t9u8 = ek_load_f32x8(arranged + t45l + 1056u);
+			ek_f32x8 sums_67 = ek_f32x8_multiply_add(found_8s, t9u8, ek_f32x8_multiply_add(found, t4p2, sums_28));
+			ek_f32x8 t4j0 = ek_load_f32x8(arranged + t45l + 2080u);
+			ek_f32x8 sums_3h = ek_f32x8_multiply_add(found_8s, t4j0, ek_f32x8_multiply_add(found, t3q7, sums_77));
+			ek_f32x8 t5zm = ek_load_f32x8(arranged + t45l + 3104u);
+			ek_f32x8 sums_26 = ek_f32x8_multiply_add(found_8s, t5zm, ek_f32x8_multiply_add(found, t7uq, sums_3o));
+			ek_f32x8 found_40 = ek_f32x8_permute(t4il, ek_u32x8_ushr(window_69, ek_u32x8_compose(8u, 9u, 10u, 11u, 12u, 13u, 14u, 15u)));
+			ek_f32x8 sums_2j = ek_f32x8_multiply_add(found_40, t63b, ek_f32x8_multiply_add(found_7t, t4k4, sums_5k));
+			ek_f32x8 sums_19 = ek_f32x8_multiply_add(found_40, t9u8, ek_f32x8_multiply_add(found_7t, t4p2, sums_0a));
+			ek_f32x8 sums_32 = ek_f32x8_multiply_add(found_40, t4j0, ek_f32x8_multiply_add(found_7t, t3q7, sums_39));
+			ek_f32x8 sums_4k = ek_f32x8_multiply_add(found_40, t5zm, ek_f32x8_multiply_add(found_7t, t7uq, sums_8b));
+			ek_f32x8 found_8n = ek_f32x8_permute(t2nk, ek_u32x8_ushr(window, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u)));
+			ek_f32x8 t6je = ek_load_f32x8(arranged + t45l + 64u);
+			ek_f32x8 t82f = ek_load_f32x8(arranged + t45l + 1088u);
+			ek_f32x8 t9j0 = ek_load_f32x8(arranged + t45l + 2112u);
+			ek_f32x8 t6to = ek_load_f32x8(arranged + t45l + 3136u);
+			ek_f32x8 found_1h = ek_f32x8_permute(t4il, ek_u32x8_ushr(window_69, ek_u32x8_compose(16u, 17u, 18u, 19u, 20u, 21u, 22u, 23u)));
+			ek_f32x8 found_0t = ek_f32x8_permute(t2nk, ek_u32x8_ushr(window, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u)));
+			ek_f32x8 t2mg = ek_load_f32x8(arranged + t45l + 96u);
+			ek_f32x8 t290 = ek_load_f32x8(arranged + t45l + 1120u);
+			ek_f32x8 t9x6 = ek_load_f32x8(arranged + t45l + 2144u);
+			ek_f32x8 t73o = ek_load_f32x8(arranged + t45l + 3168u);
+			ek_f32x8 found_3o = ek_f32x8_permute(t4il, ek_u32x8_ushr(window_69, ek_u32x8_compose(24u, 25u, 26u, 27u, 28u, 29u, 30u, 31u)));
+			sums = ek_f32x8_multiply_add(found_0t, t2mg, ek_f32x8_multiply_add(found_8n, t6je, sums_4j));
+			sums_28 = ek_f32x8_multiply_add(found_0t, t290, ek_f32x8_multiply_add(found_8n, t82f, sums_67));
+			sums_77 = ek_f32x8_multiply_add(found_0t, t9x6, ek_f32x8_multiply_add(found_8n, t9j0, sums_3h));
+			sums_3o = ek_f32x8_multiply_add(found_0t, t73o, ek_f32x8_multiply_add(found_8n, t6to, sums_26));
+			sums_5k = ek_f32x8_multiply_add(found_3o, t2mg, ek_f32x8_multiply_add(found_1h, t6je, sums_2j));
+			sums_0a = ek_f32x8_multiply_add(found_3o, t290, ek_f32x8_multiply_add(found_1h, t82f, sums_19));
+			sums_39 = ek_f32x8_multiply_add(found_3o, t9x6, ek_f32x8_multiply_add(found_1h, t9j0, sums_32));
+			sums_8b = ek_f32x8_multiply_add(found_3o, t73o, ek_f32x8_multiply_add(found_1h, t6to, sums_4k));
 		}
-		ek_f32x8 t3z2 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_0y), ek_f32x8_pair_sums(sums_7i, sums_0m));
-		ek_f32x8 t4s7 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_2g, sums_7c), ek_f32x8_pair_sums(sums_9z, sums_6l));
-		ek_f32x8 found_8r = ek_f32x8_half_sums(t3z2, t4s7);
-		uint32_t t9w2 = token << 2u;
-		ek_store_f32(scores + (rows_9k + t9w2), ek_f32x8_extract(found_8r, 0));
-		ek_store_f32(scores + (rows_2m + t9w2), ek_f32x8_extract(found_8r, 1));
-		ek_store_f32(scores + (rows_5i + t9w2), ek_f32x8_extract(found_8r, 2));
-		ek_store_f32(scores + (rows_1c + t9w2), ek_f32x8_extract(found_8r, 3));
-		uint32_t t0lk = other << 2u;
-		ek_store_f32(scores + (rows_9k + t0lk), ek_f32x8_extract(found_8r, 4));
-		ek_store_f32(scores + (rows_2m + t0lk), ek_f32x8_extract(found_8r, 5));
-		ek_store_f32(scores + (rows_5i + t0lk), ek_f32x8_extract(found_8r, 6));
-		ek_store_f32(scores + (rows_1c + t0lk), ek_f32x8_extract(found_8r, 7));
+		ek_f32x8 t02q = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_28), ek_f32x8_pair_sums(sums_77, sums_3o));
+		ek_f32x8 t6ik = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_5k, sums_0a), ek_f32x8_pair_sums(sums_39, sums_8b));
+		ek_f32x8 found_0u = ek_f32x8_half_sums(t02q, t6ik);
+		uint32_t t6vk = token << 2u;
+		ek_store_f32(scores + (rows_9k + t6vk), ek_f32x8_extract(found_0u, 0));
+		ek_store_f32(scores + (rows_2m + t6vk), ek_f32x8_extract(found_0u, 1));
+		ek_store_f32(scores + (rows_5i + t6vk), ek_f32x8_extract(found_0u, 2));
+		ek_store_f32(scores + (rows_1c + t6vk), ek_f32x8_extract(found_0u, 3));
+		uint32_t t781 = tokens << 2u;
+		ek_store_f32(scores + (rows_9k + t781), ek_f32x8_extract(found_0u, 4));
+		ek_store_f32(scores + (rows_2m + t781), ek_f32x8_extract(found_0u, 5));
+		ek_store_f32(scores + (rows_5i + t781), ek_f32x8_extract(found_0u, 6));
+		ek_store_f32(scores + (rows_1c + t781), ek_f32x8_extract(found_0u, 7));
 	}
 }
 
@@ -297,7 +297,8 @@ void score_qjl1_256_d128_qstored_cpu(void *const *buffers, const uint32_t *scala
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[3], scalars[5], ek_group(group, grid, 0), scalars[4],
-			scalars[3], ek_group(group, grid, 1), scalars[6], scalars[0], ek_group(group, grid, 2),
-			scalars[2], scalars[1], grid[1], scalars[12], scalars[8], scalars[9], scalars[7]);
+		ek_score_qjl1_256_d128_qstored_cpu(buffers[0], buffers[1], buffers[3], scalars[5],
+			ek_group(group, grid, 0), scalars[4], scalars[3], ek_group(group, grid, 1), scalars[6],
+			scalars[0], ek_group(group, grid, 2), scalars[2], scalars[1], grid[1], scalars[12], scalars[8],
+			scalars[9], scalars[7]);
 }

@@ -103,9 +103,21 @@ EK_PORTABLE float ek_f32x8_extract(ek_f32x8 a, int i) {
 	return a.e[i];
 }
 
+EK_PORTABLE ek_u32x8 ek_u32x8_and(ek_u32x8 a, ek_u32x8 b) {
+	ek_u32x8 r;
+	EK_EACH(r.e[i] = a.e[i] & b.e[i]);
+	return r;
+}
+
 EK_PORTABLE ek_f32x8 ek_f32x8_fmul(ek_f32x8 a, ek_f32x8 b) {
 	ek_f32x8 r;
 	EK_EACH(r.e[i] = a.e[i] * b.e[i]);
+	return r;
+}
+
+EK_PORTABLE ek_u32x8 ek_u32x8_shl(ek_u32x8 a, ek_u32x8 b) {
+	ek_u32x8 r;
+	EK_EACH(r.e[i] = a.e[i] << b.e[i]);
 	return r;
 }
 
@@ -131,11 +143,11 @@ EK_PORTABLE ek_f32x8 ek_f32x8_half_sums(ek_f32x8 a, ek_f32x8 b) {
 		b.e[0] + b.e[4], b.e[1] + b.e[5], b.e[2] + b.e[6], b.e[3] + b.e[7]}};
 }
 
-static void ek_workgroup(const unsigned char *restrict q, const unsigned char *restrict k,
-	unsigned char *restrict scores, uint32_t splits, uint32_t group_x, uint32_t rows, uint32_t group,
-	uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride, uint32_t group_z,
-	uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y, uint32_t n_tokens,
-	uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
+static void ek_score_tbq3_tcq_d128_qstored_cpu(const unsigned char *restrict q,
+	const unsigned char *restrict k, unsigned char *restrict scores, uint32_t splits, uint32_t group_x,
+	uint32_t rows, uint32_t group, uint32_t group_y, uint32_t kv_heads, uint32_t queries_head_stride,
+	uint32_t group_z, uint32_t queries_batch_stride, uint32_t position_stride, uint32_t groups_y,
+	uint32_t n_tokens, uint32_t cache_head_stride, uint32_t cache_batch_stride, uint32_t row_stride) {
 	_Alignas(32) unsigned char arranged[2048u];
 	_Alignas(16) unsigned char query[512u];
 	static const float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
@@ -215,33 +227,33 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	const unsigned char *const tbq3_tcq_levels = (const unsigned char *)tbq3_tcq_levels_table;
 
 	for (uint32_t row = 0u; row < 4u; row += 1u) {
-		bool t9ps = splits == 0u;
-		uint32_t t7xr = group_x / (t9ps ? 1u : splits);
-		uint32_t t5sc = ((t9ps ? 0u : t7xr) << 2u) + row;
-		uint32_t t5ta = rows - 1u;
-		uint32_t row_80 = (t5sc < t5ta) ? t5sc : t5ta;
-		bool t0f3 = group == 0u;
-		uint32_t t3ez = row_80 / (t0f3 ? 1u : group);
-		uint32_t position = t0f3 ? 0u : t3ez;
-		uint32_t t255 = (group_y * kv_heads * group + (row_80 - position * group)) * queries_head_stride;
-		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t255) << 2u;
+		bool t392 = splits == 0u;
+		uint32_t t7vq = group_x / (t392 ? 1u : splits);
+		uint32_t t8ii = ((t392 ? 0u : t7vq) << 2u) + row;
+		uint32_t t2rw = rows - 1u;
+		uint32_t row_5w = (t8ii < t2rw) ? t8ii : t2rw;
+		bool t81g = group == 0u;
+		uint32_t t99i = row_5w / (t81g ? 1u : group);
+		uint32_t position = t81g ? 0u : t99i;
+		uint32_t t8xg = (group_y * kv_heads * group + (row_5w - position * group)) * queries_head_stride;
+		uint32_t given = (group_z * queries_batch_stride + position * position_stride + t8xg) << 2u;
 		for (uint32_t i = 0u; i < 128u; i += 1u) {
-			uint32_t t9p5 = i << 2u;
-			float t5kw = ek_load_f32(q + (given + t9p5));
-			ek_store_f32(query + t9p5, t5kw);
+			uint32_t t9ln = i << 2u;
+			float t12b = ek_load_f32(q + (given + t9ln));
+			ek_store_f32(query + t9ln, t12b);
 		}
-		uint32_t t2yj = row << 9u;
-		uint32_t i_49 = 0u;
+		uint32_t t2w3 = row << 9u;
+		uint32_t i_1r = 0u;
 		while (true) {
-			bool t8eu = i_49 < 128u;
-			if (!t8eu) break;
-			float t23y = 0.0f;
-			if (t8eu) {
-				float t1og = ek_load_f32(query + (((i_49 & 0xffffff80u) + ((i_49 & 0x60u) + (i_49 & 0x1fu))) << 2u));
-				t23y = t1og;
+			bool t0xe = i_1r < 128u;
+			if (!t0xe) break;
+			float t9o9 = 0.0f;
+			if (t0xe) {
+				float t2g1 = ek_load_f32(query + (((i_1r & 0xffffff80u) + ((i_1r & 0x60u) + (i_1r & 0x1fu))) << 2u));
+				t9o9 = t2g1;
 			}
-			ek_store_f32(arranged + (t2yj + (i_49 << 2u)), t23y);
-			i_49 += 1u;
+			ek_store_f32(arranged + (t2w3 + (i_1r << 2u)), t9o9);
+			i_1r += 1u;
 		}
 	}
 	bool t19g = splits == 0u;
@@ -280,179 +292,187 @@ static void ek_workgroup(const unsigned char *restrict q, const unsigned char *r
 	uint32_t t5vm = first_01 + length;
 	uint32_t end = (t5vm < n_tokens) ? t5vm : n_tokens;
 	for (uint32_t token = first_01; token < end; token += 2u) {
-		uint32_t t54u = token + 1u;
-		uint32_t t7vw = end - 1u;
-		uint32_t other = (t54u < t7vw) ? t54u : t7vw;
-		uint32_t t1i9 = group_y * cache_head_stride + group_z * cache_batch_stride;
-		uint32_t rows_0k = t1i9 + token * row_stride;
-		uint32_t t60l = row_stride << 4u;
-		uint32_t t2ap = rows_0k + t60l;
-		ek_prefetch(k, t2ap);
-		ek_prefetch(k, t2ap + 51u);
-		uint32_t rows_1t = t1i9 + other * row_stride;
-		uint32_t t6eq = rows_1t + t60l;
-		ek_prefetch(k, t6eq);
-		ek_prefetch(k, t6eq + 51u);
+		uint32_t t2cw = token + 1u;
+		uint32_t t6dl = end - 1u;
+		uint32_t tokens = (t2cw < t6dl) ? t2cw : t6dl;
+		uint32_t t9qg = group_y * cache_head_stride + group_z * cache_batch_stride;
+		uint32_t key_rows = t9qg + token * row_stride;
+		uint32_t t4io = row_stride << 4u;
+		uint32_t t3yb = key_rows + t4io;
+		ek_prefetch(k, t3yb);
+		ek_prefetch(k, t3yb + 51u);
+		uint32_t key_rows_3h = t9qg + tokens * row_stride;
+		uint32_t t612 = key_rows_3h + t4io;
+		ek_prefetch(k, t612);
+		ek_prefetch(k, t612 + 51u);
 		ek_f32x8 sums = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0y = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7i = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_0m = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_2g = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_7c = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_9z = ek_f32x8_splat(0.0f);
-		ek_f32x8 sums_6l = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_28 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_77 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_3o = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_5k = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_0a = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_39 = ek_f32x8_splat(0.0f);
+		ek_f32x8 sums_8b = ek_f32x8_splat(0.0f);
 		for (uint32_t run = 0u; run < 4u; run += 1u) {
-			uint32_t t3z3 = (run >> 2u) * 52u;
-			uint32_t t1g6 = ek_load_u16(k + (rows_0k + t3z3));
-			uint32_t magnitude = t1g6 & 0x7fffu;
+			uint32_t t6tz = (run >> 2u) * 52u;
+			uint32_t t9de = ek_load_u16(k + (key_rows + t6tz));
+			uint32_t magnitude = t9de & 0x7fffu;
 			uint32_t bits = ek_bits((float)magnitude * 5.9604645e-08f);
-			uint32_t t4vz = ((t1g6 << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
-			float x = ek_float(((t1g6 << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t4vz));
-			ek_f32x8 t4a1 = ek_f32x8_splat(x);
-			uint32_t t26m = t3z3 + (((run & 3u) * 96u) >> 3u);
-			uint32_t t46l = rows_0k + t26m;
-			uint32_t word = ek_load_u32(k + (t46l + 2u));
-			ek_u32x8 fields = ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t5o3 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 0) << 2u) & 0x7fcu));
-			float t0qz = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 1) << 2u) & 0x7fcu));
-			float t98b = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 2) << 2u) & 0x7fcu));
-			float t8j8 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 3) << 2u) & 0x7fcu));
-			float t9mu = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 4) << 2u) & 0x7fcu));
-			float t59t = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 5) << 2u) & 0x7fcu));
-			float t093 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 6) << 2u) & 0x7fcu));
-			float t5h9 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values = ek_f32x8_fmul(ek_f32x8_compose(t5o3, t0qz, t98b, t8j8, t9mu, t59t, t093, t5h9), t4a1);
-			uint32_t t4qa = run << 7u;
-			ek_f32x8 t2zq = ek_load_f32x8(arranged + t4qa);
-			ek_f32x8 t4oo = ek_load_f32x8(arranged + t4qa + 512u);
-			ek_f32x8 t9j6 = ek_load_f32x8(arranged + t4qa + 1024u);
-			ek_f32x8 t6zs = ek_load_f32x8(arranged + t4qa + 1536u);
-			uint32_t t0gb = ek_load_u16(k + (rows_1t + t3z3));
-			uint32_t magnitude_85 = t0gb & 0x7fffu;
-			uint32_t bits_16 = ek_bits((float)magnitude_85 * 5.9604645e-08f);
-			uint32_t t065 = ((t0gb << 13u) & 0xfffe000u) + ((magnitude_85 >= 31744u) ? 0x70000000u : 0x38000000u);
-			float x_0g = ek_float(((t0gb << 16u) & 0x80000000u) | ((magnitude_85 < 1024u) ? bits_16 : t065));
-			ek_f32x8 t2ya = ek_f32x8_splat(x_0g);
-			uint32_t t4kb = rows_1t + t26m;
-			uint32_t word_2i = ek_load_u32(k + (t4kb + 2u));
-			ek_u32x8 fields_8m = ek_u32x8_ushr(ek_u32x8_splat(word_2i), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t4jj = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 0) << 2u) & 0x7fcu));
-			float t9y7 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 1) << 2u) & 0x7fcu));
-			float t31q = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 2) << 2u) & 0x7fcu));
-			float t68r = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 3) << 2u) & 0x7fcu));
-			float t6z2 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 4) << 2u) & 0x7fcu));
-			float t885 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 5) << 2u) & 0x7fcu));
-			float t5dw = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 6) << 2u) & 0x7fcu));
-			float t12e = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8m, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_8w = ek_f32x8_fmul(ek_f32x8_compose(t4jj, t9y7, t31q, t68r, t6z2, t885, t5dw, t12e), t2ya);
-			uint32_t word_3l = ek_load_u32(k + (t46l + 2u) + 3u);
-			ek_u32x8 fields_4i = ek_u32x8_ushr(ek_u32x8_splat(word_3l), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t49z = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 0) << 2u) & 0x7fcu));
-			float t3py = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 1) << 2u) & 0x7fcu));
-			float t37c = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 2) << 2u) & 0x7fcu));
-			float t2w4 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 3) << 2u) & 0x7fcu));
-			float t1xa = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 4) << 2u) & 0x7fcu));
-			float t2hi = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 5) << 2u) & 0x7fcu));
-			float t40d = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 6) << 2u) & 0x7fcu));
-			float t3ar = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4i, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_82 = ek_f32x8_fmul(ek_f32x8_compose(t49z, t3py, t37c, t2w4, t1xa, t2hi, t40d, t3ar), t4a1);
-			ek_f32x8 t2id = ek_load_f32x8(arranged + t4qa + 32u);
-			ek_f32x8 sums_3t = ek_f32x8_multiply_add(values_82, t2id, ek_f32x8_multiply_add(values, t2zq, sums));
-			ek_f32x8 t279 = ek_load_f32x8(arranged + t4qa + 544u);
-			ek_f32x8 sums_63 = ek_f32x8_multiply_add(values_82, t279, ek_f32x8_multiply_add(values, t4oo, sums_0y));
-			ek_f32x8 t9oz = ek_load_f32x8(arranged + t4qa + 1056u);
-			ek_f32x8 sums_5j = ek_f32x8_multiply_add(values_82, t9oz, ek_f32x8_multiply_add(values, t9j6, sums_7i));
-			ek_f32x8 t0si = ek_load_f32x8(arranged + t4qa + 1568u);
-			ek_f32x8 sums_9x = ek_f32x8_multiply_add(values_82, t0si, ek_f32x8_multiply_add(values, t6zs, sums_0m));
-			uint32_t word_3p = ek_load_u32(k + (t4kb + 2u) + 3u);
-			ek_u32x8 fields_02 = ek_u32x8_ushr(ek_u32x8_splat(word_3p), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t4a2 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 0) << 2u) & 0x7fcu));
-			float t0w6 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 1) << 2u) & 0x7fcu));
-			float t2go = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 2) << 2u) & 0x7fcu));
-			float t369 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 3) << 2u) & 0x7fcu));
-			float t1xn = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 4) << 2u) & 0x7fcu));
-			float t6tj = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 5) << 2u) & 0x7fcu));
-			float t2ot = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 6) << 2u) & 0x7fcu));
-			float t2bo = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_02, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_2n = ek_f32x8_fmul(ek_f32x8_compose(t4a2, t0w6, t2go, t369, t1xn, t6tj, t2ot, t2bo), t2ya);
-			ek_f32x8 sums_9t = ek_f32x8_multiply_add(values_2n, t2id, ek_f32x8_multiply_add(values_8w, t2zq, sums_2g));
-			ek_f32x8 sums_4r = ek_f32x8_multiply_add(values_2n, t279, ek_f32x8_multiply_add(values_8w, t4oo, sums_7c));
-			ek_f32x8 sums_47 = ek_f32x8_multiply_add(values_2n, t9oz, ek_f32x8_multiply_add(values_8w, t9j6, sums_9z));
-			ek_f32x8 sums_6g = ek_f32x8_multiply_add(values_2n, t0si, ek_f32x8_multiply_add(values_8w, t6zs, sums_6l));
-			uint32_t word_09 = ek_load_u32(k + (t46l + 2u) + 6u);
-			ek_u32x8 fields_4v = ek_u32x8_ushr(ek_u32x8_splat(word_09), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t19w = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 0) << 2u) & 0x7fcu));
-			float t95v = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 1) << 2u) & 0x7fcu));
-			float t29k = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 2) << 2u) & 0x7fcu));
-			float t9v6 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 3) << 2u) & 0x7fcu));
-			float t32m = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 4) << 2u) & 0x7fcu));
-			float t10v = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 5) << 2u) & 0x7fcu));
-			float t01q = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 6) << 2u) & 0x7fcu));
-			float t1l7 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_4v, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_58 = ek_f32x8_fmul(ek_f32x8_compose(t19w, t95v, t29k, t9v6, t32m, t10v, t01q, t1l7), t4a1);
-			ek_f32x8 t6jj = ek_load_f32x8(arranged + t4qa + 64u);
-			ek_f32x8 t9d7 = ek_load_f32x8(arranged + t4qa + 576u);
-			ek_f32x8 t3p8 = ek_load_f32x8(arranged + t4qa + 1088u);
-			ek_f32x8 t0r1 = ek_load_f32x8(arranged + t4qa + 1600u);
-			uint32_t word_9c = ek_load_u32(k + (t4kb + 2u) + 6u);
-			ek_u32x8 fields_2m = ek_u32x8_ushr(ek_u32x8_splat(word_9c), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t273 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 0) << 2u) & 0x7fcu));
-			float t04t = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 1) << 2u) & 0x7fcu));
-			float t4mg = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 2) << 2u) & 0x7fcu));
-			float t686 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 3) << 2u) & 0x7fcu));
-			float t1r6 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 4) << 2u) & 0x7fcu));
-			float t1v6 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 5) << 2u) & 0x7fcu));
-			float t4i4 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 6) << 2u) & 0x7fcu));
-			float t22b = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_2m, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_0d = ek_f32x8_fmul(ek_f32x8_compose(t273, t04t, t4mg, t686, t1r6, t1v6, t4i4, t22b), t2ya);
-			uint32_t word_4b = ek_load_u32(k + (t46l + 2u) + 9u);
-			ek_u32x8 fields_56 = ek_u32x8_ushr(ek_u32x8_splat(word_4b), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t5j8 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 0) << 2u) & 0x7fcu));
-			float t4w5 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 1) << 2u) & 0x7fcu));
-			float t3bt = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 2) << 2u) & 0x7fcu));
-			float t7sx = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 3) << 2u) & 0x7fcu));
-			float t11o = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 4) << 2u) & 0x7fcu));
-			float t3k7 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 5) << 2u) & 0x7fcu));
-			float t9px = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 6) << 2u) & 0x7fcu));
-			float t8fz = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_56, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_4q = ek_f32x8_fmul(ek_f32x8_compose(t5j8, t4w5, t3bt, t7sx, t11o, t3k7, t9px, t8fz), t4a1);
-			ek_f32x8 t9pq = ek_load_f32x8(arranged + t4qa + 96u);
-			ek_f32x8 t4tu = ek_load_f32x8(arranged + t4qa + 608u);
-			ek_f32x8 t92g = ek_load_f32x8(arranged + t4qa + 1120u);
-			ek_f32x8 t3ht = ek_load_f32x8(arranged + t4qa + 1632u);
-			uint32_t word_0o = ek_load_u32(k + (t4kb + 2u) + 9u);
-			ek_u32x8 fields_8n = ek_u32x8_ushr(ek_u32x8_splat(word_0o), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u));
-			float t2hk = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 0) << 2u) & 0x7fcu));
-			float t9xq = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 1) << 2u) & 0x7fcu));
-			float t0xr = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 2) << 2u) & 0x7fcu));
-			float t0w9 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 3) << 2u) & 0x7fcu));
-			float t308 = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 4) << 2u) & 0x7fcu));
-			float t5ui = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 5) << 2u) & 0x7fcu));
-			float t4zr = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 6) << 2u) & 0x7fcu));
-			float t10l = ek_load_f32(tbq3_tcq_levels + ((ek_u32x8_extract(fields_8n, 7) << 2u) & 0x7fcu));
-			ek_f32x8 values_5k = ek_f32x8_fmul(ek_f32x8_compose(t2hk, t9xq, t0xr, t0w9, t308, t5ui, t4zr, t10l), t2ya);
-			sums = ek_f32x8_multiply_add(values_4q, t9pq, ek_f32x8_multiply_add(values_58, t6jj, sums_3t));
-			sums_0y = ek_f32x8_multiply_add(values_4q, t4tu, ek_f32x8_multiply_add(values_58, t9d7, sums_63));
-			sums_7i = ek_f32x8_multiply_add(values_4q, t92g, ek_f32x8_multiply_add(values_58, t3p8, sums_5j));
-			sums_0m = ek_f32x8_multiply_add(values_4q, t3ht, ek_f32x8_multiply_add(values_58, t0r1, sums_9x));
-			sums_2g = ek_f32x8_multiply_add(values_5k, t9pq, ek_f32x8_multiply_add(values_0d, t6jj, sums_9t));
-			sums_7c = ek_f32x8_multiply_add(values_5k, t4tu, ek_f32x8_multiply_add(values_0d, t9d7, sums_4r));
-			sums_9z = ek_f32x8_multiply_add(values_5k, t92g, ek_f32x8_multiply_add(values_0d, t3p8, sums_47));
-			sums_6l = ek_f32x8_multiply_add(values_5k, t3ht, ek_f32x8_multiply_add(values_0d, t0r1, sums_6g));
+			uint32_t t1hu = ((t9de << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x = ek_float(((t9de << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t1hu));
+			ek_f32x8 t5sa = ek_f32x8_splat(x);
+			uint32_t t4rr = t6tz + (((run & 3u) * 96u) >> 3u);
+			uint32_t t9ae = key_rows + t4rr;
+			uint32_t word = ek_load_u32(k + (t9ae + 2u));
+			ek_u32x8 t6h4 = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t5qc = ek_u32x8_shl(t6h4, ek_u32x8_splat(2u));
+			float t08v = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 0));
+			float t2xo = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 1));
+			float t9au = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 2));
+			float t580 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 3));
+			float t5fh = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 4));
+			float t5rw = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 5));
+			float t3hd = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 6));
+			float t12z = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t5qc, 7));
+			ek_f32x8 values = ek_f32x8_fmul(ek_f32x8_compose(t08v, t2xo, t9au, t580, t5fh, t5rw, t3hd, t12z), t5sa);
+			uint32_t t45l = run << 7u;
+			ek_f32x8 t4k4 = ek_load_f32x8(arranged + t45l);
+			ek_f32x8 t4p2 = ek_load_f32x8(arranged + t45l + 512u);
+			ek_f32x8 t3q7 = ek_load_f32x8(arranged + t45l + 1024u);
+			ek_f32x8 t7uq = ek_load_f32x8(arranged + t45l + 1536u);
+			uint32_t t9qx = ek_load_u16(k + (key_rows_3h + t6tz));
+			uint32_t magnitude_7d = t9qx & 0x7fffu;
+			uint32_t bits_4p = ek_bits((float)magnitude_7d * 5.9604645e-08f);
+			uint32_t t4p0 = ((t9qx << 13u) & 0xfffe000u) + ((magnitude_7d >= 31744u) ? 0x70000000u : 0x38000000u);
+			float x_0i = ek_float(((t9qx << 16u) & 0x80000000u) | ((magnitude_7d < 1024u) ? bits_4p : t4p0));
+			ek_f32x8 t1v1 = ek_f32x8_splat(x_0i);
+			uint32_t t7fh = key_rows_3h + t4rr;
+			uint32_t word_48 = ek_load_u32(k + (t7fh + 2u));
+			ek_u32x8 t5u7 = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_48), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t10p = ek_u32x8_shl(t5u7, ek_u32x8_splat(2u));
+			float t20h = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 0));
+			float t4vn = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 1));
+			float t98e = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 2));
+			float t1lf = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 3));
+			float t18a = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 4));
+			float t91q = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 5));
+			float t68q = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 6));
+			float t0qh = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t10p, 7));
+			ek_f32x8 values_3u = ek_f32x8_fmul(ek_f32x8_compose(t20h, t4vn, t98e, t1lf, t18a, t91q, t68q, t0qh), t1v1);
+			uint32_t word_8j = ek_load_u32(k + (t9ae + 2u) + 3u);
+			ek_u32x8 t6d3 = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_8j), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t9cm = ek_u32x8_shl(t6d3, ek_u32x8_splat(2u));
+			float t5nb = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 0));
+			float t4sh = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 1));
+			float t5qn = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 2));
+			float t8qw = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 3));
+			float t4vx = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 4));
+			float t429 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 5));
+			float t3oc = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 6));
+			float t9fd = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t9cm, 7));
+			ek_f32x8 values_16 = ek_f32x8_fmul(ek_f32x8_compose(t5nb, t4sh, t5qn, t8qw, t4vx, t429, t3oc, t9fd), t5sa);
+			ek_f32x8 t63b = ek_load_f32x8(arranged + t45l + 32u);
+			ek_f32x8 sums_4j = ek_f32x8_multiply_add(values_16, t63b, ek_f32x8_multiply_add(values, t4k4, sums));
+			ek_f32x8 t9u8 = ek_load_f32x8(arranged + t45l + 544u);
+			ek_f32x8 sums_67 = ek_f32x8_multiply_add(values_16, t9u8, ek_f32x8_multiply_add(values, t4p2, sums_28));
+			ek_f32x8 t4j0 = ek_load_f32x8(arranged + t45l + 1056u);
+			ek_f32x8 sums_3h = ek_f32x8_multiply_add(values_16, t4j0, ek_f32x8_multiply_add(values, t3q7, sums_77));
+			ek_f32x8 t5zm = ek_load_f32x8(arranged + t45l + 1568u);
+			ek_f32x8 sums_26 = ek_f32x8_multiply_add(values_16, t5zm, ek_f32x8_multiply_add(values, t7uq, sums_3o));
+			uint32_t word_3p = ek_load_u32(k + (t7fh + 2u) + 3u);
+			ek_u32x8 t28h = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_3p), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t3b6 = ek_u32x8_shl(t28h, ek_u32x8_splat(2u));
+			float t3y4 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 0));
+			float t89z = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 1));
+			float t2z4 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 2));
+			float t51y = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 3));
+			float t6r4 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 4));
+			float t1mb = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 5));
+			float t7uz = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 6));
+			float t8gq = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3b6, 7));
+			ek_f32x8 values_84 = ek_f32x8_fmul(ek_f32x8_compose(t3y4, t89z, t2z4, t51y, t6r4, t1mb, t7uz, t8gq), t1v1);
+			ek_f32x8 sums_2j = ek_f32x8_multiply_add(values_84, t63b, ek_f32x8_multiply_add(values_3u, t4k4, sums_5k));
+			ek_f32x8 sums_19 = ek_f32x8_multiply_add(values_84, t9u8, ek_f32x8_multiply_add(values_3u, t4p2, sums_0a));
+			ek_f32x8 sums_32 = ek_f32x8_multiply_add(values_84, t4j0, ek_f32x8_multiply_add(values_3u, t3q7, sums_39));
+			ek_f32x8 sums_4k = ek_f32x8_multiply_add(values_84, t5zm, ek_f32x8_multiply_add(values_3u, t7uq, sums_8b));
+			uint32_t word_06 = ek_load_u32(k + (t9ae + 2u) + 6u);
+			ek_u32x8 t4zn = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_06), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t34z = ek_u32x8_shl(t4zn, ek_u32x8_splat(2u));
+			float t07g = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 0));
+			float t69d = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 1));
+			float t19y = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 2));
+			float t47b = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 3));
+			float t3wx = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 4));
+			float t5i8 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 5));
+			float t05a = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 6));
+			float t8va = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t34z, 7));
+			ek_f32x8 values_65 = ek_f32x8_fmul(ek_f32x8_compose(t07g, t69d, t19y, t47b, t3wx, t5i8, t05a, t8va), t5sa);
+			ek_f32x8 t6je = ek_load_f32x8(arranged + t45l + 64u);
+			ek_f32x8 t82f = ek_load_f32x8(arranged + t45l + 576u);
+			ek_f32x8 t9j0 = ek_load_f32x8(arranged + t45l + 1088u);
+			ek_f32x8 t6to = ek_load_f32x8(arranged + t45l + 1600u);
+			uint32_t word_6v = ek_load_u32(k + (t7fh + 2u) + 6u);
+			ek_u32x8 t4xv = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_6v), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t2g9 = ek_u32x8_shl(t4xv, ek_u32x8_splat(2u));
+			float t708 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 0));
+			float t4w4 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 1));
+			float t3q2 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 2));
+			float t5sb = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 3));
+			float t909 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 4));
+			float t5en = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 5));
+			float t5ui = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 6));
+			float t4c0 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t2g9, 7));
+			ek_f32x8 values_8i = ek_f32x8_fmul(ek_f32x8_compose(t708, t4w4, t3q2, t5sb, t909, t5en, t5ui, t4c0), t1v1);
+			uint32_t word_9j = ek_load_u32(k + (t9ae + 2u) + 9u);
+			ek_u32x8 t2om = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_9j), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t3nw = ek_u32x8_shl(t2om, ek_u32x8_splat(2u));
+			float t97r = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 0));
+			float t754 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 1));
+			float t46o = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 2));
+			float t9x1 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 3));
+			float t8x9 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 4));
+			float t01w = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 5));
+			float t6q5 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 6));
+			float t7tb = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t3nw, 7));
+			ek_f32x8 values_6o = ek_f32x8_fmul(ek_f32x8_compose(t97r, t754, t46o, t9x1, t8x9, t01w, t6q5, t7tb), t5sa);
+			ek_f32x8 t2mg = ek_load_f32x8(arranged + t45l + 96u);
+			ek_f32x8 t290 = ek_load_f32x8(arranged + t45l + 608u);
+			ek_f32x8 t9x6 = ek_load_f32x8(arranged + t45l + 1120u);
+			ek_f32x8 t73o = ek_load_f32x8(arranged + t45l + 1632u);
+			uint32_t word_3l = ek_load_u32(k + (t7fh + 2u) + 9u);
+			ek_u32x8 t7pg = ek_u32x8_and(ek_u32x8_ushr(ek_u32x8_splat(word_3l), ek_u32x8_compose(0u, 3u, 6u, 9u, 12u, 15u, 18u, 21u)), ek_u32x8_splat(511u));
+			ek_u32x8 t4le = ek_u32x8_shl(t7pg, ek_u32x8_splat(2u));
+			float t3gk = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 0));
+			float t3iq = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 1));
+			float t5n3 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 2));
+			float t48x = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 3));
+			float t8d4 = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 4));
+			float t00f = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 5));
+			float t02u = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 6));
+			float t8ud = ek_load_f32(tbq3_tcq_levels + ek_u32x8_extract(t4le, 7));
+			ek_f32x8 values_90 = ek_f32x8_fmul(ek_f32x8_compose(t3gk, t3iq, t5n3, t48x, t8d4, t00f, t02u, t8ud), t1v1);
+			sums = ek_f32x8_multiply_add(values_6o, t2mg, ek_f32x8_multiply_add(values_65, t6je, sums_4j));
+			sums_28 = ek_f32x8_multiply_add(values_6o, t290, ek_f32x8_multiply_add(values_65, t82f, sums_67));
+			sums_77 = ek_f32x8_multiply_add(values_6o, t9x6, ek_f32x8_multiply_add(values_65, t9j0, sums_3h));
+			sums_3o = ek_f32x8_multiply_add(values_6o, t73o, ek_f32x8_multiply_add(values_65, t6to, sums_26));
+			sums_5k = ek_f32x8_multiply_add(values_90, t2mg, ek_f32x8_multiply_add(values_8i, t6je, sums_2j));
+			sums_0a = ek_f32x8_multiply_add(values_90, t290, ek_f32x8_multiply_add(values_8i, t82f, sums_19));
+			sums_39 = ek_f32x8_multiply_add(values_90, t9x6, ek_f32x8_multiply_add(values_8i, t9j0, sums_32));
+			sums_8b = ek_f32x8_multiply_add(values_90, t73o, ek_f32x8_multiply_add(values_8i, t6to, sums_4k));
 		}
-		ek_f32x8 t3z2 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_0y), ek_f32x8_pair_sums(sums_7i, sums_0m));
-		ek_f32x8 t4s7 = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_2g, sums_7c), ek_f32x8_pair_sums(sums_9z, sums_6l));
-		ek_f32x8 found = ek_f32x8_half_sums(t3z2, t4s7);
-		uint32_t t9w2 = token << 2u;
-		ek_store_f32(scores + (rows_9k + t9w2), ek_f32x8_extract(found, 0));
-		ek_store_f32(scores + (rows_2m + t9w2), ek_f32x8_extract(found, 1));
-		ek_store_f32(scores + (rows_5i + t9w2), ek_f32x8_extract(found, 2));
-		ek_store_f32(scores + (rows_1c + t9w2), ek_f32x8_extract(found, 3));
-		uint32_t t0lk = other << 2u;
-		ek_store_f32(scores + (rows_9k + t0lk), ek_f32x8_extract(found, 4));
-		ek_store_f32(scores + (rows_2m + t0lk), ek_f32x8_extract(found, 5));
-		ek_store_f32(scores + (rows_5i + t0lk), ek_f32x8_extract(found, 6));
-		ek_store_f32(scores + (rows_1c + t0lk), ek_f32x8_extract(found, 7));
+		ek_f32x8 t02q = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums, sums_28), ek_f32x8_pair_sums(sums_77, sums_3o));
+		ek_f32x8 t6ik = ek_f32x8_pair_sums(ek_f32x8_pair_sums(sums_5k, sums_0a), ek_f32x8_pair_sums(sums_39, sums_8b));
+		ek_f32x8 found = ek_f32x8_half_sums(t02q, t6ik);
+		uint32_t t6vk = token << 2u;
+		ek_store_f32(scores + (rows_9k + t6vk), ek_f32x8_extract(found, 0));
+		ek_store_f32(scores + (rows_2m + t6vk), ek_f32x8_extract(found, 1));
+		ek_store_f32(scores + (rows_5i + t6vk), ek_f32x8_extract(found, 2));
+		ek_store_f32(scores + (rows_1c + t6vk), ek_f32x8_extract(found, 3));
+		uint32_t t781 = tokens << 2u;
+		ek_store_f32(scores + (rows_9k + t781), ek_f32x8_extract(found, 4));
+		ek_store_f32(scores + (rows_2m + t781), ek_f32x8_extract(found, 5));
+		ek_store_f32(scores + (rows_5i + t781), ek_f32x8_extract(found, 6));
+		ek_store_f32(scores + (rows_1c + t781), ek_f32x8_extract(found, 7));
 	}
 }
 
@@ -460,7 +480,8 @@ void score_tbq3_tcq_d128_qstored_cpu(void *const *buffers, const uint32_t *scala
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[1], buffers[3], scalars[5], ek_group(group, grid, 0), scalars[4],
-			scalars[3], ek_group(group, grid, 1), scalars[6], scalars[0], ek_group(group, grid, 2),
-			scalars[2], scalars[1], grid[1], scalars[12], scalars[8], scalars[9], scalars[7]);
+		ek_score_tbq3_tcq_d128_qstored_cpu(buffers[0], buffers[1], buffers[3], scalars[5],
+			ek_group(group, grid, 0), scalars[4], scalars[3], ek_group(group, grid, 1), scalars[6],
+			scalars[0], ek_group(group, grid, 2), scalars[2], scalars[1], grid[1], scalars[12], scalars[8],
+			scalars[9], scalars[7]);
 }

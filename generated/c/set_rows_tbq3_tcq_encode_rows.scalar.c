@@ -54,11 +54,12 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 	return (uint32_t)(group % grid[axis]);
 }
 
-static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict indices,
-	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-	uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes, uint32_t batch_stride,
-	uint32_t index_batch_stride, uint32_t first_row, uint32_t row_stride, uint32_t n_rows) {
+static void ek_set_rows_tbq3_tcq_encode_rows(unsigned char *restrict rows,
+	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
+	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans,
+	uint32_t n_batch, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
+	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t first_row,
+	uint32_t row_stride, uint32_t n_rows) {
 	_Alignas(16) unsigned char staged[512u];
 	_Alignas(16) unsigned char blocks[52u];
 	_Alignas(16) unsigned char search[6148u];
@@ -782,7 +783,8 @@ void set_rows_tbq3_tcq_encode_rows(void *const *buffers, const uint32_t *scalars
 	const uint32_t grid[3], uint64_t first, uint64_t end) {
 	(void)specs;
 	for (uint64_t group = first; group < end; group++)
-		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-			ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12], scalars[8],
-			scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[13], scalars[1], scalars[0]);
+		ek_set_rows_tbq3_tcq_encode_rows(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1),
+			grid[0], ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12],
+			scalars[8], scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[13], scalars[1],
+			scalars[0]);
 }

@@ -398,8 +398,8 @@ attention_f16_f16_d512_tiles(const char *__restrict__ q_view, const char *__rest
 	unsigned t4j2 = row_57 / t9ob;
 	unsigned position_64 = t6p3 ? 0u : t4j2;
 	unsigned head_2u = t7bx + (row_57 - position_64 * group);
-	unsigned t7tp = group_z * mask_batch_stride;
-	unsigned mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	unsigned t2o1 = group_z * mask_batch_stride;
+	unsigned mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	unsigned end_1f = first_end + position_64;
 	unsigned t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	unsigned end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -568,18 +568,18 @@ attention_f16_f16_d512_tiles(const char *__restrict__ q_view, const char *__rest
 		unsigned seen_4t = seen;
 		unsigned biased_12 = biased;
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			unsigned row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			unsigned row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			unsigned first_5b = (unscanned_92 + lane * step) << 2u;
 			bool t9t7 = first_5b < end_7y;
 			unsigned summary = 0xfc00fc00u;
 			if (t9t7) {
-				unsigned entry = ek_fetch_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+				unsigned entry = ek_fetch_u16(mask + (row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 				unsigned t4on = first_5b + 1u;
-				unsigned entry_8w = ek_fetch_u16(mask + (row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
+				unsigned entry_8w = ek_fetch_u16(mask + (row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
 				unsigned t9cx = first_5b + 2u;
-				unsigned entry_0z = ek_fetch_u16(mask + (row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
+				unsigned entry_0z = ek_fetch_u16(mask + (row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
 				unsigned t84y = first_5b + 3u;
-				unsigned entry_2h = ek_fetch_u16(mask + (row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
+				unsigned entry_2h = ek_fetch_u16(mask + (row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
 				unsigned t5gg = (entry & entry_8w & entry_0z & entry_2h) << 16u;
 				summary = entry | entry_8w | entry_0z | entry_2h | t5gg;
 			}
@@ -598,16 +598,16 @@ attention_f16_f16_d512_tiles(const char *__restrict__ q_view, const char *__rest
 				unsigned position_4u = position_6h;
 				if (position_6h != position) {
 					unsigned position_8z = position_6h + 1u;
-					unsigned row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					unsigned row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					unsigned summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						unsigned entry_78 = ek_fetch_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+						unsigned entry_78 = ek_fetch_u16(mask + (row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 						unsigned t5kq = first_5b + 1u;
-						unsigned entry_9m = ek_fetch_u16(mask + (row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
+						unsigned entry_9m = ek_fetch_u16(mask + (row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
 						unsigned t62t = first_5b + 2u;
-						unsigned entry_0n = ek_fetch_u16(mask + (row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
+						unsigned entry_0n = ek_fetch_u16(mask + (row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
 						unsigned t14p = first_5b + 3u;
-						unsigned entry_6l = ek_fetch_u16(mask + (row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
+						unsigned entry_6l = ek_fetch_u16(mask + (row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
 						unsigned t8cx = (entry_78 & entry_9m & entry_0n & entry_6l) << 16u;
 						summary_82 = entry_78 | entry_9m | entry_0n | entry_6l | t8cx;
 					}
@@ -635,7 +635,7 @@ attention_f16_f16_d512_tiles(const char *__restrict__ q_view, const char *__rest
 			unsigned t0o8 = (index_28 << 2u) + ((lane >> 2u) & 3u);
 			unsigned bits_5l = 0u;
 			if (t9bq) {
-				unsigned bits_0s = ek_fetch_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
+				unsigned bits_0s = ek_fetch_u16(mask + (mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;

@@ -1099,12 +1099,12 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 			unsigned position_5t = position_1y;
 			if (position_1y != position) {
 				unsigned position_14 = position_1y + 1u;
-				unsigned row_6j = mask_base + ((group_z * mask_batch_stride + position_14 * mask_position_stride) << 1u);
+				unsigned row_2f = mask_base + ((group_z * mask_batch_stride + position_14 * mask_position_stride) << 1u);
 				unsigned first_8p = ((unscanned_7e + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
-				bool t0tb = ((row_6j & 0xfu) == 0u) && (first_8p + 8u <= end_6a);
+				bool t0tb = ((row_2f & 0xfu) == 0u) && (first_8p + 8u <= end_6a);
 				uint4 t7w6 = ek_uint4(0u);
 				if (t0tb) {
-					uint4 t9mm = ek_load_u32x4(mask + (row_6j + (first_8p << 1u)));
+					uint4 t9mm = ek_load_u32x4(mask + (row_2f + (first_8p << 1u)));
 					t7w6 = t9mm;
 				}
 				uint4 entries_77 = t7w6;
@@ -1112,23 +1112,23 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 					unsigned summary_8f = 0xfc00fc00u;
 					if (first_8p < end_6a) {
 						unsigned t48f = end_6a - 1u;
-						unsigned entry_5n = ek_load_u16(mask + (row_6j + (((first_8p < t48f) ? first_8p : t48f) << 1u)));
+						unsigned entry_5n = ek_load_u16(mask + (row_2f + (((first_8p < t48f) ? first_8p : t48f) << 1u)));
 						unsigned t4ls = first_8p + 1u;
-						unsigned entry_23 = ek_load_u16(mask + (row_6j + (((t4ls < t48f) ? t4ls : t48f) << 1u)));
+						unsigned entry_23 = ek_load_u16(mask + (row_2f + (((t4ls < t48f) ? t4ls : t48f) << 1u)));
 						unsigned t9ck = first_8p + 2u;
-						unsigned entry_6b = ek_load_u16(mask + (row_6j + (((t9ck < t48f) ? t9ck : t48f) << 1u)));
+						unsigned entry_6b = ek_load_u16(mask + (row_2f + (((t9ck < t48f) ? t9ck : t48f) << 1u)));
 						unsigned t06r = first_8p + 3u;
-						unsigned entry_1x = ek_load_u16(mask + (row_6j + (((t06r < t48f) ? t06r : t48f) << 1u)));
+						unsigned entry_1x = ek_load_u16(mask + (row_2f + (((t06r < t48f) ? t06r : t48f) << 1u)));
 						unsigned t85w = first_8p + 4u;
-						unsigned entry_6f = ek_load_u16(mask + (row_6j + (((t85w < t48f) ? t85w : t48f) << 1u)));
+						unsigned entry_6f = ek_load_u16(mask + (row_2f + (((t85w < t48f) ? t85w : t48f) << 1u)));
 						unsigned t0ue = first_8p + 5u;
-						unsigned entry_1h = ek_load_u16(mask + (row_6j + (((t0ue < t48f) ? t0ue : t48f) << 1u)));
+						unsigned entry_1h = ek_load_u16(mask + (row_2f + (((t0ue < t48f) ? t0ue : t48f) << 1u)));
 						unsigned t6x6 = first_8p + 6u;
-						unsigned entry_07 = ek_load_u16(mask + (row_6j + (((t6x6 < t48f) ? t6x6 : t48f) << 1u)));
+						unsigned entry_07 = ek_load_u16(mask + (row_2f + (((t6x6 < t48f) ? t6x6 : t48f) << 1u)));
 						unsigned any_90 = entry_5n | entry_23 | entry_6b | entry_1x | entry_6f | entry_1h | entry_07;
 						unsigned all_4n = entry_5n & entry_23 & entry_6b & entry_1x & entry_6f & entry_1h & entry_07;
 						unsigned t282 = first_8p + 7u;
-						unsigned entry_8r = ek_load_u16(mask + (row_6j + (((t282 < t48f) ? t282 : t48f) << 1u)));
+						unsigned entry_8r = ek_load_u16(mask + (row_2f + (((t282 < t48f) ? t282 : t48f) << 1u)));
 						summary_8f = any_90 | entry_8r | ((all_4n & entry_8r) << 16u);
 					}
 					entries_77 = ek_uint4(summary_8f);
@@ -1233,14 +1233,14 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 		unsigned biased_1y = biased;
 		#pragma unroll 1
 		while (t07o && (seen_44 == 0u) && (unscanned_5g < n_tiles)) {
-			unsigned t9j2 = group_z * mask_batch_stride;
-			unsigned row_5p = mask_base + ((t9j2 + position_95 * mask_position_stride) << 1u);
+			unsigned t7dd = group_z * mask_batch_stride;
+			unsigned row_28 = mask_base + ((t7dd + position_95 * mask_position_stride) << 1u);
 			unsigned first_9m = ((unscanned_5g + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
 			bool t5kd = first_9m + 8u <= end_6a;
-			bool t7ui = ((row_5p & 0xfu) == 0u) && t5kd;
+			bool t7ui = ((row_28 & 0xfu) == 0u) && t5kd;
 			uint4 t5y3 = ek_uint4(0u);
 			if (t7ui) {
-				uint4 t9lc = ek_load_u32x4(mask + (row_5p + (first_9m << 1u)));
+				uint4 t9lc = ek_load_u32x4(mask + (row_28 + (first_9m << 1u)));
 				t5y3 = t9lc;
 			}
 			uint4 t9sb = t5y3;
@@ -1248,23 +1248,23 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 				unsigned summary_5d = 0xfc00fc00u;
 				if (first_9m < end_6a) {
 					unsigned t1dp = end_6a - 1u;
-					unsigned entry_96 = ek_load_u16(mask + (row_5p + (((first_9m < t1dp) ? first_9m : t1dp) << 1u)));
+					unsigned entry_96 = ek_load_u16(mask + (row_28 + (((first_9m < t1dp) ? first_9m : t1dp) << 1u)));
 					unsigned t832 = first_9m + 1u;
-					unsigned entry_8j = ek_load_u16(mask + (row_5p + (((t832 < t1dp) ? t832 : t1dp) << 1u)));
+					unsigned entry_8j = ek_load_u16(mask + (row_28 + (((t832 < t1dp) ? t832 : t1dp) << 1u)));
 					unsigned t1r0 = first_9m + 2u;
-					unsigned entry_64 = ek_load_u16(mask + (row_5p + (((t1r0 < t1dp) ? t1r0 : t1dp) << 1u)));
+					unsigned entry_64 = ek_load_u16(mask + (row_28 + (((t1r0 < t1dp) ? t1r0 : t1dp) << 1u)));
 					unsigned t1yk = first_9m + 3u;
-					unsigned entry_72 = ek_load_u16(mask + (row_5p + (((t1yk < t1dp) ? t1yk : t1dp) << 1u)));
+					unsigned entry_72 = ek_load_u16(mask + (row_28 + (((t1yk < t1dp) ? t1yk : t1dp) << 1u)));
 					unsigned t2j8 = first_9m + 4u;
-					unsigned entry_60 = ek_load_u16(mask + (row_5p + (((t2j8 < t1dp) ? t2j8 : t1dp) << 1u)));
+					unsigned entry_60 = ek_load_u16(mask + (row_28 + (((t2j8 < t1dp) ? t2j8 : t1dp) << 1u)));
 					unsigned t1l9 = first_9m + 5u;
-					unsigned entry_0c = ek_load_u16(mask + (row_5p + (((t1l9 < t1dp) ? t1l9 : t1dp) << 1u)));
+					unsigned entry_0c = ek_load_u16(mask + (row_28 + (((t1l9 < t1dp) ? t1l9 : t1dp) << 1u)));
 					unsigned t140 = first_9m + 6u;
-					unsigned entry_14 = ek_load_u16(mask + (row_5p + (((t140 < t1dp) ? t140 : t1dp) << 1u)));
+					unsigned entry_14 = ek_load_u16(mask + (row_28 + (((t140 < t1dp) ? t140 : t1dp) << 1u)));
 					unsigned any_7u = entry_96 | entry_8j | entry_64 | entry_72 | entry_60 | entry_0c | entry_14;
 					unsigned all_5y = entry_96 & entry_8j & entry_64 & entry_72 & entry_60 & entry_0c & entry_14;
 					unsigned t1po = first_9m + 7u;
-					unsigned entry_63 = ek_load_u16(mask + (row_5p + (((t1po < t1dp) ? t1po : t1dp) << 1u)));
+					unsigned entry_63 = ek_load_u16(mask + (row_28 + (((t1po < t1dp) ? t1po : t1dp) << 1u)));
 					summary_5d = any_7u | entry_63 | ((all_5y & entry_63) << 16u);
 				}
 				t9sb = ek_uint4(summary_5d);
@@ -1284,11 +1284,11 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 				unsigned position_76 = position_5q;
 				if (position_5q != position) {
 					unsigned position_5f = position_5q + 1u;
-					unsigned row_7l = mask_base + ((t9j2 + position_5f * mask_position_stride) << 1u);
-					bool t7i7 = ((row_7l & 0xfu) == 0u) && t5kd;
+					unsigned row_3u = mask_base + ((t7dd + position_5f * mask_position_stride) << 1u);
+					bool t7i7 = ((row_3u & 0xfu) == 0u) && t5kd;
 					uint4 t7zq = ek_uint4(0u);
 					if (t7i7) {
-						uint4 t032 = ek_load_u32x4(mask + (row_7l + (first_9m << 1u)));
+						uint4 t032 = ek_load_u32x4(mask + (row_3u + (first_9m << 1u)));
 						t7zq = t032;
 					}
 					uint4 entries_12 = t7zq;
@@ -1296,23 +1296,23 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 						unsigned summary_4v = 0xfc00fc00u;
 						if (first_9m < end_6a) {
 							unsigned t18r = end_6a - 1u;
-							unsigned entry_9t = ek_load_u16(mask + (row_7l + (((first_9m < t18r) ? first_9m : t18r) << 1u)));
+							unsigned entry_9t = ek_load_u16(mask + (row_3u + (((first_9m < t18r) ? first_9m : t18r) << 1u)));
 							unsigned t044 = first_9m + 1u;
-							unsigned entry_38 = ek_load_u16(mask + (row_7l + (((t044 < t18r) ? t044 : t18r) << 1u)));
+							unsigned entry_38 = ek_load_u16(mask + (row_3u + (((t044 < t18r) ? t044 : t18r) << 1u)));
 							unsigned t0n0 = first_9m + 2u;
-							unsigned entry_29 = ek_load_u16(mask + (row_7l + (((t0n0 < t18r) ? t0n0 : t18r) << 1u)));
+							unsigned entry_29 = ek_load_u16(mask + (row_3u + (((t0n0 < t18r) ? t0n0 : t18r) << 1u)));
 							unsigned t7pz = first_9m + 3u;
-							unsigned entry_7p = ek_load_u16(mask + (row_7l + (((t7pz < t18r) ? t7pz : t18r) << 1u)));
+							unsigned entry_7p = ek_load_u16(mask + (row_3u + (((t7pz < t18r) ? t7pz : t18r) << 1u)));
 							unsigned t2fl = first_9m + 4u;
-							unsigned entry_0t = ek_load_u16(mask + (row_7l + (((t2fl < t18r) ? t2fl : t18r) << 1u)));
+							unsigned entry_0t = ek_load_u16(mask + (row_3u + (((t2fl < t18r) ? t2fl : t18r) << 1u)));
 							unsigned t9fd = first_9m + 5u;
-							unsigned entry_4v = ek_load_u16(mask + (row_7l + (((t9fd < t18r) ? t9fd : t18r) << 1u)));
+							unsigned entry_4v = ek_load_u16(mask + (row_3u + (((t9fd < t18r) ? t9fd : t18r) << 1u)));
 							unsigned t8ym = first_9m + 6u;
-							unsigned entry_7o = ek_load_u16(mask + (row_7l + (((t8ym < t18r) ? t8ym : t18r) << 1u)));
+							unsigned entry_7o = ek_load_u16(mask + (row_3u + (((t8ym < t18r) ? t8ym : t18r) << 1u)));
 							unsigned any_82 = entry_9t | entry_38 | entry_29 | entry_7p | entry_0t | entry_4v | entry_7o;
 							unsigned all_91 = entry_9t & entry_38 & entry_29 & entry_7p & entry_0t & entry_4v & entry_7o;
 							unsigned t7ku = first_9m + 7u;
-							unsigned entry_12 = ek_load_u16(mask + (row_7l + (((t7ku < t18r) ? t7ku : t18r) << 1u)));
+							unsigned entry_12 = ek_load_u16(mask + (row_3u + (((t7ku < t18r) ? t7ku : t18r) << 1u)));
 							summary_4v = any_82 | entry_12 | ((all_91 & entry_12) << 16u);
 						}
 						entries_12 = ek_uint4(summary_4v);
@@ -1656,11 +1656,11 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 					ek_copy_async(staged + (t3qm + (t08k + t5un)), v + (from_5x + stride_4v * 24u));
 				}
 			}
-			unsigned row_0b = row_4c + t474;
-			unsigned at_3r = t7dz + row_0b * stride_4v;
+			unsigned row_5p = row_4c + t474;
+			unsigned at_3r = t7dz + row_5p * stride_4v;
 			unsigned from_3d = memory_7d + (t2w0 + ((at_3r & 0xfffffff0u) + t6yh));
 			if (!(t61m || ((at_3r & 0xfu) + t05c <= t6yh))) {
-				unsigned t1sl = (row_0b * t7kx + chunk_7z) << 4u;
+				unsigned t1sl = (row_5p * t7kx + chunk_7z) << 4u;
 				ek_copy_async(staged + (t3qm + t1sl), v + from_3d);
 				if (t8je) {
 					unsigned t88p = t3qm + (t1sl + t1qi);
@@ -1692,11 +1692,11 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 					ek_copy_async(staged + (t3qm + (t7tr + t5un)), v + (from_2d + stride_4v * 24u));
 				}
 			}
-			unsigned row_2f = row_4c + t6xg;
-			unsigned at_34 = t7dz + row_2f * stride_4v;
+			unsigned row_0k = row_4c + t6xg;
+			unsigned at_34 = t7dz + row_0k * stride_4v;
 			unsigned from_1k = memory_7d + (t2w0 + ((at_34 & 0xfffffff0u) + t6yh));
 			if (!(t947 || ((at_34 & 0xfu) + t05c <= t6yh))) {
-				unsigned t7xm = (row_2f * t7kx + chunk_7z) << 4u;
+				unsigned t7xm = (row_0k * t7kx + chunk_7z) << 4u;
 				ek_copy_async(staged + (t3qm + t7xm), v + from_1k);
 				if (t8je) {
 					unsigned t3me = t3qm + (t7xm + t1qi);
@@ -1728,11 +1728,11 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 					ek_copy_async(staged + (t3qm + (t3dk + t5un)), v + (from_32 + stride_4v * 24u));
 				}
 			}
-			unsigned row_0s = row_4c + t7z6;
-			unsigned at_01 = t7dz + row_0s * stride_4v;
+			unsigned row_7l = row_4c + t7z6;
+			unsigned at_01 = t7dz + row_7l * stride_4v;
 			unsigned from_4v = memory_7d + (t2w0 + ((at_01 & 0xfffffff0u) + t6yh));
 			if (!(t8db || ((at_01 & 0xfu) + t05c <= t6yh))) {
-				unsigned t08o = (row_0s * t7kx + chunk_7z) << 4u;
+				unsigned t08o = (row_7l * t7kx + chunk_7z) << 4u;
 				ek_copy_async(staged + (t3qm + t08o), v + from_4v);
 				if (t8je) {
 					unsigned t8al = t3qm + (t08o + t1qi);
@@ -1916,8 +1916,8 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 	unsigned t2r0 = row_0z / t7v0;
 	unsigned position_7g = t50m ? 0u : t2r0;
 	unsigned head = (t2ks + t8r5) * group + (row_0z - position_7g * group);
-	unsigned t6e3 = group_z * mask_batch_stride;
-	unsigned mask_26 = mask_base + ((t6e3 + position_7g * mask_position_stride) << 1u);
+	unsigned t016 = group_z * mask_batch_stride;
+	unsigned mask_4s = mask_base + ((t016 + position_7g * mask_position_stride) << 1u);
 	unsigned end_45 = first_end + position_7g;
 	unsigned t8ak = (end_45 < n_tokens) ? end_45 : n_tokens;
 	unsigned end_2j = (int(end_45) < 0) ? 0u : t8ak;
@@ -2085,7 +2085,7 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 	unsigned t1q0 = __shfl_sync(~0u, t6y0 ? t60g : t1iq, lane);
 	unsigned t1w6 = __shfl_sync(~0u, (lane >> 2u) * t39r, lane);
 	unsigned t7il = end_6a - 1u;
-	unsigned mask_7k = __shfl_sync(~0u, mask_26, lane);
+	unsigned mask_7k = __shfl_sync(~0u, mask_4s, lane);
 	unsigned t8w8 = t1w6 + t17u;
 	unsigned t0el = end_6a - 1u;
 	unsigned t3u7 = t1w6 + t19u;
@@ -2560,13 +2560,13 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 		unsigned biased_1m = biased_85;
 		#pragma unroll 1
 		while (t07o && (seen_75 == 0u) && (unscanned_13 < n_tiles)) {
-			unsigned row_54 = mask_base + ((t6e3 + position_95 * mask_position_stride) << 1u);
+			unsigned row_41 = mask_base + ((t016 + position_95 * mask_position_stride) << 1u);
 			unsigned first_4v = ((unscanned_13 + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
 			bool t0wy = first_4v + 8u <= end_6a;
-			bool t70g = ((row_54 & 0xfu) == 0u) && t0wy;
+			bool t70g = ((row_41 & 0xfu) == 0u) && t0wy;
 			uint4 t3h9 = ek_uint4(0u);
 			if (t70g) {
-				uint4 t9py = ek_load_u32x4(mask + (row_54 + (first_4v << 1u)));
+				uint4 t9py = ek_load_u32x4(mask + (row_41 + (first_4v << 1u)));
 				t3h9 = t9py;
 			}
 			uint4 t99m = t3h9;
@@ -2574,23 +2574,23 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 				unsigned summary_4m = 0xfc00fc00u;
 				if (first_4v < end_6a) {
 					unsigned t4o1 = end_6a - 1u;
-					unsigned entry_5a = ek_load_u16(mask + (row_54 + (((first_4v < t4o1) ? first_4v : t4o1) << 1u)));
+					unsigned entry_5a = ek_load_u16(mask + (row_41 + (((first_4v < t4o1) ? first_4v : t4o1) << 1u)));
 					unsigned t8y3 = first_4v + 1u;
-					unsigned entry_0r = ek_load_u16(mask + (row_54 + (((t8y3 < t4o1) ? t8y3 : t4o1) << 1u)));
+					unsigned entry_0r = ek_load_u16(mask + (row_41 + (((t8y3 < t4o1) ? t8y3 : t4o1) << 1u)));
 					unsigned t04g = first_4v + 2u;
-					unsigned entry_3s = ek_load_u16(mask + (row_54 + (((t04g < t4o1) ? t04g : t4o1) << 1u)));
+					unsigned entry_3s = ek_load_u16(mask + (row_41 + (((t04g < t4o1) ? t04g : t4o1) << 1u)));
 					unsigned t954 = first_4v + 3u;
-					unsigned entry_59 = ek_load_u16(mask + (row_54 + (((t954 < t4o1) ? t954 : t4o1) << 1u)));
+					unsigned entry_59 = ek_load_u16(mask + (row_41 + (((t954 < t4o1) ? t954 : t4o1) << 1u)));
 					unsigned t4oy = first_4v + 4u;
-					unsigned entry_0k = ek_load_u16(mask + (row_54 + (((t4oy < t4o1) ? t4oy : t4o1) << 1u)));
+					unsigned entry_0k = ek_load_u16(mask + (row_41 + (((t4oy < t4o1) ? t4oy : t4o1) << 1u)));
 					unsigned t5ke = first_4v + 5u;
-					unsigned entry_7i = ek_load_u16(mask + (row_54 + (((t5ke < t4o1) ? t5ke : t4o1) << 1u)));
+					unsigned entry_7i = ek_load_u16(mask + (row_41 + (((t5ke < t4o1) ? t5ke : t4o1) << 1u)));
 					unsigned t8pw = first_4v + 6u;
-					unsigned entry_9n = ek_load_u16(mask + (row_54 + (((t8pw < t4o1) ? t8pw : t4o1) << 1u)));
+					unsigned entry_9n = ek_load_u16(mask + (row_41 + (((t8pw < t4o1) ? t8pw : t4o1) << 1u)));
 					unsigned any_2p = entry_5a | entry_0r | entry_3s | entry_59 | entry_0k | entry_7i | entry_9n;
 					unsigned all_97 = entry_5a & entry_0r & entry_3s & entry_59 & entry_0k & entry_7i & entry_9n;
 					unsigned t696 = first_4v + 7u;
-					unsigned entry_6u = ek_load_u16(mask + (row_54 + (((t696 < t4o1) ? t696 : t4o1) << 1u)));
+					unsigned entry_6u = ek_load_u16(mask + (row_41 + (((t696 < t4o1) ? t696 : t4o1) << 1u)));
 					summary_4m = any_2p | entry_6u | ((all_97 & entry_6u) << 16u);
 				}
 				t99m = ek_uint4(summary_4m);
@@ -2610,11 +2610,11 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 				unsigned position_1k = position_9x;
 				if (position_9x != position) {
 					unsigned position_9q = position_9x + 1u;
-					unsigned row_4b = mask_base + ((t6e3 + position_9q * mask_position_stride) << 1u);
-					bool t7i8 = ((row_4b & 0xfu) == 0u) && t0wy;
+					unsigned row_3q = mask_base + ((t016 + position_9q * mask_position_stride) << 1u);
+					bool t7i8 = ((row_3q & 0xfu) == 0u) && t0wy;
 					uint4 t15c = ek_uint4(0u);
 					if (t7i8) {
-						uint4 t5ki = ek_load_u32x4(mask + (row_4b + (first_4v << 1u)));
+						uint4 t5ki = ek_load_u32x4(mask + (row_3q + (first_4v << 1u)));
 						t15c = t5ki;
 					}
 					uint4 entries_80 = t15c;
@@ -2622,23 +2622,23 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 						unsigned summary_1i = 0xfc00fc00u;
 						if (first_4v < end_6a) {
 							unsigned t0w5 = end_6a - 1u;
-							unsigned entry_6g = ek_load_u16(mask + (row_4b + (((first_4v < t0w5) ? first_4v : t0w5) << 1u)));
+							unsigned entry_6g = ek_load_u16(mask + (row_3q + (((first_4v < t0w5) ? first_4v : t0w5) << 1u)));
 							unsigned t38v = first_4v + 1u;
-							unsigned entry_7n = ek_load_u16(mask + (row_4b + (((t38v < t0w5) ? t38v : t0w5) << 1u)));
+							unsigned entry_7n = ek_load_u16(mask + (row_3q + (((t38v < t0w5) ? t38v : t0w5) << 1u)));
 							unsigned t9lj = first_4v + 2u;
-							unsigned entry_6p = ek_load_u16(mask + (row_4b + (((t9lj < t0w5) ? t9lj : t0w5) << 1u)));
+							unsigned entry_6p = ek_load_u16(mask + (row_3q + (((t9lj < t0w5) ? t9lj : t0w5) << 1u)));
 							unsigned t5hc = first_4v + 3u;
-							unsigned entry_94 = ek_load_u16(mask + (row_4b + (((t5hc < t0w5) ? t5hc : t0w5) << 1u)));
+							unsigned entry_94 = ek_load_u16(mask + (row_3q + (((t5hc < t0w5) ? t5hc : t0w5) << 1u)));
 							unsigned t74h = first_4v + 4u;
-							unsigned entry_6r = ek_load_u16(mask + (row_4b + (((t74h < t0w5) ? t74h : t0w5) << 1u)));
+							unsigned entry_6r = ek_load_u16(mask + (row_3q + (((t74h < t0w5) ? t74h : t0w5) << 1u)));
 							unsigned t75d = first_4v + 5u;
-							unsigned entry_1s = ek_load_u16(mask + (row_4b + (((t75d < t0w5) ? t75d : t0w5) << 1u)));
+							unsigned entry_1s = ek_load_u16(mask + (row_3q + (((t75d < t0w5) ? t75d : t0w5) << 1u)));
 							unsigned t3kz = first_4v + 6u;
-							unsigned entry_6c = ek_load_u16(mask + (row_4b + (((t3kz < t0w5) ? t3kz : t0w5) << 1u)));
+							unsigned entry_6c = ek_load_u16(mask + (row_3q + (((t3kz < t0w5) ? t3kz : t0w5) << 1u)));
 							unsigned any_1e = entry_6g | entry_7n | entry_6p | entry_94 | entry_6r | entry_1s | entry_6c;
 							unsigned all_07 = entry_6g & entry_7n & entry_6p & entry_94 & entry_6r & entry_1s & entry_6c;
 							unsigned t9zj = first_4v + 7u;
-							unsigned entry_8q = ek_load_u16(mask + (row_4b + (((t9zj < t0w5) ? t9zj : t0w5) << 1u)));
+							unsigned entry_8q = ek_load_u16(mask + (row_3q + (((t9zj < t0w5) ? t9zj : t0w5) << 1u)));
 							summary_1i = any_1e | entry_8q | ((all_07 & entry_8q) << 16u);
 						}
 						entries_80 = ek_uint4(summary_1i);
@@ -4049,7 +4049,7 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 				unsigned bits_0d = 0u;
 				if (t07o) {
 					unsigned t4o6 = end_6a - 1u;
-					unsigned bits_3g = ek_load_u16(mask + (mask_26 + (((token_23 < t4o6) ? token_23 : t4o6) << 1u)));
+					unsigned bits_3g = ek_load_u16(mask + (mask_4s + (((token_23 < t4o6) ? token_23 : t4o6) << 1u)));
 					bits_0d = bits_3g;
 				}
 				bool t0t3 = token_23 < end_2j;

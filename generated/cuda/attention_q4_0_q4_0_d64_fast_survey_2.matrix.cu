@@ -91,13 +91,13 @@ attention_q4_0_q4_0_d64_fast_survey_2_matrix(const char *k_view, const char *mas
 			unsigned biased_5i = biased;
 			#pragma unroll 1
 			for (unsigned position = t5rm + (lane >> 2u); position <= t1m9; position += 32u) {
-				unsigned t7i0 = group_z * mask_batch_stride;
-				unsigned t8pm = mask_base + ((t7i0 + ((position < t1m9) ? position : t1m9) * mask_position_stride) << 1u);
+				unsigned t73r = group_z * mask_batch_stride;
+				unsigned t1oq = mask_base + ((t73r + ((position < t1m9) ? position : t1m9) * mask_position_stride) << 1u);
 				bool t2er = token + 8u <= end;
-				bool t2ix = ((t8pm & 0xfu) == 0u) && t2er;
+				bool t2ix = ((t1oq & 0xfu) == 0u) && t2er;
 				uint4 t474 = ek_uint4(0u);
 				if (t2ix) {
-					uint4 t3b5 = ek_load_u32x4(mask + (t8pm + (token << 1u)));
+					uint4 t3b5 = ek_load_u32x4(mask + (t1oq + (token << 1u)));
 					t474 = t3b5;
 				}
 				uint4 entries = t474;
@@ -105,33 +105,33 @@ attention_q4_0_q4_0_d64_fast_survey_2_matrix(const char *k_view, const char *mas
 					unsigned summary = 0xfc00fc00u;
 					if (t3rw) {
 						unsigned t9wa = end - 1u;
-						unsigned entry = ek_load_u16(mask + (t8pm + (((token < t9wa) ? token : t9wa) << 1u)));
+						unsigned entry = ek_load_u16(mask + (t1oq + (((token < t9wa) ? token : t9wa) << 1u)));
 						unsigned t67u = token + 1u;
-						unsigned entry_5w = ek_load_u16(mask + (t8pm + (((t67u < t9wa) ? t67u : t9wa) << 1u)));
+						unsigned entry_5w = ek_load_u16(mask + (t1oq + (((t67u < t9wa) ? t67u : t9wa) << 1u)));
 						unsigned t2ee = token + 2u;
-						unsigned entry_6n = ek_load_u16(mask + (t8pm + (((t2ee < t9wa) ? t2ee : t9wa) << 1u)));
+						unsigned entry_6n = ek_load_u16(mask + (t1oq + (((t2ee < t9wa) ? t2ee : t9wa) << 1u)));
 						unsigned t6od = token + 3u;
-						unsigned entry_53 = ek_load_u16(mask + (t8pm + (((t6od < t9wa) ? t6od : t9wa) << 1u)));
+						unsigned entry_53 = ek_load_u16(mask + (t1oq + (((t6od < t9wa) ? t6od : t9wa) << 1u)));
 						unsigned t1fz = token + 4u;
-						unsigned entry_64 = ek_load_u16(mask + (t8pm + (((t1fz < t9wa) ? t1fz : t9wa) << 1u)));
+						unsigned entry_64 = ek_load_u16(mask + (t1oq + (((t1fz < t9wa) ? t1fz : t9wa) << 1u)));
 						unsigned t6e4 = token + 5u;
-						unsigned entry_0y = ek_load_u16(mask + (t8pm + (((t6e4 < t9wa) ? t6e4 : t9wa) << 1u)));
+						unsigned entry_0y = ek_load_u16(mask + (t1oq + (((t6e4 < t9wa) ? t6e4 : t9wa) << 1u)));
 						unsigned t6wq = token + 6u;
-						unsigned entry_3y = ek_load_u16(mask + (t8pm + (((t6wq < t9wa) ? t6wq : t9wa) << 1u)));
+						unsigned entry_3y = ek_load_u16(mask + (t1oq + (((t6wq < t9wa) ? t6wq : t9wa) << 1u)));
 						unsigned any = entry | entry_5w | entry_6n | entry_53 | entry_64 | entry_0y | entry_3y;
 						unsigned all = entry & entry_5w & entry_6n & entry_53 & entry_64 & entry_0y & entry_3y;
 						unsigned t7k1 = token + 7u;
-						unsigned entry_9u = ek_load_u16(mask + (t8pm + (((t7k1 < t9wa) ? t7k1 : t9wa) << 1u)));
+						unsigned entry_9u = ek_load_u16(mask + (t1oq + (((t7k1 < t9wa) ? t7k1 : t9wa) << 1u)));
 						summary = any | entry_9u | ((all & entry_9u) << 16u);
 					}
 					entries = ek_uint4(summary);
 				}
 				unsigned t0pa = position + 8u;
-				unsigned t2ty = mask_base + ((t7i0 + ((t0pa < t1m9) ? t0pa : t1m9) * mask_position_stride) << 1u);
-				bool t1ak = ((t2ty & 0xfu) == 0u) && t2er;
+				unsigned t384 = mask_base + ((t73r + ((t0pa < t1m9) ? t0pa : t1m9) * mask_position_stride) << 1u);
+				bool t1ak = ((t384 & 0xfu) == 0u) && t2er;
 				uint4 t7q9 = ek_uint4(0u);
 				if (t1ak) {
-					uint4 t5re = ek_load_u32x4(mask + (t2ty + (token << 1u)));
+					uint4 t5re = ek_load_u32x4(mask + (t384 + (token << 1u)));
 					t7q9 = t5re;
 				}
 				uint4 entries_44 = t7q9;
@@ -139,33 +139,33 @@ attention_q4_0_q4_0_d64_fast_survey_2_matrix(const char *k_view, const char *mas
 					unsigned summary_5u = 0xfc00fc00u;
 					if (t3rw) {
 						unsigned t3vw = end - 1u;
-						unsigned entry_9f = ek_load_u16(mask + (t2ty + (((token < t3vw) ? token : t3vw) << 1u)));
+						unsigned entry_9f = ek_load_u16(mask + (t384 + (((token < t3vw) ? token : t3vw) << 1u)));
 						unsigned t1mn = token + 1u;
-						unsigned entry_0w = ek_load_u16(mask + (t2ty + (((t1mn < t3vw) ? t1mn : t3vw) << 1u)));
+						unsigned entry_0w = ek_load_u16(mask + (t384 + (((t1mn < t3vw) ? t1mn : t3vw) << 1u)));
 						unsigned t5i0 = token + 2u;
-						unsigned entry_1g = ek_load_u16(mask + (t2ty + (((t5i0 < t3vw) ? t5i0 : t3vw) << 1u)));
+						unsigned entry_1g = ek_load_u16(mask + (t384 + (((t5i0 < t3vw) ? t5i0 : t3vw) << 1u)));
 						unsigned t0ld = token + 3u;
-						unsigned entry_5m = ek_load_u16(mask + (t2ty + (((t0ld < t3vw) ? t0ld : t3vw) << 1u)));
+						unsigned entry_5m = ek_load_u16(mask + (t384 + (((t0ld < t3vw) ? t0ld : t3vw) << 1u)));
 						unsigned t86m = token + 4u;
-						unsigned entry_6g = ek_load_u16(mask + (t2ty + (((t86m < t3vw) ? t86m : t3vw) << 1u)));
+						unsigned entry_6g = ek_load_u16(mask + (t384 + (((t86m < t3vw) ? t86m : t3vw) << 1u)));
 						unsigned t0oa = token + 5u;
-						unsigned entry_5p = ek_load_u16(mask + (t2ty + (((t0oa < t3vw) ? t0oa : t3vw) << 1u)));
+						unsigned entry_5p = ek_load_u16(mask + (t384 + (((t0oa < t3vw) ? t0oa : t3vw) << 1u)));
 						unsigned t913 = token + 6u;
-						unsigned entry_1b = ek_load_u16(mask + (t2ty + (((t913 < t3vw) ? t913 : t3vw) << 1u)));
+						unsigned entry_1b = ek_load_u16(mask + (t384 + (((t913 < t3vw) ? t913 : t3vw) << 1u)));
 						unsigned any_6f = entry_9f | entry_0w | entry_1g | entry_5m | entry_6g | entry_5p | entry_1b;
 						unsigned all_22 = entry_9f & entry_0w & entry_1g & entry_5m & entry_6g & entry_5p & entry_1b;
 						unsigned t1rf = token + 7u;
-						unsigned entry_6x = ek_load_u16(mask + (t2ty + (((t1rf < t3vw) ? t1rf : t3vw) << 1u)));
+						unsigned entry_6x = ek_load_u16(mask + (t384 + (((t1rf < t3vw) ? t1rf : t3vw) << 1u)));
 						summary_5u = any_6f | entry_6x | ((all_22 & entry_6x) << 16u);
 					}
 					entries_44 = ek_uint4(summary_5u);
 				}
 				unsigned t58n = position + 16u;
-				unsigned t4s8 = mask_base + ((t7i0 + ((t58n < t1m9) ? t58n : t1m9) * mask_position_stride) << 1u);
-				bool t5go = ((t4s8 & 0xfu) == 0u) && t2er;
+				unsigned t2xe = mask_base + ((t73r + ((t58n < t1m9) ? t58n : t1m9) * mask_position_stride) << 1u);
+				bool t5go = ((t2xe & 0xfu) == 0u) && t2er;
 				uint4 t797 = ek_uint4(0u);
 				if (t5go) {
-					uint4 t0ix = ek_load_u32x4(mask + (t4s8 + (token << 1u)));
+					uint4 t0ix = ek_load_u32x4(mask + (t2xe + (token << 1u)));
 					t797 = t0ix;
 				}
 				uint4 entries_6e = t797;
@@ -173,33 +173,33 @@ attention_q4_0_q4_0_d64_fast_survey_2_matrix(const char *k_view, const char *mas
 					unsigned summary_7i = 0xfc00fc00u;
 					if (t3rw) {
 						unsigned t5la = end - 1u;
-						unsigned entry_7j = ek_load_u16(mask + (t4s8 + (((token < t5la) ? token : t5la) << 1u)));
+						unsigned entry_7j = ek_load_u16(mask + (t2xe + (((token < t5la) ? token : t5la) << 1u)));
 						unsigned t4jk = token + 1u;
-						unsigned entry_3t = ek_load_u16(mask + (t4s8 + (((t4jk < t5la) ? t4jk : t5la) << 1u)));
+						unsigned entry_3t = ek_load_u16(mask + (t2xe + (((t4jk < t5la) ? t4jk : t5la) << 1u)));
 						unsigned t581 = token + 2u;
-						unsigned entry_1v = ek_load_u16(mask + (t4s8 + (((t581 < t5la) ? t581 : t5la) << 1u)));
+						unsigned entry_1v = ek_load_u16(mask + (t2xe + (((t581 < t5la) ? t581 : t5la) << 1u)));
 						unsigned t1wi = token + 3u;
-						unsigned entry_95 = ek_load_u16(mask + (t4s8 + (((t1wi < t5la) ? t1wi : t5la) << 1u)));
+						unsigned entry_95 = ek_load_u16(mask + (t2xe + (((t1wi < t5la) ? t1wi : t5la) << 1u)));
 						unsigned t9f2 = token + 4u;
-						unsigned entry_0u = ek_load_u16(mask + (t4s8 + (((t9f2 < t5la) ? t9f2 : t5la) << 1u)));
+						unsigned entry_0u = ek_load_u16(mask + (t2xe + (((t9f2 < t5la) ? t9f2 : t5la) << 1u)));
 						unsigned t69i = token + 5u;
-						unsigned entry_5z = ek_load_u16(mask + (t4s8 + (((t69i < t5la) ? t69i : t5la) << 1u)));
+						unsigned entry_5z = ek_load_u16(mask + (t2xe + (((t69i < t5la) ? t69i : t5la) << 1u)));
 						unsigned t0qe = token + 6u;
-						unsigned entry_7r = ek_load_u16(mask + (t4s8 + (((t0qe < t5la) ? t0qe : t5la) << 1u)));
+						unsigned entry_7r = ek_load_u16(mask + (t2xe + (((t0qe < t5la) ? t0qe : t5la) << 1u)));
 						unsigned any_4m = entry_7j | entry_3t | entry_1v | entry_95 | entry_0u | entry_5z | entry_7r;
 						unsigned all_3c = entry_7j & entry_3t & entry_1v & entry_95 & entry_0u & entry_5z & entry_7r;
 						unsigned t1uu = token + 7u;
-						unsigned entry_98 = ek_load_u16(mask + (t4s8 + (((t1uu < t5la) ? t1uu : t5la) << 1u)));
+						unsigned entry_98 = ek_load_u16(mask + (t2xe + (((t1uu < t5la) ? t1uu : t5la) << 1u)));
 						summary_7i = any_4m | entry_98 | ((all_3c & entry_98) << 16u);
 					}
 					entries_6e = ek_uint4(summary_7i);
 				}
 				unsigned t9ty = position + 24u;
-				unsigned t99w = mask_base + ((t7i0 + ((t9ty < t1m9) ? t9ty : t1m9) * mask_position_stride) << 1u);
-				bool t13n = ((t99w & 0xfu) == 0u) && t2er;
+				unsigned t0d0 = mask_base + ((t73r + ((t9ty < t1m9) ? t9ty : t1m9) * mask_position_stride) << 1u);
+				bool t13n = ((t0d0 & 0xfu) == 0u) && t2er;
 				uint4 t3jo = ek_uint4(0u);
 				if (t13n) {
-					uint4 t3ha = ek_load_u32x4(mask + (t99w + (token << 1u)));
+					uint4 t3ha = ek_load_u32x4(mask + (t0d0 + (token << 1u)));
 					t3jo = t3ha;
 				}
 				uint4 entries_31 = t3jo;
@@ -207,23 +207,23 @@ attention_q4_0_q4_0_d64_fast_survey_2_matrix(const char *k_view, const char *mas
 					unsigned summary_4i = 0xfc00fc00u;
 					if (t3rw) {
 						unsigned t6c4 = end - 1u;
-						unsigned entry_94 = ek_load_u16(mask + (t99w + (((token < t6c4) ? token : t6c4) << 1u)));
+						unsigned entry_94 = ek_load_u16(mask + (t0d0 + (((token < t6c4) ? token : t6c4) << 1u)));
 						unsigned t86d = token + 1u;
-						unsigned entry_31 = ek_load_u16(mask + (t99w + (((t86d < t6c4) ? t86d : t6c4) << 1u)));
+						unsigned entry_31 = ek_load_u16(mask + (t0d0 + (((t86d < t6c4) ? t86d : t6c4) << 1u)));
 						unsigned t6ot = token + 2u;
-						unsigned entry_18 = ek_load_u16(mask + (t99w + (((t6ot < t6c4) ? t6ot : t6c4) << 1u)));
+						unsigned entry_18 = ek_load_u16(mask + (t0d0 + (((t6ot < t6c4) ? t6ot : t6c4) << 1u)));
 						unsigned t250 = token + 3u;
-						unsigned entry_32 = ek_load_u16(mask + (t99w + (((t250 < t6c4) ? t250 : t6c4) << 1u)));
+						unsigned entry_32 = ek_load_u16(mask + (t0d0 + (((t250 < t6c4) ? t250 : t6c4) << 1u)));
 						unsigned t0cx = token + 4u;
-						unsigned entry_74 = ek_load_u16(mask + (t99w + (((t0cx < t6c4) ? t0cx : t6c4) << 1u)));
+						unsigned entry_74 = ek_load_u16(mask + (t0d0 + (((t0cx < t6c4) ? t0cx : t6c4) << 1u)));
 						unsigned t6yf = token + 5u;
-						unsigned entry_3q = ek_load_u16(mask + (t99w + (((t6yf < t6c4) ? t6yf : t6c4) << 1u)));
+						unsigned entry_3q = ek_load_u16(mask + (t0d0 + (((t6yf < t6c4) ? t6yf : t6c4) << 1u)));
 						unsigned t7a2 = token + 6u;
-						unsigned entry_8a = ek_load_u16(mask + (t99w + (((t7a2 < t6c4) ? t7a2 : t6c4) << 1u)));
+						unsigned entry_8a = ek_load_u16(mask + (t0d0 + (((t7a2 < t6c4) ? t7a2 : t6c4) << 1u)));
 						unsigned any_7i = entry_94 | entry_31 | entry_18 | entry_32 | entry_74 | entry_3q | entry_8a;
 						unsigned all_6c = entry_94 & entry_31 & entry_18 & entry_32 & entry_74 & entry_3q & entry_8a;
 						unsigned t5x6 = token + 7u;
-						unsigned entry_17 = ek_load_u16(mask + (t99w + (((t5x6 < t6c4) ? t5x6 : t6c4) << 1u)));
+						unsigned entry_17 = ek_load_u16(mask + (t0d0 + (((t5x6 < t6c4) ? t5x6 : t6c4) << 1u)));
 						summary_4i = any_7i | entry_17 | ((all_6c & entry_17) << 16u);
 					}
 					entries_31 = ek_uint4(summary_4i);

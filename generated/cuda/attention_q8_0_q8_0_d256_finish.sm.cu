@@ -171,7 +171,7 @@ attention_q8_0_q8_0_d256_finish(const char *partials_view, const char *v_params_
 		}
 		__syncthreads();
 		#pragma unroll 1
-		for (unsigned column_5f = local_id; column_5f < 32u; column_5f += lanes) {
+		for (unsigned column_4f = local_id; column_4f < 32u; column_4f += lanes) {
 			unsigned first_4p = 0u;
 			float4 sum_5h = ek_float4(0.0f);
 			float running_max_25 = -1e+38f;
@@ -181,7 +181,7 @@ attention_q8_0_q8_0_d256_finish(const char *partials_view, const char *v_params_
 				if (!t32u) break;
 				unsigned record_5r = ((first_4p < t3ef) ? first_4p : t3ef) * 528u;
 				float2 tail_74 = ek_load_f32x2(gathered + (record_5r + 512u));
-				unsigned t59i = column_5f << 4u;
+				unsigned t59i = column_4f << 4u;
 				float4 sum_4p = ek_load_f32x4(gathered + (record_5r + t59i));
 				float t4pq = tail_74.x;
 				float running_max_3n = t32u ? t4pq : -2e+38f;
@@ -224,8 +224,8 @@ attention_q8_0_q8_0_d256_finish(const char *partials_view, const char *v_params_
 			float t1lq = kept_2v / total_4u;
 			float t76z = (running_max_2z + ek_log2(total_4u)) * 0.6931472f;
 			float logarithm = t9tw ? __uint_as_float(0xff800000u) : t76z;
-			ek_store_f32x4(values + (column_5f << 4u), sum_5h * ek_float4(t9tw ? 0.0f : t1lq));
-			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+			ek_store_f32x4(values + (column_4f << 4u), sum_5h * ek_float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (part == 0u) && (column_4f == 0u)) {
 				ek_store_f32(lse + (lse_base + ((t6jn << 1u) & 0xfffffffcu)), logarithm);
 			}
 		}

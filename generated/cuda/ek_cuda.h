@@ -521,12 +521,12 @@ typedef struct {
 	uint32_t params_stride;
 	uint32_t extent;
 	uint32_t n_tokens;
-} ek_cuda_score_tbq3_0_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_tbq3_0_d128_matrix_kernels[] = {
-	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.matrix.cu",
-	 "bin/score_tbq3_0_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+} ek_cuda_score_tbq3_0_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
+	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
+	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_0_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -626,29 +626,9 @@ static inline ek_plan_status ek_cuda_score_tbq3_0_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_tbq3_0_d128_matrix_plan(
-	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_tbq3_0_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_tbq3_0_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_tbq3_0_d128_tiles", {4, 0}, (const void *)score_tbq3_0_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_0_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
-	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
-	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_plan(
 	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_sm_kernels);
+	return ek_cuda_score_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -682,12 +662,12 @@ static inline ek_cuda_score_tbq4_0_d128_arguments ek_cuda_score_tbq4_0_d128_defa
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq4_0_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_tbq4_0_d128_matrix_kernels[] = {
-	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.matrix.cu",
-	 "bin/score_tbq4_0_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
+	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
+	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq4_0_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -787,29 +767,9 @@ static inline ek_plan_status ek_cuda_score_tbq4_0_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_tbq4_0_d128_matrix_plan(
-	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_tbq4_0_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_tbq4_0_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_tbq4_0_d128_tiles", {4, 0}, (const void *)score_tbq4_0_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
-	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
-	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_plan(
 	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_sm_kernels);
+	return ek_cuda_score_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq4_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -843,12 +803,12 @@ static inline ek_cuda_score_tbq3_tcq_d128_arguments ek_cuda_score_tbq3_tcq_d128_
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_matrix_kernels[] = {
-	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.matrix.cu",
-	 "bin/score_tbq3_tcq_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
+	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -948,29 +908,9 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_matrix_plan(
-	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_tbq3_tcq_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_tbq3_tcq_d128_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
-	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_plan(
 	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_sm_kernels);
+	return ek_cuda_score_tbq3_tcq_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1004,12 +944,12 @@ static inline ek_cuda_score_q4_polar_d128_arguments ek_cuda_score_q4_polar_d128_
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_matrix_kernels[] = {
-	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.matrix.cu",
-	 "bin/score_q4_polar_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
+	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1109,29 +1049,9 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_matrix_plan(
-	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_q4_polar_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_q4_polar_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_q4_polar_d128_tiles", {4, 0}, (const void *)score_q4_polar_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
-	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_plan(
 	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_sm_kernels);
+	return ek_cuda_score_q4_polar_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1165,12 +1085,12 @@ static inline ek_cuda_score_q4_polar_qjl_d128_arguments ek_cuda_score_q4_polar_q
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_qjl_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_matrix_kernels[] = {
-	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.matrix.cu",
-	 "bin/score_q4_polar_qjl_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
+	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1270,29 +1190,9 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_matrix_plan(
-	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_q4_polar_qjl_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_q4_polar_qjl_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_q4_polar_qjl_d128_tiles", {4, 0}, (const void *)score_q4_polar_qjl_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
-	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_plan(
 	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_qjl_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_sm_kernels);
+	return ek_cuda_score_q4_polar_qjl_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_qjl_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1326,12 +1226,12 @@ static inline ek_cuda_score_turbo3_split_d128_arguments ek_cuda_score_turbo3_spl
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_turbo3_split_d128_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_turbo3_split_d128_matrix_kernels[] = {
-	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.matrix.cu",
-	 "bin/score_turbo3_split_d128_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
+static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
+	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
+	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_turbo3_split_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1431,29 +1331,9 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_turbo3_split_d128_matrix_plan(
-	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_turbo3_split_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_turbo3_split_d128_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_turbo3_split_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_turbo3_split_d128_tiles", {4, 0}, (const void *)score_turbo3_split_d128_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
-static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
-	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
-	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_plan(
 	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_turbo3_split_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_sm_kernels);
+	return ek_cuda_score_turbo3_split_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_turbo3_split_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1507,7 +1387,7 @@ static inline ek_cuda_score_qjl1_256_d128_qstored_arguments ek_cuda_score_qjl1_2
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_qjl1_256_d128_qstored_sm_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.sm.cu",
 	 "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
@@ -1651,12 +1531,12 @@ static inline ek_cuda_score_tbq3_tcq_d128_qstored_arguments ek_cuda_score_tbq3_t
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_matrix_kernels[] = {
-	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.matrix.cu",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
+static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
+	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1756,29 +1636,9 @@ static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_matrix_plan(
-	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_tbq3_tcq_d128_qstored_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_qstored_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_tbq3_tcq_d128_qstored_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_qstored_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
-static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
-	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_plan(
 	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_tbq3_tcq_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels);
+	return ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -1812,12 +1672,12 @@ static inline ek_cuda_score_q4_polar_d128_qstored_arguments ek_cuda_score_q4_pol
 	return a;
 }
 
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_qstored_tiles_matrix_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_matrix_kernels[] = {
-	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.matrix.cu",
-	 "bin/score_q4_polar_d128_qstored_tiles.matrix.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
+static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
+	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -1917,29 +1777,9 @@ static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_matrix_plan(
-	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL score_q4_polar_d128_qstored_tiles_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_score_q4_polar_d128_qstored_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"score_q4_polar_d128_qstored_tiles", {4, 0}, (const void *)score_q4_polar_d128_qstored_tiles_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_score_tbq3_0_d128_tiles_matrix_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
-static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
-	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
-};
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_plan(
 	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_score_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_sm_kernels);
+	return ek_cuda_score_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
@@ -2056,7 +1896,7 @@ typedef struct {
 	float scale;
 	float max_bias;
 	float logit_softcap;
-} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push;
+} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push;
 typedef struct {
 	uint32_t n_rows;
 	uint32_t n_heads;
@@ -2065,14 +1905,14 @@ typedef struct {
 	uint32_t params_stride;
 	uint32_t has_sinks;
 	uint32_t has_lse;
-} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_kernels[] = {
-	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.matrix.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.matrix.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+} ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2269,36 +2109,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matr
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_plan(
-	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *, void *,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix},
-		{"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2351,15 +2164,15 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_cuda
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_kernels[] = {
-	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.matrix.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.matrix.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2554,36 +2367,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_ma
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_plan(
-	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *,
-	void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_qjl1_256_q4_polar_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_tiles_matrix},
-		{"attention_qjl1_256_q4_polar_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2636,15 +2422,15 @@ static inline ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_kernels[] = {
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.matrix.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.matrix.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
+static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -2839,36 +2625,9 @@ static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstore
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_plan(
-	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix(void *, void *, void *, void *, void *, void *,
-	void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix(void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_matrix},
-		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
-static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_plan(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels);
+	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
@@ -2964,15 +2723,15 @@ static inline ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_t
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_kernels[] = {
-	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.matrix.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.matrix.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
+static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
+	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3163,36 +2922,9 @@ static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_plan(
-	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_tbq3_0_tbq3_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_tiles_matrix},
-		{"attention_tbq3_0_tbq3_0_d128_finish", {1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
-static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
-	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_plan(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq3_0_tbq3_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels);
+	return ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
@@ -3245,15 +2977,15 @@ static inline ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments ek_cuda_attention_t
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_kernels[] = {
-	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.matrix.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.matrix.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
+static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
+	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3444,36 +3176,9 @@ static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_plan(
-	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_tbq4_0_tbq4_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_tiles_matrix},
-		{"attention_tbq4_0_tbq4_0_d128_finish", {1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
-static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
-	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_plan(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_tbq4_0_tbq4_0_d128_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels);
+	return ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
@@ -3526,15 +3231,15 @@ static inline ek_cuda_attention_q8_0_q8_0_d256_arguments ek_cuda_attention_q8_0_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d256_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d256_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_matrix_kernels[] = {
-	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.matrix.cu",
-	 "bin/attention_q8_0_q8_0_d256_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.matrix.cu",
-	 "bin/attention_q8_0_q8_0_d256_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d256_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
+	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -3726,36 +3431,9 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_matrix_plan(
-	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_q8_0_q8_0_d256_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_q8_0_q8_0_d256_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d256_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_q8_0_q8_0_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d256_tiles_matrix},
-		{"attention_q8_0_q8_0_d256_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d256_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d256_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
-	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_plan(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_sm_kernels);
+	return ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -3808,15 +3486,15 @@ static inline ek_cuda_attention_q8_0_q8_0_d512_arguments ek_cuda_attention_q8_0_
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d512_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d512_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_matrix_kernels[] = {
-	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.matrix.cu",
-	 "bin/attention_q8_0_q8_0_d512_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.matrix.cu",
-	 "bin/attention_q8_0_q8_0_d512_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d512_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
+	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -4007,36 +3685,9 @@ static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_matrix_plan(
-	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_q8_0_q8_0_d512_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_q8_0_q8_0_d512_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d512_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_q8_0_q8_0_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d512_tiles_matrix},
-		{"attention_q8_0_q8_0_d512_finish", {1, 1}, (const void *)attention_q8_0_q8_0_d512_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q8_0_q8_0_d512_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
-static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
-	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_plan(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_q8_0_q8_0_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_sm_kernels);
+	return ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -4089,15 +3740,15 @@ static inline ek_cuda_attention_f16_f16_d256_arguments ek_cuda_attention_f16_f16
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d256_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d256_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d256_matrix_kernels[] = {
-	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.matrix.cu",
-	 "bin/attention_f16_f16_d256_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.matrix.cu",
-	 "bin/attention_f16_f16_d256_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d256_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
+	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
+	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
+	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_f16_f16_d256_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -4282,36 +3933,9 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d256_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_f16_f16_d256_matrix_plan(
-	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_f16_f16_d256_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_f16_f16_d256_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_f16_f16_d256_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_f16_f16_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d256_tiles_matrix},
-		{"attention_f16_f16_d256_finish", {1, 1}, (const void *)attention_f16_f16_d256_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d256_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
-	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
-	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
-	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_plan(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d256_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_sm_kernels);
+	return ek_cuda_attention_f16_f16_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -4364,15 +3988,15 @@ static inline ek_cuda_attention_f16_f16_d512_arguments ek_cuda_attention_f16_f16
 	return a;
 }
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d512_tiles_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d512_finish_matrix_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d512_matrix_kernels[] = {
-	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.matrix.cu",
-	 "bin/attention_f16_f16_d512_tiles.matrix.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.matrix.cu",
-	 "bin/attention_f16_f16_d512_finish.matrix.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d512_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
+static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
+	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
+	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
+	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
-static inline ek_plan_status ek_cuda_attention_f16_f16_d512_matrix_steps_(
+static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
 	const ek_kernel *kernels) {
 	(void)a, (void)kernels;
@@ -4557,36 +4181,9 @@ static inline ek_plan_status ek_cuda_attention_f16_f16_d512_matrix_steps_(
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
-static inline ek_plan_status ek_cuda_attention_f16_f16_d512_matrix_plan(
-	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_matrix_kernels);
-}
-#ifdef CUDART_VERSION
-EK_CUDA_KERNEL attention_f16_f16_d512_tiles_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
-EK_CUDA_KERNEL attention_f16_f16_d512_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-	uint32_t, uint32_t, uint32_t, uint32_t);
-static inline cudaError_t ek_cuda_attention_f16_f16_d512_matrix_launch(
-	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-	static const ek_cuda_build defaults[] = {
-		{"attention_f16_f16_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d512_tiles_matrix},
-		{"attention_f16_f16_d512_finish", {1, 1}, (const void *)attention_f16_f16_d512_finish_matrix},};
-	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
-}
-#endif
-
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_f16_f16_d512_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
-static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
-	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
-	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
-	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
-};
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_plan(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-	return ek_cuda_attention_f16_f16_d512_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_sm_kernels);
+	return ek_cuda_attention_f16_f16_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
@@ -7199,7 +6796,7 @@ typedef struct {
 	float max_bias;
 	float logit_softcap;
 } ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_matrix_push;
 typedef ek_cuda_attention_q4_0_q4_0_d64_fast_survey_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_survey_2_matrix_push;
 typedef ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_prefill_2_matrix_push;
 typedef struct {
@@ -7634,8 +7231,8 @@ static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_launch(
 }
 #endif
 
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_tiles_sm_push;
-typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_matrix_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_sm_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.sm.cu",
 	 "bin/attention_q4_0_q4_0_d64_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},

@@ -611,8 +611,8 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head_2u = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -725,12 +725,12 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
 		uint biased_12 = biased;
 		#pragma clang loop unroll(disable)
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < end_7y)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = unscanned_92 + lane * splits;
 			bool t9t7 = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t9t7) {
-				uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+				uint entry = ek_load_device_u16(mask + (row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 				summary = entry | (entry << 16u);
 			}
 			uint4 entries = uint4(summary);
@@ -748,10 +748,10 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					uint summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						uint entry_78 = ek_load_device_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+						uint entry_78 = ek_load_device_u16(mask + (row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 						summary_82 = entry_78 | (entry_78 << 16u);
 					}
 					entries_89 = uint4(summary_82);
@@ -856,7 +856,7 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
 		if (t1ql) {
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((index_28 < t3xg) ? index_28 : t3xg) << 1u)));
+				uint bits_0s = ek_load_device_u16(mask + (mask_09 + (((index_28 < t3xg) ? index_28 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;

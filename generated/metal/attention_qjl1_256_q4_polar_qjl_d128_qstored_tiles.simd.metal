@@ -474,8 +474,8 @@ kernel void attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(device const char
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -637,36 +637,36 @@ kernel void attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(device const char
 		uint biased_12 = biased;
 		#pragma clang loop unroll(disable)
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = ((unscanned_92 + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
 			bool t5qv = first_5b + 8u <= end_7y;
-			bool t1mm = ((row_8z & 0xfu) == 0u) && t5qv;
+			bool t1mm = ((row_0w & 0xfu) == 0u) && t5qv;
 			uint4 t2p6 = uint4(0u);
 			if (t1mm) {
-				uint4 t4rv = ek_load_device_u32x4(mask + (row_8z + (first_5b << 1u)));
+				uint4 t4rv = ek_load_device_u32x4(mask + (row_0w + (first_5b << 1u)));
 				t2p6 = t4rv;
 			}
 			uint4 t9pn = t2p6;
 			if (!t1mm) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+					uint entry = ek_load_device_u16(mask + (row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 					uint t4on = first_5b + 1u;
-					uint entry_8w = ek_load_device_u16(mask + (row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
+					uint entry_8w = ek_load_device_u16(mask + (row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
 					uint t9cx = first_5b + 2u;
-					uint entry_0z = ek_load_device_u16(mask + (row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
+					uint entry_0z = ek_load_device_u16(mask + (row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
 					uint t84y = first_5b + 3u;
-					uint entry_2h = ek_load_device_u16(mask + (row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
+					uint entry_2h = ek_load_device_u16(mask + (row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
 					uint t0l0 = first_5b + 4u;
-					uint entry_9m = ek_load_device_u16(mask + (row_8z + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u)));
+					uint entry_9m = ek_load_device_u16(mask + (row_0w + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u)));
 					uint t4b7 = first_5b + 5u;
-					uint entry_9j = ek_load_device_u16(mask + (row_8z + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u)));
+					uint entry_9j = ek_load_device_u16(mask + (row_0w + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u)));
 					uint t672 = first_5b + 6u;
-					uint entry_93 = ek_load_device_u16(mask + (row_8z + (((t672 < t3xg) ? t672 : t3xg) << 1u)));
+					uint entry_93 = ek_load_device_u16(mask + (row_0w + (((t672 < t3xg) ? t672 : t3xg) << 1u)));
 					uint any = entry | entry_8w | entry_0z | entry_2h | entry_9m | entry_9j | entry_93;
 					uint all = entry & entry_8w & entry_0z & entry_2h & entry_9m & entry_9j & entry_93;
 					uint t4nd = first_5b + 7u;
-					uint entry_5d = ek_load_device_u16(mask + (row_8z + (((t4nd < t3xg) ? t4nd : t3xg) << 1u)));
+					uint entry_5d = ek_load_device_u16(mask + (row_0w + (((t4nd < t3xg) ? t4nd : t3xg) << 1u)));
 					summary = any | entry_5d | ((all & entry_5d) << 16u);
 				}
 				t9pn = uint4(summary);
@@ -686,34 +686,34 @@ kernel void attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(device const char
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
-					bool t340 = ((row_8b & 0xfu) == 0u) && t5qv;
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
+					bool t340 = ((row_9i & 0xfu) == 0u) && t5qv;
 					uint4 t1h4 = uint4(0u);
 					if (t340) {
-						uint4 t2o4 = ek_load_device_u32x4(mask + (row_8b + (first_5b << 1u)));
+						uint4 t2o4 = ek_load_device_u32x4(mask + (row_9i + (first_5b << 1u)));
 						t1h4 = t2o4;
 					}
 					uint4 entries_0m = t1h4;
 					if (!t340) {
 						uint summary_82 = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint entry_78 = ek_load_device_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+							uint entry_78 = ek_load_device_u16(mask + (row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 							uint t5kq = first_5b + 1u;
-							uint entry_3i = ek_load_device_u16(mask + (row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
+							uint entry_3i = ek_load_device_u16(mask + (row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
 							uint t62t = first_5b + 2u;
-							uint entry_0n = ek_load_device_u16(mask + (row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
+							uint entry_0n = ek_load_device_u16(mask + (row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
 							uint t14p = first_5b + 3u;
-							uint entry_6l = ek_load_device_u16(mask + (row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
+							uint entry_6l = ek_load_device_u16(mask + (row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
 							uint t698 = first_5b + 4u;
-							uint entry_4j = ek_load_device_u16(mask + (row_8b + (((t698 < t3xg) ? t698 : t3xg) << 1u)));
+							uint entry_4j = ek_load_device_u16(mask + (row_9i + (((t698 < t3xg) ? t698 : t3xg) << 1u)));
 							uint t786 = first_5b + 5u;
-							uint entry_27 = ek_load_device_u16(mask + (row_8b + (((t786 < t3xg) ? t786 : t3xg) << 1u)));
+							uint entry_27 = ek_load_device_u16(mask + (row_9i + (((t786 < t3xg) ? t786 : t3xg) << 1u)));
 							uint t9jq = first_5b + 6u;
-							uint entry_0g = ek_load_device_u16(mask + (row_8b + (((t9jq < t3xg) ? t9jq : t3xg) << 1u)));
+							uint entry_0g = ek_load_device_u16(mask + (row_9i + (((t9jq < t3xg) ? t9jq : t3xg) << 1u)));
 							uint any_5t = entry_78 | entry_3i | entry_0n | entry_6l | entry_4j | entry_27 | entry_0g;
 							uint all_9o = entry_78 & entry_3i & entry_0n & entry_6l & entry_4j & entry_27 & entry_0g;
 							uint t4a5 = first_5b + 7u;
-							uint entry_2n = ek_load_device_u16(mask + (row_8b + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u)));
+							uint entry_2n = ek_load_device_u16(mask + (row_9i + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u)));
 							summary_82 = any_5t | entry_2n | ((all_9o & entry_2n) << 16u);
 						}
 						entries_0m = uint4(summary_82);
@@ -747,25 +747,25 @@ kernel void attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(device const char
 			uint t0o8 = (index << 5u) + ((lane >> 3u) + (lane & 4u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
+				uint bits_0s = ek_load_device_u16(mask + (mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			uint t96p = t0o8 + 8u;
 			uint bits_4q = 0u;
 			if (t9bq) {
-				uint bits_2y = ek_load_device_u16(mask + (mask_7h + (((t96p < t3xg) ? t96p : t3xg) << 1u)));
+				uint bits_2y = ek_load_device_u16(mask + (mask_09 + (((t96p < t3xg) ? t96p : t3xg) << 1u)));
 				bits_4q = bits_2y;
 			}
 			uint t07e = t0o8 + 16u;
 			uint bits_49 = 0u;
 			if (t9bq) {
-				uint bits_8m = ek_load_device_u16(mask + (mask_7h + (((t07e < t3xg) ? t07e : t3xg) << 1u)));
+				uint bits_8m = ek_load_device_u16(mask + (mask_09 + (((t07e < t3xg) ? t07e : t3xg) << 1u)));
 				bits_49 = bits_8m;
 			}
 			uint t6ik = t0o8 + 24u;
 			uint bits_40 = 0u;
 			if (t9bq) {
-				uint bits_4e = ek_load_device_u16(mask + (mask_7h + (((t6ik < t3xg) ? t6ik : t3xg) << 1u)));
+				uint bits_4e = ek_load_device_u16(mask + (mask_09 + (((t6ik < t3xg) ? t6ik : t3xg) << 1u)));
 				bits_40 = bits_4e;
 			}
 			bits = bits_5l;

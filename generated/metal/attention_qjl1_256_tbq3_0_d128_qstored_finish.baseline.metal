@@ -155,7 +155,7 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_finish(device const char *par
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 		#pragma clang loop unroll(disable)
-		for (uint column_5f = local_id; column_5f < 32u; column_5f += 128u) {
+		for (uint column_4f = local_id; column_4f < 32u; column_4f += 128u) {
 			uint first_4p = 0u;
 			float4 sum_5h = float4(0.0f);
 			float running_max_25 = -1e+38f;
@@ -165,7 +165,7 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_finish(device const char *par
 				if (!t32u) break;
 				uint record_5r = ((first_4p < 3u) ? first_4p : 3u) * 528u;
 				float2 tail_74 = ek_load_threadgroup_f32x2(gathered + (record_5r + 512u));
-				uint t59i = column_5f << 4u;
+				uint t59i = column_4f << 4u;
 				float4 sum_4p = ek_load_threadgroup_f32x4(gathered + (record_5r + t59i));
 				float t4pq = tail_74.x;
 				float running_max_3n = t32u ? t4pq : -2e+38f;
@@ -208,8 +208,8 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_finish(device const char *par
 			float t1lq = kept_2v / total_4u;
 			float t76z = (running_max_2z + metal::fast::log2(total_4u)) * 0.6931472f;
 			float logarithm = t9tw ? as_type<float>(0xff800000u) : t76z;
-			ek_store_threadgroup_f32x4(values + (column_5f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
-			if (has_lse_5y && (column_5f == 0u)) {
+			ek_store_threadgroup_f32x4(values + (column_4f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (column_4f == 0u)) {
 				ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
 			}
 		}

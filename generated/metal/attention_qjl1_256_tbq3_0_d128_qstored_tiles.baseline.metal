@@ -336,8 +336,8 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -431,18 +431,18 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 		uint biased_12 = biased;
 		#pragma clang loop unroll(disable)
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = (unscanned_92 + lane * splits) << 2u;
 			bool t9t7 = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t9t7) {
-				uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+				uint entry = ek_load_device_u16(mask + (row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 				uint t4on = first_5b + 1u;
-				uint entry_8w = ek_load_device_u16(mask + (row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
+				uint entry_8w = ek_load_device_u16(mask + (row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u)));
 				uint t9cx = first_5b + 2u;
-				uint entry_0z = ek_load_device_u16(mask + (row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
+				uint entry_0z = ek_load_device_u16(mask + (row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)));
 				uint t84y = first_5b + 3u;
-				uint entry_2h = ek_load_device_u16(mask + (row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
+				uint entry_2h = ek_load_device_u16(mask + (row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u)));
 				uint t5gg = (entry & entry_8w & entry_0z & entry_2h) << 16u;
 				summary = entry | entry_8w | entry_0z | entry_2h | t5gg;
 			}
@@ -461,16 +461,16 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					uint summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						uint entry_78 = ek_load_device_u16(mask + (row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
+						uint entry_78 = ek_load_device_u16(mask + (row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)));
 						uint t5kq = first_5b + 1u;
-						uint entry_9m = ek_load_device_u16(mask + (row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
+						uint entry_9m = ek_load_device_u16(mask + (row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)));
 						uint t62t = first_5b + 2u;
-						uint entry_0n = ek_load_device_u16(mask + (row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
+						uint entry_0n = ek_load_device_u16(mask + (row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u)));
 						uint t14p = first_5b + 3u;
-						uint entry_6l = ek_load_device_u16(mask + (row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
+						uint entry_6l = ek_load_device_u16(mask + (row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u)));
 						uint t8cx = (entry_78 & entry_9m & entry_0n & entry_6l) << 16u;
 						summary_82 = entry_78 | entry_9m | entry_0n | entry_6l | t8cx;
 					}
@@ -576,7 +576,7 @@ kernel void attention_qjl1_256_tbq3_0_d128_qstored_tiles(device const char *q [[
 			uint t0o8 = (index << 2u) + ((lane >> 4u) + ((lane >> 1u) & 2u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
+				uint bits_0s = ek_load_device_u16(mask + (mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)));
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;

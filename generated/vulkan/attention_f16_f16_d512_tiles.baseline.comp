@@ -555,8 +555,8 @@ void main() {
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head_2u = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -671,12 +671,12 @@ void main() {
 		uint biased_12 = biased;
 		[[dont_unroll]]
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < end_7y)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = unscanned_92 + lane * splits;
 			bool t9t7 = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t9t7) {
-				uint t4q1 = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+				uint t4q1 = row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 				uint t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 				uint t0vf = t24t >> ((t4q1 << 3u) & 0x18u);
 				summary = (t0vf & 0xffffu) | (t0vf << 16u);
@@ -696,10 +696,10 @@ void main() {
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					uint summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						uint t17c = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+						uint t17c = row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 						uint t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 						uint t3rw = t6xo >> ((t17c << 3u) & 0x18u);
 						summary_82 = (t3rw & 0xffffu) | (t3rw << 16u);
@@ -805,7 +805,7 @@ void main() {
 		if (t1ql) {
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((index_28 < t3xg) ? index_28 : t3xg) << 1u);
+				uint t3dd = mask_09 + (((index_28 < t3xg) ? index_28 : t3xg) << 1u);
 				uint t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

@@ -447,12 +447,12 @@ void main() {
 			uint position_5t = position_1y;
 			if (position_1y != position) {
 				uint position_14 = position_1y + 1u;
-				uint row_6j = mask_base + ((group_z * mask_batch_stride + position_14 * mask_position_stride) << 1u);
+				uint row_2f = mask_base + ((group_z * mask_batch_stride + position_14 * mask_position_stride) << 1u);
 				uint first_8p = ((unscanned_7e + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
-				bool t0tb = ((row_6j & 0xfu) == 0u) && (first_8p + 8u <= end_6a);
+				bool t0tb = ((row_2f & 0xfu) == 0u) && (first_8p + 8u <= end_6a);
 				uvec4 t7w6 = uvec4(0u);
 				if (t0tb) {
-					uvec4 t9mm = mask_u32x4[(row_6j + (first_8p << 1u)) >> 4u];
+					uvec4 t9mm = mask_u32x4[(row_2f + (first_8p << 1u)) >> 4u];
 					t7w6 = t9mm;
 				}
 				uvec4 entries_77 = t7w6;
@@ -460,23 +460,23 @@ void main() {
 					uint summary_8f = 0xfc00fc00u;
 					if (first_8p < end_6a) {
 						uint t48f = end_6a - 1u;
-						uint entry_5n = uint(mask_u16[(row_6j + (((first_8p < t48f) ? first_8p : t48f) << 1u)) >> 1u]);
+						uint entry_5n = uint(mask_u16[(row_2f + (((first_8p < t48f) ? first_8p : t48f) << 1u)) >> 1u]);
 						uint t4ls = first_8p + 1u;
-						uint entry_23 = uint(mask_u16[(row_6j + (((t4ls < t48f) ? t4ls : t48f) << 1u)) >> 1u]);
+						uint entry_23 = uint(mask_u16[(row_2f + (((t4ls < t48f) ? t4ls : t48f) << 1u)) >> 1u]);
 						uint t9ck = first_8p + 2u;
-						uint entry_6b = uint(mask_u16[(row_6j + (((t9ck < t48f) ? t9ck : t48f) << 1u)) >> 1u]);
+						uint entry_6b = uint(mask_u16[(row_2f + (((t9ck < t48f) ? t9ck : t48f) << 1u)) >> 1u]);
 						uint t06r = first_8p + 3u;
-						uint entry_1x = uint(mask_u16[(row_6j + (((t06r < t48f) ? t06r : t48f) << 1u)) >> 1u]);
+						uint entry_1x = uint(mask_u16[(row_2f + (((t06r < t48f) ? t06r : t48f) << 1u)) >> 1u]);
 						uint t85w = first_8p + 4u;
-						uint entry_6f = uint(mask_u16[(row_6j + (((t85w < t48f) ? t85w : t48f) << 1u)) >> 1u]);
+						uint entry_6f = uint(mask_u16[(row_2f + (((t85w < t48f) ? t85w : t48f) << 1u)) >> 1u]);
 						uint t0ue = first_8p + 5u;
-						uint entry_1h = uint(mask_u16[(row_6j + (((t0ue < t48f) ? t0ue : t48f) << 1u)) >> 1u]);
+						uint entry_1h = uint(mask_u16[(row_2f + (((t0ue < t48f) ? t0ue : t48f) << 1u)) >> 1u]);
 						uint t6x6 = first_8p + 6u;
-						uint entry_07 = uint(mask_u16[(row_6j + (((t6x6 < t48f) ? t6x6 : t48f) << 1u)) >> 1u]);
+						uint entry_07 = uint(mask_u16[(row_2f + (((t6x6 < t48f) ? t6x6 : t48f) << 1u)) >> 1u]);
 						uint any_90 = entry_5n | entry_23 | entry_6b | entry_1x | entry_6f | entry_1h | entry_07;
 						uint all_4n = entry_5n & entry_23 & entry_6b & entry_1x & entry_6f & entry_1h & entry_07;
 						uint t7uj = first_8p + 7u;
-						uint entry_8r = uint(mask_u16[(row_6j + (((t7uj < t48f) ? t7uj : t48f) << 1u)) >> 1u]);
+						uint entry_8r = uint(mask_u16[(row_2f + (((t7uj < t48f) ? t7uj : t48f) << 1u)) >> 1u]);
 						summary_8f = any_90 | entry_8r | ((all_4n & entry_8r) << 16u);
 					}
 					entries_77 = uvec4(summary_8f);
@@ -575,8 +575,8 @@ void main() {
 	uint t2r0 = row_0z / t7v0;
 	uint position_7g = t50m ? 0u : t2r0;
 	uint head = (t2ks + t8r5) * group + (row_0z - position_7g * group);
-	uint t6e3 = group_z * mask_batch_stride;
-	uint mask_26 = mask_base + ((t6e3 + position_7g * mask_position_stride) << 1u);
+	uint t016 = group_z * mask_batch_stride;
+	uint mask_4s = mask_base + ((t016 + position_7g * mask_position_stride) << 1u);
 	uint end_45 = first_end + position_7g;
 	uint t8ak = (end_45 < n_tokens) ? end_45 : n_tokens;
 	uint end_2j = (int(end_45) < 0) ? 0u : t8ak;
@@ -609,13 +609,13 @@ void main() {
 		uint biased_1m = biased_85;
 		[[dont_unroll]]
 		while (t07o && (seen_75 == 0u) && (unscanned_13 < n_tiles)) {
-			uint row_54 = mask_base + ((t6e3 + position_95 * mask_position_stride) << 1u);
+			uint row_41 = mask_base + ((t016 + position_95 * mask_position_stride) << 1u);
 			uint first_4v = ((unscanned_13 + (lane >> 2u) * step) << 5u) + ((lane << 3u) & 0x18u);
 			bool t6pt = first_4v + 8u <= end_6a;
-			bool t70g = ((row_54 & 0xfu) == 0u) && t6pt;
+			bool t70g = ((row_41 & 0xfu) == 0u) && t6pt;
 			uvec4 t3h9 = uvec4(0u);
 			if (t70g) {
-				uvec4 t9py = mask_u32x4[(row_54 + (first_4v << 1u)) >> 4u];
+				uvec4 t9py = mask_u32x4[(row_41 + (first_4v << 1u)) >> 4u];
 				t3h9 = t9py;
 			}
 			uvec4 t99m = t3h9;
@@ -623,23 +623,23 @@ void main() {
 				uint summary_4m = 0xfc00fc00u;
 				if (first_4v < end_6a) {
 					uint t4o1 = end_6a - 1u;
-					uint entry_5a = uint(mask_u16[(row_54 + (((first_4v < t4o1) ? first_4v : t4o1) << 1u)) >> 1u]);
+					uint entry_5a = uint(mask_u16[(row_41 + (((first_4v < t4o1) ? first_4v : t4o1) << 1u)) >> 1u]);
 					uint t8y3 = first_4v + 1u;
-					uint entry_0r = uint(mask_u16[(row_54 + (((t8y3 < t4o1) ? t8y3 : t4o1) << 1u)) >> 1u]);
+					uint entry_0r = uint(mask_u16[(row_41 + (((t8y3 < t4o1) ? t8y3 : t4o1) << 1u)) >> 1u]);
 					uint t04g = first_4v + 2u;
-					uint entry_3s = uint(mask_u16[(row_54 + (((t04g < t4o1) ? t04g : t4o1) << 1u)) >> 1u]);
+					uint entry_3s = uint(mask_u16[(row_41 + (((t04g < t4o1) ? t04g : t4o1) << 1u)) >> 1u]);
 					uint t954 = first_4v + 3u;
-					uint entry_59 = uint(mask_u16[(row_54 + (((t954 < t4o1) ? t954 : t4o1) << 1u)) >> 1u]);
+					uint entry_59 = uint(mask_u16[(row_41 + (((t954 < t4o1) ? t954 : t4o1) << 1u)) >> 1u]);
 					uint t4oy = first_4v + 4u;
-					uint entry_0k = uint(mask_u16[(row_54 + (((t4oy < t4o1) ? t4oy : t4o1) << 1u)) >> 1u]);
+					uint entry_0k = uint(mask_u16[(row_41 + (((t4oy < t4o1) ? t4oy : t4o1) << 1u)) >> 1u]);
 					uint t5ke = first_4v + 5u;
-					uint entry_7i = uint(mask_u16[(row_54 + (((t5ke < t4o1) ? t5ke : t4o1) << 1u)) >> 1u]);
+					uint entry_7i = uint(mask_u16[(row_41 + (((t5ke < t4o1) ? t5ke : t4o1) << 1u)) >> 1u]);
 					uint t8pw = first_4v + 6u;
-					uint entry_9n = uint(mask_u16[(row_54 + (((t8pw < t4o1) ? t8pw : t4o1) << 1u)) >> 1u]);
+					uint entry_9n = uint(mask_u16[(row_41 + (((t8pw < t4o1) ? t8pw : t4o1) << 1u)) >> 1u]);
 					uint any_2p = entry_5a | entry_0r | entry_3s | entry_59 | entry_0k | entry_7i | entry_9n;
 					uint all_97 = entry_5a & entry_0r & entry_3s & entry_59 & entry_0k & entry_7i & entry_9n;
 					uint t696 = first_4v + 7u;
-					uint entry_6u = uint(mask_u16[(row_54 + (((t696 < t4o1) ? t696 : t4o1) << 1u)) >> 1u]);
+					uint entry_6u = uint(mask_u16[(row_41 + (((t696 < t4o1) ? t696 : t4o1) << 1u)) >> 1u]);
 					summary_4m = any_2p | entry_6u | ((all_97 & entry_6u) << 16u);
 				}
 				t99m = uvec4(summary_4m);
@@ -659,11 +659,11 @@ void main() {
 				uint position_1k = position_9x;
 				if (position_9x != position) {
 					uint position_9q = position_9x + 1u;
-					uint row_4b = mask_base + ((t6e3 + position_9q * mask_position_stride) << 1u);
-					bool t7i8 = ((row_4b & 0xfu) == 0u) && t6pt;
+					uint row_3q = mask_base + ((t016 + position_9q * mask_position_stride) << 1u);
+					bool t7i8 = ((row_3q & 0xfu) == 0u) && t6pt;
 					uvec4 t15c = uvec4(0u);
 					if (t7i8) {
-						uvec4 t5ki = mask_u32x4[(row_4b + (first_4v << 1u)) >> 4u];
+						uvec4 t5ki = mask_u32x4[(row_3q + (first_4v << 1u)) >> 4u];
 						t15c = t5ki;
 					}
 					uvec4 entries_80 = t15c;
@@ -671,23 +671,23 @@ void main() {
 						uint summary_1i = 0xfc00fc00u;
 						if (first_4v < end_6a) {
 							uint t0w5 = end_6a - 1u;
-							uint entry_6g = uint(mask_u16[(row_4b + (((first_4v < t0w5) ? first_4v : t0w5) << 1u)) >> 1u]);
+							uint entry_6g = uint(mask_u16[(row_3q + (((first_4v < t0w5) ? first_4v : t0w5) << 1u)) >> 1u]);
 							uint t38v = first_4v + 1u;
-							uint entry_7n = uint(mask_u16[(row_4b + (((t38v < t0w5) ? t38v : t0w5) << 1u)) >> 1u]);
+							uint entry_7n = uint(mask_u16[(row_3q + (((t38v < t0w5) ? t38v : t0w5) << 1u)) >> 1u]);
 							uint t9lj = first_4v + 2u;
-							uint entry_6p = uint(mask_u16[(row_4b + (((t9lj < t0w5) ? t9lj : t0w5) << 1u)) >> 1u]);
+							uint entry_6p = uint(mask_u16[(row_3q + (((t9lj < t0w5) ? t9lj : t0w5) << 1u)) >> 1u]);
 							uint t5hc = first_4v + 3u;
-							uint entry_94 = uint(mask_u16[(row_4b + (((t5hc < t0w5) ? t5hc : t0w5) << 1u)) >> 1u]);
+							uint entry_94 = uint(mask_u16[(row_3q + (((t5hc < t0w5) ? t5hc : t0w5) << 1u)) >> 1u]);
 							uint t74h = first_4v + 4u;
-							uint entry_6r = uint(mask_u16[(row_4b + (((t74h < t0w5) ? t74h : t0w5) << 1u)) >> 1u]);
+							uint entry_6r = uint(mask_u16[(row_3q + (((t74h < t0w5) ? t74h : t0w5) << 1u)) >> 1u]);
 							uint t75d = first_4v + 5u;
-							uint entry_1s = uint(mask_u16[(row_4b + (((t75d < t0w5) ? t75d : t0w5) << 1u)) >> 1u]);
+							uint entry_1s = uint(mask_u16[(row_3q + (((t75d < t0w5) ? t75d : t0w5) << 1u)) >> 1u]);
 							uint t287 = first_4v + 6u;
-							uint entry_6c = uint(mask_u16[(row_4b + (((t287 < t0w5) ? t287 : t0w5) << 1u)) >> 1u]);
+							uint entry_6c = uint(mask_u16[(row_3q + (((t287 < t0w5) ? t287 : t0w5) << 1u)) >> 1u]);
 							uint any_1e = entry_6g | entry_7n | entry_6p | entry_94 | entry_6r | entry_1s | entry_6c;
 							uint all_07 = entry_6g & entry_7n & entry_6p & entry_94 & entry_6r & entry_1s & entry_6c;
 							uint t9zj = first_4v + 7u;
-							uint entry_8q = uint(mask_u16[(row_4b + (((t9zj < t0w5) ? t9zj : t0w5) << 1u)) >> 1u]);
+							uint entry_8q = uint(mask_u16[(row_3q + (((t9zj < t0w5) ? t9zj : t0w5) << 1u)) >> 1u]);
 							summary_1i = any_1e | entry_8q | ((all_07 & entry_8q) << 16u);
 						}
 						entries_80 = uvec4(summary_1i);
@@ -831,25 +831,25 @@ void main() {
 			uint t3ww = t8e5 + t0pf;
 			uint bits_43 = 0u;
 			if (t07o) {
-				uint bits_8x = uint(mask_u16[(mask_26 + (((t3ww < t78r) ? t3ww : t78r) << 1u)) >> 1u]);
+				uint bits_8x = uint(mask_u16[(mask_4s + (((t3ww < t78r) ? t3ww : t78r) << 1u)) >> 1u]);
 				bits_43 = bits_8x;
 			}
 			uint t0q5 = t8e5 + (t0pf + t17u);
 			uint bits_23 = 0u;
 			if (t07o) {
-				uint bits_6h = uint(mask_u16[(mask_26 + (((t0q5 < t78r) ? t0q5 : t78r) << 1u)) >> 1u]);
+				uint bits_6h = uint(mask_u16[(mask_4s + (((t0q5 < t78r) ? t0q5 : t78r) << 1u)) >> 1u]);
 				bits_23 = bits_6h;
 			}
 			uint t1ei = t8e5 + (t0pf + t19u);
 			uint bits_7p = 0u;
 			if (t07o) {
-				uint bits_9o = uint(mask_u16[(mask_26 + (((t1ei < t78r) ? t1ei : t78r) << 1u)) >> 1u]);
+				uint bits_9o = uint(mask_u16[(mask_4s + (((t1ei < t78r) ? t1ei : t78r) << 1u)) >> 1u]);
 				bits_7p = bits_9o;
 			}
 			uint t61t = t8e5 + (t0pf + t53h);
 			uint bits_8z = 0u;
 			if (t07o) {
-				uint bits_9a = uint(mask_u16[(mask_26 + (((t61t < t78r) ? t61t : t78r) << 1u)) >> 1u]);
+				uint bits_9a = uint(mask_u16[(mask_4s + (((t61t < t78r) ? t61t : t78r) << 1u)) >> 1u]);
 				bits_8z = bits_9a;
 			}
 			bits = bits_43;
@@ -1638,7 +1638,7 @@ void main() {
 				uint bits_0d = 0u;
 				if (t07o) {
 					uint t2hy = end_6a - 1u;
-					uint bits_3g = uint(mask_u16[(mask_26 + (((token_23 < t2hy) ? token_23 : t2hy) << 1u)) >> 1u]);
+					uint bits_3g = uint(mask_u16[(mask_4s + (((token_23 < t2hy) ? token_23 : t2hy) << 1u)) >> 1u]);
 					bits_0d = bits_3g;
 				}
 				bool t0t3 = token_23 < end_2j;

@@ -79,13 +79,13 @@ void main() {
 			uint biased_5i = biased;
 			[[dont_unroll]]
 			for (uint position = t5rm + (lane >> 2u); position <= t1m9; position += 32u) {
-				uint t7i0 = group_z * mask_batch_stride;
-				uint t8pm = mask_base + ((t7i0 + ((position < t1m9) ? position : t1m9) * mask_position_stride) << 1u);
+				uint t73r = group_z * mask_batch_stride;
+				uint t1oq = mask_base + ((t73r + ((position < t1m9) ? position : t1m9) * mask_position_stride) << 1u);
 				bool t2er = token + 8u <= end;
-				bool t2ix = ((t8pm & 0xfu) == 0u) && t2er;
+				bool t2ix = ((t1oq & 0xfu) == 0u) && t2er;
 				uvec4 t474 = uvec4(0u);
 				if (t2ix) {
-					uvec4 t3b5 = mask_u32x4[(t8pm + (token << 1u)) >> 4u];
+					uvec4 t3b5 = mask_u32x4[(t1oq + (token << 1u)) >> 4u];
 					t474 = t3b5;
 				}
 				uvec4 entries = t474;
@@ -93,33 +93,33 @@ void main() {
 					uint summary = 0xfc00fc00u;
 					if (t3rw) {
 						uint t9wa = end - 1u;
-						uint entry = uint(mask_u16[(t8pm + (((token < t9wa) ? token : t9wa) << 1u)) >> 1u]);
+						uint entry = uint(mask_u16[(t1oq + (((token < t9wa) ? token : t9wa) << 1u)) >> 1u]);
 						uint t67u = token + 1u;
-						uint entry_5w = uint(mask_u16[(t8pm + (((t67u < t9wa) ? t67u : t9wa) << 1u)) >> 1u]);
+						uint entry_5w = uint(mask_u16[(t1oq + (((t67u < t9wa) ? t67u : t9wa) << 1u)) >> 1u]);
 						uint t2ee = token + 2u;
-						uint entry_6n = uint(mask_u16[(t8pm + (((t2ee < t9wa) ? t2ee : t9wa) << 1u)) >> 1u]);
+						uint entry_6n = uint(mask_u16[(t1oq + (((t2ee < t9wa) ? t2ee : t9wa) << 1u)) >> 1u]);
 						uint t6od = token + 3u;
-						uint entry_53 = uint(mask_u16[(t8pm + (((t6od < t9wa) ? t6od : t9wa) << 1u)) >> 1u]);
+						uint entry_53 = uint(mask_u16[(t1oq + (((t6od < t9wa) ? t6od : t9wa) << 1u)) >> 1u]);
 						uint t1fz = token + 4u;
-						uint entry_64 = uint(mask_u16[(t8pm + (((t1fz < t9wa) ? t1fz : t9wa) << 1u)) >> 1u]);
+						uint entry_64 = uint(mask_u16[(t1oq + (((t1fz < t9wa) ? t1fz : t9wa) << 1u)) >> 1u]);
 						uint t6e4 = token + 5u;
-						uint entry_0y = uint(mask_u16[(t8pm + (((t6e4 < t9wa) ? t6e4 : t9wa) << 1u)) >> 1u]);
+						uint entry_0y = uint(mask_u16[(t1oq + (((t6e4 < t9wa) ? t6e4 : t9wa) << 1u)) >> 1u]);
 						uint t6wq = token + 6u;
-						uint entry_3y = uint(mask_u16[(t8pm + (((t6wq < t9wa) ? t6wq : t9wa) << 1u)) >> 1u]);
+						uint entry_3y = uint(mask_u16[(t1oq + (((t6wq < t9wa) ? t6wq : t9wa) << 1u)) >> 1u]);
 						uint any = entry | entry_5w | entry_6n | entry_53 | entry_64 | entry_0y | entry_3y;
 						uint all = entry & entry_5w & entry_6n & entry_53 & entry_64 & entry_0y & entry_3y;
 						uint t7k1 = token + 7u;
-						uint entry_9u = uint(mask_u16[(t8pm + (((t7k1 < t9wa) ? t7k1 : t9wa) << 1u)) >> 1u]);
+						uint entry_9u = uint(mask_u16[(t1oq + (((t7k1 < t9wa) ? t7k1 : t9wa) << 1u)) >> 1u]);
 						summary = any | entry_9u | ((all & entry_9u) << 16u);
 					}
 					entries = uvec4(summary);
 				}
 				uint t0pa = position + 8u;
-				uint t2ty = mask_base + ((t7i0 + ((t0pa < t1m9) ? t0pa : t1m9) * mask_position_stride) << 1u);
-				bool t1ak = ((t2ty & 0xfu) == 0u) && t2er;
+				uint t384 = mask_base + ((t73r + ((t0pa < t1m9) ? t0pa : t1m9) * mask_position_stride) << 1u);
+				bool t1ak = ((t384 & 0xfu) == 0u) && t2er;
 				uvec4 t7q9 = uvec4(0u);
 				if (t1ak) {
-					uvec4 t5re = mask_u32x4[(t2ty + (token << 1u)) >> 4u];
+					uvec4 t5re = mask_u32x4[(t384 + (token << 1u)) >> 4u];
 					t7q9 = t5re;
 				}
 				uvec4 entries_44 = t7q9;
@@ -127,33 +127,33 @@ void main() {
 					uint summary_5u = 0xfc00fc00u;
 					if (t3rw) {
 						uint t3vw = end - 1u;
-						uint entry_9f = uint(mask_u16[(t2ty + (((token < t3vw) ? token : t3vw) << 1u)) >> 1u]);
+						uint entry_9f = uint(mask_u16[(t384 + (((token < t3vw) ? token : t3vw) << 1u)) >> 1u]);
 						uint t1mn = token + 1u;
-						uint entry_0w = uint(mask_u16[(t2ty + (((t1mn < t3vw) ? t1mn : t3vw) << 1u)) >> 1u]);
+						uint entry_0w = uint(mask_u16[(t384 + (((t1mn < t3vw) ? t1mn : t3vw) << 1u)) >> 1u]);
 						uint t5i0 = token + 2u;
-						uint entry_1g = uint(mask_u16[(t2ty + (((t5i0 < t3vw) ? t5i0 : t3vw) << 1u)) >> 1u]);
+						uint entry_1g = uint(mask_u16[(t384 + (((t5i0 < t3vw) ? t5i0 : t3vw) << 1u)) >> 1u]);
 						uint t0ld = token + 3u;
-						uint entry_5m = uint(mask_u16[(t2ty + (((t0ld < t3vw) ? t0ld : t3vw) << 1u)) >> 1u]);
+						uint entry_5m = uint(mask_u16[(t384 + (((t0ld < t3vw) ? t0ld : t3vw) << 1u)) >> 1u]);
 						uint t86m = token + 4u;
-						uint entry_6g = uint(mask_u16[(t2ty + (((t86m < t3vw) ? t86m : t3vw) << 1u)) >> 1u]);
+						uint entry_6g = uint(mask_u16[(t384 + (((t86m < t3vw) ? t86m : t3vw) << 1u)) >> 1u]);
 						uint t0oa = token + 5u;
-						uint entry_5p = uint(mask_u16[(t2ty + (((t0oa < t3vw) ? t0oa : t3vw) << 1u)) >> 1u]);
+						uint entry_5p = uint(mask_u16[(t384 + (((t0oa < t3vw) ? t0oa : t3vw) << 1u)) >> 1u]);
 						uint t913 = token + 6u;
-						uint entry_1b = uint(mask_u16[(t2ty + (((t913 < t3vw) ? t913 : t3vw) << 1u)) >> 1u]);
+						uint entry_1b = uint(mask_u16[(t384 + (((t913 < t3vw) ? t913 : t3vw) << 1u)) >> 1u]);
 						uint any_6f = entry_9f | entry_0w | entry_1g | entry_5m | entry_6g | entry_5p | entry_1b;
 						uint all_22 = entry_9f & entry_0w & entry_1g & entry_5m & entry_6g & entry_5p & entry_1b;
 						uint t1rf = token + 7u;
-						uint entry_6x = uint(mask_u16[(t2ty + (((t1rf < t3vw) ? t1rf : t3vw) << 1u)) >> 1u]);
+						uint entry_6x = uint(mask_u16[(t384 + (((t1rf < t3vw) ? t1rf : t3vw) << 1u)) >> 1u]);
 						summary_5u = any_6f | entry_6x | ((all_22 & entry_6x) << 16u);
 					}
 					entries_44 = uvec4(summary_5u);
 				}
 				uint t58n = position + 16u;
-				uint t4s8 = mask_base + ((t7i0 + ((t58n < t1m9) ? t58n : t1m9) * mask_position_stride) << 1u);
-				bool t5go = ((t4s8 & 0xfu) == 0u) && t2er;
+				uint t2xe = mask_base + ((t73r + ((t58n < t1m9) ? t58n : t1m9) * mask_position_stride) << 1u);
+				bool t5go = ((t2xe & 0xfu) == 0u) && t2er;
 				uvec4 t797 = uvec4(0u);
 				if (t5go) {
-					uvec4 t0ix = mask_u32x4[(t4s8 + (token << 1u)) >> 4u];
+					uvec4 t0ix = mask_u32x4[(t2xe + (token << 1u)) >> 4u];
 					t797 = t0ix;
 				}
 				uvec4 entries_6e = t797;
@@ -161,33 +161,33 @@ void main() {
 					uint summary_7i = 0xfc00fc00u;
 					if (t3rw) {
 						uint t5la = end - 1u;
-						uint entry_7j = uint(mask_u16[(t4s8 + (((token < t5la) ? token : t5la) << 1u)) >> 1u]);
+						uint entry_7j = uint(mask_u16[(t2xe + (((token < t5la) ? token : t5la) << 1u)) >> 1u]);
 						uint t4jk = token + 1u;
-						uint entry_3t = uint(mask_u16[(t4s8 + (((t4jk < t5la) ? t4jk : t5la) << 1u)) >> 1u]);
+						uint entry_3t = uint(mask_u16[(t2xe + (((t4jk < t5la) ? t4jk : t5la) << 1u)) >> 1u]);
 						uint t581 = token + 2u;
-						uint entry_1v = uint(mask_u16[(t4s8 + (((t581 < t5la) ? t581 : t5la) << 1u)) >> 1u]);
+						uint entry_1v = uint(mask_u16[(t2xe + (((t581 < t5la) ? t581 : t5la) << 1u)) >> 1u]);
 						uint t1wi = token + 3u;
-						uint entry_95 = uint(mask_u16[(t4s8 + (((t1wi < t5la) ? t1wi : t5la) << 1u)) >> 1u]);
+						uint entry_95 = uint(mask_u16[(t2xe + (((t1wi < t5la) ? t1wi : t5la) << 1u)) >> 1u]);
 						uint t9f2 = token + 4u;
-						uint entry_0u = uint(mask_u16[(t4s8 + (((t9f2 < t5la) ? t9f2 : t5la) << 1u)) >> 1u]);
+						uint entry_0u = uint(mask_u16[(t2xe + (((t9f2 < t5la) ? t9f2 : t5la) << 1u)) >> 1u]);
 						uint t69i = token + 5u;
-						uint entry_5z = uint(mask_u16[(t4s8 + (((t69i < t5la) ? t69i : t5la) << 1u)) >> 1u]);
+						uint entry_5z = uint(mask_u16[(t2xe + (((t69i < t5la) ? t69i : t5la) << 1u)) >> 1u]);
 						uint t0qe = token + 6u;
-						uint entry_7r = uint(mask_u16[(t4s8 + (((t0qe < t5la) ? t0qe : t5la) << 1u)) >> 1u]);
+						uint entry_7r = uint(mask_u16[(t2xe + (((t0qe < t5la) ? t0qe : t5la) << 1u)) >> 1u]);
 						uint any_4m = entry_7j | entry_3t | entry_1v | entry_95 | entry_0u | entry_5z | entry_7r;
 						uint all_3c = entry_7j & entry_3t & entry_1v & entry_95 & entry_0u & entry_5z & entry_7r;
 						uint t1uu = token + 7u;
-						uint entry_98 = uint(mask_u16[(t4s8 + (((t1uu < t5la) ? t1uu : t5la) << 1u)) >> 1u]);
+						uint entry_98 = uint(mask_u16[(t2xe + (((t1uu < t5la) ? t1uu : t5la) << 1u)) >> 1u]);
 						summary_7i = any_4m | entry_98 | ((all_3c & entry_98) << 16u);
 					}
 					entries_6e = uvec4(summary_7i);
 				}
 				uint t9ty = position + 24u;
-				uint t99w = mask_base + ((t7i0 + ((t9ty < t1m9) ? t9ty : t1m9) * mask_position_stride) << 1u);
-				bool t13n = ((t99w & 0xfu) == 0u) && t2er;
+				uint t0d0 = mask_base + ((t73r + ((t9ty < t1m9) ? t9ty : t1m9) * mask_position_stride) << 1u);
+				bool t13n = ((t0d0 & 0xfu) == 0u) && t2er;
 				uvec4 t3jo = uvec4(0u);
 				if (t13n) {
-					uvec4 t3ha = mask_u32x4[(t99w + (token << 1u)) >> 4u];
+					uvec4 t3ha = mask_u32x4[(t0d0 + (token << 1u)) >> 4u];
 					t3jo = t3ha;
 				}
 				uvec4 entries_31 = t3jo;
@@ -195,23 +195,23 @@ void main() {
 					uint summary_4i = 0xfc00fc00u;
 					if (t3rw) {
 						uint t6c4 = end - 1u;
-						uint entry_94 = uint(mask_u16[(t99w + (((token < t6c4) ? token : t6c4) << 1u)) >> 1u]);
+						uint entry_94 = uint(mask_u16[(t0d0 + (((token < t6c4) ? token : t6c4) << 1u)) >> 1u]);
 						uint t86d = token + 1u;
-						uint entry_31 = uint(mask_u16[(t99w + (((t86d < t6c4) ? t86d : t6c4) << 1u)) >> 1u]);
+						uint entry_31 = uint(mask_u16[(t0d0 + (((t86d < t6c4) ? t86d : t6c4) << 1u)) >> 1u]);
 						uint t6ot = token + 2u;
-						uint entry_18 = uint(mask_u16[(t99w + (((t6ot < t6c4) ? t6ot : t6c4) << 1u)) >> 1u]);
+						uint entry_18 = uint(mask_u16[(t0d0 + (((t6ot < t6c4) ? t6ot : t6c4) << 1u)) >> 1u]);
 						uint t250 = token + 3u;
-						uint entry_32 = uint(mask_u16[(t99w + (((t250 < t6c4) ? t250 : t6c4) << 1u)) >> 1u]);
+						uint entry_32 = uint(mask_u16[(t0d0 + (((t250 < t6c4) ? t250 : t6c4) << 1u)) >> 1u]);
 						uint t0cx = token + 4u;
-						uint entry_74 = uint(mask_u16[(t99w + (((t0cx < t6c4) ? t0cx : t6c4) << 1u)) >> 1u]);
+						uint entry_74 = uint(mask_u16[(t0d0 + (((t0cx < t6c4) ? t0cx : t6c4) << 1u)) >> 1u]);
 						uint t6yf = token + 5u;
-						uint entry_3q = uint(mask_u16[(t99w + (((t6yf < t6c4) ? t6yf : t6c4) << 1u)) >> 1u]);
+						uint entry_3q = uint(mask_u16[(t0d0 + (((t6yf < t6c4) ? t6yf : t6c4) << 1u)) >> 1u]);
 						uint t7a2 = token + 6u;
-						uint entry_8a = uint(mask_u16[(t99w + (((t7a2 < t6c4) ? t7a2 : t6c4) << 1u)) >> 1u]);
+						uint entry_8a = uint(mask_u16[(t0d0 + (((t7a2 < t6c4) ? t7a2 : t6c4) << 1u)) >> 1u]);
 						uint any_7i = entry_94 | entry_31 | entry_18 | entry_32 | entry_74 | entry_3q | entry_8a;
 						uint all_6c = entry_94 & entry_31 & entry_18 & entry_32 & entry_74 & entry_3q & entry_8a;
 						uint t5x6 = token + 7u;
-						uint entry_17 = uint(mask_u16[(t99w + (((t5x6 < t6c4) ? t5x6 : t6c4) << 1u)) >> 1u]);
+						uint entry_17 = uint(mask_u16[(t0d0 + (((t5x6 < t6c4) ? t5x6 : t6c4) << 1u)) >> 1u]);
 						summary_4i = any_7i | entry_17 | ((all_6c & entry_17) << 16u);
 					}
 					entries_31 = uvec4(summary_4i);

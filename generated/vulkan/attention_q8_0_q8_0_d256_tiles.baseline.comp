@@ -266,8 +266,8 @@ void main() {
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -391,24 +391,24 @@ void main() {
 		uint biased_12 = biased;
 		[[dont_unroll]]
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = (unscanned_92 + lane * splits) << 2u;
 			bool t9t7 = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t9t7) {
-				uint t4q1 = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+				uint t4q1 = row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 				uint t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 				uint entry = (t24t >> ((t4q1 << 3u) & 0x18u)) & 0xffffu;
 				uint t4on = first_5b + 1u;
-				uint t2pz = row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u);
+				uint t2pz = row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u);
 				uint t5d3 = mask[(t2pz & 0xfffffffcu) >> 2u];
 				uint entry_8w = (t5d3 >> ((t2pz << 3u) & 0x18u)) & 0xffffu;
 				uint t9cx = first_5b + 2u;
-				uint t6er = row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u);
+				uint t6er = row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u);
 				uint t7db = mask[(t6er & 0xfffffffcu) >> 2u];
 				uint entry_0z = (t7db >> ((t6er << 3u) & 0x18u)) & 0xffffu;
 				uint t84y = first_5b + 3u;
-				uint t948 = row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u);
+				uint t948 = row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u);
 				uint t599 = mask[(t948 & 0xfffffffcu) >> 2u];
 				uint entry_2h = (t599 >> ((t948 << 3u) & 0x18u)) & 0xffffu;
 				uint t5gg = (entry & entry_8w & entry_0z & entry_2h) << 16u;
@@ -429,22 +429,22 @@ void main() {
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					uint summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						uint t17c = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+						uint t17c = row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 						uint t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 						uint entry_78 = (t6xo >> ((t17c << 3u) & 0x18u)) & 0xffffu;
 						uint t5kq = first_5b + 1u;
-						uint t4vs = row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
+						uint t4vs = row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
 						uint t0xp = mask[(t4vs & 0xfffffffcu) >> 2u];
 						uint entry_9m = (t0xp >> ((t4vs << 3u) & 0x18u)) & 0xffffu;
 						uint t62t = first_5b + 2u;
-						uint t4ch = row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u);
+						uint t4ch = row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u);
 						uint t8ih = mask[(t4ch & 0xfffffffcu) >> 2u];
 						uint entry_0n = (t8ih >> ((t4ch << 3u) & 0x18u)) & 0xffffu;
 						uint t14p = first_5b + 3u;
-						uint t9u3 = row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u);
+						uint t9u3 = row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u);
 						uint t4j0 = mask[(t9u3 & 0xfffffffcu) >> 2u];
 						uint entry_6l = (t4j0 >> ((t9u3 << 3u) & 0x18u)) & 0xffffu;
 						uint t8cx = (entry_78 & entry_9m & entry_0n & entry_6l) << 16u;
@@ -552,7 +552,7 @@ void main() {
 			uint t0o8 = (index << 2u) + ((lane >> 4u) + ((lane >> 1u) & 2u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
+				uint t3dd = mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
 				uint t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

@@ -566,8 +566,8 @@ void main() {
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head_2u = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -685,16 +685,16 @@ void main() {
 		uint biased_12 = biased;
 		[[dont_unroll]]
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint first_5b = (unscanned_92 + lane * splits) << 1u;
 			bool t9t7 = first_5b < end_7y;
 			uint summary = 0xfc00fc00u;
 			if (t9t7) {
-				uint t4q1 = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+				uint t4q1 = row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 				uint t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 				uint entry = (t24t >> ((t4q1 << 3u) & 0x18u)) & 0xffffu;
 				uint t4on = first_5b + 1u;
-				uint t2pz = row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u);
+				uint t2pz = row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u);
 				uint t5d3 = mask[(t2pz & 0xfffffffcu) >> 2u];
 				uint entry_8w = (t5d3 >> ((t2pz << 3u) & 0x18u)) & 0xffffu;
 				summary = entry | entry_8w | ((entry & entry_8w) << 16u);
@@ -714,14 +714,14 @@ void main() {
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					uint summary_82 = 0xfc00fc00u;
 					if (t9t7) {
-						uint t17c = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+						uint t17c = row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 						uint t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 						uint entry_78 = (t6xo >> ((t17c << 3u) & 0x18u)) & 0xffffu;
 						uint t5kq = first_5b + 1u;
-						uint t4vs = row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
+						uint t4vs = row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
 						uint t0xp = mask[(t4vs & 0xfffffffcu) >> 2u];
 						uint entry_9m = (t0xp >> ((t4vs << 3u) & 0x18u)) & 0xffffu;
 						summary_82 = entry_78 | entry_9m | ((entry_78 & entry_9m) << 16u);
@@ -828,7 +828,7 @@ void main() {
 			uint t0o8 = (index_28 << 1u) + ((lane >> 2u) & 1u);
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
+				uint t3dd = mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
 				uint t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

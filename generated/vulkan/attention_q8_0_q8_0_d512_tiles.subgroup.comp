@@ -668,8 +668,8 @@ void main() {
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head_2u = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -856,37 +856,37 @@ void main() {
 		uint biased_12 = biased;
 		[[dont_unroll]]
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint t8tt = unscanned_92 + lane * step;
 			uint first_5b = t8tt << 3u;
 			bool t5qv = first_5b + 8u <= end_7y;
-			bool t1mm = ((row_8z & 0xfu) == 0u) && t5qv;
+			bool t1mm = ((row_0w & 0xfu) == 0u) && t5qv;
 			uvec4 t2p6 = uvec4(0u);
 			if (t1mm) {
-				uvec4 t4rv = mask_u32x4[(row_8z + (t8tt << 4u)) >> 4u];
+				uvec4 t4rv = mask_u32x4[(row_0w + (t8tt << 4u)) >> 4u];
 				t2p6 = t4rv;
 			}
 			uvec4 t9pn = t2p6;
 			if (!t1mm) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint entry = uint(mask_u16[(row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
+					uint entry = uint(mask_u16[(row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
 					uint t4on = first_5b + 1u;
-					uint entry_8w = uint(mask_u16[(row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u)) >> 1u]);
+					uint entry_8w = uint(mask_u16[(row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u)) >> 1u]);
 					uint t9cx = first_5b + 2u;
-					uint entry_0z = uint(mask_u16[(row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)) >> 1u]);
+					uint entry_0z = uint(mask_u16[(row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u)) >> 1u]);
 					uint t84y = first_5b + 3u;
-					uint entry_2h = uint(mask_u16[(row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u)) >> 1u]);
+					uint entry_2h = uint(mask_u16[(row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u)) >> 1u]);
 					uint t0l0 = first_5b + 4u;
-					uint entry_9m = uint(mask_u16[(row_8z + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u)) >> 1u]);
+					uint entry_9m = uint(mask_u16[(row_0w + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u)) >> 1u]);
 					uint t4b7 = first_5b + 5u;
-					uint entry_9j = uint(mask_u16[(row_8z + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u)) >> 1u]);
+					uint entry_9j = uint(mask_u16[(row_0w + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u)) >> 1u]);
 					uint t672 = first_5b + 6u;
-					uint entry_93 = uint(mask_u16[(row_8z + (((t672 < t3xg) ? t672 : t3xg) << 1u)) >> 1u]);
+					uint entry_93 = uint(mask_u16[(row_0w + (((t672 < t3xg) ? t672 : t3xg) << 1u)) >> 1u]);
 					uint any = entry | entry_8w | entry_0z | entry_2h | entry_9m | entry_9j | entry_93;
 					uint all = entry & entry_8w & entry_0z & entry_2h & entry_9m & entry_9j & entry_93;
 					uint t4nd = first_5b + 7u;
-					uint entry_5d = uint(mask_u16[(row_8z + (((t4nd < t3xg) ? t4nd : t3xg) << 1u)) >> 1u]);
+					uint entry_5d = uint(mask_u16[(row_0w + (((t4nd < t3xg) ? t4nd : t3xg) << 1u)) >> 1u]);
 					summary = any | entry_5d | ((all & entry_5d) << 16u);
 				}
 				t9pn = uvec4(summary);
@@ -906,34 +906,34 @@ void main() {
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
-					bool t340 = ((row_8b & 0xfu) == 0u) && t5qv;
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
+					bool t340 = ((row_9i & 0xfu) == 0u) && t5qv;
 					uvec4 t1h4 = uvec4(0u);
 					if (t340) {
-						uvec4 t2o4 = mask_u32x4[(row_8b + (t8tt << 4u)) >> 4u];
+						uvec4 t2o4 = mask_u32x4[(row_9i + (t8tt << 4u)) >> 4u];
 						t1h4 = t2o4;
 					}
 					uvec4 entries_0m = t1h4;
 					if (!t340) {
 						uint summary_82 = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint entry_78 = uint(mask_u16[(row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
+							uint entry_78 = uint(mask_u16[(row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u)) >> 1u]);
 							uint t5kq = first_5b + 1u;
-							uint entry_3i = uint(mask_u16[(row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)) >> 1u]);
+							uint entry_3i = uint(mask_u16[(row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u)) >> 1u]);
 							uint t62t = first_5b + 2u;
-							uint entry_0n = uint(mask_u16[(row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u)) >> 1u]);
+							uint entry_0n = uint(mask_u16[(row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u)) >> 1u]);
 							uint t14p = first_5b + 3u;
-							uint entry_6l = uint(mask_u16[(row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u)) >> 1u]);
+							uint entry_6l = uint(mask_u16[(row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u)) >> 1u]);
 							uint t698 = first_5b + 4u;
-							uint entry_4j = uint(mask_u16[(row_8b + (((t698 < t3xg) ? t698 : t3xg) << 1u)) >> 1u]);
+							uint entry_4j = uint(mask_u16[(row_9i + (((t698 < t3xg) ? t698 : t3xg) << 1u)) >> 1u]);
 							uint t786 = first_5b + 5u;
-							uint entry_27 = uint(mask_u16[(row_8b + (((t786 < t3xg) ? t786 : t3xg) << 1u)) >> 1u]);
+							uint entry_27 = uint(mask_u16[(row_9i + (((t786 < t3xg) ? t786 : t3xg) << 1u)) >> 1u]);
 							uint t9jq = first_5b + 6u;
-							uint entry_0g = uint(mask_u16[(row_8b + (((t9jq < t3xg) ? t9jq : t3xg) << 1u)) >> 1u]);
+							uint entry_0g = uint(mask_u16[(row_9i + (((t9jq < t3xg) ? t9jq : t3xg) << 1u)) >> 1u]);
 							uint any_5t = entry_78 | entry_3i | entry_0n | entry_6l | entry_4j | entry_27 | entry_0g;
 							uint all_9o = entry_78 & entry_3i & entry_0n & entry_6l & entry_4j & entry_27 & entry_0g;
 							uint t4a5 = first_5b + 7u;
-							uint entry_2n = uint(mask_u16[(row_8b + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u)) >> 1u]);
+							uint entry_2n = uint(mask_u16[(row_9i + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u)) >> 1u]);
 							summary_82 = any_5t | entry_2n | ((all_9o & entry_2n) << 16u);
 						}
 						entries_0m = uvec4(summary_82);
@@ -962,7 +962,7 @@ void main() {
 			uint t0o8 = (index_28 << 3u) + (lane >> 2u);
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint bits_0s = uint(mask_u16[(mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)) >> 1u]);
+				uint bits_0s = uint(mask_u16[(mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u)) >> 1u]);
 				bits_5l = bits_0s;
 			}
 			bits = bits_5l;

@@ -127,7 +127,7 @@ void main() {
 		}
 		barrier();
 		[[dont_unroll]]
-		for (uint column_5f = local_id; column_5f < 32u; column_5f += 128u) {
+		for (uint column_4f = local_id; column_4f < 32u; column_4f += 128u) {
 			uint first_4p = 0u;
 			vec4 sum_5h = vec4(0.0);
 			float running_max_25 = -1e+38;
@@ -137,7 +137,7 @@ void main() {
 				if (!t32u) break;
 				uint record_5r = ((first_4p < 3u) ? first_4p : 3u) * 528u;
 				vec2 tail_74 = gathered[(record_5r + 512u) >> 3u];
-				uint t59i = column_5f << 4u;
+				uint t59i = column_4f << 4u;
 				vec4 sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
 				float t4pq = tail_74.x;
 				float running_max_3n = t32u ? t4pq : -2e+38;
@@ -180,8 +180,8 @@ void main() {
 			float t1lq = kept_2v / total_4u;
 			float t76z = (running_max_2z + log2(total_4u)) * 0.6931472;
 			float logarithm = t9tw ? uintBitsToFloat(0xff800000u) : t76z;
-			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4(t9tw ? 0.0 : t1lq));
-			if (has_lse_5y && (column_5f == 0u)) {
+			store_values_f32x4((column_4f << 4u) >> 4u, sum_5h * vec4(t9tw ? 0.0 : t1lq));
+			if (has_lse_5y && (column_4f == 0u)) {
 				lse[(lse_base + (row << 2u)) >> 2u] = logarithm;
 			}
 		}

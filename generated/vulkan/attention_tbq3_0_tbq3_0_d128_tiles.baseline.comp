@@ -561,8 +561,8 @@ void main() {
 	uint t4j2 = row_57 / t9ob;
 	uint position_64 = t6p3 ? 0u : t4j2;
 	uint head = t7bx + (row_57 - position_64 * group);
-	uint t7tp = group_z * mask_batch_stride;
-	uint mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	uint t2o1 = group_z * mask_batch_stride;
+	uint mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	uint end_1f = first_end + position_64;
 	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
 	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
@@ -680,51 +680,51 @@ void main() {
 		uint biased_12 = biased;
 		[[dont_unroll]]
 		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
-			uint row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			uint row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			uint t8tt = unscanned_92 + lane * splits;
 			uint first_5b = t8tt << 3u;
 			bool t5qv = first_5b + 8u <= end_7y;
-			bool t1mm = ((row_8z & 0xfu) == 0u) && t5qv;
+			bool t1mm = ((row_0w & 0xfu) == 0u) && t5qv;
 			uvec4 t2p6 = uvec4(0u);
 			if (t1mm) {
-				uvec4 t4rv = mask_u32x4[(row_8z + (t8tt << 4u)) >> 4u];
+				uvec4 t4rv = mask_u32x4[(row_0w + (t8tt << 4u)) >> 4u];
 				t2p6 = t4rv;
 			}
 			uvec4 t9pn = t2p6;
 			if (!t1mm) {
 				uint summary = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					uint t4q1 = row_8z + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+					uint t4q1 = row_0w + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 					uint t24t = mask_u32[(t4q1 & 0xfffffffcu) >> 2u];
 					uint entry = (t24t >> ((t4q1 << 3u) & 0x18u)) & 0xffffu;
 					uint t4on = first_5b + 1u;
-					uint t2pz = row_8z + (((t4on < t3xg) ? t4on : t3xg) << 1u);
+					uint t2pz = row_0w + (((t4on < t3xg) ? t4on : t3xg) << 1u);
 					uint t5d3 = mask_u32[(t2pz & 0xfffffffcu) >> 2u];
 					uint entry_8w = (t5d3 >> ((t2pz << 3u) & 0x18u)) & 0xffffu;
 					uint t9cx = first_5b + 2u;
-					uint t6er = row_8z + (((t9cx < t3xg) ? t9cx : t3xg) << 1u);
+					uint t6er = row_0w + (((t9cx < t3xg) ? t9cx : t3xg) << 1u);
 					uint t7db = mask_u32[(t6er & 0xfffffffcu) >> 2u];
 					uint entry_0z = (t7db >> ((t6er << 3u) & 0x18u)) & 0xffffu;
 					uint t84y = first_5b + 3u;
-					uint t948 = row_8z + (((t84y < t3xg) ? t84y : t3xg) << 1u);
+					uint t948 = row_0w + (((t84y < t3xg) ? t84y : t3xg) << 1u);
 					uint t599 = mask_u32[(t948 & 0xfffffffcu) >> 2u];
 					uint entry_2h = (t599 >> ((t948 << 3u) & 0x18u)) & 0xffffu;
 					uint t0l0 = first_5b + 4u;
-					uint t5pq = row_8z + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u);
+					uint t5pq = row_0w + (((t0l0 < t3xg) ? t0l0 : t3xg) << 1u);
 					uint t90v = mask_u32[(t5pq & 0xfffffffcu) >> 2u];
 					uint entry_9m = (t90v >> ((t5pq << 3u) & 0x18u)) & 0xffffu;
 					uint t4b7 = first_5b + 5u;
-					uint t6ho = row_8z + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u);
+					uint t6ho = row_0w + (((t4b7 < t3xg) ? t4b7 : t3xg) << 1u);
 					uint t7ck = mask_u32[(t6ho & 0xfffffffcu) >> 2u];
 					uint entry_9j = (t7ck >> ((t6ho << 3u) & 0x18u)) & 0xffffu;
 					uint t672 = first_5b + 6u;
-					uint t2ux = row_8z + (((t672 < t3xg) ? t672 : t3xg) << 1u);
+					uint t2ux = row_0w + (((t672 < t3xg) ? t672 : t3xg) << 1u);
 					uint t2g9 = mask_u32[(t2ux & 0xfffffffcu) >> 2u];
 					uint entry_93 = (t2g9 >> ((t2ux << 3u) & 0x18u)) & 0xffffu;
 					uint any = entry | entry_8w | entry_0z | entry_2h | entry_9m | entry_9j | entry_93;
 					uint all = entry & entry_8w & entry_0z & entry_2h & entry_9m & entry_9j & entry_93;
 					uint t4nd = first_5b + 7u;
-					uint t3n7 = row_8z + (((t4nd < t3xg) ? t4nd : t3xg) << 1u);
+					uint t3n7 = row_0w + (((t4nd < t3xg) ? t4nd : t3xg) << 1u);
 					uint t5ty = mask_u32[(t3n7 & 0xfffffffcu) >> 2u];
 					uint entry_5d = (t5ty >> ((t3n7 << 3u) & 0x18u)) & 0xffffu;
 					summary = any | entry_5d | ((all & entry_5d) << 16u);
@@ -746,48 +746,48 @@ void main() {
 				uint position_4u = position_6h;
 				if (position_6h != position) {
 					uint position_8z = position_6h + 1u;
-					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
-					bool t340 = ((row_8b & 0xfu) == 0u) && t5qv;
+					uint row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
+					bool t340 = ((row_9i & 0xfu) == 0u) && t5qv;
 					uvec4 t1h4 = uvec4(0u);
 					if (t340) {
-						uvec4 t2o4 = mask_u32x4[(row_8b + (t8tt << 4u)) >> 4u];
+						uvec4 t2o4 = mask_u32x4[(row_9i + (t8tt << 4u)) >> 4u];
 						t1h4 = t2o4;
 					}
 					uvec4 entries_0m = t1h4;
 					if (!t340) {
 						uint summary_82 = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							uint t17c = row_8b + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
+							uint t17c = row_9i + (((first_5b < t3xg) ? first_5b : t3xg) << 1u);
 							uint t6xo = mask_u32[(t17c & 0xfffffffcu) >> 2u];
 							uint entry_78 = (t6xo >> ((t17c << 3u) & 0x18u)) & 0xffffu;
 							uint t5kq = first_5b + 1u;
-							uint t4vs = row_8b + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
+							uint t4vs = row_9i + (((t5kq < t3xg) ? t5kq : t3xg) << 1u);
 							uint t0xp = mask_u32[(t4vs & 0xfffffffcu) >> 2u];
 							uint entry_3i = (t0xp >> ((t4vs << 3u) & 0x18u)) & 0xffffu;
 							uint t62t = first_5b + 2u;
-							uint t4ch = row_8b + (((t62t < t3xg) ? t62t : t3xg) << 1u);
+							uint t4ch = row_9i + (((t62t < t3xg) ? t62t : t3xg) << 1u);
 							uint t8ih = mask_u32[(t4ch & 0xfffffffcu) >> 2u];
 							uint entry_0n = (t8ih >> ((t4ch << 3u) & 0x18u)) & 0xffffu;
 							uint t14p = first_5b + 3u;
-							uint t9u3 = row_8b + (((t14p < t3xg) ? t14p : t3xg) << 1u);
+							uint t9u3 = row_9i + (((t14p < t3xg) ? t14p : t3xg) << 1u);
 							uint t4j0 = mask_u32[(t9u3 & 0xfffffffcu) >> 2u];
 							uint entry_6l = (t4j0 >> ((t9u3 << 3u) & 0x18u)) & 0xffffu;
 							uint t698 = first_5b + 4u;
-							uint t3yr = row_8b + (((t698 < t3xg) ? t698 : t3xg) << 1u);
+							uint t3yr = row_9i + (((t698 < t3xg) ? t698 : t3xg) << 1u);
 							uint t8ra = mask_u32[(t3yr & 0xfffffffcu) >> 2u];
 							uint entry_4j = (t8ra >> ((t3yr << 3u) & 0x18u)) & 0xffffu;
 							uint t786 = first_5b + 5u;
-							uint t6qj = row_8b + (((t786 < t3xg) ? t786 : t3xg) << 1u);
+							uint t6qj = row_9i + (((t786 < t3xg) ? t786 : t3xg) << 1u);
 							uint t3kq = mask_u32[(t6qj & 0xfffffffcu) >> 2u];
 							uint entry_27 = (t3kq >> ((t6qj << 3u) & 0x18u)) & 0xffffu;
 							uint t9jq = first_5b + 6u;
-							uint t0rs = row_8b + (((t9jq < t3xg) ? t9jq : t3xg) << 1u);
+							uint t0rs = row_9i + (((t9jq < t3xg) ? t9jq : t3xg) << 1u);
 							uint t25j = mask_u32[(t0rs & 0xfffffffcu) >> 2u];
 							uint entry_0g = (t25j >> ((t0rs << 3u) & 0x18u)) & 0xffffu;
 							uint any_5t = entry_78 | entry_3i | entry_0n | entry_6l | entry_4j | entry_27 | entry_0g;
 							uint all_9o = entry_78 & entry_3i & entry_0n & entry_6l & entry_4j & entry_27 & entry_0g;
 							uint t4a5 = first_5b + 7u;
-							uint t6kh = row_8b + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u);
+							uint t6kh = row_9i + (((t4a5 < t3xg) ? t4a5 : t3xg) << 1u);
 							uint t39j = mask_u32[(t6kh & 0xfffffffcu) >> 2u];
 							uint entry_2n = (t39j >> ((t6kh << 3u) & 0x18u)) & 0xffffu;
 							summary_82 = any_5t | entry_2n | ((all_9o & entry_2n) << 16u);
@@ -896,7 +896,7 @@ void main() {
 			uint t0o8 = (index << 3u) + ((lane >> 3u) + (lane & 4u));
 			uint bits_5l = 0u;
 			if (t9bq) {
-				uint t3dd = mask_7h + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
+				uint t3dd = mask_09 + (((t0o8 < t3xg) ? t0o8 : t3xg) << 1u);
 				uint t5q0 = mask_u32[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

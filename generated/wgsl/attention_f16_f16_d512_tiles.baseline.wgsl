@@ -619,8 +619,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t4j2 = row_57 / t9ob;
 	let position_64 = select(t4j2, 0u, t6p3);
 	let head_2u = t7bx + (row_57 - position_64 * group);
-	let t7tp = group_z * mask_batch_stride;
-	let mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	let t2o1 = group_z * mask_batch_stride;
+	let mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	let end_1f = first_end + position_64;
 	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
 	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
@@ -732,12 +732,12 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var seen_4t: u32 = seen;
 		var biased_12: u32 = biased;
 		while (ek_uniform(t9bq && (seen_4t == 0u) && (unscanned_92 < end_7y), ek_local)) {
-			let row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			let row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			let first_5b = unscanned_92 + lane * splits;
 			let t9t7 = first_5b < end_7y;
 			var summary: u32 = 0xfc00fc00u;
 			if (t9t7) {
-				let t4q1 = row_8z + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+				let t4q1 = row_0w + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 				let t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 				let t0vf = t24t >> ((t4q1 << 3u) & 0x18u);
 				summary = (t0vf & 0xffffu) | (t0vf << 16u);
@@ -757,10 +757,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				var position_4u: u32 = position_6h;
 				if (position_6h != position) {
 					let position_8z = position_6h + 1u;
-					let row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					let row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					var summary_82: u32 = 0xfc00fc00u;
 					if (t9t7) {
-						let t17c = row_8b + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+						let t17c = row_9i + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 						let t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 						let t3rw = t6xo >> ((t17c << 3u) & 0x18u);
 						summary_82 = (t3rw & 0xffffu) | (t3rw << 16u);
@@ -866,7 +866,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		if (t1ql) {
 			var bits_5l: u32 = 0u;
 			if (t9bq) {
-				let t3dd = mask_7h + (select(t3xg, index_28, index_28 < t3xg) << 1u);
+				let t3dd = mask_09 + (select(t3xg, index_28, index_28 < t3xg) << 1u);
 				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

@@ -147,7 +147,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			}
 		}
 		workgroupBarrier();
-		for (var column_5f: u32 = local_id; column_5f < 32u; column_5f += 128u) {
+		for (var column_4f: u32 = local_id; column_4f < 32u; column_4f += 128u) {
 			var first_4p: u32 = 0u;
 			var sum_5h: vec4f = vec4f(0.0f);
 			var running_max_25: f32 = -1e+38f;
@@ -159,7 +159,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				}
 				let record_5r = select(3u, first_4p, first_4p < 3u) * 528u;
 				let tail_74 = gathered[(record_5r + 512u) >> 3u];
-				let t59i = column_5f << 4u;
+				let t59i = column_4f << 4u;
 				let sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
 				let t4pq = tail_74.x;
 				let running_max_3n = select(-2e+38f, t4pq, t32u);
@@ -202,8 +202,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t1lq = kept_2v / total_4u;
 			let t76z = (running_max_2z + log2(total_4u)) * 0.6931472f;
 			let logarithm = select(t76z, ek_float(0xff800000u), t9tw);
-			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4f(select(t1lq, 0.0f, t9tw)));
-			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+			store_values_f32x4((column_4f << 4u) >> 4u, sum_5h * vec4f(select(t1lq, 0.0f, t9tw)));
+			if (has_lse_5y && (part == 0u) && (column_4f == 0u)) {
 				lse[(lse_base + ((t6jn << 1u) & 0xfffffffcu)) >> 2u] = logarithm;
 			}
 		}

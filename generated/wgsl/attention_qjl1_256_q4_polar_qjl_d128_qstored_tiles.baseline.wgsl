@@ -366,8 +366,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t4j2 = row_57 / t9ob;
 	let position_64 = select(t4j2, 0u, t6p3);
 	let head = t7bx + (row_57 - position_64 * group);
-	let t7tp = group_z * mask_batch_stride;
-	let mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	let t2o1 = group_z * mask_batch_stride;
+	let mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	let end_1f = first_end + position_64;
 	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
 	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
@@ -462,24 +462,24 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var seen_4t: u32 = seen;
 		var biased_12: u32 = biased;
 		while (ek_uniform(t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles), ek_local)) {
-			let row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			let row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			let first_5b = (unscanned_92 + lane * splits) << 2u;
 			let t9t7 = first_5b < end_7y;
 			var summary: u32 = 0xfc00fc00u;
 			if (t9t7) {
-				let t4q1 = row_8z + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+				let t4q1 = row_0w + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 				let t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 				let entry = (t24t >> ((t4q1 << 3u) & 0x18u)) & 0xffffu;
 				let t4on = first_5b + 1u;
-				let t2pz = row_8z + (select(t3xg, t4on, t4on < t3xg) << 1u);
+				let t2pz = row_0w + (select(t3xg, t4on, t4on < t3xg) << 1u);
 				let t5d3 = mask[(t2pz & 0xfffffffcu) >> 2u];
 				let entry_8w = (t5d3 >> ((t2pz << 3u) & 0x18u)) & 0xffffu;
 				let t9cx = first_5b + 2u;
-				let t6er = row_8z + (select(t3xg, t9cx, t9cx < t3xg) << 1u);
+				let t6er = row_0w + (select(t3xg, t9cx, t9cx < t3xg) << 1u);
 				let t7db = mask[(t6er & 0xfffffffcu) >> 2u];
 				let entry_0z = (t7db >> ((t6er << 3u) & 0x18u)) & 0xffffu;
 				let t84y = first_5b + 3u;
-				let t948 = row_8z + (select(t3xg, t84y, t84y < t3xg) << 1u);
+				let t948 = row_0w + (select(t3xg, t84y, t84y < t3xg) << 1u);
 				let t599 = mask[(t948 & 0xfffffffcu) >> 2u];
 				let entry_2h = (t599 >> ((t948 << 3u) & 0x18u)) & 0xffffu;
 				let t5gg = (entry & entry_8w & entry_0z & entry_2h) << 16u;
@@ -500,22 +500,22 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				var position_4u: u32 = position_6h;
 				if (position_6h != position) {
 					let position_8z = position_6h + 1u;
-					let row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					let row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
 					var summary_82: u32 = 0xfc00fc00u;
 					if (t9t7) {
-						let t17c = row_8b + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+						let t17c = row_9i + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 						let t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 						let entry_78 = (t6xo >> ((t17c << 3u) & 0x18u)) & 0xffffu;
 						let t5kq = first_5b + 1u;
-						let t4vs = row_8b + (select(t3xg, t5kq, t5kq < t3xg) << 1u);
+						let t4vs = row_9i + (select(t3xg, t5kq, t5kq < t3xg) << 1u);
 						let t0xp = mask[(t4vs & 0xfffffffcu) >> 2u];
 						let entry_9m = (t0xp >> ((t4vs << 3u) & 0x18u)) & 0xffffu;
 						let t62t = first_5b + 2u;
-						let t4ch = row_8b + (select(t3xg, t62t, t62t < t3xg) << 1u);
+						let t4ch = row_9i + (select(t3xg, t62t, t62t < t3xg) << 1u);
 						let t8ih = mask[(t4ch & 0xfffffffcu) >> 2u];
 						let entry_0n = (t8ih >> ((t4ch << 3u) & 0x18u)) & 0xffffu;
 						let t14p = first_5b + 3u;
-						let t9u3 = row_8b + (select(t3xg, t14p, t14p < t3xg) << 1u);
+						let t9u3 = row_9i + (select(t3xg, t14p, t14p < t3xg) << 1u);
 						let t4j0 = mask[(t9u3 & 0xfffffffcu) >> 2u];
 						let entry_6l = (t4j0 >> ((t9u3 << 3u) & 0x18u)) & 0xffffu;
 						let t8cx = (entry_78 & entry_9m & entry_0n & entry_6l) << 16u;
@@ -623,7 +623,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t0o8 = (index << 2u) + ((lane >> 4u) + ((lane >> 1u) & 2u));
 			var bits_5l: u32 = 0u;
 			if (t9bq) {
-				let t3dd = mask_7h + (select(t3xg, t0o8, t0o8 < t3xg) << 1u);
+				let t3dd = mask_09 + (select(t3xg, t0o8, t0o8 < t3xg) << 1u);
 				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

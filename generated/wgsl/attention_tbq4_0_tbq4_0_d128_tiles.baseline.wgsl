@@ -612,8 +612,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	let t4j2 = row_57 / t9ob;
 	let position_64 = select(t4j2, 0u, t6p3);
 	let head = t7bx + (row_57 - position_64 * group);
-	let t7tp = group_z * mask_batch_stride;
-	let mask_7h = mask_base + ((t7tp + position_64 * mask_position_stride) << 1u);
+	let t2o1 = group_z * mask_batch_stride;
+	let mask_09 = mask_base + ((t2o1 + position_64 * mask_position_stride) << 1u);
 	let end_1f = first_end + position_64;
 	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
 	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
@@ -726,51 +726,51 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		var seen_4t: u32 = seen;
 		var biased_12: u32 = biased;
 		while (ek_uniform(t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles), ek_local)) {
-			let row_8z = mask_base + ((t7tp + position_8u * mask_position_stride) << 1u);
+			let row_0w = mask_base + ((t2o1 + position_8u * mask_position_stride) << 1u);
 			let t8tt = unscanned_92 + lane * splits;
 			let first_5b = t8tt << 3u;
 			let t5qv = first_5b + 8u <= end_7y;
-			let t1mm = ((row_8z & 0xfu) == 0u) && t5qv;
+			let t1mm = ((row_0w & 0xfu) == 0u) && t5qv;
 			var t2p6: vec4u = vec4u(0u);
 			if (t1mm) {
-				let t4rv = load_mask_u32x4((row_8z + (t8tt << 4u)) >> 4u);
+				let t4rv = load_mask_u32x4((row_0w + (t8tt << 4u)) >> 4u);
 				t2p6 = t4rv;
 			}
 			var t9pn: vec4u = t2p6;
 			if (!t1mm) {
 				var summary: u32 = 0xfc00fc00u;
 				if (first_5b < end_7y) {
-					let t4q1 = row_8z + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+					let t4q1 = row_0w + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 					let t24t = mask[(t4q1 & 0xfffffffcu) >> 2u];
 					let entry = (t24t >> ((t4q1 << 3u) & 0x18u)) & 0xffffu;
 					let t4on = first_5b + 1u;
-					let t2pz = row_8z + (select(t3xg, t4on, t4on < t3xg) << 1u);
+					let t2pz = row_0w + (select(t3xg, t4on, t4on < t3xg) << 1u);
 					let t5d3 = mask[(t2pz & 0xfffffffcu) >> 2u];
 					let entry_8w = (t5d3 >> ((t2pz << 3u) & 0x18u)) & 0xffffu;
 					let t9cx = first_5b + 2u;
-					let t6er = row_8z + (select(t3xg, t9cx, t9cx < t3xg) << 1u);
+					let t6er = row_0w + (select(t3xg, t9cx, t9cx < t3xg) << 1u);
 					let t7db = mask[(t6er & 0xfffffffcu) >> 2u];
 					let entry_0z = (t7db >> ((t6er << 3u) & 0x18u)) & 0xffffu;
 					let t84y = first_5b + 3u;
-					let t948 = row_8z + (select(t3xg, t84y, t84y < t3xg) << 1u);
+					let t948 = row_0w + (select(t3xg, t84y, t84y < t3xg) << 1u);
 					let t599 = mask[(t948 & 0xfffffffcu) >> 2u];
 					let entry_2h = (t599 >> ((t948 << 3u) & 0x18u)) & 0xffffu;
 					let t0l0 = first_5b + 4u;
-					let t5pq = row_8z + (select(t3xg, t0l0, t0l0 < t3xg) << 1u);
+					let t5pq = row_0w + (select(t3xg, t0l0, t0l0 < t3xg) << 1u);
 					let t90v = mask[(t5pq & 0xfffffffcu) >> 2u];
 					let entry_9m = (t90v >> ((t5pq << 3u) & 0x18u)) & 0xffffu;
 					let t4b7 = first_5b + 5u;
-					let t6ho = row_8z + (select(t3xg, t4b7, t4b7 < t3xg) << 1u);
+					let t6ho = row_0w + (select(t3xg, t4b7, t4b7 < t3xg) << 1u);
 					let t7ck = mask[(t6ho & 0xfffffffcu) >> 2u];
 					let entry_9j = (t7ck >> ((t6ho << 3u) & 0x18u)) & 0xffffu;
 					let t672 = first_5b + 6u;
-					let t2ux = row_8z + (select(t3xg, t672, t672 < t3xg) << 1u);
+					let t2ux = row_0w + (select(t3xg, t672, t672 < t3xg) << 1u);
 					let t2g9 = mask[(t2ux & 0xfffffffcu) >> 2u];
 					let entry_93 = (t2g9 >> ((t2ux << 3u) & 0x18u)) & 0xffffu;
 					let any = entry | entry_8w | entry_0z | entry_2h | entry_9m | entry_9j | entry_93;
 					let all = entry & entry_8w & entry_0z & entry_2h & entry_9m & entry_9j & entry_93;
 					let t4nd = first_5b + 7u;
-					let t3n7 = row_8z + (select(t3xg, t4nd, t4nd < t3xg) << 1u);
+					let t3n7 = row_0w + (select(t3xg, t4nd, t4nd < t3xg) << 1u);
 					let t5ty = mask[(t3n7 & 0xfffffffcu) >> 2u];
 					let entry_5d = (t5ty >> ((t3n7 << 3u) & 0x18u)) & 0xffffu;
 					summary = any | entry_5d | ((all & entry_5d) << 16u);
@@ -792,48 +792,48 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				var position_4u: u32 = position_6h;
 				if (position_6h != position) {
 					let position_8z = position_6h + 1u;
-					let row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
-					let t340 = ((row_8b & 0xfu) == 0u) && t5qv;
+					let row_9i = mask_base + ((t2o1 + position_8z * mask_position_stride) << 1u);
+					let t340 = ((row_9i & 0xfu) == 0u) && t5qv;
 					var t1h4: vec4u = vec4u(0u);
 					if (t340) {
-						let t2o4 = load_mask_u32x4((row_8b + (t8tt << 4u)) >> 4u);
+						let t2o4 = load_mask_u32x4((row_9i + (t8tt << 4u)) >> 4u);
 						t1h4 = t2o4;
 					}
 					var entries_0m: vec4u = t1h4;
 					if (!t340) {
 						var summary_82: u32 = 0xfc00fc00u;
 						if (first_5b < end_7y) {
-							let t17c = row_8b + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
+							let t17c = row_9i + (select(t3xg, first_5b, first_5b < t3xg) << 1u);
 							let t6xo = mask[(t17c & 0xfffffffcu) >> 2u];
 							let entry_78 = (t6xo >> ((t17c << 3u) & 0x18u)) & 0xffffu;
 							let t5kq = first_5b + 1u;
-							let t4vs = row_8b + (select(t3xg, t5kq, t5kq < t3xg) << 1u);
+							let t4vs = row_9i + (select(t3xg, t5kq, t5kq < t3xg) << 1u);
 							let t0xp = mask[(t4vs & 0xfffffffcu) >> 2u];
 							let entry_3i = (t0xp >> ((t4vs << 3u) & 0x18u)) & 0xffffu;
 							let t62t = first_5b + 2u;
-							let t4ch = row_8b + (select(t3xg, t62t, t62t < t3xg) << 1u);
+							let t4ch = row_9i + (select(t3xg, t62t, t62t < t3xg) << 1u);
 							let t8ih = mask[(t4ch & 0xfffffffcu) >> 2u];
 							let entry_0n = (t8ih >> ((t4ch << 3u) & 0x18u)) & 0xffffu;
 							let t14p = first_5b + 3u;
-							let t9u3 = row_8b + (select(t3xg, t14p, t14p < t3xg) << 1u);
+							let t9u3 = row_9i + (select(t3xg, t14p, t14p < t3xg) << 1u);
 							let t4j0 = mask[(t9u3 & 0xfffffffcu) >> 2u];
 							let entry_6l = (t4j0 >> ((t9u3 << 3u) & 0x18u)) & 0xffffu;
 							let t698 = first_5b + 4u;
-							let t3yr = row_8b + (select(t3xg, t698, t698 < t3xg) << 1u);
+							let t3yr = row_9i + (select(t3xg, t698, t698 < t3xg) << 1u);
 							let t8ra = mask[(t3yr & 0xfffffffcu) >> 2u];
 							let entry_4j = (t8ra >> ((t3yr << 3u) & 0x18u)) & 0xffffu;
 							let t786 = first_5b + 5u;
-							let t6qj = row_8b + (select(t3xg, t786, t786 < t3xg) << 1u);
+							let t6qj = row_9i + (select(t3xg, t786, t786 < t3xg) << 1u);
 							let t3kq = mask[(t6qj & 0xfffffffcu) >> 2u];
 							let entry_27 = (t3kq >> ((t6qj << 3u) & 0x18u)) & 0xffffu;
 							let t9jq = first_5b + 6u;
-							let t0rs = row_8b + (select(t3xg, t9jq, t9jq < t3xg) << 1u);
+							let t0rs = row_9i + (select(t3xg, t9jq, t9jq < t3xg) << 1u);
 							let t25j = mask[(t0rs & 0xfffffffcu) >> 2u];
 							let entry_0g = (t25j >> ((t0rs << 3u) & 0x18u)) & 0xffffu;
 							let any_5t = entry_78 | entry_3i | entry_0n | entry_6l | entry_4j | entry_27 | entry_0g;
 							let all_9o = entry_78 & entry_3i & entry_0n & entry_6l & entry_4j & entry_27 & entry_0g;
 							let t4a5 = first_5b + 7u;
-							let t6kh = row_8b + (select(t3xg, t4a5, t4a5 < t3xg) << 1u);
+							let t6kh = row_9i + (select(t3xg, t4a5, t4a5 < t3xg) << 1u);
 							let t39j = mask[(t6kh & 0xfffffffcu) >> 2u];
 							let entry_2n = (t39j >> ((t6kh << 3u) & 0x18u)) & 0xffffu;
 							summary_82 = any_5t | entry_2n | ((all_9o & entry_2n) << 16u);
@@ -942,7 +942,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t0o8 = (index << 3u) + ((lane >> 3u) + (lane & 4u));
 			var bits_5l: u32 = 0u;
 			if (t9bq) {
-				let t3dd = mask_7h + (select(t3xg, t0o8, t0o8 < t3xg) << 1u);
+				let t3dd = mask_09 + (select(t3xg, t0o8, t0o8 < t3xg) << 1u);
 				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
 				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
 			}

@@ -124,7 +124,8 @@ static void expect_rows(trial *t, int64_t first, const measured *rows, const mea
                                   .place = "",
                                   .first = first + row,
                                   .count = length,
-                                  .slack = halves ? rounded_slack(rounded + row, length) : 0, .byte_slack = rounded ? byte_slack(rounded + row, length) : 0};
+                                  .slack = halves ? rounded_slack(rounded + row, length) : 0,
+                                  .byte_slack = rounded ? byte_slack(rounded + row, length) : 0};
         expected_float *floats = trial_expect(t, trial_find(t, "y"), run);
         for (int64_t i = 0; i < length; i++)
             floats[i] = expect_measured(rows[row + i], LINEAR_CONSTANT);
@@ -228,8 +229,8 @@ static const measured *linear_column(const trial *t, const subject *s, int64_t i
 
 static void expect_linear(trial *t, const subject *s) {
     for (int64_t i = 0; i < y_columns(t); i++)
-        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot), s->fast ? linear_column(t, s, i, rounded_dot) : NULL, false,
-                    trial_int(t, "n_rows", 0));
+        expect_rows(t, i * y_stride(t), linear_column(t, s, i, measured_dot),
+                    s->fast ? linear_column(t, s, i, rounded_dot) : NULL, false, trial_int(t, "n_rows", 0));
 }
 
 static void offer_linear(sweep *s) {
@@ -342,7 +343,9 @@ static void expect_qkv(trial *t, const subject *s) {
     qkv_parts(s, parts);
     for (int64_t i = 0, first = 0; i < QKV_PARTS; i++) {
         const int64_t rows = trial_int(t, parts[i].rows, 0);
-        expect_rows(t, first, products_of(t, &parts[i], 0, row_step(t, rows), measured_dot), s->fast ? products_of(t, &parts[i], 0, row_step(t, rows), rounded_dot) : NULL, false, rows);
+        expect_rows(t, first, products_of(t, &parts[i], 0, row_step(t, rows), measured_dot),
+                    s->fast ? products_of(t, &parts[i], 0, row_step(t, rows), rounded_dot) : NULL, false,
+                    rows);
         first += rows;
     }
 }

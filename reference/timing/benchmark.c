@@ -84,7 +84,9 @@ static const char *check(benchmark *b, arena *memory, ekrt_call *call, double *w
     arena temporary = {0};
     uint8_t **results;
     const char *fault = staging_fetch(&b->staged, &temporary, &results);
-    if (!fault) fault = results_compare(&temporary, &b->call, b->subject->where, b->subject->instance->name, results, worst);
+    if (!fault)
+        fault = results_compare(&temporary, &b->call, b->subject->where, b->subject->instance->name, results,
+                                worst);
     if (fault) fault = arena_string(memory, fault);
     arena_release(&temporary);
     return fault;

@@ -82,10 +82,11 @@ static inline const float *layer_normalised(const float *x, const float *weight,
     return input;
 }
 
-static inline void layer_product(const ek_format *format, ek_precision precision, const uint8_t *matrix, const float *x,
-                                 const float *bias, float *y, ek_int n_rows, ek_int row_length) {
-    mul_mv(format, EK_NATURAL, 1, precision, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
-           EK_OMITTED, NO_BATCH);
+static inline void layer_product(const ek_format *format, ek_precision precision, const uint8_t *matrix,
+                                 const float *x, const float *bias, float *y, ek_int n_rows,
+                                 ek_int row_length) {
+    mul_mv(format, EK_NATURAL, 1, precision, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED,
+           EK_OMITTED, EK_OMITTED, NO_BATCH);
     if (ek_given(bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED);
 }
 

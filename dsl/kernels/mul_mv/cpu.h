@@ -31,7 +31,7 @@ typedef struct {
     uint32_t done, blocks;
     uint32_t first_column, columns;
     ek_f32x8 *arranged;
-    bool rare; /* whether small code matters more than speed */
+    bool rare;       /* whether small code matters more than speed */
     uint32_t stride; /* between arranged columns, in SIMD vectors */
 } cpu_pass;
 
@@ -68,7 +68,8 @@ static inline ek_f32x8 cpu_row_products(const cpu_decoder *d, const cpu_pass *pa
                                         uint32_t runs, uint32_t lead) {
     const row_runs *r = &d->format->row;
     const uint32_t vectors = d->format->vectors;
-    const bool unrolls = !pass->rare && r->code_bits && r->period_runs * vectors * pass->columns <= CPU_UNROLLED_PRODUCTS;
+    const bool unrolls =
+        !pass->rare && r->code_bits && r->period_runs * vectors * pass->columns <= CPU_UNROLLED_PRODUCTS;
     const uint32_t step = unrolls ? r->period_runs : 1;
     ek_f32x8 sums[SIMD_WIDTH] = {{0}};
     for (uint32_t run = 0; run < runs; run += step) {
@@ -110,16 +111,17 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
 }
 
 /* Multiplies the rows from `first` to `end` by `columns` columns. */
-static inline void cpu_product(const ek_format *format, uint32_t columns, bool rare, const uint8_t *matrix, const uint8_t *params,
-                               const float *x, float *y, const product_layout *layout, uint32_t first_column, uint32_t first, uint32_t end) {
+static inline void cpu_product(const ek_format *format, uint32_t columns, bool rare, const uint8_t *matrix,
+                               const uint8_t *params, const float *x, float *y, const product_layout *layout,
+                               uint32_t first_column, uint32_t first, uint32_t end) {
     const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
     const cpu_format f = cpu_format_with(cut_into_runs(format, unit * format->values, RUN_MAX_LENGTH, true));
     const uint32_t units = max_u32(1, CPU_PASS_FLOATS / (columns * SIMD_WIDTH * cpu_row_vectors(&f))),
                    pass_blocks = units * unit, stride = units * cpu_row_vectors(&f);
-    report_cpu("matrix", &f);
+    if (!rare) report_cpu("matrix", &f);
     ek_f32x8 weights[cpu_weight_vectors(&f)], arranged[columns * stride];
     const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
-    if (costs_are_wanted()) report_cpu_cost("matrix", &d, matrix);
+    if (costs_are_wanted() && !rare) report_cpu_cost("matrix", &d, matrix);
     for (uint32_t done = 0; done == 0 || done < layout->row_blocks; done += pass_blocks) {
         const cpu_pass pass = {.matrix = matrix,
                                .x = x,
@@ -129,7 +131,8 @@ static inline void cpu_product(const ek_format *format, uint32_t columns, bool r
                                .blocks = min_u32(pass_blocks, layout->row_blocks - done),
                                .first_column = first_column,
                                .columns = columns,
-                               .arranged = arranged, .rare = rare,
+                               .arranged = arranged,
+                               .rare = rare,
                                .stride = stride};
         cpu_multiply_rows(&d, &pass, first, end);
     }

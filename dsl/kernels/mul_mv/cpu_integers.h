@@ -1,279 +1,71 @@
-/* Products on a CPU by integer dot products, for the precision `fast`. A vector's elements are sixteen rows,
- * so no sum across elements is needed.
+/* The kernel of mul_mv and mul_mm for CPUs at the precision `fast`.
  *
- * Rounding the columns to bytes costs a result about 0.5%. It costs more where an outlier, which coarsens its
- * run, meets weights near 0. So a workgroup estimates its error, and computes a column again in binary32 if
- * that is too large beside its results. */
+ * Rounding a column to bytes costs its results about 0.5%. It costs more where an outlier, which coarsens its
+ * run, meets small weights. So a workgroup compares its estimated error with its results. If that is too
+ * large, it adds the products of what rounding left, and if that is not enough, it starts again in binary32.
+ */
 #ifndef EK_KERNELS_MUL_MV_CPU_INTEGERS_H
 #define EK_KERNELS_MUL_MV_CPU_INTEGERS_H
 
 #include "kernels/mul_mv/cpu.h"
-#include "tile/transform/byte_columns.h"
+#include "tile/product/bytes_cpu.h"
 
 /* The relative L2 error that is promised. */
 #define BYTE_TOLERANCE 1.5e-2f
 
-enum { PANEL_VALUES = 512, PANEL_COLUMNS = 128, LEAST_GROUP_ROWS = 64, LEAD_BYTES = 12288 };
+enum { PANEL_COLUMNS = 128, LEAST_GROUP_ROWS = 64 };
 
-/* A workgroup's share of one product. */
-typedef struct {
-    const byte_format *f;
-    ek_u32x16 table;
-    const uint8_t *matrix, *params;
-    const float *x;
-    const uint32_t *rounded;
-    float *y;
-    const product_layout *layout;
-    uint32_t first_row, end_row;
-} byte_product;
-
-/* Rows past the last repeat it. */
-static inline void load_stretch(const byte_product *p, uint32_t row, uint32_t block, byte_stretch s,
-                                prefetcher *ahead) {
-    const uint32_t stride = p->layout->row_stride, at = block * p->f->stretch.format->bytes;
-    uint32_t starts[WIDE];
-    EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
-        starts[i] = min_u32(row + i, p->end_row - 1) * stride + at;
-    }
-    stretch_load(p->f, p->matrix, starts, s, ahead);
-}
-
-/* Whole stretches may not make a row. The last then starts early, and this many of its runs are not new. */
-static inline uint32_t stretch_start(const byte_product *p, uint32_t block, uint32_t *old_runs) {
-    const uint32_t start = min_u32(block, p->layout->row_blocks - p->f->blocks);
-    *old_runs = p->f->blocks == 1 ? 0 : column_runs(p->f, block - start);
-    return p->f->blocks == 1 ? block : start;
-}
-
-static inline void store_rows(const byte_product *p, uint32_t column, uint32_t row, bool adds,
-                              ek_f32x16 sums) {
-    float *to = p->y + (column * p->layout->y_column_stride + row);
-    const uint32_t count = p->end_row - min_u32(row, p->end_row);
-    store_some(to, count, adds ? load_some(to, count) + sums : sums);
-}
-
-/* The errors of a column's results: the expected sum of their squares, and the sum of the part that the runs' means
- * cause. Where rows have a mean in common, that part is the same in all, and does not average out. */
-typedef struct {
-    float squares, common;
-} byte_risk;
-
-/* Range-aware widening. Few rows may exceed the expected error by chance. */
-static inline void widen_if_risky(const byte_product *p, uint32_t column, byte_risk risk) {
+/* Few rows may exceed the expected error by chance, so they get a margin. */
+static inline bool is_close_enough(const byte_product *p, uint32_t column, byte_risk risk) {
     const float *y = p->y + column * p->layout->y_column_stride;
     ek_f32x16 many = {0};
     for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
         const ek_f32x16 results = load_some(y + row, p->end_row - row);
         many = ek_multiply_add_16(results, results, many);
     }
-    const float squares = sum_of_elements(many);
-    const float rows = (float)(p->end_row - p->first_row), margin = (1.0f + 3.0f / sqrtf(rows)) / BYTE_TOLERANCE,
-                errors = risk.squares * mean_square_factor(p->f) + risk.common * risk.common / rows;
-    if (errors * (margin * margin) <= squares && squares >= 0x1p-100f && squares <= FLT_MAX) return;
-    cpu_product(p->f->stretch.format, 1, true, p->matrix, p->params, p->x, p->y, p->layout, column, p->first_row,
-                p->end_row);
+    const float squares = sum_of_elements(many), rows = (float)(p->end_row - p->first_row),
+                margin = (1.0f + 3.0f / sqrtf(rows)) / BYTE_TOLERANCE;
+    return (risk.squares + risk.common * risk.common / rows) * (margin * margin) <= squares &&
+           squares >= 0x1p-100f && squares <= FLT_MAX;
 }
 
-/* Adds a run's share to the sums. `dots` started from run_start. */
-static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_scales scales, ek_u32x16 dots,
-                                ek_f32x16 sums) {
-    if (!rest_is_whole(f))
-        sums =
-            ek_multiply_add_16(scales.rest, splat_fact(f, x, RUN_SUM), sums);
-    return ek_multiply_add_16(ek_to_floats_16(dots),
-                              scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
-}
-
-static inline ek_u32x16 run_start(const byte_format *f, const uint32_t *x) {
-    return splat_u32x16(rest_is_whole(f) ? rounded_fact(f, x, RUN_SUM) : 0);
-}
-
-/* ---- One column: the bytes go straight from decoding to their products */
-
-static inline void multiply_column(const byte_product *p, uint32_t column) {
-    const byte_format *f = p->f;
-    const uint32_t *rounded = p->rounded + column * column_words(f, p->layout->row_blocks);
-    uint32_t order[RUN_MAX_LENGTH];
-    byte_order(f, order);
-    const uint32_t lead = max_u32(WIDE, LEAD_BYTES / (p->layout->row_blocks * f->stretch.format->bytes));
-    ek_f32x16 risks = {0}, common = {0};
-    for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
-        ek_f32x16 sums[2] = {{0}};
-        for (uint32_t block = 0; block < p->layout->row_blocks; block += f->blocks) {
-            uint32_t old_runs = 0;
-            const uint32_t start = stretch_start(p, block, &old_runs);
-            ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-            /* The next sixteen rows are fetched in the order of their addresses, which is what memory does
-             * best. */
-            prefetcher ahead = {
-                p->matrix + ((row + lead) * p->layout->row_stride + WIDE * block * f->stretch.format->bytes),
-                ceil_div_u32(WIDE * f->stretch.bytes, CPU_LINE),
-                f->stretch.bytes / ROW_PIECE + f->stretch.count, 0};
-            load_stretch(p, row, start, (byte_stretch){words, points}, &ahead);
-            EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
-                prefetch_step(&ahead);
-                const uint32_t position = run_position(f, run),
-                               *x = rounded_run(f, rounded, column_runs(f, start) + position);
-                if (position < old_runs) continue;
-                ek_u32x16 dots = run_start(f, x);
-                EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                    dots = bytes_dot(
-                        f, four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]),
-                        x[WIDE * quad], dots);
-                }
-                const byte_scales scales = byte_scales_of(f, words, run, p->params);
-                sums[run % 2] = add_run(f, x, scales, dots, sums[run % 2]);
-                risks =
-                    ek_multiply_add_16(run_mean_square(f, scales),
-                                       splat_fact(f, x, RUN_ERROR), risks);
- if (!rest_is_whole(f)) common = ek_multiply_add_16(run_mean(f, scales), splat_fact(f, x, RUN_LOST), common);
-            }
-        }
-        store_rows(p, column, row, false, sums[0] + sums[1]);
-    }
-    widen_if_risky(p, column, (byte_risk){sum_of_elements(risks), sum_of_elements(common)});
-}
-
-/* ---- Many columns: a *panel*, part of some rows, is decoded into L1 and multiplied by a few columns at a
- * time */
-
-/* The groups of sixteen rows, and the columns, whose sums are in registers together. */
-static inline uint32_t panel_groups(void) {
-    return sixteens_are_registers() ? 2 : 1;
-}
-
-static inline uint32_t panel_step(void) {
-    return sixteens_are_registers() ? 4 : 2;
-}
-
-/* A panel is [run][group]: the bytes, and then the step and the rest. */
-static inline uint32_t panel_vectors(const byte_format *f) {
-    return run_quads(f) + 2;
-}
-
-/* Decodes `blocks` blocks from `first` on, and adds each run's mean squares and means to its two `sizes`. */
-static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t first, uint32_t blocks,
-                                ek_u32x16 *panel, ek_f32x16 *sizes) {
-    const byte_format *f = p->f;
-    uint32_t order[RUN_MAX_LENGTH];
-    byte_order(f, order);
-    for (uint32_t i = 0; i < panel_groups() * ceil_div_u32(blocks, f->blocks); i++) {
-        const uint32_t group = i % panel_groups(), block = first + i / panel_groups() * f->blocks;
-        uint32_t old_runs = 0;
-        ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-        load_stretch(p, row + WIDE * group, stretch_start(p, block, &old_runs), (byte_stretch){words, points},
-                     NULL);
-        EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
-            if (run_position(f, run) < old_runs) continue;
-            const uint32_t at = column_runs(f, block - first) + run_position(f, run) - old_runs;
-            ek_u32x16 *to = panel + (at * panel_groups() + group) * panel_vectors(f);
-            EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                to[quad] = four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]);
-            }
-            const byte_scales scales = byte_scales_of(f, words, run, p->params);
-            to[run_quads(f)] = (ek_u32x16)scales.step;
-            if (!rest_is_whole(f)) to[run_quads(f) + 1] = (ek_u32x16)scales.rest;
-            if (row + WIDE * group >= p->end_row) continue;
-            sizes[2 * at] += run_mean_square(f, scales);
-            if (!rest_is_whole(f)) sizes[2 * at + 1] += run_mean(f, scales);
-        }
-    }
-}
-
-/* The micro-kernel. Columns past the last repeat it. */
-static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel, uint32_t first_run,
-                                  uint32_t runs, uint32_t row, uint32_t column) {
-    const byte_format *f = p->f;
-    const uint32_t groups = panel_groups(), count = groups * panel_step(), n_columns = p->layout->n_columns;
-    ek_f32x16 sums[count];
-    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-        sums[i] = (ek_f32x16){0};
-    }
-    for (uint32_t run = 0; run < runs; run++) {
-        const ek_u32x16 *weights = panel + run * groups * panel_vectors(f);
-        const uint32_t *x[count];
-        ek_u32x16 dots[count];
-        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            x[i] = rounded_run(f, p->rounded, first_run + run) +
-                   min_u32(column + i / groups, n_columns - 1) * column_words(f, p->layout->row_blocks);
-            dots[i] = run_start(f, x[i]);
-        }
-        EK_UNROLL for (uint32_t step = 0; step < run_quads(f) * count; step++) {
-            const uint32_t quad = step / count, i = step % count;
-            dots[i] = bytes_dot(f, weights[i % groups * panel_vectors(f) + quad], x[i][WIDE * quad], dots[i]);
-        }
-        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            const ek_f32x16 *scales =
-                (const ek_f32x16 *)(weights + i % groups * panel_vectors(f) + run_quads(f));
-            sums[i] = add_run(f, x[i], (byte_scales){scales[0], scales[1]}, dots[i], sums[i]);
-        }
-    }
-    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-        if (column + i / groups < n_columns)
-            store_rows(p, column + i / groups, row + WIDE * (i % groups), first_run > 0, sums[i]);
-    }
-}
-
-static inline void multiply_columns(const byte_product *p, uint32_t first_column, uint32_t end_column) {
-    const byte_format *f = p->f;
-    const uint32_t panel_blocks = f->blocks * ceil_div_u32(PANEL_VALUES, f->stretch.values),
-                   most_runs = column_runs(f, panel_blocks), rows = WIDE * panel_groups(),
-                   block_bytes = f->stretch.format->bytes;
-    ek_u32x16 panel[most_runs * panel_groups() * panel_vectors(f)];
-    ek_f32x16 sizes[2 * most_runs];
-    byte_risk risks[PANEL_COLUMNS] = {{0}};
-    for (uint32_t block = 0; block < p->layout->row_blocks; block += panel_blocks) {
-        const uint32_t blocks = min_u32(panel_blocks, p->layout->row_blocks - block),
-                       runs = column_runs(f, blocks), first_run = column_runs(f, block);
-        for (uint32_t run = 0; run < 2 * runs; run++)
-            sizes[run] = (ek_f32x16){0};
-        for (uint32_t row = p->first_row; row < p->end_row; row += rows) {
-            decode_panel(p, row, block, blocks, panel, sizes);
-            for (uint32_t i = 0; i < rows; i++)
-                for (uint32_t byte = 0; byte < blocks * block_bytes + CPU_LINE; byte += CPU_LINE)
-                    ek_prefetch(p->matrix +
-                                ((row + rows + i) * p->layout->row_stride + block * block_bytes + byte));
-            for (uint32_t column = first_column; column < end_column; column += panel_step())
-                multiply_panel(p, panel, first_run, runs, row, column);
-        }
-        for (uint32_t run = 0; run < runs; run++) {
-            const float size = sum_of_elements(sizes[2 * run]), mean = sum_of_elements(sizes[2 * run + 1]);
-            for (uint32_t column = first_column; column < end_column; column++) {
-                const uint32_t *x = rounded_run(
-                    f, p->rounded + column * column_words(f, p->layout->row_blocks), first_run + run);
-                risks[column - first_column].squares += size * ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR));
-risks[column - first_column].common += mean * ek_bits_to_f32(rounded_fact(f, x, RUN_LOST));
-            }
-        }
-    }
-    for (uint32_t column = first_column; column < end_column; column++)
-        widen_if_risky(p, column, risks[column - first_column]);
-}
-
-/* ---- The kernel */
-
-EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t many, const uint8_t *matrix,
-                           const uint8_t *params, const float *x, const uint32_t *rounded, float *y,
-                           const int32_t *indices, product_layout layout, product_batch batch,
-                           uint32_t group_rows) {
+EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t group_columns,
+                           const uint8_t *matrix, const uint8_t *params, const float *x,
+                           const uint32_t *rounded, float *y, const int32_t *indices, product_layout layout,
+                           product_batch batch, uint32_t group_rows) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     const byte_format f = byte_format_of(format);
-    const uint32_t first = ek_group_id(0) * group_rows, column = ek_group_id(1) * (many ? PANEL_COLUMNS : 1);
-    const byte_product p = {&f,
-                            byte_table(&f),
-                            matrix + entry.matrix,
-                            params,
-                            x + entry.x,
-                            rounded + ek_group_id(2) * layout.n_columns * column_words(&f, layout.row_blocks),
-                            y + entry.y,
-                            &layout,
-                            first,
-                            min_u32(first + group_rows, layout.n_rows)};
-    if (many)
-        multiply_columns(&p, column, min_u32(column + PANEL_COLUMNS, layout.n_columns));
-    else
-        multiply_column(&p, column);
+    report_bytes("matrix", &f);
+    const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows),
+                   first_column = ek_group_id(1) * group_columns;
+    uint32_t columns[group_columns], left = min_u32(group_columns, layout.n_columns - first_column);
+    for (uint32_t i = 0; i < left; i++)
+        columns[i] = first_column + i;
+    for (uint32_t limb = 0; limb < BYTE_LIMBS && left > 0; limb++) {
+        const byte_product p = {&f,
+                                byte_table(&f),
+                                matrix + entry.matrix,
+                                params,
+                                rounded + limb_start(&f, &layout, limb),
+                                limb > 0,
+                                y + entry.y,
+                                &layout,
+                                first,
+                                end};
+        byte_risk risks[group_columns];
+        if (group_columns > 1)
+            multiply_columns(&p, columns, left, risks);
+        else
+            risks[0] = multiply_column(&p, first_column);
+        uint32_t kept = 0;
+        for (uint32_t i = 0; i < left; i++)
+            if (!is_close_enough(&p, columns[i], risks[i])) columns[kept++] = columns[i];
+        left = kept;
+    }
+    for (uint32_t i = 0; i < left; i++)
+        cpu_product(format, 1, true, matrix + entry.matrix, params, x + entry.x, y + entry.y, &layout,
+                    columns[i], first, end);
 }
 
 /* Launches nothing, and returns false, where integers do not apply. */
@@ -290,8 +82,8 @@ static inline bool plan_integer_products(const ek_format *format, ek_precision p
                                    max_int(1, p->n.n_entries * column_groups)),
                  group_rows = LEAST_GROUP_ROWS * max_int(1, ceil_div(p->n.n_rows, LEAST_GROUP_ROWS * groups));
     ek_grid(ceil_div(p->n.n_rows, group_rows), column_groups, p->n.n_entries);
-    integer_products(format, many, matrix, params, p->x, rounded, y, p->indices, p->layout, p->batch,
-                     (uint32_t)group_rows);
+    integer_products(format, many ? PANEL_COLUMNS : 1, matrix, params, p->x, rounded, y, p->indices,
+                     p->layout, p->batch, (uint32_t)group_rows);
     return true;
 }
 

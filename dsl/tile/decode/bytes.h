@@ -162,9 +162,11 @@ static inline float byte_variance(const byte_format *f) {
     return rms * rms - mean * mean;
 }
 
-/* Whether the levels lie around 0, and the rest is a multiple of the step that an integer sum can start from. */
+/* Whether the levels lie around 0, and the rest is a multiple of the step that an integer sum can start from.
+ */
 static inline bool rest_is_whole(const byte_format *f) {
-    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) && fabsf(byte_mean(f) + f->lowest) <= (f->highest_byte + 1.0f) / 8;
+    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) &&
+           fabsf(byte_mean(f) + f->lowest) <= (f->highest_byte + 1.0f) / 8;
 }
 
 typedef struct {
@@ -200,7 +202,8 @@ static inline float mean_square_factor(const byte_format *f) {
 
 static inline ek_f32x16 run_mean_square(const byte_format *f, byte_scales s) {
     if (rest_is_whole(f)) return ek_multiply_add_16(s.step, s.step, splat_f32x16(FLT_MIN));
-    return ek_multiply_add_16(s.step, s.step * byte_variance(f), ek_multiply_add_16(run_mean(f, s), run_mean(f, s), splat_f32x16(FLT_MIN)));
+    return ek_multiply_add_16(s.step, s.step * byte_variance(f),
+                              ek_multiply_add_16(run_mean(f, s), run_mean(f, s), splat_f32x16(FLT_MIN)));
 }
 
 #endif

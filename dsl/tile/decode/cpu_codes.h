@@ -33,7 +33,8 @@ typedef struct {
 } segment_shape;
 
 static inline segment_shape segment_shape_of(const row_runs *row, uint32_t segment) {
-    const uint32_t least = ek_segment_lead(row->format, row->length, segment, 0), most = ek_segment_lead(row->format, row->length, segment, 1);
+    const uint32_t least = ek_segment_lead(row->format, row->length, segment, 0),
+                   most = ek_segment_lead(row->format, row->length, segment, 1);
     const uint32_t bits = ek_segment_bits(row->format, row->length, segment);
     const uint32_t bytes = ceil_div_u32(least + bits, 8);
     return (segment_shape){least, most - least, bytes == ceil_div_u32(most + bits, 8) ? bytes : 0};

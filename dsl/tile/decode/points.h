@@ -45,8 +45,10 @@ static inline uint32_t slot_parity(const row_runs *row, const run_codes *codes, 
 /* How many slots from this one on, up to `most`, have one sign bit each, side by side. It is at least 1. */
 static inline uint32_t sign_stretch(const row_runs *row, uint32_t slot, uint32_t most) {
     uint32_t length = 1;
-    EK_UNROLL while (length < most && ek_sign_bits(row->format, row->length, slot) == 1 && ek_sign_bits(row->format, row->length, slot + length) == 1 &&
-        ek_code_bit(row->format, row->length, slot + length, row->code_bits) == ek_code_bit(row->format, row->length, slot, row->code_bits) + length) {
+    EK_UNROLL while (length < most && ek_sign_bits(row->format, row->length, slot) == 1 &&
+                     ek_sign_bits(row->format, row->length, slot + length) == 1 &&
+                     ek_code_bit(row->format, row->length, slot + length, row->code_bits) ==
+                         ek_code_bit(row->format, row->length, slot, row->code_bits) + length) {
         length++;
     }
     return length;

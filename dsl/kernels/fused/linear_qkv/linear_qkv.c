@@ -151,7 +151,8 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
     if (!layer_streams(q_format) || !layer_streams(k_format) || !layer_streams(v_format)) {
         const float *input = layer_normalised(x, weight, row_length, 1, epsilon);
         layer_product(q_format, precision, matrices + q_offset, input, q_bias, y, q_rows, row_length);
-        layer_product(k_format, precision, matrices + k_offset, input, k_bias, y + q_rows, k_rows, row_length);
+        layer_product(k_format, precision, matrices + k_offset, input, k_bias, y + q_rows, k_rows,
+                      row_length);
         layer_product(v_format, precision, matrices + v_offset, input, v_bias, y + (q_rows + k_rows), v_rows,
                       row_length);
         return;
