@@ -13,20 +13,21 @@ typedef struct {
     const char *features;     /* for the attribute `target`, or null */
     bool only_for_dots;
     uint32_t vectors_of_16;
-    const snippet *vectors, *sixteens;
+    const snippet *vectors;
+    c_instructions sixteens;
 } instruction_set;
 
 #define AVX2 "avx2,fma,f16c"
 
 static const instruction_set instruction_sets[] = {
     {"avx512", "__x86_64__", AVX2 ",avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi", false, 32,
-     c_avx2_vectors, c_avx512_sixteens},
-    {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, c_avxvnni_sixteens},
-    {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, c_avx2_sixteens},
-    {"i8mm", "__aarch64__", "arch=armv8.2-a+dotprod+i8mm", true, 8, c_neon_vectors, c_i8mm_sixteens},
-    {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, c_dotprod_sixteens},
-    {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, c_neon_sixteens},
-    {"scalar", NULL, NULL, false, 8, c_portable_vectors, c_portable_sixteens},
+     c_avx2_vectors, C_AVX512},
+    {"avxvnni", "__x86_64__", AVX2 ",avxvnni", true, 8, c_avx2_vectors, C_AVXVNNI},
+    {"avx2", "__x86_64__", AVX2, false, 8, c_avx2_vectors, C_AVX2},
+    {"i8mm", "__aarch64__", "arch=armv8.2-a+dotprod+i8mm", true, 8, c_neon_vectors, C_I8MM},
+    {"dotprod", "__aarch64__", "arch=armv8.2-a+dotprod", true, 8, c_neon_vectors, C_DOTPROD},
+    {"neon", "__aarch64__", NULL, false, 8, c_neon_vectors, C_NEON},
+    {"scalar", NULL, NULL, false, 8, c_portable_vectors, C_PORTABLE},
 };
 
 static const instruction_set *instruction_set_of(const target_facts *facts) {
@@ -297,7 +298,7 @@ static void print(text *out, const compiled_kernel *kernel, const target_facts *
         {NULL, NULL}};
     language.more_snippets[0] = target;
     language.more_snippets[1] = set->vectors;
-    language.more_snippets[2] = set->sixteens;
+    language.more_snippets[2] = c_sixteens(out->memory, set->sixteens);
     /* ISO C forbids an empty file. */
     if (set->architecture)
         text_printf(out, "#ifndef %s\ntypedef int ek_nothing;\n#else\n", set->architecture);

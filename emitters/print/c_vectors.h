@@ -7,9 +7,10 @@
 /* Each defines ek_u32x8, ek_f32x8, their accesses, and a function TYPE_OPERATION for each wide operation.
  * So is ek_half, which widens one binary16. */
 extern const snippet c_portable_vectors[], c_avx2_vectors[], c_neon_vectors[];
-/* Each adds ek_u32x16, ek_f32x16 and the operations on bytes to one of those. They use the macro EK_TARGET.
- */
-extern const snippet c_portable_sixteens[], c_avx2_sixteens[], c_avxvnni_sixteens[], c_avx512_sixteens[],
-    c_neon_sixteens[], c_dotprod_sixteens[], c_i8mm_sixteens[];
+
+typedef enum { C_PORTABLE, C_AVX2, C_AVXVNNI, C_AVX512, C_NEON, C_DOTPROD, C_I8MM } c_instructions;
+
+/* What adds ek_u32x16, ek_f32x16 and their operations to one of those. It uses the macro EK_TARGET. */
+const snippet *c_sixteens(arena *memory, c_instructions set);
 
 #endif

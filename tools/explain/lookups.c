@@ -3,6 +3,7 @@
 #include "emitters/collect.h"
 #include "support/progress.h"
 
+#include "runtime/manifest.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -21,6 +22,10 @@ static void note_refusal(workspace *work, const instance *request, const char *t
     workspace_note(work, "%s cannot be built for %s, because:", request->name, target);
 }
 
+static bool differs_when_fast(const bundle *b, const compiled_variant *variant) {
+    return variant->target->matrices || bundle_needs(b, variant).integer_dot;
+}
+
 static void survey_instance(workspace *work, bundle *b, const instance *request, lookup_survey *survey) {
     arena memory = {0};
     bundle_instance compiled = {.request = request};
@@ -31,7 +36,7 @@ static void survey_instance(workspace *work, bundle *b, const instance *request,
     build_flush(work);
     for (uint32_t i = 0; good && i < compiled.variants.count; i++) {
         const compiled_variant *variant = compiled.variants.items[i];
-        for (uint32_t j = 0; j < variant->lookups.count && (!fast || variant->target->matrices); j++)
+        for (uint32_t j = 0; j < variant->lookups.count && (!fast || differs_when_fast(b, variant)); j++)
             LIST_PUSH(work->memory, survey->uses,
                       {b->emitter->target, variant->target->variant, request->op->name,
                        fast ? "fast" : "exact", variant->lookups.items[j]});
@@ -52,7 +57,7 @@ static void survey_target(workspace *work, const format_info *format, const emit
                        {"v_format", format->name},
                        {"head_dim", arena_printf(work->memory, "%u", survey->head_dim)},
                        {"precision", "fast"}},
-            rows[] = {{"format", format->name}}, costs[] = {{"report_costs", "1"}};
+            rows[] = {{"format", format->name}, {"precision", "fast"}}, costs[] = {{"report_costs", "1"}};
     const instance requests[] = {
         {.name = "mul_mv",
          .op = program_operator(p, "mul_mv"),
@@ -64,6 +69,11 @@ static void survey_target(workspace *work, const format_info *format, const emit
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (!instance_is_fast(&requests[i]) || has_matrix_variant(b))
             survey_instance(work, b, &requests[i], survey);
+    const instance integers = {.name = "mul_mv", .op = requests[0].op, .constants = {rows, 2, 2}};
+    if (b->variants[0].serial_lanes) {
+        b->processor = MANIFEST_AVX2; /* the other variants would say the same */
+        survey_instance(work, b, &integers, survey);
+    }
     bundle_finish(b);
 }
 

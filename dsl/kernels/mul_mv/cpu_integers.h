@@ -36,7 +36,6 @@ EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t g
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     const byte_format f = byte_format_of(format);
-    report_bytes("matrix", &f);
     const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows),
                    first_column = ek_group_id(1) * group_columns;
     uint32_t columns[group_columns], left = min_u32(group_columns, layout.n_columns - first_column);
@@ -68,13 +67,17 @@ EK_KERNEL integer_products(EK_CONST const ek_format *format, EK_CONST uint32_t g
                     columns[i], first, end);
 }
 
+static inline bool uses_integers(const ek_format *format, ek_precision precision) {
+    return precision == EK_FAST && ek_option("integers", 1) && byte_format_of(format).method != BYTES_NONE;
+}
+
 /* Launches nothing, and returns false, where integers do not apply. */
 static inline bool plan_integer_products(const ek_format *format, ek_precision precision, bool many,
                                          const uint8_t *matrix, const uint8_t *params, float *y,
                                          const product_operands *p) {
-    if (precision != EK_FAST || !ek_option("integers", 1)) return false;
+    if (!uses_integers(format, precision)) return false;
     const byte_format f = byte_format_of(format);
-    if (f.method == BYTES_NONE || p->n.row_blocks < f.blocks) return false;
+    if (p->n.row_blocks < f.blocks) return false;
     const uint32_t *rounded = plan_rounding(&f, p);
     const ek_int column_groups = ceil_div(p->n.n_columns, many ? PANEL_COLUMNS : 1),
                  groups = ceil_div(ek_device(EK_COMPUTE_UNITS) *

@@ -28,4 +28,6 @@ EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
         plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
                       x_column_stride, y_column_stride, BATCH_ARGUMENTS);
     plan_mul_mv(format, tile_columns, precision, matrix, params, y, &p);
+    if (target_is_cpu() && uses_integers(format, precision))
+        ek_report_lookup("matrix", "integers", byte_format_of(format).stretch.length, 0);
 }

@@ -2,7 +2,6 @@
 #ifndef EK_TILE_DECODE_REPORT_H
 #define EK_TILE_DECODE_REPORT_H
 
-#include "tile/decode/bytes.h"
 #include "tile/decode/cpu.h"
 #include "tile/decode/f16.h"
 
@@ -85,10 +84,6 @@ static inline void report_cpu(const char *operand, const cpu_format *f) {
     case CPU_MINIFLOAT: ek_report_lookup(operand, "minifloat", f->row.length, 0); break;
     case CPU_SPLICE: ek_report_lookup(operand, "splice", f->row.length, 0); break;
     }
-}
-
-static inline void report_bytes(const char *operand, const byte_format *f) {
-    ek_report_lookup(operand, "integers", f->stretch.length, 0);
 }
 
 #endif
