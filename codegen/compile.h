@@ -18,7 +18,7 @@ typedef struct {
     uint32_t span; /* a row's natural length is a multiple of this: whole blocks and whole basis steps */
     uint32_t encode_blocks;
     int32_t ggml_type;
-    bool has_basis, has_encoder, has_weighted_encoder, has_defaults;
+    bool has_basis, has_encoder, has_weighted_encoder, has_planes, has_defaults;
 } format_info;
 
 /* An EK_OPERATOR, or a kernel that no operator of its file launches, which gets a plain plan.

@@ -65,6 +65,7 @@ bundle *build_bundle(workspace *work, const emitter *target, instance_list *inst
         work->selection.team_width ? (uint32_t)work->selection.team_width : EMITTER_DEFAULT_TEAM_WIDTH;
     bundle *b = bundle_begin(work->memory, build->program, target, team_width);
     b->ir = ir;
+    b->ggml_type = work->selection.ggml_type ? build_format(work, "", work->selection.ggml_type) : NULL;
     b->processor = work->selection.processor;
     if (build->abi && abi_find_target(build->abi, target->target)) b->abi = build->abi;
     map names = {.memory = work->memory};

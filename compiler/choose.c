@@ -43,6 +43,11 @@ static void add_candidate(chooser *c, const operator_info *op, const char *forma
     LIST_PUSH(c->memory, c->candidates, spec);
 }
 
+static bool suits(const operator_info *op, const format_info *format) {
+    if (!strcmp(op->name, "from_planes") || !strcmp(op->name, "to_planes")) return format->has_planes;
+    return strcmp(op->name, "set_rows") != 0 || format->has_encoder;
+}
+
 /* Every selected operator that takes a format. */
 static void add_operators_for(chooser *c, const format_info *format) {
     for (uint32_t i = 0; i < c->program->operators.count; i++) {
@@ -50,8 +55,7 @@ static void add_operators_for(chooser *c, const format_info *format) {
         /* The fused operators are compositions of the others, which only an engine asks for. */
         const bool wanted = c->op ? op == c->op : !(op->built_in && strstr(op->path, "/kernels/fused/"));
         if (!wanted || program_operator(c->program, op->name) != op || !format_count(op)) continue;
-        if (strcmp(op->name, "set_rows") != 0 || format->has_encoder || (c->op && c->format))
-            add_candidate(c, op, format->name);
+        if (suits(op, format) || (c->op && c->format)) add_candidate(c, op, format->name);
     }
 }
 

@@ -154,7 +154,8 @@ const format_info *build_format(workspace *work, const char *where, const char *
 format_facts facts_of_format(const format_info *f) {
     return (format_facts){f->name,      f->values,      f->stored,
                           f->span,      f->bytes,       f->params_bytes,
-                          f->ggml_type, f->has_encoder, f->has_weighted_encoder};
+                          f->ggml_type, f->has_encoder, f->has_weighted_encoder,
+                          f->has_planes};
 }
 
 const ast_variable *operator_constant(const operator_info *op, const char *name) {

@@ -54,8 +54,9 @@ typedef struct {
     bundle_loading loading;
     target_facts variants[EMITTER_MAX_VARIANTS];
     uint32_t variant_count;
-    uint32_t processor; /* unless 0, the features of the only processor that will run it */
-    text *ir;           /* unless null, receives each kernel's IR */
+    uint32_t processor;           /* unless 0, the features of the only processor that will run it */
+    const format_info *ggml_type; /* unless null, the format that gets the files for ggml's tables */
+    text *ir;                     /* unless null, receives each kernel's IR */
 
     bundle_files texts; /* once finished, the manifest is the last */
     map names;          /* of the texts, by their spelling in lower case */

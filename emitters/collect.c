@@ -2,6 +2,7 @@
 #include "emitters/collect.h"
 
 #include "emitters/abi.h"
+#include "emitters/ggml_type.h"
 #include "emitters/header.h"
 #include "emitters/manifest.h"
 #include "runtime/manifest.h"
@@ -284,10 +285,21 @@ static void add_abi_file(bundle *b, arena *memory, const bundle_source *source) 
               {add_text(b, source->name, &whole), bundle_binary_of(b, source->name), false});
 }
 
+static void add_ggml_type(bundle *b, arena *memory) {
+    for (const char *ending = "hc"; *ending; ending++) {
+        const char *name = arena_printf(b->memory, "ggml_%s.%c", b->ggml_type->name, *ending);
+        text contents = {.memory = memory};
+        add_banner(&contents, name);
+        (*ending == 'h' ? ggml_type_print_header : ggml_type_print_source)(&contents, b->ggml_type);
+        add_text(b, name, indent_with_tabs(&contents));
+    }
+}
+
 void bundle_finish(bundle *b) {
     arena memory = {0};
     for (uint32_t i = 0; i < b->sources.count; i++)
         add_abi_file(b, &memory, &b->sources.items[i]);
+    if (b->ggml_type) add_ggml_type(b, &memory);
     if (needs_probe(b)) add_probe(b, &memory);
     text header = {.memory = &memory}, manifest = {.memory = &memory};
     add_banner(&header, bundle_header_name(b));

@@ -26,6 +26,8 @@ static int run(cli *self) {
         {"--gguf", "MODEL",
          "take the instances that the ggml back end needs for a model; --k and --v give its cache's types",
          .string = &chosen.gguf},
+        {"--ggml-type", "FORMAT", "write the C with which a fork of ggml adds the format as a type",
+         .string = &self->work->selection.ggml_type},
         {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
          .list = &chosen.fixtures},
         {"--sweep", "quick|all", "take the instances of `verify --sweep`", .string = &chosen.sweep},
@@ -46,6 +48,9 @@ static int run(cli *self) {
         return workspace_misuse(
             self->work,
             "--gguf chooses the instances, so give no --abi, --op, --config, --sweep or --fixture");
+    if (s->ggml_type && (strcmp(chosen.target, "c") != 0 || chosen.gguf || s->abi || s->op || s->format ||
+                         s->config || chosen.sweep || chosen.fixtures.count))
+        return workspace_misuse(self->work, "--ggml-type takes --target c, and chooses the instances itself");
     return emit(self->work, &chosen);
 }
 

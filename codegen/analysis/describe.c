@@ -164,6 +164,42 @@ static void read_basis(specialiser *s, format_info *format) {
              (unsigned long long)made, (unsigned long long)held);
 }
 
+/* ---- Planes */
+
+static void check_plane(specialiser *s, value plane, const ast_type *type) {
+    const char *name = known_string(s, load_member(s, plane, type, "name"));
+    const uint64_t bits = load_member(s, plane, type, "bits").node->bits,
+                   count = load_member(s, plane, type, "count").node->bits,
+                   bytes = load_member(s, plane, type, "bytes").node->bits,
+                   order = load_member(s, plane, type, "order").node->bits;
+    if ((bits > 8 && bits != 16 && bits != 32) || (count && !bits) || bits * (count ? count : 1) > 8 * bytes)
+        fail(s, "give .bits of 1 to 8, 16 or 32, and no more of them than the member holds",
+             "the elements of the plane '%s' do not fit its member", name);
+    uint32_t places = 0;
+    for (uint32_t i = 0; i < 8; i++)
+        places |= 1u << (order >> 4 * i & 15);
+    if (order && places != 0xff)
+        fail(s, "write each hex digit from 0 to 7 once", "the .order of the plane '%s' is no permutation",
+             name);
+}
+
+static void read_planes(specialiser *s, format_info *format) {
+    const ast_type *type = find_member(format->descriptor->type, "planes")->type;
+    uint8_t *uses = arena_alloc(s->memory, format->bytes);
+    for (uint32_t i = 0; i < type->count; i++) {
+        const value plane = pointer_at(s, format_member(s, format, "planes"), i * type->element->size);
+        const uint64_t offset = load_member(s, plane, type->element, "offset").node->bits,
+                       bytes = load_member(s, plane, type->element, "bytes").node->bits;
+        if (!bytes) break;
+        format->has_planes = true;
+        check_plane(s, plane, type->element);
+        for (uint64_t at = offset; at < offset + bytes; at++)
+            if (at >= format->bytes || uses[at]++)
+                fail(s, "give each member of its own block one plane",
+                     "the planes of '%s' overlap, or leave the block", format->name);
+    }
+}
+
 format_info *describe_format(program *p, const ast_variable *descriptor) {
     specialiser *s = specialiser_for_expressions(p, p->memory);
     format_info *format = ARENA_NEW(p->memory, format_info);
@@ -212,6 +248,7 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
         fail(s, "add .encode, which may call it with equal weights",
              "the format '%s' has .encode_weighted without .encode", format->name);
     read_basis(s, format);
+    read_planes(s, format);
     raise_deferred(s);
     if (!descriptor->at.file->library) check_decoder(p, format);
     return format;

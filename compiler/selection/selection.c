@@ -134,6 +134,7 @@ static void copy_contents(arena *memory, const ekrt_bundle *bundle, bundle_conte
                               from->params_bytes,
                               from->ggml_type,
                               false,
+                              false,
                               false};
         /* All that a bundle can do with an encoder is to run it. */
         for (uint32_t j = 0; j < contents->instances.count; j++) {

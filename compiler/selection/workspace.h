@@ -19,6 +19,7 @@ typedef struct {
         settings;      /* --set key=value: a constant where the operator has one so named, else an option */
     string_list files; /* FILE.c */
     const char *config;
+    const char *ggml_type; /* a format's name */
     int64_t team_width;
     uint32_t processor; /* as in a bundle */
     const char *bundle;
@@ -59,7 +60,7 @@ typedef struct {
     const char *name;
     uint32_t values, stored, span, bytes, params_bytes;
     int32_t ggml_type;
-    bool has_encoder, has_weighted_encoder;
+    bool has_encoder, has_weighted_encoder, has_planes;
 } format_facts;
 
 typedef LIST(format_facts) format_list;

@@ -86,6 +86,31 @@ enum { EK_MAX_BASIS_STEPS = 8 };
         uint32_t: EK_ELEMENT_U32,                                                                            \
         default: EK_ELEMENT_UNSUPPORTED)
 
+/* What one value of a plane's member belongs to. */
+typedef enum { EK_EACH_BLOCK, EK_EACH_ROW, EK_EACH_TENSOR } ek_plane_scope;
+
+/* A *plane* is an array in which a checkpoint keeps one member of all a matrix's blocks. It is
+ * [row][element], with the elements of a row's blocks in turn. Each line of it starts at a byte, and fills
+ * its bytes from their low bits. */
+typedef struct {
+    const char *name;
+    uint32_t offset, bytes; /* of the member */
+    uint32_t
+        bits; /* of an element: 1 to 8, 16 or 32. 0 means the member's if it has 2 or 4 bytes, or else 8 */
+    uint32_t count; /* the elements in the member, from its low bits on. 0 means as many as fit */
+    ek_plane_scope scope;
+    uint32_t transposed; /* 1 makes it [element][row] */
+    uint32_t order;      /* unless 0, hex digit i is the place of the i-th of each eight elements of a line */
+} ek_plane;
+
+enum { EK_MAX_PLANES = 4 };
+
+#define EK_PLANE(BLOCK, member, ...)                                                                         \
+    {.name = #member,                                                                                        \
+     .offset = offsetof(BLOCK, member),                                                                      \
+     .bytes = sizeof(((const BLOCK *)0)->member),                                                            \
+     __VA_ARGS__}
+
 /* The members of a format, over a block type. PARAMS is empty, or a last parameter with its comma. */
 #define EK_FORMAT_MEMBERS_(BLOCK, P, ...)                                                                    \
     const char *name;                                                                                        \
@@ -100,7 +125,8 @@ enum { EK_MAX_BASIS_STEPS = 8 };
     void (*encode_group)(const float *, BLOCK *__VA_ARGS__);                                                 \
     void (*defaults)(P *);                                                                                   \
     ek_basis_step basis[EK_MAX_BASIS_STEPS];                                                                 \
-    void (*encode_weighted)(const float *, const float *, BLOCK *__VA_ARGS__)
+    void (*encode_weighted)(const float *, const float *, BLOCK *__VA_ARGS__);                               \
+    ek_plane planes[EK_MAX_PLANES]
 
 /* Any format, as a generic kernel sees it. Call its functions through ek_decode and ek_encode, which
  * pass parameters only to a format that takes them. */
@@ -161,6 +187,14 @@ static inline void ek_encode_weighted(const ek_format *format, const float *x, c
     else
         ((void (*)(const float *, const float *, void *))(void (*)(void))format->encode_weighted)(
             x, importance, blocks);
+}
+
+static inline uint32_t ek_plane_bits(const ek_plane *plane) {
+    return plane->bits ? plane->bits : plane->bytes == 2 || plane->bytes == 4 ? 8 * plane->bytes : 8;
+}
+
+static inline uint32_t ek_plane_count(const ek_plane *plane) {
+    return plane->count ? plane->count : 8 * plane->bytes / ek_plane_bits(plane);
 }
 
 /* Entry i of a step's table. */

@@ -2,6 +2,9 @@ if(EKGEN_COMPILER)
   ekgen_test(author_analysis SOURCES analysis.c LIBRARIES ek_codegen)
   ekgen_test(author_zero_points COMMAND ekgen verify --target c --op mul_mv --instance mul_mv_*zero*
                                         ${CMAKE_CURRENT_SOURCE_DIR}/formats/fast.c)
+  foreach(operator from_planes to_planes)
+    ekgen_test(author_${operator} COMMAND ekgen verify --target c --op ${operator} ${PROJECT_SOURCE_DIR}/examples/formats/checkpoints.c)
+  endforeach()
   # Each family on the CPU, and some of them in each kind of kernel of a GPU.
   set(families ${CMAKE_CURRENT_SOURCE_DIR}/formats/families.c)
   set(emulated ekgen verify --target cuda --emulate --variant matrix --precision fast --random 0 ${families})

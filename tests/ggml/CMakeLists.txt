@@ -23,6 +23,9 @@ ekgen_test(ggml_results_cuda COMMAND test_ggml_results cuda)
 ekgen_test(ggml_refusals SOURCES refusals.c LIBRARIES ek_ggml_testing)
 target_link_options(test_ggml_refusals PRIVATE LINKER:--wrap=ggml_type_name)
 
+ekgen_test(ggml_type_table SOURCES type_table.c)
+target_compile_definitions(test_ggml_type_table PRIVATE GGML="${EKGEN_GGML_PREFIX}")
+
 # The graph smoke test needs the fork to pass. Here it is only compiled.
 add_library(graph_smoke OBJECT ${adapter}/graph_smoke.c)
 target_include_directories(graph_smoke SYSTEM PRIVATE ${EKGEN_GGML_PREFIX}/include)

@@ -114,9 +114,10 @@ static void write_config(const char *directory) {
 
 static ekrt_bundle *emit(const char *directory, const char *target) {
     ekrt_bundle *bundle = NULL;
-    test_run("cd '%s' && EKGEN_NVRTC= ekgen emit --target %s -o . && "
-             "rm %s/checksums.json %s/bin/checksums.json",
-             directory, target, target, target);
+    test_run(
+        "cd '%s' && EKGEN_NVRTC= ekgen emit --target %s -o . \"$ROOT\"/examples/formats/checkpoints.c && "
+        "rm %s/checksums.json %s/bin/checksums.json",
+        directory, target, target, target);
     if (ekrt_bundle_open(path_join(test_memory(), directory, target), &bundle) != EKRT_OK) puts(ekrt_error());
     return bundle;
 }

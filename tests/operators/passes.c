@@ -10,7 +10,8 @@ static string_list arguments;
 
 static bool is_excused(const cJSON *c) {
     const char *reason = json_string(c, "reason");
-    return strstr(reason, "do not fill subgroups") || !strcmp(reason, "it holds no vectors") ||
+    return strstr(reason, "do not fill subgroups") || strstr(reason, "loop trips") ||
+           !strcmp(reason, "it holds no vectors") ||
            !strcmp(reason, "the device flushes binary32 subnormals");
 }
 

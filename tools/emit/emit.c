@@ -81,9 +81,23 @@ static bool add_test_instances(workspace *work, const emit_options *options, ins
     return instances->count > 0;
 }
 
+static bool add_ggml_type_instances(workspace *work, instance_list *instances) {
+    const format_info *format = build_load(work) ? build_format(work, "", work->selection.ggml_type) : NULL;
+    if (!format) return false;
+    if (format->params_bytes)
+        return !workspace_fail(work, "%s has parameters, which a ggml type has no place for", format->name);
+    for (int encodes = 0; encodes <= format->has_encoder; encodes++) {
+        instance_spec spec = {.op = encodes ? "set_rows" : "get_rows"};
+        settings_put(work->memory, &spec.constants, "format", format->name);
+        instances_add(work->memory, instances, spec);
+    }
+    return true;
+}
+
 static bool find_instances(workspace *work, const emit_options *options, const char *target,
                            instance_list *instances) {
     const bool for_test = !work->selection.abi && (options->fixtures.count || options->sweep);
+    if (work->selection.ggml_type) return add_ggml_type_instances(work, instances);
     if (options->gguf ? !add_model_instances(work, target, options->gguf, instances)
         : for_test    ? !add_test_instances(work, options, instances)
                       : !selected_instances(work, target, instances))

@@ -41,13 +41,11 @@ static inline rows_place rows_unit_place(const rows_tile *tile, uint32_t unit) {
     return rows_block_place(tile, unit * tile->schedule->unit_blocks);
 }
 
-/* Stores a unit, as `lane` of `lanes`, in the widest pieces that its alignment allows. */
-static inline void rows_store_unit(const rows_schedule *schedule, rows_place place, const void *blocks,
-                                   uint8_t *rows, uint32_t lane, uint32_t lanes) {
-    if (!place.exists) return;
-    const uint32_t width = min_u32(schedule->format->alignment, 4);
-    void *target = rows + place.offset;
-    for (uint32_t i = lane; i < schedule->unit_blocks * schedule->format->bytes / width; i += lanes) {
+/* Stores blocks, as `lane` of `lanes`, in the widest pieces that their alignment allows. */
+static inline void store_block_words(const ek_format *format, const void *blocks, uint32_t bytes,
+                                     void *target, uint32_t lane, uint32_t lanes) {
+    const uint32_t width = min_u32(format->alignment, 4);
+    for (uint32_t i = lane; i < bytes / width; i += lanes) {
         if (width == 4)
             ((uint32_t *)target)[i] = ((const uint32_t *)blocks)[i];
         else if (width == 2)
@@ -55,6 +53,13 @@ static inline void rows_store_unit(const rows_schedule *schedule, rows_place pla
         else
             ((uint8_t *)target)[i] = ((const uint8_t *)blocks)[i];
     }
+}
+
+static inline void rows_store_unit(const rows_schedule *schedule, rows_place place, const void *blocks,
+                                   uint8_t *rows, uint32_t lane, uint32_t lanes) {
+    if (place.exists)
+        store_block_words(schedule->format, blocks, schedule->unit_blocks * schedule->format->bytes,
+                          rows + place.offset, lane, lanes);
 }
 
 /* Each lane encodes units of its own. `place` is that of its first. */
