@@ -183,6 +183,20 @@ static bool try_loop(specialiser *s, const ast_stmt *loop, cell_states *carried)
     return settled;
 }
 
+/* What the step alone changes, which is a good first guess. Without it every loop would be run at least
+ * twice, and the innermost of n 2^n times. */
+static cell_states try_step(specialiser *s, const ast_stmt *loop) {
+    const deferred_error deferred = s->deferred;
+    const scope opened = scope_open(s);
+    ir_enter(s->b, ARENA_NEW(s->memory, ir_block));
+    evaluate(s, loop->step);
+    ir_leave(s->b);
+    const cell_states changes = scope_changes(s, opened);
+    scope_undo(s, opened);
+    s->deferred = deferred;
+    return changes;
+}
+
 static void keep_loop(specialiser *s, const ast_stmt *loop) {
     cell_states changes = {0}, carried = {0};
     for (uint32_t trips = 0; trips < MAX_FREE_TRIPS; trips++) {
@@ -191,6 +205,7 @@ static void keep_loop(specialiser *s, const ast_stmt *loop) {
         if (outcome == LOOP_ENDED || outcome == LOOP_MUST_UNROLL) return;
         if (outcome == TRIP_LEAVES_CODE) break;
     }
+    if (!changes.count && loop->step) changes = try_step(s, loop);
     cover(s, &carried, &changes);
     while (!try_loop(s, loop, &carried))
         count_step(s);

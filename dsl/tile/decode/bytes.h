@@ -23,7 +23,10 @@ typedef struct {
     uint32_t blocks;
     byte_method method;
     bool compact;
+    bool rest_is_whole; /* the levels lie around 0, and the rest is a multiple of the step that an integer sum
+                           can start from */
     float unit, lowest, highest_byte;
+    float mean, variance; /* that a run's bytes are expected to have, for estimates of the error */
 } byte_format;
 
 /* The largest power of two of which every level is a multiple, if they then span at most a byte; or 0. */
@@ -72,6 +75,14 @@ static inline byte_format byte_format_of(const ek_format *format) {
         f.highest_byte -= f.lowest;
     }
     if (f.unit == 0.0f) f.method = BYTES_NONE;
+    const float range = f.highest_byte + 1.0f,
+                rms = row->point_slots > 1 ? ek_point_size(format, EK_POINT_RMS) : range / 4,
+                offset = row->point_slots > 1 && !slots_have_signs(row, 0, row->length)
+                             ? ek_point_size(format, EK_POINT_MEAN)
+                             : 0.0f;
+    f.mean = f.highest_byte / 2 + offset, f.variance = rms * rms - offset * offset;
+    f.rest_is_whole = row->terms == 1 && !row->zero_point && f.lowest == rintf(f.lowest) &&
+                      fabsf(f.mean + f.lowest) <= range / 8;
     return f;
 }
 
@@ -132,41 +143,28 @@ static inline void stretch_load(const byte_format *f, const uint8_t *memory, con
     if (f->method == BYTES_POINTS) look_up_points(&f->stretch, s.words, s.points);
 }
 
-/* The bytes of four slots of a run. */
-static inline ek_u32x16 four_bytes(const byte_format *f, byte_stretch s, ek_u32x16 table, uint32_t run,
-                                   const uint32_t *slots) {
+/* Decodes a run to a vector for each four slots, in the order of byte_order. */
+static inline void run_bytes(const byte_format *f, byte_stretch s, ek_u32x16 table, uint32_t run,
+                             const uint32_t *order, ek_u32x16 *bytes) {
     const row_runs *row = &f->stretch;
-    if (f->method == BYTES_POINTS) return signed_point_bytes(row, s.words, s.points, table, run, slots[0]);
     const uint32_t runs[] = {run, run, run, run};
-    const ek_u32x16 codes = code_bytes(row, s.words, runs, slots, 0, row->code_bits);
-    return f->method == BYTES_SHUFFLE ? ek_lookup_bytes(table, codes)
-                                      : codes ^ 0x01010101 * ek_analysed(row->format, EK_AFFINE_FLIP);
+    ek_u32x16 signs = {0};
+    EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
+        if (f->method == BYTES_POINTS) {
+            bytes[quad] = signed_point_bytes(row, s.words, s.points, table, run, 4 * quad, &signs);
+            continue;
+        }
+        const ek_u32x16 codes = code_bytes(row, s.words, runs, &order[4 * quad], 0, row->code_bits);
+        bytes[quad] = f->method == BYTES_SHUFFLE
+                          ? ek_lookup_bytes(table, codes)
+                          : codes ^ 0x01010101 * ek_analysed(row->format, EK_AFFINE_FLIP);
+    }
 }
 
 static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, uint32_t signed_bytes,
                                   ek_u32x16 sums) {
     return f->highest_byte < 128.0f ? ek_small_dot(bytes, splat_u32x16(signed_bytes), sums)
                                     : ek_unsigned_dot(bytes, splat_u32x16(signed_bytes), sums);
-}
-
-/* What a run's bytes are expected to be, for estimates of the error. */
-static inline float byte_mean(const byte_format *f) {
-    const row_runs *row = &f->stretch;
-    const bool has_mean = row->point_slots > 1 && !slots_have_signs(row, 0, row->length);
-    return f->highest_byte / 2 + (has_mean ? ek_point_size(row->format, EK_POINT_MEAN) : 0.0f);
-}
-
-static inline float byte_variance(const byte_format *f) {
-    if (f->stretch.point_slots == 1) return (f->highest_byte + 1.0f) * (f->highest_byte + 1.0f) / 16;
-    const float rms = ek_point_size(f->stretch.format, EK_POINT_RMS), mean = byte_mean(f) + f->lowest;
-    return rms * rms - mean * mean;
-}
-
-/* Whether the levels lie around 0, and the rest is a multiple of the step that an integer sum can start from.
- */
-static inline bool rest_is_whole(const byte_format *f) {
-    return f->stretch.terms == 1 && !f->stretch.zero_point && f->lowest == rintf(f->lowest) &&
-           fabsf(byte_mean(f) + f->lowest) <= (f->highest_byte + 1.0f) / 8;
 }
 
 typedef struct {
@@ -192,17 +190,17 @@ static inline byte_scales byte_scales_of(const byte_format *f, const ek_u32x16 *
 }
 
 static inline ek_f32x16 run_mean(const byte_format *f, byte_scales s) {
-    return ek_multiply_add_16(s.step, splat_f32x16(byte_mean(f)), s.rest);
+    return ek_multiply_add_16(s.step, splat_f32x16(f->mean), s.rest);
 }
 
 /* The product of these two is about the mean square of a run's values. The first is known at generation. */
 static inline float mean_square_factor(const byte_format *f) {
-    return rest_is_whole(f) ? byte_variance(f) : 1.0f;
+    return f->rest_is_whole ? f->variance : 1.0f;
 }
 
 static inline ek_f32x16 run_mean_square(const byte_format *f, byte_scales s) {
-    if (rest_is_whole(f)) return ek_multiply_add_16(s.step, s.step, splat_f32x16(FLT_MIN));
-    return ek_multiply_add_16(s.step, s.step * byte_variance(f),
+    if (f->rest_is_whole) return ek_multiply_add_16(s.step, s.step, splat_f32x16(FLT_MIN));
+    return ek_multiply_add_16(s.step, s.step * f->variance,
                               ek_multiply_add_16(run_mean(f, s), run_mean(f, s), splat_f32x16(FLT_MIN)));
 }
 

@@ -127,20 +127,6 @@ static inline ek_u32x16 loaded_bytes(const row_runs *row, const ek_u32x16 *point
 
 /* ---- Either way */
 
-/* The vectors that look_up_points fills. */
-static inline uint32_t point_vectors(const row_runs *row) {
-    const uint32_t slots = row->count * row->length;
-    return points_are_ranked(row) ? ceil_div_u32(slots, 4 * row->point_slots) * rank_planes(row) : slots / 4;
-}
-
-static inline void look_up_points(const row_runs *row, const ek_u32x16 *words, ek_u32x16 *points) {
-    if (!points_are_ranked(row)) load_points(row, words, points);
-    EK_UNROLL for (uint32_t at = 0; points_are_ranked(row) && at < point_vectors(row);
-                   at += rank_planes(row)) {
-        look_up_ranks(row, words, at / rank_planes(row) * 4, points + at);
-    }
-}
-
 /* The parity of a slot's sign bits, in the lowest bit. */
 static inline ek_u32x16 slot_parities(const row_runs *row, const ek_u32x16 *words, uint32_t run,
                                       uint32_t slot) {
@@ -178,16 +164,31 @@ static inline ek_u32x16 eight_signs(const row_runs *row, const ek_u32x16 *words,
     return ek_lookup_bytes(signs, low_bytes);
 }
 
-/* The bytes of four slots from `slot` on. */
+/* The vectors that look_up_points fills. */
+static inline uint32_t point_vectors(const row_runs *row) {
+    const uint32_t slots = row->count * row->length;
+    return points_are_ranked(row) ? ceil_div_u32(slots, 4 * row->point_slots) * rank_planes(row) : slots / 4;
+}
+
+static inline void look_up_points(const row_runs *row, const ek_u32x16 *words, ek_u32x16 *points) {
+    const uint32_t levels = point_vectors(row), planes = points_are_ranked(row) ? rank_planes(row) : 0;
+    if (!planes) load_points(row, words, points);
+    EK_UNROLL for (uint32_t at = 0; planes && at < levels; at += planes) {
+        look_up_ranks(row, words, at / planes * 4, points + at);
+    }
+}
+
+/* The bytes of four slots from `slot` on, which are taken in order. `signs` is kept from one call to the
+ * next. */
 static inline ek_u32x16 signed_point_bytes(const row_runs *row, const ek_u32x16 *words,
                                            const ek_u32x16 *points, ek_u32x16 table, uint32_t run,
-                                           uint32_t slot) {
+                                           uint32_t slot, ek_u32x16 *signs) {
+    if (slot % 8 == 0) *signs = eight_signs(row, words, run, slot);
     const ek_u32x16 bytes = points_are_ranked(row)
                                 ? ranked_bytes(row, words, points, table, run, slot)
                                 : loaded_bytes(row, points, (run * row->length + slot) / 4);
     if (!slots_have_signs(row, slot, 4)) return bytes;
-    return ek_blend_bytes(eight_signs(row, words, run, slot - slot % 8) & 0x08040201u << slot % 8,
-                          0x02020202 * point_peak(row) - bytes, bytes);
+    return ek_blend_bytes(*signs & 0x08040201u << slot % 8, 0x02020202 * point_peak(row) - bytes, bytes);
 }
 
 #endif

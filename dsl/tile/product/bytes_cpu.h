@@ -56,13 +56,13 @@ typedef struct {
 /* Adds a run's share to the sums. `dots` started from run_start. */
 static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_scales scales, ek_u32x16 dots,
                                 ek_f32x16 sums) {
-    if (!rest_is_whole(f)) sums = ek_multiply_add_16(scales.rest, splat_fact(f, x, RUN_SUM), sums);
+    if (!f->rest_is_whole) sums = ek_multiply_add_16(scales.rest, splat_fact(f, x, RUN_SUM), sums);
     return ek_multiply_add_16(ek_to_floats_16(dots),
                               scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
 }
 
 static inline ek_u32x16 run_start(const byte_format *f, const uint32_t *x) {
-    return splat_u32x16(rest_is_whole(f) ? rounded_fact(f, x, RUN_SUM) : 0);
+    return splat_u32x16(f->rest_is_whole ? rounded_fact(f, x, RUN_SUM) : 0);
 }
 
 /* ---- One column: the bytes go straight from decoding to their products */
@@ -92,16 +92,15 @@ static inline byte_risk multiply_column(const byte_product *p, uint32_t column) 
                 const uint32_t position = run_position(f, run),
                                *x = rounded_run(f, rounded, column_runs(f, start) + position);
                 if (position < old_runs) continue;
-                ek_u32x16 dots = run_start(f, x);
+                ek_u32x16 dots = run_start(f, x), bytes[RUN_MAX_LENGTH / 4];
+                run_bytes(f, (byte_stretch){words, points}, p->table, run, order, bytes);
                 EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                    dots = bytes_dot(
-                        f, four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]),
-                        x[WIDE * quad], dots);
+                    dots = bytes_dot(f, bytes[quad], x[WIDE * quad], dots);
                 }
                 const byte_scales scales = byte_scales_of(f, words, run, p->params);
                 sums[run % 2] = add_run(f, x, scales, dots, sums[run % 2]);
                 risks = ek_multiply_add_16(run_mean_square(f, scales), splat_fact(f, x, RUN_ERROR), risks);
-                if (!rest_is_whole(f))
+                if (!f->rest_is_whole)
                     common = ek_multiply_add_16(run_mean(f, scales), splat_fact(f, x, RUN_LOST), common);
             }
         }
@@ -143,15 +142,13 @@ static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t fi
             if (run_position(f, run) < old_runs) continue;
             const uint32_t at = column_runs(f, block - first) + run_position(f, run) - old_runs;
             ek_u32x16 *to = panel + (at * panel_groups() + group) * panel_vectors(f);
-            EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                to[quad] = four_bytes(f, (byte_stretch){words, points}, p->table, run, &order[4 * quad]);
-            }
+            run_bytes(f, (byte_stretch){words, points}, p->table, run, order, to);
             const byte_scales scales = byte_scales_of(f, words, run, p->params);
             to[run_quads(f)] = (ek_u32x16)scales.step;
-            if (!rest_is_whole(f)) to[run_quads(f) + 1] = (ek_u32x16)scales.rest;
+            if (!f->rest_is_whole) to[run_quads(f) + 1] = (ek_u32x16)scales.rest;
             if (row + WIDE * group >= p->end_row) continue;
             sizes[2 * at] += run_mean_square(f, scales);
-            if (!rest_is_whole(f)) sizes[2 * at + 1] += run_mean(f, scales);
+            if (!f->rest_is_whole) sizes[2 * at + 1] += run_mean(f, scales);
         }
     }
 }

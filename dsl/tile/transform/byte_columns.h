@@ -83,7 +83,7 @@ static inline void round_bundle(const byte_format *f, const uint32_t *order, ek_
     }
     bundle[run_quads(f) + RUN_UNIT] = (ek_u32x16)unit;
     bundle[run_quads(f) + RUN_SUM] =
-        rest_is_whole(f) ? sum * (uint32_t)(int32_t)f->lowest : (ek_u32x16)(ek_to_floats_16(sum) * unit);
+        f->rest_is_whole ? sum * (uint32_t)(int32_t)f->lowest : (ek_u32x16)(ek_to_floats_16(sum) * unit);
     bundle[run_quads(f) + RUN_ERROR] = (ek_u32x16)errors;
     bundle[run_quads(f) + RUN_LOST] = (ek_u32x16)lost;
 }
