@@ -193,7 +193,7 @@ float ek_portable_widen_half(uint32_t bits) {
 /* Ties go away from zero, which no shading language promises. */
 float roundf(float x) {
     const float size = fabsf(x), whole = truncf(size);
-    const float rounded = size - whole >= 0.5f ? whole + 1.0f : whole;
+    const float rounded = whole + truncf(2.0f * (size - whole)); /* exact, and with no branch */
     return ek_is_finite(x) ? copysignf(rounded, x) : x;
 }
 

@@ -4756,7 +4756,7 @@ static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_steps_(
 	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 6736, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 1, 0, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
 		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
@@ -4908,7 +4908,7 @@ static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_steps_(
 	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch21[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 816, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+	const int64_t launch21[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 1, 0, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
 		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
@@ -5035,7 +5035,7 @@ static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_steps_(
 	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 64, 1248, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 1, 0, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
 		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
@@ -5162,7 +5162,7 @@ static inline ek_plan_status ek_c_set_rows_q8_0_scalar_steps_(
 	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n34, n37), 1), n37), n37, 1, 1, 0, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n7, 0), 0, 4294967295),
 		ek_within(ek_select(n21, n8, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n35,
 		ek_within(ek_select(n21, n17, 0), 0, 4294967295), ek_within(ek_select(n31, n27, 0), 0, 4294967295),
@@ -5288,7 +5288,7 @@ static inline ek_plan_status ek_c_set_rows_f16_scalar_steps_(
 	ek_step_extent(&p, n0, 6, ek_mul(ek_mul(n3, 4), a->row_length)); /* importance */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
+	const int64_t launch20[] = {ek_div(ek_sub(ek_add(n33, n36), 1), n36), n36, 1, 1, 0, 0, 0, 1, 0, 2, 0, 3, 0, 6, 0,
 		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n19, n6, 0), 0, 4294967295),
 		ek_within(ek_select(n20, n7, 0), 0, 4294967295), ek_within(ek_select(n20, n25, 0), 0, 4294967295), n34,
 		ek_within(ek_select(n20, n16, 0), 0, 4294967295), ek_within(ek_select(n30, n26, 0), 0, 4294967295),

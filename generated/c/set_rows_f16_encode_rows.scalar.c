@@ -30,10 +30,6 @@ static inline float ek_load_f32(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_store_f32(unsigned char *at, float value) {
-	memcpy(at, &value, sizeof value);
-}
-
 static inline uint32_t ek_bits(float x) {
 	uint32_t y;
 	memcpy(&y, &x, sizeof y);
@@ -48,13 +44,9 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 static void ek_set_rows_f16_encode_rows(unsigned char *restrict rows, const unsigned char *restrict indices,
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-	uint32_t index_batch_stride, uint32_t first_row, uint32_t n_rows, uint32_t batch_stride,
-	uint32_t row_stride) {
-	_Alignas(16) unsigned char staged[4096u];
-	_Alignas(16) unsigned char blocks[128u][4u];
-	bool exists[128u];
-	uint32_t offset[128u];
+	uint32_t index_bytes, uint32_t index_batch_stride, uint32_t first_row, uint32_t n_rows,
+	uint32_t batch_stride, uint32_t row_stride, uint32_t values_batch_stride, uint32_t values_row_stride) {
+	_Alignas(16) unsigned char blocks[4u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -64,205 +56,62 @@ static void ek_set_rows_f16_encode_rows(unsigned char *restrict rows, const unsi
 	uint32_t t6bc = batch_spans - first;
 	uint32_t t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
-	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-		bool t13y = local_id < spans;
-		float loaded = 0.0f;
-		if (t13y) {
-			uint32_t span = first + local_id;
-			bool t9xp = row_spans == 0u;
-			uint32_t t3w7 = span / (t9xp ? 1u : row_spans);
-			uint32_t t27d = t9xp ? 0u : t3w7;
-			uint32_t t3j3 = (((batch * values_batch_stride + t27d * values_row_stride) >> 2u) + (span - t27d * row_spans)) << 2u;
-			float t1ru = ek_load_f32(values + t3j3);
-			loaded = t1ru;
-		}
-		bool t3ti = local_id + 128u < spans;
-		float loaded_3j = 0.0f;
-		if (t3ti) {
-			uint32_t t7um = first + local_id;
-			bool t50c = row_spans == 0u;
-			uint32_t t42d = (t7um + 128u) / (t50c ? 1u : row_spans);
-			uint32_t t2av = t50c ? 0u : t42d;
-			uint32_t t1ex = (((batch * values_batch_stride + t2av * values_row_stride) >> 2u) + (t7um - t2av * row_spans)) << 2u;
-			float t0wf = ek_load_f32(values + (t1ex + 512u));
-			loaded_3j = t0wf;
-		}
-		bool t2wl = local_id + 256u < spans;
-		float loaded_6n = 0.0f;
-		if (t2wl) {
-			uint32_t t3hq = first + local_id;
-			bool t8po = row_spans == 0u;
-			uint32_t t6l5 = (t3hq + 256u) / (t8po ? 1u : row_spans);
-			uint32_t t1fi = t8po ? 0u : t6l5;
-			uint32_t t33j = (((batch * values_batch_stride + t1fi * values_row_stride) >> 2u) + (t3hq - t1fi * row_spans)) << 2u;
-			float t0wv = ek_load_f32(values + (t33j + 1024u));
-			loaded_6n = t0wv;
-		}
-		bool t57a = local_id + 384u < spans;
-		float loaded_1c = 0.0f;
-		if (t57a) {
-			uint32_t t49v = first + local_id;
-			bool t7ue = row_spans == 0u;
-			uint32_t t631 = (t49v + 384u) / (t7ue ? 1u : row_spans);
-			uint32_t t7tr = t7ue ? 0u : t631;
-			uint32_t t3n6 = (((batch * values_batch_stride + t7tr * values_row_stride) >> 2u) + (t49v - t7tr * row_spans)) << 2u;
-			float t5in = ek_load_f32(values + (t3n6 + 1536u));
-			loaded_1c = t5in;
-		}
-		bool t0dw = local_id + 512u < spans;
-		float loaded_1t = 0.0f;
-		if (t0dw) {
-			uint32_t t99b = first + local_id;
-			bool t0f6 = row_spans == 0u;
-			uint32_t t8mz = (t99b + 512u) / (t0f6 ? 1u : row_spans);
-			uint32_t t4qy = t0f6 ? 0u : t8mz;
-			uint32_t t2bc = (((batch * values_batch_stride + t4qy * values_row_stride) >> 2u) + (t99b - t4qy * row_spans)) << 2u;
-			float t7ek = ek_load_f32(values + (t2bc + 2048u));
-			loaded_1t = t7ek;
-		}
-		bool t2ei = local_id + 640u < spans;
-		float loaded_3n = 0.0f;
-		if (t2ei) {
-			uint32_t t34g = first + local_id;
-			bool t8nm = row_spans == 0u;
-			uint32_t t9uy = (t34g + 640u) / (t8nm ? 1u : row_spans);
-			uint32_t t66o = t8nm ? 0u : t9uy;
-			uint32_t t15s = (((batch * values_batch_stride + t66o * values_row_stride) >> 2u) + (t34g - t66o * row_spans)) << 2u;
-			float t9vy = ek_load_f32(values + (t15s + 2560u));
-			loaded_3n = t9vy;
-		}
-		bool t8j4 = local_id + 768u < spans;
-		float loaded_0h = 0.0f;
-		if (t8j4) {
-			uint32_t t1g7 = first + local_id;
-			bool t814 = row_spans == 0u;
-			uint32_t t0uf = (t1g7 + 768u) / (t814 ? 1u : row_spans);
-			uint32_t t9a1 = t814 ? 0u : t0uf;
-			uint32_t t3tr = (((batch * values_batch_stride + t9a1 * values_row_stride) >> 2u) + (t1g7 - t9a1 * row_spans)) << 2u;
-			float t470 = ek_load_f32(values + (t3tr + 3072u));
-			loaded_0h = t470;
-		}
-		bool t83t = local_id + 896u < spans;
-		float loaded_6x = 0.0f;
-		if (t83t) {
-			uint32_t t4y9 = first + local_id;
-			bool t8w9 = row_spans == 0u;
-			uint32_t t3qk = (t4y9 + 896u) / (t8w9 ? 1u : row_spans);
-			uint32_t t8io = t8w9 ? 0u : t3qk;
-			uint32_t t3cr = (((batch * values_batch_stride + t8io * values_row_stride) >> 2u) + (t4y9 - t8io * row_spans)) << 2u;
-			float t19e = ek_load_f32(values + (t3cr + 3584u));
-			loaded_6x = t19e;
-		}
-		exists[local_id] = false;
-		offset[local_id] = 0u;
-		if (t13y) {
-			uint32_t span_20 = first + local_id;
-			bool t6hg = row_spans == 0u;
-			uint32_t t5a7 = span_20 / (t6hg ? 1u : row_spans);
-			uint32_t entry = t6hg ? 0u : t5a7;
-			uint32_t row = entry;
-			uint32_t upper = 0u;
-			if (index_bytes != 0u) {
-				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_84 = ek_load_u32(indices + index);
-				uint32_t upper_0j;
-				if (index_bytes == 8u) {
-					uint32_t t3r7 = ek_load_u32(indices + index + 4u);
-					upper_0j = t3r7;
-				} else {
-					upper_0j = row_84 >> 31u;
-				}
-				row = row_84;
-				upper = upper_0j;
+	uint32_t unit = 0u;
+	while (unit < spans) {
+		uint32_t span = first + unit;
+		bool t495 = row_spans == 0u;
+		uint32_t t1wl = span / (t495 ? 1u : row_spans);
+		uint32_t entry = t495 ? 0u : t1wl;
+		uint32_t row = entry;
+		uint32_t upper = 0u;
+		if (index_bytes != 0u) {
+			uint32_t index = batch * index_batch_stride + entry * index_bytes;
+			uint32_t row_34 = ek_load_u32(indices + index);
+			uint32_t upper_2v;
+			if (index_bytes == 8u) {
+				uint32_t t132 = ek_load_u32(indices + index + 4u);
+				upper_2v = t132;
+			} else {
+				upper_2v = row_34 >> 31u;
 			}
-			uint32_t row_9i = row - first_row;
-			exists[local_id] = (upper == 0u) && (row_9i < n_rows);
-			offset[local_id] = batch * batch_stride + row_9i * row_stride + ((span_20 - entry * row_spans) << 1u);
+			row = row_34;
+			upper = upper_2v;
 		}
-		if (t13y) {
-			ek_store_f32(staged + (local_id << 2u), loaded);
-		}
-		if (t3ti) {
-			ek_store_f32(staged + (local_id << 2u) + 512u, loaded_3j);
-		}
-		if (t2wl) {
-			ek_store_f32(staged + (local_id << 2u) + 1024u, loaded_6n);
-		}
-		if (t57a) {
-			ek_store_f32(staged + (local_id << 2u) + 1536u, loaded_1c);
-		}
-		if (t0dw) {
-			ek_store_f32(staged + (local_id << 2u) + 2048u, loaded_1t);
-		}
-		if (t2ei) {
-			ek_store_f32(staged + (local_id << 2u) + 2560u, loaded_3n);
-		}
-		if (t8j4) {
-			ek_store_f32(staged + (local_id << 2u) + 3072u, loaded_0h);
-		}
-		if (t83t) {
-			ek_store_f32(staged + (local_id << 2u) + 3584u, loaded_6x);
-		}
-	}
-	/* barrier */
-	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-		bool exists_3s = exists[local_id];
-		uint32_t offset_62 = offset[local_id];
-		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-			bool exists_2o = exists_3s;
-			uint32_t offset_4b = offset_62;
-			if (unit != local_id) {
-				uint32_t span_6j = first + unit;
-				bool t6vq = row_spans == 0u;
-				uint32_t t67y = span_6j / (t6vq ? 1u : row_spans);
-				uint32_t entry_8s = t6vq ? 0u : t67y;
-				uint32_t row_41 = entry_8s;
-				uint32_t upper_62 = 0u;
-				if (index_bytes != 0u) {
-					uint32_t index_0t = batch * index_batch_stride + entry_8s * index_bytes;
-					uint32_t row_1r = ek_load_u32(indices + index_0t);
-					uint32_t upper_2i;
-					if (index_bytes == 8u) {
-						uint32_t t480 = ek_load_u32(indices + index_0t + 4u);
-						upper_2i = t480;
-					} else {
-						upper_2i = row_1r >> 31u;
-					}
-					row_41 = row_1r;
-					upper_62 = upper_2i;
-				}
-				uint32_t row_68 = row_41 - first_row;
-				exists_2o = (upper_62 == 0u) && (row_68 < n_rows);
-				offset_4b = batch * batch_stride + row_68 * row_stride + ((span_6j - entry_8s * row_spans) << 1u);
-			}
-			ek_store_u32(blocks[local_id], 0u);
-			float t9iw = ek_load_f32(staged + (unit << 2u));
-			uint32_t bits = ek_bits(t9iw);
+		uint32_t row_5o = row - first_row;
+		uint32_t t3rm = span - entry * row_spans;
+		bool exists = (upper == 0u) && (row_5o < n_rows);
+		uint32_t offset = batch * batch_stride + row_5o * row_stride + (t3rm << 1u);
+		uint32_t value_index = ((batch * values_batch_stride + entry * values_row_stride) >> 2u) + t3rm;
+		uint32_t t7c3 = spans - unit;
+		uint32_t t2vr = row_spans - t3rm;
+		uint32_t spans_72 = (t7c3 < t2vr) ? t7c3 : t2vr;
+		for (uint32_t i = 0u; i < (exists ? spans_72 : 0u); i += 1u) {
+			uint32_t offset_8q = offset + (i << 1u);
+			ek_store_u32(blocks, 0u);
+			float t4b2 = ek_load_f32(values + ((value_index + i) << 2u));
+			uint32_t bits = ek_bits(t4b2);
 			uint32_t magnitude = bits & 0x7fffffffu;
 			uint32_t exponent = (bits >> 23u) & 0xffu;
-			uint32_t t4uw = 113u - exponent;
-			uint32_t deficit = (exponent < 113u) ? t4uw : 0u;
-			uint32_t t909 = (bits & 0x7fffffu) | 0x800000u;
-			uint32_t t5w1 = magnitude - 0x38000000u;
-			uint32_t value = (deficit != 0u) ? t909 : t5w1;
+			uint32_t t234 = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t234 : 0u;
+			uint32_t t6yq = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t7e7 = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t6yq : t7e7;
 			uint32_t dropped = deficit + 13u;
 			uint32_t shift = (dropped < 25u) ? dropped : 25u;
-			uint32_t t7by = shift & 0x1fu;
-			uint32_t t92n = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7by) & 1u);
-			uint32_t rounded = (t92n - 1u) >> t7by;
+			uint32_t t9sg = shift & 0x1fu;
+			uint32_t t93g = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t9sg) & 1u);
+			uint32_t rounded = (t93g - 1u) >> t9sg;
 			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-			uint32_t bits_0h = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks[local_id], bits_0h);
-			if (exists_2o) {
-				for (uint32_t i = 0u; i < 1u; i += 1u) {
-					uint32_t t7vl = i << 1u;
-					uint32_t t8b5 = ek_load_u16(blocks[local_id] + t7vl);
-					ek_store_u16(rows + (offset_4b + t7vl), t8b5);
-				}
+			uint32_t bits_65 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_65);
+			for (uint32_t i_68 = 0u; i_68 < 1u; i_68 += 1u) {
+				uint32_t t63v = i_68 << 1u;
+				uint32_t t1bd = ek_load_u16(blocks + t63v);
+				ek_store_u16(rows + (offset_8q + t63v), t1bd);
 			}
-			exists_3s = exists_2o;
-			offset_62 = offset_4b;
 		}
+		unit += spans_72;
 	}
 }
 
@@ -272,5 +121,5 @@ void set_rows_f16_encode_rows(void *const *buffers, const uint32_t *scalars, con
 	for (uint64_t group = first; group < end; group++)
 		ek_set_rows_f16_encode_rows(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12], scalars[8],
-			scalars[5], scalars[4], scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1]);
+			scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1], scalars[5], scalars[4]);
 }

@@ -53,10 +53,9 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 static void ek_set_rows_q4_polar_encode_rows(unsigned char *restrict rows,
 	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
 	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans,
-	uint32_t n_batch, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t first_row,
-	uint32_t row_stride, uint32_t n_rows) {
-	_Alignas(16) unsigned char staged[512u];
+	uint32_t n_batch, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
+	uint32_t first_row, uint32_t n_rows, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t values_batch_stride, uint32_t values_row_stride) {
 	_Alignas(16) unsigned char blocks[84u];
 	_Alignas(16) unsigned char parts[128u];
 	_Alignas(16) unsigned char rotated[512u];
@@ -78,7 +77,6 @@ static void ek_set_rows_q4_polar_encode_rows(unsigned char *restrict rows,
 		-1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
 		-1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
 	const unsigned char *const q4_polar_signs = (const unsigned char *)q4_polar_signs_table;
-	float norm[64u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -88,271 +86,190 @@ static void ek_set_rows_q4_polar_encode_rows(unsigned char *restrict rows,
 	uint32_t t6bc = batch_spans - first;
 	uint32_t t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
-	uint32_t t13y = spans << 7u;
-	for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-		bool t3j3 = local_id < t13y;
-		float loaded = 0.0f;
-		if (t3j3) {
-			bool t9xp = row_spans == 0u;
-			uint32_t t3w7 = first / (t9xp ? 1u : row_spans);
-			uint32_t t27d = t9xp ? 0u : t3w7;
-			uint32_t t3e4 = ((batch * values_batch_stride + t27d * values_row_stride) >> 2u) + ((first - t27d * row_spans) << 7u) + local_id;
-			float t1ru = ek_load_f32(values + (t3e4 << 2u));
-			loaded = t1ru;
-		}
-		bool t3ti = local_id + 64u < t13y;
-		float loaded_3j = 0.0f;
-		if (t3ti) {
-			bool t50c = row_spans == 0u;
-			uint32_t t42d = first / (t50c ? 1u : row_spans);
-			uint32_t t2av = t50c ? 0u : t42d;
-			uint32_t t341 = ((batch * values_batch_stride + t2av * values_row_stride) >> 2u) + ((first - t2av * row_spans) << 7u) + local_id;
-			float t1ex = ek_load_f32(values + ((t341 << 2u) + 256u));
-			loaded_3j = t1ex;
-		}
-		if (t3j3) {
-			ek_store_f32(staged + (local_id << 2u), loaded);
-		}
-		if (t3ti) {
-			ek_store_f32(staged + (local_id << 2u) + 256u, loaded_3j);
-		}
-	}
-	/* barrier */
-	for (uint32_t unit = 0u; unit < spans; unit += 1u) {
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t i = local_id; i < 21u; i += 64u) {
-				ek_store_u32(blocks + (i << 2u), 0u);
+	uint32_t unit = 0u;
+	while (unit < spans) {
+		uint32_t span = first + unit;
+		bool t495 = row_spans == 0u;
+		uint32_t t1wl = t495 ? 1u : row_spans;
+		uint32_t t5ek = span / t1wl;
+		uint32_t entry = t495 ? 0u : t5ek;
+		uint32_t row = entry;
+		uint32_t upper = 0u;
+		if (index_bytes != 0u) {
+			uint32_t index = batch * index_batch_stride + entry * index_bytes;
+			uint32_t row_34 = ek_load_u32(indices + index);
+			uint32_t upper_2v;
+			if (index_bytes == 8u) {
+				uint32_t t132 = ek_load_u32(indices + index + 4u);
+				upper_2v = t132;
+			} else {
+				upper_2v = row_34 >> 31u;
 			}
+			row = row_34;
+			upper = upper_2v;
 		}
-		/* barrier */
-		uint32_t t6vz = unit << 9u;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t part = local_id; part < 16u; part += 64u) {
-				uint32_t t2mf = part << 3u;
-				float t32d = ek_load_f32(staged + (t6vz + (part << 2u)));
-				float spread = t32d * 4097.0f;
-				float top = spread - (spread - t32d);
-				float bottom = t32d - top;
-				float square = t32d * t32d;
-				float t0ub = top * top - square + top * 2.0f * bottom;
+		uint32_t row_5o = row - first_row;
+		uint32_t t3rm = span - entry * row_spans;
+		bool exists = (upper == 0u) && (row_5o < n_rows);
+		uint32_t offset = batch * batch_stride + row_5o * row_stride + t3rm * 82u;
+		uint32_t span_96 = first + (unit & 0x1ffffffu);
+		uint32_t t0q1 = span_96 / t1wl;
+		uint32_t t12u = t495 ? 0u : t0q1;
+		uint32_t value_index = ((batch * values_batch_stride + t12u * values_row_stride) >> 2u) + ((span_96 - t12u * row_spans) << 7u);
+		uint32_t t7c3 = spans - unit;
+		uint32_t t2vr = row_spans - t3rm;
+		uint32_t spans_72 = (t7c3 < t2vr) ? t7c3 : t2vr;
+		for (uint32_t i = 0u; i < (exists ? spans_72 : 0u); i += 1u) {
+			uint32_t t365 = (value_index + (i << 7u)) << 2u;
+			uint32_t offset_8q = offset + i * 82u;
+			ek_store_u32(blocks, 0u);
+			ek_store_u32(blocks + 4u, 0u);
+			ek_store_u32(blocks + 8u, 0u);
+			ek_store_u32(blocks + 12u, 0u);
+			ek_store_u32(blocks + 16u, 0u);
+			ek_store_u32(blocks + 20u, 0u);
+			ek_store_u32(blocks + 24u, 0u);
+			ek_store_u32(blocks + 28u, 0u);
+			ek_store_u32(blocks + 32u, 0u);
+			ek_store_u32(blocks + 36u, 0u);
+			ek_store_u32(blocks + 40u, 0u);
+			ek_store_u32(blocks + 44u, 0u);
+			ek_store_u32(blocks + 48u, 0u);
+			ek_store_u32(blocks + 52u, 0u);
+			ek_store_u32(blocks + 56u, 0u);
+			ek_store_u32(blocks + 60u, 0u);
+			ek_store_u32(blocks + 64u, 0u);
+			ek_store_u32(blocks + 68u, 0u);
+			ek_store_u32(blocks + 72u, 0u);
+			ek_store_u32(blocks + 76u, 0u);
+			ek_store_u32(blocks + 80u, 0u);
+			for (uint32_t part = 0u; part < 16u; part += 1u) {
+				uint32_t t1nh = part << 3u;
+				float t6nl = ek_load_f32(values + (t365 + (part << 2u)));
+				float spread = t6nl * 4097.0f;
+				float top = spread - (spread - t6nl);
+				float bottom = t6nl - top;
+				float square = t6nl * t6nl;
+				float t6q1 = top * top - square + top * 2.0f * bottom;
 				float high = square;
-				float low = t0ub + bottom * bottom;
-				for (uint32_t i_0n = 1u; i_0n < 8u; i_0n += 1u) {
-					float t66o = ek_load_f32(staged + (t6vz + (((i_0n << 4u) + part) << 2u)));
-					float spread_3f = t66o * 4097.0f;
-					float top_6x = spread_3f - (spread_3f - t66o);
-					float bottom_8o = t66o - top_6x;
-					float square_7i = t66o * t66o;
-					float t4za = top_6x * top_6x - square_7i + top_6x * 2.0f * bottom_8o;
-					float sum = high + square_7i;
+				float low = t6q1 + bottom * bottom;
+				for (uint32_t i_5j = 1u; i_5j < 8u; i_5j += 1u) {
+					float t4qy = ek_load_f32(values + (t365 + (((i_5j << 4u) + part) << 2u)));
+					float spread_42 = t4qy * 4097.0f;
+					float top_9x = spread_42 - (spread_42 - t4qy);
+					float bottom_97 = t4qy - top_9x;
+					float square_4r = t4qy * t4qy;
+					float t288 = top_9x * top_9x - square_4r + top_9x * 2.0f * bottom_97;
+					float sum = high + square_4r;
 					float from_b = sum - high;
-					float t9nz = high - (sum - from_b) + (square_7i - from_b) + (t4za + bottom_8o * bottom_8o);
-					float t2x4 = low + t9nz;
-					float sum_7a = sum + t2x4;
-					float from_b_7y = sum_7a - sum;
-					high = sum_7a;
-					low = sum - (sum_7a - from_b_7y) + (t2x4 - from_b_7y);
+					float t8vv = high - (sum - from_b) + (square_4r - from_b) + (t288 + bottom_97 * bottom_97);
+					float t2dy = low + t8vv;
+					float sum_8n = sum + t2dy;
+					float from_b_7g = sum_8n - sum;
+					high = sum_8n;
+					low = sum - (sum_8n - from_b_7g) + (t2dy - from_b_7g);
 				}
-				ek_store_f32(parts + t2mf, high);
-				ek_store_f32(parts + t2mf + 4u, low);
+				ek_store_f32(parts + t1nh, high);
+				ek_store_f32(parts + t1nh + 4u, low);
 			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			float high_9r = ek_load_f32(parts);
-			float low_32 = ek_load_f32(parts + 4u);
-			float high_9y = high_9r;
-			float low_9x = low_32;
-			for (uint32_t part_4t = 1u; part_4t < 16u; part_4t += 1u) {
-				uint32_t t4m8 = part_4t << 3u;
-				float high_8p = ek_load_f32(parts + t4m8);
-				float low_6r = ek_load_f32(parts + t4m8 + 4u);
-				float sum_62 = high_9y + high_8p;
-				float from_b_8i = sum_62 - high_9y;
-				float t8w7 = low_9x + (high_9y - (sum_62 - from_b_8i) + (high_8p - from_b_8i) + low_6r);
-				float sum_4s = sum_62 + t8w7;
-				float from_b_48 = sum_4s - sum_62;
-				high_9y = sum_4s;
-				low_9x = sum_62 - (sum_4s - from_b_48) + (t8w7 - from_b_48);
+			float high_2i = ek_load_f32(parts);
+			float low_1r = ek_load_f32(parts + 4u);
+			float high_76 = high_2i;
+			float low_8l = low_1r;
+			for (uint32_t part_5a = 1u; part_5a < 16u; part_5a += 1u) {
+				uint32_t t5fo = part_5a << 3u;
+				float high_1t = ek_load_f32(parts + t5fo);
+				float low_1e = ek_load_f32(parts + t5fo + 4u);
+				float sum_1w = high_76 + high_1t;
+				float from_b_1o = sum_1w - high_76;
+				float t10h = low_8l + (high_76 - (sum_1w - from_b_1o) + (high_1t - from_b_1o) + low_1e);
+				float sum_03 = sum_1w + t10h;
+				float from_b_23 = sum_03 - sum_1w;
+				high_76 = sum_03;
+				low_8l = sum_1w - (sum_03 - from_b_23) + (t10h - from_b_23);
 			}
-			norm[local_id] = 0.0f;
-			if (high_9y != 0.0f) {
-				float root = sqrtf(high_9y);
-				float spread_54 = root * 4097.0f;
-				float top_7r = spread_54 - (spread_54 - root);
-				float bottom_2w = root - top_7r;
-				float square_6l = root * root;
-				float t2yb = top_7r * top_7r - square_6l + top_7r * 2.0f * bottom_2w;
-				float t9in = (high_9y - square_6l - (t2yb + bottom_2w * bottom_2w) + low_9x) / (root * 2.0f);
-				norm[local_id] = root + t9in;
+			float norm = 0.0f;
+			if (high_76 != 0.0f) {
+				float root = sqrtf(high_76);
+				float spread_8f = root * 4097.0f;
+				float top_2i = spread_8f - (spread_8f - root);
+				float bottom_57 = root - top_2i;
+				float square_3t = root * root;
+				float t2ny = top_2i * top_2i - square_3t + top_2i * 2.0f * bottom_57;
+				float t50q = (high_76 - square_3t - (t2ny + bottom_57 * bottom_57) + low_8l) / (root * 2.0f);
+				norm = root + t50q;
 			}
-			float t28c = 1.0f / norm[local_id];
-			float gain = (norm[local_id] > 1e-10f) ? t28c : 0.0f;
-			for (uint32_t i_3e = local_id; i_3e < 128u; i_3e += 64u) {
-				uint32_t t6o7 = i_3e << 2u;
-				float t2wp = ek_load_f32(staged + (t6vz + t6o7));
-				ek_store_f32(rotated + t6o7, t2wp * gain);
+			float t1su = 1.0f / norm;
+			float gain = (norm > 1e-10f) ? t1su : 0.0f;
+			for (uint32_t i_41 = 0u; i_41 < 128u; i_41 += 1u) {
+				uint32_t t4ow = i_41 << 2u;
+				float t86a = ek_load_f32(values + (t365 + t4ow));
+				ek_store_f32(rotated + t4ow, t86a * gain);
 			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair = local_id; pair < 64u; pair += 64u) {
-				uint32_t t0q1 = pair << 3u;
-				float a = ek_load_f32(rotated + t0q1);
-				float b = ek_load_f32(rotated + t0q1 + 4u);
-				ek_store_f32(rotated + t0q1, a + b);
-				ek_store_f32(rotated + t0q1 + 4u, a - b);
+			for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
+					uint32_t i_70 = (pair << 1u) - (pair & (distance - 1u));
+					uint32_t t937 = i_70 << 2u;
+					float a = ek_load_f32(rotated + t937);
+					uint32_t t5wk = (i_70 + distance) << 2u;
+					float b = ek_load_f32(rotated + t5wk);
+					ek_store_f32(rotated + t937, a + b);
+					ek_store_f32(rotated + t5wk, a - b);
+				}
 			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_7g = local_id; pair_7g < 64u; pair_7g += 64u) {
-				uint32_t t0i4 = ((pair_7g << 1u) - (pair_7g & 1u)) << 2u;
-				float a_7j = ek_load_f32(rotated + t0i4);
-				float b_1u = ek_load_f32(rotated + t0i4 + 8u);
-				ek_store_f32(rotated + t0i4, a_7j + b_1u);
-				ek_store_f32(rotated + t0i4 + 8u, a_7j - b_1u);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_2h = local_id; pair_2h < 64u; pair_2h += 64u) {
-				uint32_t t6v4 = ((pair_2h << 1u) - (pair_2h & 3u)) << 2u;
-				float a_78 = ek_load_f32(rotated + t6v4);
-				float b_45 = ek_load_f32(rotated + t6v4 + 16u);
-				ek_store_f32(rotated + t6v4, a_78 + b_45);
-				ek_store_f32(rotated + t6v4 + 16u, a_78 - b_45);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_4e = local_id; pair_4e < 64u; pair_4e += 64u) {
-				uint32_t t3d7 = ((pair_4e << 1u) - (pair_4e & 7u)) << 2u;
-				float a_5n = ek_load_f32(rotated + t3d7);
-				float b_7t = ek_load_f32(rotated + t3d7 + 32u);
-				ek_store_f32(rotated + t3d7, a_5n + b_7t);
-				ek_store_f32(rotated + t3d7 + 32u, a_5n - b_7t);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_3z = local_id; pair_3z < 64u; pair_3z += 64u) {
-				uint32_t t9d4 = ((pair_3z << 1u) - (pair_3z & 0xfu)) << 2u;
-				float a_7r = ek_load_f32(rotated + t9d4);
-				float b_5m = ek_load_f32(rotated + t9d4 + 64u);
-				ek_store_f32(rotated + t9d4, a_7r + b_5m);
-				ek_store_f32(rotated + t9d4 + 64u, a_7r - b_5m);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_24 = local_id; pair_24 < 64u; pair_24 += 64u) {
-				uint32_t t8lx = ((pair_24 << 1u) - (pair_24 & 0x1fu)) << 2u;
-				float a_9y = ek_load_f32(rotated + t8lx);
-				float b_0c = ek_load_f32(rotated + t8lx + 128u);
-				ek_store_f32(rotated + t8lx, a_9y + b_0c);
-				ek_store_f32(rotated + t8lx + 128u, a_9y - b_0c);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_3k = local_id; pair_3k < 64u; pair_3k += 64u) {
-				uint32_t t865 = ((pair_3k << 1u) - (pair_3k & 0x3fu)) << 2u;
-				float a_69 = ek_load_f32(rotated + t865);
-				float b_7x = ek_load_f32(rotated + t865 + 256u);
-				ek_store_f32(rotated + t865, a_69 + b_7x);
-				ek_store_f32(rotated + t865 + 256u, a_69 - b_7x);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t byte = local_id; byte < 64u; byte += 64u) {
+			for (uint32_t byte = 0u; byte < 64u; byte += 1u) {
 				uint32_t code = 0u;
 				for (uint32_t k = 0u; k < 15u; k += 1u) {
-					float t00w = ek_load_f32(q4_polar_cuts + (k << 2u));
-					float t9t9 = ek_load_f32(rotated + (byte << 3u));
-					code += (t00w < t9t9) ? 1u : 0u;
+					float t1xj = ek_load_f32(q4_polar_cuts + (k << 2u));
+					float t5ak = ek_load_f32(rotated + (byte << 3u));
+					code += (t1xj < t5ak) ? 1u : 0u;
 				}
-				uint32_t t4r6 = byte << 3u;
-				float t9ts = ek_load_f32(rotated + t4r6);
-				float t06k = ek_load_f32(q4_polar_levels + (code << 2u));
-				float t7dg = ek_load_f32(q4_polar_signs + t4r6);
-				ek_store_f32(rotated + t4r6, (t9ts - t06k) * t7dg);
-				uint32_t code_1i = 0u;
-				for (uint32_t k_7x = 0u; k_7x < 15u; k_7x += 1u) {
-					float t0kc = ek_load_f32(q4_polar_cuts + (k_7x << 2u));
-					float t54b = ek_load_f32(rotated + t4r6 + 4u);
-					code_1i += (t0kc < t54b) ? 1u : 0u;
+				uint32_t t0gh = byte << 3u;
+				float t0a6 = ek_load_f32(rotated + t0gh);
+				float t2n5 = ek_load_f32(q4_polar_levels + (code << 2u));
+				float t7ag = ek_load_f32(q4_polar_signs + t0gh);
+				ek_store_f32(rotated + t0gh, (t0a6 - t2n5) * t7ag);
+				uint32_t code_6y = 0u;
+				for (uint32_t k_0s = 0u; k_0s < 15u; k_0s += 1u) {
+					float t0rt = ek_load_f32(q4_polar_cuts + (k_0s << 2u));
+					float t77i = ek_load_f32(rotated + t0gh + 4u);
+					code_6y += (t0rt < t77i) ? 1u : 0u;
 				}
-				float t821 = ek_load_f32(rotated + t4r6 + 4u);
-				float t5bf = ek_load_f32(q4_polar_levels + (code_1i << 2u));
-				float t881 = ek_load_f32(q4_polar_signs + t4r6 + 4u);
-				ek_store_f32(rotated + t4r6 + 4u, (t821 - t5bf) * t881);
-				ek_store_u8(blocks + (byte + 2u), (code | (code_1i << 4u)) & 0xffu);
+				float t92m = ek_load_f32(rotated + t0gh + 4u);
+				float t5rc = ek_load_f32(q4_polar_levels + (code_6y << 2u));
+				float t19p = ek_load_f32(q4_polar_signs + t0gh + 4u);
+				ek_store_f32(rotated + t0gh + 4u, (t92m - t5rc) * t19p);
+				ek_store_u8(blocks + (byte + 2u), (code | (code_6y << 4u)) & 0xffu);
+			}
+			float residual = 0.0f;
+			for (uint32_t i_20 = 0u; i_20 < 128u; i_20 += 1u) {
+				float t5dl = ek_load_f32(rotated + (i_20 << 2u));
+				residual = residual + t5dl;
+			}
+			uint32_t bits = ek_bits(norm);
+			uint32_t magnitude = bits & 0x7fffffffu;
+			uint32_t exponent = (bits >> 23u) & 0xffu;
+			uint32_t t5cv = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t5cv : 0u;
+			uint32_t t5aq = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t3jy = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t5aq : t3jy;
+			uint32_t dropped = deficit + 13u;
+			uint32_t shift = (dropped < 25u) ? dropped : 25u;
+			uint32_t t979 = shift & 0x1fu;
+			uint32_t t6h6 = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t979) & 1u);
+			uint32_t rounded = (t6h6 - 1u) >> t979;
+			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+			uint32_t bits_7j = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_7j);
+			ek_store_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
+			for (uint32_t i_68 = 0u; i_68 < 41u; i_68 += 1u) {
+				uint32_t t63v = i_68 << 1u;
+				uint32_t t1bd = ek_load_u16(blocks + t63v);
+				ek_store_u16(rows + (offset_8q + t63v), t1bd);
 			}
 		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			if (local_id == 0u) {
-				float residual = 0.0f;
-				for (uint32_t i_33 = 0u; i_33 < 128u; i_33 += 1u) {
-					float t617 = ek_load_f32(rotated + (i_33 << 2u));
-					residual = residual + t617;
-				}
-				uint32_t bits = ek_bits(norm[local_id]);
-				uint32_t magnitude = bits & 0x7fffffffu;
-				uint32_t exponent = (bits >> 23u) & 0xffu;
-				uint32_t t15e = 113u - exponent;
-				uint32_t deficit = (exponent < 113u) ? t15e : 0u;
-				uint32_t t89j = (bits & 0x7fffffu) | 0x800000u;
-				uint32_t t4qv = magnitude - 0x38000000u;
-				uint32_t value = (deficit != 0u) ? t89j : t4qv;
-				uint32_t dropped = deficit + 13u;
-				uint32_t shift = (dropped < 25u) ? dropped : 25u;
-				uint32_t t067 = shift & 0x1fu;
-				uint32_t t616 = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t067) & 1u);
-				uint32_t rounded = (t616 - 1u) >> t067;
-				uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-				uint32_t bits_41 = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-				ek_store_u16(blocks, bits_41);
-				ek_store_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
-			}
-		}
-		/* barrier */
-		uint32_t span = first + unit;
-		bool t4by = row_spans == 0u;
-		uint32_t t337 = span / (t4by ? 1u : row_spans);
-		uint32_t entry = t4by ? 0u : t337;
-		bool t585 = index_bytes != 0u;
-		uint32_t within = (span - entry * row_spans) * 82u;
-		uint32_t t9ak = batch * batch_stride;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			uint32_t row = entry;
-			uint32_t upper = 0u;
-			if (t585) {
-				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_4k = ek_load_u32(indices + index);
-				uint32_t upper_6b;
-				if (index_bytes == 8u) {
-					uint32_t t6m6 = ek_load_u32(indices + index + 4u);
-					upper_6b = t6m6;
-				} else {
-					upper_6b = row_4k >> 31u;
-				}
-				row = row_4k;
-				upper = upper_6b;
-			}
-			uint32_t row_8b = row - first_row;
-			uint32_t offset = t9ak + row_8b * row_stride + within;
-			if ((upper == 0u) && (row_8b < n_rows)) {
-				for (uint32_t i_7e = local_id; i_7e < 41u; i_7e += 64u) {
-					uint32_t t1am = i_7e << 1u;
-					uint32_t t9pm = ek_load_u16(blocks + t1am);
-					ek_store_u16(rows + (offset + t1am), t9pm);
-				}
-			}
-		}
-		/* barrier */
+		unit += spans_72;
 	}
 }
 
@@ -362,6 +279,6 @@ void set_rows_q4_polar_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_set_rows_q4_polar_encode_rows(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1),
 			grid[0], ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12],
-			scalars[8], scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[13], scalars[1],
-			scalars[0]);
+			scalars[8], scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1], scalars[5],
+			scalars[4]);
 }

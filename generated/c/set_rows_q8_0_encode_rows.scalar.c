@@ -35,10 +35,6 @@ static inline float ek_load_f32(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_store_f32(unsigned char *at, float value) {
-	memcpy(at, &value, sizeof value);
-}
-
 static inline float ek_float(uint32_t x) {
 	float y;
 	memcpy(&y, &x, sizeof y);
@@ -67,13 +63,10 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 static void ek_set_rows_q8_0_encode_rows(unsigned char *restrict rows,
 	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
 	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans,
-	uint32_t n_batch, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-	uint32_t index_bytes, uint32_t index_batch_stride, uint32_t first_row, uint32_t n_rows,
-	uint32_t batch_stride, uint32_t row_stride) {
-	_Alignas(16) unsigned char staged[4096u];
-	_Alignas(16) unsigned char blocks[128u][36u];
-	bool exists[128u];
-	uint32_t offset[128u];
+	uint32_t n_batch, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
+	uint32_t first_row, uint32_t n_rows, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t values_batch_stride, uint32_t values_row_stride) {
+	_Alignas(16) unsigned char blocks[36u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -83,237 +76,96 @@ static void ek_set_rows_q8_0_encode_rows(unsigned char *restrict rows,
 	uint32_t t6bc = batch_spans - first;
 	uint32_t t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
-	uint32_t t13y = spans << 5u;
-	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-		bool t3j3 = local_id < t13y;
-		float loaded = 0.0f;
-		if (t3j3) {
-			uint32_t span = first + (local_id >> 5u);
-			bool t9xp = row_spans == 0u;
-			uint32_t t3w7 = span / (t9xp ? 1u : row_spans);
-			uint32_t t27d = t9xp ? 0u : t3w7;
-			uint32_t t3e4 = ((batch * values_batch_stride + t27d * values_row_stride) >> 2u) + ((span - t27d * row_spans) << 5u);
-			float t1ru = ek_load_f32(values + ((t3e4 + (local_id & 0x1fu)) << 2u));
-			loaded = t1ru;
-		}
-		bool t3ti = local_id + 128u < t13y;
-		float loaded_3j = 0.0f;
-		if (t3ti) {
-			uint32_t t7um = first + (local_id >> 5u);
-			bool t50c = row_spans == 0u;
-			uint32_t t42d = (t7um + 4u) / (t50c ? 1u : row_spans);
-			uint32_t t2av = t50c ? 0u : t42d;
-			uint32_t t341 = ((batch * values_batch_stride + t2av * values_row_stride) >> 2u) + ((t7um - t2av * row_spans) << 5u);
-			float t1ex = ek_load_f32(values + (((t341 + (local_id & 0x1fu)) << 2u) + 512u));
-			loaded_3j = t1ex;
-		}
-		bool t2wl = local_id + 256u < t13y;
-		float loaded_6n = 0.0f;
-		if (t2wl) {
-			uint32_t t3hq = first + (local_id >> 5u);
-			bool t8po = row_spans == 0u;
-			uint32_t t6l5 = (t3hq + 8u) / (t8po ? 1u : row_spans);
-			uint32_t t1fi = t8po ? 0u : t6l5;
-			uint32_t t7st = ((batch * values_batch_stride + t1fi * values_row_stride) >> 2u) + ((t3hq - t1fi * row_spans) << 5u);
-			float t33j = ek_load_f32(values + (((t7st + (local_id & 0x1fu)) << 2u) + 1024u));
-			loaded_6n = t33j;
-		}
-		bool t57a = local_id + 384u < t13y;
-		float loaded_1c = 0.0f;
-		if (t57a) {
-			uint32_t t49v = first + (local_id >> 5u);
-			bool t7ue = row_spans == 0u;
-			uint32_t t631 = (t49v + 12u) / (t7ue ? 1u : row_spans);
-			uint32_t t7tr = t7ue ? 0u : t631;
-			uint32_t t9s5 = ((batch * values_batch_stride + t7tr * values_row_stride) >> 2u) + ((t49v - t7tr * row_spans) << 5u);
-			float t3n6 = ek_load_f32(values + (((t9s5 + (local_id & 0x1fu)) << 2u) + 1536u));
-			loaded_1c = t3n6;
-		}
-		bool t0dw = local_id + 512u < t13y;
-		float loaded_1t = 0.0f;
-		if (t0dw) {
-			uint32_t t99b = first + (local_id >> 5u);
-			bool t0f6 = row_spans == 0u;
-			uint32_t t8mz = (t99b + 16u) / (t0f6 ? 1u : row_spans);
-			uint32_t t4qy = t0f6 ? 0u : t8mz;
-			uint32_t t1y4 = ((batch * values_batch_stride + t4qy * values_row_stride) >> 2u) + ((t99b - t4qy * row_spans) << 5u);
-			float t2bc = ek_load_f32(values + (((t1y4 + (local_id & 0x1fu)) << 2u) + 2048u));
-			loaded_1t = t2bc;
-		}
-		bool t2ei = local_id + 640u < t13y;
-		float loaded_3n = 0.0f;
-		if (t2ei) {
-			uint32_t t34g = first + (local_id >> 5u);
-			bool t8nm = row_spans == 0u;
-			uint32_t t9uy = (t34g + 20u) / (t8nm ? 1u : row_spans);
-			uint32_t t66o = t8nm ? 0u : t9uy;
-			uint32_t t0ny = ((batch * values_batch_stride + t66o * values_row_stride) >> 2u) + ((t34g - t66o * row_spans) << 5u);
-			float t15s = ek_load_f32(values + (((t0ny + (local_id & 0x1fu)) << 2u) + 2560u));
-			loaded_3n = t15s;
-		}
-		bool t8j4 = local_id + 768u < t13y;
-		float loaded_0h = 0.0f;
-		if (t8j4) {
-			uint32_t t1g7 = first + (local_id >> 5u);
-			bool t814 = row_spans == 0u;
-			uint32_t t0uf = (t1g7 + 24u) / (t814 ? 1u : row_spans);
-			uint32_t t9a1 = t814 ? 0u : t0uf;
-			uint32_t t7f3 = ((batch * values_batch_stride + t9a1 * values_row_stride) >> 2u) + ((t1g7 - t9a1 * row_spans) << 5u);
-			float t3tr = ek_load_f32(values + (((t7f3 + (local_id & 0x1fu)) << 2u) + 3072u));
-			loaded_0h = t3tr;
-		}
-		bool t83t = local_id + 896u < t13y;
-		float loaded_6x = 0.0f;
-		if (t83t) {
-			uint32_t t4y9 = first + (local_id >> 5u);
-			bool t8w9 = row_spans == 0u;
-			uint32_t t3qk = (t4y9 + 28u) / (t8w9 ? 1u : row_spans);
-			uint32_t t8io = t8w9 ? 0u : t3qk;
-			uint32_t t80v = ((batch * values_batch_stride + t8io * values_row_stride) >> 2u) + ((t4y9 - t8io * row_spans) << 5u);
-			float t3cr = ek_load_f32(values + (((t80v + (local_id & 0x1fu)) << 2u) + 3584u));
-			loaded_6x = t3cr;
-		}
-		exists[local_id] = false;
-		offset[local_id] = 0u;
-		if (local_id < spans) {
-			uint32_t span_20 = first + local_id;
-			bool t6hg = row_spans == 0u;
-			uint32_t t5a7 = span_20 / (t6hg ? 1u : row_spans);
-			uint32_t entry = t6hg ? 0u : t5a7;
-			uint32_t row = entry;
-			uint32_t upper = 0u;
-			if (index_bytes != 0u) {
-				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_84 = ek_load_u32(indices + index);
-				uint32_t upper_0j;
-				if (index_bytes == 8u) {
-					uint32_t t3r7 = ek_load_u32(indices + index + 4u);
-					upper_0j = t3r7;
-				} else {
-					upper_0j = row_84 >> 31u;
-				}
-				row = row_84;
-				upper = upper_0j;
+	uint32_t unit = 0u;
+	while (unit < spans) {
+		uint32_t span = first + unit;
+		bool t495 = row_spans == 0u;
+		uint32_t t1wl = t495 ? 1u : row_spans;
+		uint32_t t5ek = span / t1wl;
+		uint32_t entry = t495 ? 0u : t5ek;
+		uint32_t row = entry;
+		uint32_t upper = 0u;
+		if (index_bytes != 0u) {
+			uint32_t index = batch * index_batch_stride + entry * index_bytes;
+			uint32_t row_34 = ek_load_u32(indices + index);
+			uint32_t upper_2v;
+			if (index_bytes == 8u) {
+				uint32_t t132 = ek_load_u32(indices + index + 4u);
+				upper_2v = t132;
+			} else {
+				upper_2v = row_34 >> 31u;
 			}
-			uint32_t row_9i = row - first_row;
-			exists[local_id] = (upper == 0u) && (row_9i < n_rows);
-			offset[local_id] = batch * batch_stride + row_9i * row_stride + (span_20 - entry * row_spans) * 34u;
+			row = row_34;
+			upper = upper_2v;
 		}
-		if (t3j3) {
-			ek_store_f32(staged + (local_id << 2u), loaded);
-		}
-		if (t3ti) {
-			ek_store_f32(staged + (local_id << 2u) + 512u, loaded_3j);
-		}
-		if (t2wl) {
-			ek_store_f32(staged + (local_id << 2u) + 1024u, loaded_6n);
-		}
-		if (t57a) {
-			ek_store_f32(staged + (local_id << 2u) + 1536u, loaded_1c);
-		}
-		if (t0dw) {
-			ek_store_f32(staged + (local_id << 2u) + 2048u, loaded_1t);
-		}
-		if (t2ei) {
-			ek_store_f32(staged + (local_id << 2u) + 2560u, loaded_3n);
-		}
-		if (t8j4) {
-			ek_store_f32(staged + (local_id << 2u) + 3072u, loaded_0h);
-		}
-		if (t83t) {
-			ek_store_f32(staged + (local_id << 2u) + 3584u, loaded_6x);
-		}
-	}
-	/* barrier */
-	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-		bool exists_3s = exists[local_id];
-		uint32_t offset_62 = offset[local_id];
-		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-			bool exists_2o = exists_3s;
-			uint32_t offset_4b = offset_62;
-			if (unit != local_id) {
-				uint32_t span_6j = first + unit;
-				bool t6vq = row_spans == 0u;
-				uint32_t t67y = span_6j / (t6vq ? 1u : row_spans);
-				uint32_t entry_8s = t6vq ? 0u : t67y;
-				uint32_t row_41 = entry_8s;
-				uint32_t upper_62 = 0u;
-				if (index_bytes != 0u) {
-					uint32_t index_0t = batch * index_batch_stride + entry_8s * index_bytes;
-					uint32_t row_1r = ek_load_u32(indices + index_0t);
-					uint32_t upper_2i;
-					if (index_bytes == 8u) {
-						uint32_t t480 = ek_load_u32(indices + index_0t + 4u);
-						upper_2i = t480;
-					} else {
-						upper_2i = row_1r >> 31u;
-					}
-					row_41 = row_1r;
-					upper_62 = upper_2i;
-				}
-				uint32_t row_68 = row_41 - first_row;
-				exists_2o = (upper_62 == 0u) && (row_68 < n_rows);
-				offset_4b = batch * batch_stride + row_68 * row_stride + (span_6j - entry_8s * row_spans) * 34u;
-			}
-			ek_store_u32(blocks[local_id], 0u);
-			ek_store_u32(blocks[local_id] + 4u, 0u);
-			ek_store_u32(blocks[local_id] + 8u, 0u);
-			ek_store_u32(blocks[local_id] + 12u, 0u);
-			ek_store_u32(blocks[local_id] + 16u, 0u);
-			ek_store_u32(blocks[local_id] + 20u, 0u);
-			ek_store_u32(blocks[local_id] + 24u, 0u);
-			ek_store_u32(blocks[local_id] + 28u, 0u);
-			ek_store_u32(blocks[local_id] + 32u, 0u);
-			uint32_t t2u2 = unit << 7u;
+		uint32_t row_5o = row - first_row;
+		uint32_t t3rm = span - entry * row_spans;
+		bool exists = (upper == 0u) && (row_5o < n_rows);
+		uint32_t offset = batch * batch_stride + row_5o * row_stride + t3rm * 34u;
+		uint32_t span_96 = first + (unit & 0x7ffffffu);
+		uint32_t t0q1 = span_96 / t1wl;
+		uint32_t t12u = t495 ? 0u : t0q1;
+		uint32_t value_index = ((batch * values_batch_stride + t12u * values_row_stride) >> 2u) + ((span_96 - t12u * row_spans) << 5u);
+		uint32_t t7c3 = spans - unit;
+		uint32_t t2vr = row_spans - t3rm;
+		uint32_t spans_72 = (t7c3 < t2vr) ? t7c3 : t2vr;
+		for (uint32_t i = 0u; i < (exists ? spans_72 : 0u); i += 1u) {
+			uint32_t t365 = (value_index + (i << 5u)) << 2u;
+			uint32_t offset_8q = offset + i * 34u;
+			ek_store_u32(blocks, 0u);
+			ek_store_u32(blocks + 4u, 0u);
+			ek_store_u32(blocks + 8u, 0u);
+			ek_store_u32(blocks + 12u, 0u);
+			ek_store_u32(blocks + 16u, 0u);
+			ek_store_u32(blocks + 20u, 0u);
+			ek_store_u32(blocks + 24u, 0u);
+			ek_store_u32(blocks + 28u, 0u);
+			ek_store_u32(blocks + 32u, 0u);
 			float peak = 0.0f;
-			for (uint32_t i = 0u; i < 32u; i += 1u) {
-				float peak_74 = ek_load_f32(staged + (t2u2 + (i << 2u)));
-				peak = (fabsf(peak) < fabsf(peak_74)) ? peak_74 : peak;
+			for (uint32_t i_6x = 0u; i_6x < 32u; i_6x += 1u) {
+				float peak_2k = ek_load_f32(values + (t365 + (i_6x << 2u)));
+				peak = (fabsf(peak) < fabsf(peak_2k)) ? peak_2k : peak;
 			}
 			float d = fabsf(peak) / 127.0f;
-			float t4bp = 1.0f / d;
-			float gain = (d == 0.0f) ? 0.0f : t4bp;
+			float t6eo = 1.0f / d;
+			float gain = (d == 0.0f) ? 0.0f : t6eo;
 			uint32_t bits = ek_bits(d);
 			uint32_t magnitude = bits & 0x7fffffffu;
 			uint32_t exponent = (bits >> 23u) & 0xffu;
-			uint32_t t264 = 113u - exponent;
-			uint32_t deficit = (exponent < 113u) ? t264 : 0u;
-			uint32_t t8yl = (bits & 0x7fffffu) | 0x800000u;
-			uint32_t t2yu = magnitude - 0x38000000u;
-			uint32_t value = (deficit != 0u) ? t8yl : t2yu;
+			uint32_t t0wg = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t0wg : 0u;
+			uint32_t t7tv = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t4dd = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t7tv : t4dd;
 			uint32_t dropped = deficit + 13u;
 			uint32_t shift = (dropped < 25u) ? dropped : 25u;
-			uint32_t t3dd = shift & 0x1fu;
-			uint32_t t5j7 = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t3dd) & 1u);
-			uint32_t rounded = (t5j7 - 1u) >> t3dd;
+			uint32_t t8uh = shift & 0x1fu;
+			uint32_t t6j3 = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t8uh) & 1u);
+			uint32_t rounded = (t6j3 - 1u) >> t8uh;
 			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-			uint32_t bits_9m = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-			ek_store_u16(blocks[local_id], bits_9m);
-			for (uint32_t i_6c = 0u; i_6c < 32u; i_6c += 1u) {
-				float t7uf = ek_load_f32(staged + (t2u2 + (i_6c << 2u)));
-				float t89c = t7uf * gain;
-				float size = fabsf(t89c);
+			uint32_t bits_4y = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_4y);
+			for (uint32_t i_6z = 0u; i_6z < 32u; i_6z += 1u) {
+				float t2tz = ek_load_f32(values + (t365 + (i_6z << 2u)));
+				float t24m = t2tz * gain;
+				float size = fabsf(t24m);
 				float whole = truncf(size);
-				float t5w0 = whole + 1.0f;
-				uint32_t bits_2f = ek_bits(t89c);
-				uint32_t t99y = ek_bits((size - whole >= 0.5f) ? t5w0 : whole) & 0x7fffffffu;
-				float x = ek_float(t99y | (bits_2f & 0x80000000u));
-				float t8pv = ((bits_2f & 0x7fffffffu) < 0x7f800000u) ? x : t89c;
-				float t0kf = ((ek_bits(t8pv) & 0x7fffffffu) <= 0x7f800000u) ? t8pv : 0.0f;
-				uint32_t t9xm = (uint32_t)(int32_t)ek_min(ek_max(t0kf, -2.1474836e+09f), 2.1474835e+09f);
-				uint32_t t4nh = (uint32_t)((int32_t)(((t0kf < 2.1474836e+09f) ? t9xm : 0x7fffffffu) << 24u) >> 24u);
-				ek_store_u8(blocks[local_id] + (i_6c + 2u), t4nh);
+				uint32_t bits_8g = ek_bits(t24m);
+				uint32_t t8so = ek_bits(whole + truncf((size - whole) * 2.0f)) & 0x7fffffffu;
+				float x = ek_float(t8so | (bits_8g & 0x80000000u));
+				float t8zu = ((bits_8g & 0x7fffffffu) < 0x7f800000u) ? x : t24m;
+				float t77g = ((ek_bits(t8zu) & 0x7fffffffu) <= 0x7f800000u) ? t8zu : 0.0f;
+				uint32_t t237 = (uint32_t)(int32_t)ek_min(ek_max(t77g, -2.1474836e+09f), 2.1474835e+09f);
+				uint32_t t6u0 = (uint32_t)((int32_t)(((t77g < 2.1474836e+09f) ? t237 : 0x7fffffffu) << 24u) >> 24u);
+				ek_store_u8(blocks + (i_6z + 2u), t6u0);
 			}
-			if (exists_2o) {
-				for (uint32_t i_7q = 0u; i_7q < 17u; i_7q += 1u) {
-					uint32_t t7vl = i_7q << 1u;
-					uint32_t t8b5 = ek_load_u16(blocks[local_id] + t7vl);
-					ek_store_u16(rows + (offset_4b + t7vl), t8b5);
-				}
+			for (uint32_t i_68 = 0u; i_68 < 17u; i_68 += 1u) {
+				uint32_t t63v = i_68 << 1u;
+				uint32_t t1bd = ek_load_u16(blocks + t63v);
+				ek_store_u16(rows + (offset_8q + t63v), t1bd);
 			}
-			exists_3s = exists_2o;
-			offset_62 = offset_4b;
 		}
+		unit += spans_72;
 	}
 }
 
@@ -323,5 +175,5 @@ void set_rows_q8_0_encode_rows(void *const *buffers, const uint32_t *scalars, co
 	for (uint64_t group = first; group < end; group++)
 		ek_set_rows_q8_0_encode_rows(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
 			ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12], scalars[8],
-			scalars[5], scalars[4], scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1]);
+			scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1], scalars[5], scalars[4]);
 }

@@ -5,6 +5,12 @@
 #include <stdint.h>
 #include <string.h>
 
+static inline uint32_t ek_load_u8(const unsigned char *at) {
+	uint8_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
+}
+
 static inline void ek_store_u8(unsigned char *at, uint8_t value) {
 	memcpy(at, &value, sizeof value);
 }
@@ -35,10 +41,6 @@ static inline float ek_load_f32(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_store_f32(unsigned char *at, float value) {
-	memcpy(at, &value, sizeof value);
-}
-
 static inline uint32_t ek_bits(float x) {
 	uint32_t y;
 	memcpy(&y, &x, sizeof y);
@@ -54,12 +56,10 @@ static void ek_set_rows_qjl1_256_encode_rows(unsigned char *restrict rows,
 	const unsigned char *restrict all_params, const unsigned char *restrict indices,
 	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
 	uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans, uint32_t n_batch,
-	uint32_t params_stride, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t first_row,
-	uint32_t row_stride, uint32_t n_rows) {
-	_Alignas(16) unsigned char staged[512u];
+	uint32_t params_stride, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
+	uint32_t first_row, uint32_t n_rows, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t values_batch_stride, uint32_t values_row_stride) {
 	_Alignas(16) unsigned char blocks[36u];
-	_Alignas(16) unsigned char nibbles[256u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -70,220 +70,195 @@ static void ek_set_rows_qjl1_256_encode_rows(unsigned char *restrict rows,
 	uint32_t t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
 	uint32_t params = batch * params_stride;
-	uint32_t t13y = spans << 7u;
-	for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-		bool t3j3 = local_id < t13y;
-		float loaded = 0.0f;
-		if (t3j3) {
-			bool t9xp = row_spans == 0u;
-			uint32_t t3w7 = first / (t9xp ? 1u : row_spans);
-			uint32_t t27d = t9xp ? 0u : t3w7;
-			uint32_t t3e4 = ((batch * values_batch_stride + t27d * values_row_stride) >> 2u) + ((first - t27d * row_spans) << 7u) + local_id;
-			float t1ru = ek_load_f32(values + (t3e4 << 2u));
-			loaded = t1ru;
-		}
-		bool t3ti = local_id + 64u < t13y;
-		float loaded_3j = 0.0f;
-		if (t3ti) {
-			bool t50c = row_spans == 0u;
-			uint32_t t42d = first / (t50c ? 1u : row_spans);
-			uint32_t t2av = t50c ? 0u : t42d;
-			uint32_t t341 = ((batch * values_batch_stride + t2av * values_row_stride) >> 2u) + ((first - t2av * row_spans) << 7u) + local_id;
-			float t1ex = ek_load_f32(values + ((t341 << 2u) + 256u));
-			loaded_3j = t1ex;
-		}
-		if (t3j3) {
-			ek_store_f32(staged + (local_id << 2u), loaded);
-		}
-		if (t3ti) {
-			ek_store_f32(staged + (local_id << 2u) + 256u, loaded_3j);
-		}
-	}
-	/* barrier */
-	for (uint32_t unit = 0u; unit < spans; unit += 1u) {
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t i = local_id; i < 9u; i += 64u) {
-				ek_store_u32(blocks + (i << 2u), 0u);
-			}
-		}
-		/* barrier */
-		uint32_t t6vz = unit << 9u;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t i_2v = local_id; i_2v < 64u; i_2v += 64u) {
-				uint32_t t3w2 = i_2v << 2u;
-				float sums = 0.0f;
-				float sums_56 = 0.0f;
-				float sums_1i = 0.0f;
-				float sums_5o = 0.0f;
-				for (uint32_t done = 0u; done < 128u; done += 16u) {
-					uint32_t t56m = params + (((done << 8u) + t3w2) << 2u);
-					float entries = ek_load_f32(all_params + t56m);
-					float entries_6b = ek_load_f32(all_params + t56m + 4u);
-					float entries_0y = ek_load_f32(all_params + t56m + 8u);
-					float entries_60 = ek_load_f32(all_params + t56m + 12u);
-					float entries_46 = ek_load_f32(all_params + (t56m + 1024u));
-					float entries_48 = ek_load_f32(all_params + (t56m + 1024u) + 4u);
-					float entries_9e = ek_load_f32(all_params + (t56m + 1024u) + 8u);
-					float entries_9c = ek_load_f32(all_params + (t56m + 1024u) + 12u);
-					float entries_4h = ek_load_f32(all_params + (t56m + 2048u));
-					float entries_4x = ek_load_f32(all_params + (t56m + 2048u) + 4u);
-					float entries_76 = ek_load_f32(all_params + (t56m + 2048u) + 8u);
-					float entries_9v = ek_load_f32(all_params + (t56m + 2048u) + 12u);
-					float entries_7w = ek_load_f32(all_params + (t56m + 3072u));
-					float entries_2r = ek_load_f32(all_params + (t56m + 3072u) + 4u);
-					float entries_4m = ek_load_f32(all_params + (t56m + 3072u) + 8u);
-					float entries_0t = ek_load_f32(all_params + (t56m + 3072u) + 12u);
-					float entries_72 = ek_load_f32(all_params + (t56m + 4096u));
-					float entries_9m = ek_load_f32(all_params + (t56m + 4096u) + 4u);
-					float entries_88 = ek_load_f32(all_params + (t56m + 4096u) + 8u);
-					float entries_3i = ek_load_f32(all_params + (t56m + 4096u) + 12u);
-					float entries_5s = ek_load_f32(all_params + (t56m + 5120u));
-					float entries_0v = ek_load_f32(all_params + (t56m + 5120u) + 4u);
-					float entries_2b = ek_load_f32(all_params + (t56m + 5120u) + 8u);
-					float entries_45 = ek_load_f32(all_params + (t56m + 5120u) + 12u);
-					float entries_3g = ek_load_f32(all_params + (t56m + 6144u));
-					float entries_3t = ek_load_f32(all_params + (t56m + 6144u) + 4u);
-					float entries_6g = ek_load_f32(all_params + (t56m + 6144u) + 8u);
-					float entries_6v = ek_load_f32(all_params + (t56m + 6144u) + 12u);
-					float entries_71 = ek_load_f32(all_params + (t56m + 7168u));
-					float entries_5d = ek_load_f32(all_params + (t56m + 7168u) + 4u);
-					float entries_5i = ek_load_f32(all_params + (t56m + 7168u) + 8u);
-					float entries_5p = ek_load_f32(all_params + (t56m + 7168u) + 12u);
-					float entries_26 = ek_load_f32(all_params + (t56m + 8192u));
-					float entries_51 = ek_load_f32(all_params + (t56m + 8192u) + 4u);
-					float entries_6n = ek_load_f32(all_params + (t56m + 8192u) + 8u);
-					float entries_87 = ek_load_f32(all_params + (t56m + 8192u) + 12u);
-					float entries_3z = ek_load_f32(all_params + (t56m + 9216u));
-					float entries_8k = ek_load_f32(all_params + (t56m + 9216u) + 4u);
-					float entries_98 = ek_load_f32(all_params + (t56m + 9216u) + 8u);
-					float entries_2z = ek_load_f32(all_params + (t56m + 9216u) + 12u);
-					float entries_4n = ek_load_f32(all_params + (t56m + 10240u));
-					float entries_85 = ek_load_f32(all_params + (t56m + 10240u) + 4u);
-					float entries_6m = ek_load_f32(all_params + (t56m + 10240u) + 8u);
-					float entries_0s = ek_load_f32(all_params + (t56m + 10240u) + 12u);
-					float entries_1u = ek_load_f32(all_params + (t56m + 11264u));
-					float entries_2n = ek_load_f32(all_params + (t56m + 11264u) + 4u);
-					float entries_2c = ek_load_f32(all_params + (t56m + 11264u) + 8u);
-					float entries_99 = ek_load_f32(all_params + (t56m + 11264u) + 12u);
-					float entries_11 = ek_load_f32(all_params + (t56m + 12288u));
-					float entries_7k = ek_load_f32(all_params + (t56m + 12288u) + 4u);
-					float entries_3s = ek_load_f32(all_params + (t56m + 12288u) + 8u);
-					float entries_5v = ek_load_f32(all_params + (t56m + 12288u) + 12u);
-					float entries_7j = ek_load_f32(all_params + (t56m + 13312u));
-					float entries_9t = ek_load_f32(all_params + (t56m + 13312u) + 4u);
-					float entries_20 = ek_load_f32(all_params + (t56m + 13312u) + 8u);
-					float entries_2xr = ek_load_f32(all_params + (t56m + 13312u) + 12u);
-					float entries_79 = ek_load_f32(all_params + (t56m + 14336u));
-					float entries_3o = ek_load_f32(all_params + (t56m + 14336u) + 4u);
-					float entries_4v = ek_load_f32(all_params + (t56m + 14336u) + 8u);
-					float entries_2k = ek_load_f32(all_params + (t56m + 14336u) + 12u);
-					float entries_9u = ek_load_f32(all_params + (t56m + 15360u));
-					float entries_3e = ek_load_f32(all_params + (t56m + 15360u) + 4u);
-					float entries_3j = ek_load_f32(all_params + (t56m + 15360u) + 8u);
-					float entries_7p = ek_load_f32(all_params + (t56m + 15360u) + 12u);
-					uint32_t t14k = t6vz + (done << 2u);
-					float t97h = ek_load_f32(staged + t14k);
-					float t1di = ek_load_f32(staged + t14k + 4u);
-					float t4gg = ek_load_f32(staged + t14k + 8u);
-					float sums_7m = sums + t97h * entries + t1di * entries_46 + t4gg * entries_4h;
-					float sums_6z = sums_56 + t97h * entries_6b + t1di * entries_48 + t4gg * entries_4x;
-					float sums_46 = sums_1i + t97h * entries_0y + t1di * entries_9e + t4gg * entries_76;
-					float sums_8v = sums_5o + t97h * entries_60 + t1di * entries_9c + t4gg * entries_9v;
-					float t981 = ek_load_f32(staged + t14k + 12u);
-					float t3nc = ek_load_f32(staged + t14k + 16u);
-					float t43s = ek_load_f32(staged + t14k + 20u);
-					float sums_0e = sums_7m + t981 * entries_7w + t3nc * entries_72 + t43s * entries_5s;
-					float sums_4l = sums_6z + t981 * entries_2r + t3nc * entries_9m + t43s * entries_0v;
-					float sums_9w = sums_46 + t981 * entries_4m + t3nc * entries_88 + t43s * entries_2b;
-					float sums_54 = sums_8v + t981 * entries_0t + t3nc * entries_3i + t43s * entries_45;
-					float t172 = ek_load_f32(staged + t14k + 24u);
-					float t3g4 = ek_load_f32(staged + t14k + 28u);
-					float t3lm = ek_load_f32(staged + t14k + 32u);
-					float sums_33 = sums_0e + t172 * entries_3g + t3g4 * entries_71 + t3lm * entries_26;
-					float sums_3z = sums_4l + t172 * entries_3t + t3g4 * entries_5d + t3lm * entries_51;
-					float sums_8i = sums_9w + t172 * entries_6g + t3g4 * entries_5i + t3lm * entries_6n;
-					float sums_9b = sums_54 + t172 * entries_6v + t3g4 * entries_5p + t3lm * entries_87;
-					float t5hb = ek_load_f32(staged + t14k + 36u);
-					float t228 = ek_load_f32(staged + t14k + 40u);
-					float t3od = ek_load_f32(staged + t14k + 44u);
-					float sums_1a = sums_33 + t5hb * entries_3z + t228 * entries_4n + t3od * entries_1u;
-					float sums_7r = sums_3z + t5hb * entries_8k + t228 * entries_85 + t3od * entries_2n;
-					float sums_4k = sums_8i + t5hb * entries_98 + t228 * entries_6m + t3od * entries_2c;
-					float sums_7n = sums_9b + t5hb * entries_2z + t228 * entries_0s + t3od * entries_99;
-					float t8h0 = ek_load_f32(staged + t14k + 48u);
-					float t1h3 = ek_load_f32(staged + t14k + 52u);
-					float t0w2 = ek_load_f32(staged + t14k + 56u);
-					float sums_8a = sums_1a + t8h0 * entries_11 + t1h3 * entries_7j + t0w2 * entries_79;
-					float sums_5h = sums_7r + t8h0 * entries_7k + t1h3 * entries_9t + t0w2 * entries_3o;
-					float sums_3p = sums_4k + t8h0 * entries_3s + t1h3 * entries_20 + t0w2 * entries_4v;
-					float sums_5g = sums_7n + t8h0 * entries_5v + t1h3 * entries_2xr + t0w2 * entries_2k;
-					float t30o = ek_load_f32(staged + t14k + 60u);
-					sums = sums_8a + t30o * entries_9u;
-					sums_56 = sums_5h + t30o * entries_3e;
-					sums_1i = sums_3p + t30o * entries_3j;
-					sums_5o = sums_5g + t30o * entries_7p;
-				}
-				uint32_t t11u = ((sums > 0.0f) ? 1u : 0u) | (((sums_56 > 0.0f) ? 1u : 0u) << 1u);
-				uint32_t t91g = t11u | (((sums_1i > 0.0f) ? 1u : 0u) << 2u);
-				ek_store_u32(nibbles + t3w2, t91g | (((sums_5o > 0.0f) ? 1u : 0u) << 3u));
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t byte = local_id; byte < 32u; byte += 64u) {
-				uint32_t t3s7 = byte << 3u;
-				uint32_t t3v1 = ek_load_u32(nibbles + t3s7);
-				uint32_t t141 = ek_load_u32(nibbles + t3s7 + 4u);
-				ek_store_u8(blocks + byte, (t3v1 | (t141 << 4u)) & 0xffu);
-			}
-			if (local_id == 63u) {
-				float sum = 0.0f;
-				for (uint32_t i_6e = 0u; i_6e < 128u; i_6e += 1u) {
-					float t3fl = ek_load_f32(staged + (t6vz + (i_6e << 2u)));
-					sum = sum + t3fl * t3fl;
-				}
-				uint32_t bits = ek_bits(sqrtf(sum));
-				uint32_t t3sd = bits >> 16u;
-				uint32_t rounded = (bits + (t3sd & 1u) + 32767u) >> 16u;
-				uint32_t t8ja = t3sd | 0x40u;
-				ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t8ja : rounded);
-			}
-		}
-		/* barrier */
+	uint32_t unit = 0u;
+	while (unit < spans) {
 		uint32_t span = first + unit;
-		bool t4by = row_spans == 0u;
-		uint32_t t337 = span / (t4by ? 1u : row_spans);
-		uint32_t entry = t4by ? 0u : t337;
-		bool t585 = index_bytes != 0u;
-		uint32_t within = (span - entry * row_spans) * 34u;
-		uint32_t t9ak = batch * batch_stride;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			uint32_t row = entry;
-			uint32_t upper = 0u;
-			if (t585) {
-				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_4k = ek_load_u32(indices + index);
-				uint32_t upper_6b;
-				if (index_bytes == 8u) {
-					uint32_t t6m6 = ek_load_u32(indices + index + 4u);
-					upper_6b = t6m6;
-				} else {
-					upper_6b = row_4k >> 31u;
-				}
-				row = row_4k;
-				upper = upper_6b;
+		bool t495 = row_spans == 0u;
+		uint32_t t1wl = t495 ? 1u : row_spans;
+		uint32_t t5ek = span / t1wl;
+		uint32_t entry = t495 ? 0u : t5ek;
+		uint32_t row = entry;
+		uint32_t upper = 0u;
+		if (index_bytes != 0u) {
+			uint32_t index = batch * index_batch_stride + entry * index_bytes;
+			uint32_t row_34 = ek_load_u32(indices + index);
+			uint32_t upper_2v;
+			if (index_bytes == 8u) {
+				uint32_t t132 = ek_load_u32(indices + index + 4u);
+				upper_2v = t132;
+			} else {
+				upper_2v = row_34 >> 31u;
 			}
-			uint32_t row_8b = row - first_row;
-			uint32_t offset = t9ak + row_8b * row_stride + within;
-			if ((upper == 0u) && (row_8b < n_rows)) {
-				for (uint32_t i_7e = local_id; i_7e < 17u; i_7e += 64u) {
-					uint32_t t1am = i_7e << 1u;
-					uint32_t t9pm = ek_load_u16(blocks + t1am);
-					ek_store_u16(rows + (offset + t1am), t9pm);
+			row = row_34;
+			upper = upper_2v;
+		}
+		uint32_t row_5o = row - first_row;
+		uint32_t t3rm = span - entry * row_spans;
+		bool exists = (upper == 0u) && (row_5o < n_rows);
+		uint32_t offset = batch * batch_stride + row_5o * row_stride + t3rm * 34u;
+		uint32_t span_96 = first + (unit & 0x1ffffffu);
+		uint32_t t0q1 = span_96 / t1wl;
+		uint32_t t12u = t495 ? 0u : t0q1;
+		uint32_t value_index = ((batch * values_batch_stride + t12u * values_row_stride) >> 2u) + ((span_96 - t12u * row_spans) << 7u);
+		uint32_t t7c3 = spans - unit;
+		uint32_t t2vr = row_spans - t3rm;
+		uint32_t spans_72 = (t7c3 < t2vr) ? t7c3 : t2vr;
+		for (uint32_t i = 0u; i < (exists ? spans_72 : 0u); i += 1u) {
+			uint32_t t365 = (value_index + (i << 7u)) << 2u;
+			uint32_t offset_8q = offset + i * 34u;
+			ek_store_u32(blocks, 0u);
+			ek_store_u32(blocks + 4u, 0u);
+			ek_store_u32(blocks + 8u, 0u);
+			ek_store_u32(blocks + 12u, 0u);
+			ek_store_u32(blocks + 16u, 0u);
+			ek_store_u32(blocks + 20u, 0u);
+			ek_store_u32(blocks + 24u, 0u);
+			ek_store_u32(blocks + 28u, 0u);
+			ek_store_u32(blocks + 32u, 0u);
+			for (uint32_t j = 0u; j < 256u; j += 4u) {
+				float sums = 0.0f;
+				float sums_6l = 0.0f;
+				float sums_2k = 0.0f;
+				float sums_76 = 0.0f;
+				for (uint32_t done = 0u; done < 128u; done += 16u) {
+					uint32_t t82o = params + (((done << 8u) + j) << 2u);
+					float entries = ek_load_f32(all_params + t82o);
+					float entries_6a = ek_load_f32(all_params + t82o + 4u);
+					float entries_1d = ek_load_f32(all_params + t82o + 8u);
+					float entries_99 = ek_load_f32(all_params + t82o + 12u);
+					float entries_4f = ek_load_f32(all_params + (t82o + 1024u));
+					float entries_3a = ek_load_f32(all_params + (t82o + 1024u) + 4u);
+					float entries_8s = ek_load_f32(all_params + (t82o + 1024u) + 8u);
+					float entries_6e = ek_load_f32(all_params + (t82o + 1024u) + 12u);
+					float entries_2w = ek_load_f32(all_params + (t82o + 2048u));
+					float entries_96 = ek_load_f32(all_params + (t82o + 2048u) + 4u);
+					float entries_5v = ek_load_f32(all_params + (t82o + 2048u) + 8u);
+					float entries_98 = ek_load_f32(all_params + (t82o + 2048u) + 12u);
+					float entries_1b = ek_load_f32(all_params + (t82o + 3072u));
+					float entries_3q = ek_load_f32(all_params + (t82o + 3072u) + 4u);
+					float entries_4m = ek_load_f32(all_params + (t82o + 3072u) + 8u);
+					float entries_10 = ek_load_f32(all_params + (t82o + 3072u) + 12u);
+					float entries_29 = ek_load_f32(all_params + (t82o + 4096u));
+					float entries_5e = ek_load_f32(all_params + (t82o + 4096u) + 4u);
+					float entries_4t = ek_load_f32(all_params + (t82o + 4096u) + 8u);
+					float entries_5i = ek_load_f32(all_params + (t82o + 4096u) + 12u);
+					float entries_08 = ek_load_f32(all_params + (t82o + 5120u));
+					float entries_0n = ek_load_f32(all_params + (t82o + 5120u) + 4u);
+					float entries_3d = ek_load_f32(all_params + (t82o + 5120u) + 8u);
+					float entries_61 = ek_load_f32(all_params + (t82o + 5120u) + 12u);
+					float entries_31 = ek_load_f32(all_params + (t82o + 6144u));
+					float entries_81 = ek_load_f32(all_params + (t82o + 6144u) + 4u);
+					float entries_50 = ek_load_f32(all_params + (t82o + 6144u) + 8u);
+					float entries_62 = ek_load_f32(all_params + (t82o + 6144u) + 12u);
+					float entries_05 = ek_load_f32(all_params + (t82o + 7168u));
+					float entries_00 = ek_load_f32(all_params + (t82o + 7168u) + 4u);
+					float entries_1u = ek_load_f32(all_params + (t82o + 7168u) + 8u);
+					float entries_6q = ek_load_f32(all_params + (t82o + 7168u) + 12u);
+					float entries_3m = ek_load_f32(all_params + (t82o + 8192u));
+					float entries_9v = ek_load_f32(all_params + (t82o + 8192u) + 4u);
+					float entries_9h = ek_load_f32(all_params + (t82o + 8192u) + 8u);
+					float entries_4p = ek_load_f32(all_params + (t82o + 8192u) + 12u);
+					float entries_6t = ek_load_f32(all_params + (t82o + 9216u));
+					float entries_3t = ek_load_f32(all_params + (t82o + 9216u) + 4u);
+					float entries_6p = ek_load_f32(all_params + (t82o + 9216u) + 8u);
+					float entries_8fl = ek_load_f32(all_params + (t82o + 9216u) + 12u);
+					float entries_9f = ek_load_f32(all_params + (t82o + 10240u));
+					float entries_3i = ek_load_f32(all_params + (t82o + 10240u) + 4u);
+					float entries_8g = ek_load_f32(all_params + (t82o + 10240u) + 8u);
+					float entries_60 = ek_load_f32(all_params + (t82o + 10240u) + 12u);
+					float entries_40 = ek_load_f32(all_params + (t82o + 11264u));
+					float entries_33 = ek_load_f32(all_params + (t82o + 11264u) + 4u);
+					float entries_7y = ek_load_f32(all_params + (t82o + 11264u) + 8u);
+					float entries_30 = ek_load_f32(all_params + (t82o + 11264u) + 12u);
+					float entries_37 = ek_load_f32(all_params + (t82o + 12288u));
+					float entries_4o = ek_load_f32(all_params + (t82o + 12288u) + 4u);
+					float entries_49 = ek_load_f32(all_params + (t82o + 12288u) + 8u);
+					float entries_47 = ek_load_f32(all_params + (t82o + 12288u) + 12u);
+					float entries_1q = ek_load_f32(all_params + (t82o + 13312u));
+					float entries_9b = ek_load_f32(all_params + (t82o + 13312u) + 4u);
+					float entries_3c = ek_load_f32(all_params + (t82o + 13312u) + 8u);
+					float entries_4e = ek_load_f32(all_params + (t82o + 13312u) + 12u);
+					float entries_97 = ek_load_f32(all_params + (t82o + 14336u));
+					float entries_5h = ek_load_f32(all_params + (t82o + 14336u) + 4u);
+					float entries_4w = ek_load_f32(all_params + (t82o + 14336u) + 8u);
+					float entries_0s = ek_load_f32(all_params + (t82o + 14336u) + 12u);
+					float entries_7k = ek_load_f32(all_params + (t82o + 15360u));
+					float entries_8l = ek_load_f32(all_params + (t82o + 15360u) + 4u);
+					float entries_3v = ek_load_f32(all_params + (t82o + 15360u) + 8u);
+					float entries_6s = ek_load_f32(all_params + (t82o + 15360u) + 12u);
+					uint32_t t1lq = t365 + (done << 2u);
+					float t8fc = ek_load_f32(values + t1lq);
+					float t6c5 = ek_load_f32(values + t1lq + 4u);
+					float t0i1 = ek_load_f32(values + t1lq + 8u);
+					float sums_4y = sums + t8fc * entries + t6c5 * entries_4f + t0i1 * entries_2w;
+					float sums_69 = sums_6l + t8fc * entries_6a + t6c5 * entries_3a + t0i1 * entries_96;
+					float sums_04 = sums_2k + t8fc * entries_1d + t6c5 * entries_8s + t0i1 * entries_5v;
+					float sums_10 = sums_76 + t8fc * entries_99 + t6c5 * entries_6e + t0i1 * entries_98;
+					float t963 = ek_load_f32(values + t1lq + 12u);
+					float t2x2 = ek_load_f32(values + t1lq + 16u);
+					float t21l = ek_load_f32(values + t1lq + 20u);
+					float sums_5v = sums_4y + t963 * entries_1b + t2x2 * entries_29 + t21l * entries_08;
+					float sums_4k = sums_69 + t963 * entries_3q + t2x2 * entries_5e + t21l * entries_0n;
+					float sums_9e = sums_04 + t963 * entries_4m + t2x2 * entries_4t + t21l * entries_3d;
+					float sums_3w = sums_10 + t963 * entries_10 + t2x2 * entries_5i + t21l * entries_61;
+					float t7lp = ek_load_f32(values + t1lq + 24u);
+					float t8mp = ek_load_f32(values + t1lq + 28u);
+					float t05s = ek_load_f32(values + t1lq + 32u);
+					float sums_85 = sums_5v + t7lp * entries_31 + t8mp * entries_05 + t05s * entries_3m;
+					float sums_2c = sums_4k + t7lp * entries_81 + t8mp * entries_00 + t05s * entries_9v;
+					float sums_3y = sums_9e + t7lp * entries_50 + t8mp * entries_1u + t05s * entries_9h;
+					float sums_3l = sums_3w + t7lp * entries_62 + t8mp * entries_6q + t05s * entries_4p;
+					float t2zv = ek_load_f32(values + t1lq + 36u);
+					float t1p3 = ek_load_f32(values + t1lq + 40u);
+					float t6qs = ek_load_f32(values + t1lq + 44u);
+					float sums_9h = sums_85 + t2zv * entries_6t + t1p3 * entries_9f + t6qs * entries_40;
+					float sums_4u = sums_2c + t2zv * entries_3t + t1p3 * entries_3i + t6qs * entries_33;
+					float sums_1a = sums_3y + t2zv * entries_6p + t1p3 * entries_8g + t6qs * entries_7y;
+					float sums_14 = sums_3l + t2zv * entries_8fl + t1p3 * entries_60 + t6qs * entries_30;
+					float t90q = ek_load_f32(values + t1lq + 48u);
+					float t5o3 = ek_load_f32(values + t1lq + 52u);
+					float t4kc = ek_load_f32(values + t1lq + 56u);
+					float sums_6o = sums_9h + t90q * entries_37 + t5o3 * entries_1q + t4kc * entries_97;
+					float sums_1x = sums_4u + t90q * entries_4o + t5o3 * entries_9b + t4kc * entries_5h;
+					float sums_7d = sums_1a + t90q * entries_49 + t5o3 * entries_3c + t4kc * entries_4w;
+					float sums_33 = sums_14 + t90q * entries_47 + t5o3 * entries_4e + t4kc * entries_0s;
+					float t8xa = ek_load_f32(values + t1lq + 60u);
+					sums = sums_6o + t8xa * entries_7k;
+					sums_6l = sums_1x + t8xa * entries_8l;
+					sums_2k = sums_7d + t8xa * entries_3v;
+					sums_76 = sums_33 + t8xa * entries_6s;
 				}
+				uint32_t t56q = ((sums > 0.0f) ? 1u : 0u) | (((sums_6l > 0.0f) ? 1u : 0u) << 1u);
+				uint32_t t7gr = t56q | (((sums_2k > 0.0f) ? 1u : 0u) << 2u);
+				uint32_t bits = t7gr | (((sums_76 > 0.0f) ? 1u : 0u) << 3u);
+				uint32_t first_34 = j >> 3u;
+				uint32_t shift = j & 7u;
+				uint32_t t1i1 = ek_load_u8(blocks + first_34);
+				uint32_t t90b = ((t1i1 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+				ek_store_u8(blocks + first_34, t90b);
+				uint32_t done_8o = 8u - shift;
+				if (done_8o < 4u) {
+					uint32_t t9m3 = ek_load_u8(blocks + first_34 + 1u);
+					ek_store_u8(blocks + first_34 + 1u, (t9m3 & ((15u >> done_8o) ^ 0xffffffffu)) | (bits >> done_8o));
+				}
+			}
+			float sum = 0.0f;
+			for (uint32_t i_4a = 0u; i_4a < 128u; i_4a += 1u) {
+				float t1qa = ek_load_f32(values + (t365 + (i_4a << 2u)));
+				sum = sum + t1qa * t1qa;
+			}
+			uint32_t bits_3l = ek_bits(sqrtf(sum));
+			uint32_t t34s = bits_3l >> 16u;
+			uint32_t rounded = (bits_3l + (t34s & 1u) + 32767u) >> 16u;
+			uint32_t t5vg = t34s | 0x40u;
+			ek_store_u16(blocks + 32u, ((bits_3l & 0x7fffffffu) > 0x7f800000u) ? t5vg : rounded);
+			for (uint32_t i_68 = 0u; i_68 < 17u; i_68 += 1u) {
+				uint32_t t63v = i_68 << 1u;
+				uint32_t t1bd = ek_load_u16(blocks + t63v);
+				ek_store_u16(rows + (offset_8q + t63v), t1bd);
 			}
 		}
-		/* barrier */
+		unit += spans_72;
 	}
 }
 
@@ -293,6 +268,6 @@ void set_rows_qjl1_256_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_set_rows_qjl1_256_encode_rows(buffers[0], buffers[1], buffers[2], buffers[3],
 			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[11], scalars[10],
-			scalars[9], scalars[12], scalars[3], scalars[8], scalars[5], scalars[4], scalars[6], scalars[2],
-			scalars[7], scalars[13], scalars[1], scalars[0]);
+			scalars[9], scalars[12], scalars[3], scalars[8], scalars[6], scalars[7], scalars[13],
+			scalars[0], scalars[2], scalars[1], scalars[5], scalars[4]);
 }

@@ -600,10 +600,10 @@ static void ek_set_rows_tbq3_0_encode_rows(unsigned char *restrict rows,
 				}
 			}
 			if (exists_2o) {
-				for (uint32_t i_7q = 0u; i_7q < 7u; i_7q += 1u) {
-					uint32_t t7vl = i_7q << 1u;
-					uint32_t t8b5 = ek_load_u16(blocks[local_id] + t7vl);
-					ek_store_u16(rows + (offset_4b + t7vl), t8b5);
+				for (uint32_t i_7r = 0u; i_7r < 7u; i_7r += 1u) {
+					uint32_t t9yw = i_7r << 1u;
+					uint32_t t0v1 = ek_load_u16(blocks[local_id] + t9yw);
+					ek_store_u16(rows + (offset_4b + t9yw), t0v1);
 				}
 			}
 			exists_3s = exists_2o;

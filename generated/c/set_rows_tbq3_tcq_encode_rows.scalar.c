@@ -57,12 +57,32 @@ static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis
 static void ek_set_rows_tbq3_tcq_encode_rows(unsigned char *restrict rows,
 	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
 	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t tile_spans, uint32_t batch_spans,
-	uint32_t n_batch, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t first_row,
-	uint32_t row_stride, uint32_t n_rows) {
-	_Alignas(16) unsigned char staged[512u];
+	uint32_t n_batch, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
+	uint32_t first_row, uint32_t n_rows, uint32_t batch_stride, uint32_t row_stride,
+	uint32_t values_batch_stride, uint32_t values_row_stride) {
 	_Alignas(16) unsigned char blocks[52u];
 	_Alignas(16) unsigned char search[6148u];
+	static const float rotation128_signs_before_table[128u] = {-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+		1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
+		1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+		-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+		-1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
+		1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+		-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
+	const unsigned char *const rotation128_signs_before = (const unsigned char *)rotation128_signs_before_table;
+	static const float rotation128_signs_after_table[128u] = {1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+		-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+		1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
+		1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+		1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
+		-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
+		-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+		-1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
+		-1.0f};
+	const unsigned char *const rotation128_signs_after = (const unsigned char *)rotation128_signs_after_table;
 	static const float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
 		-0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
 		-0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
@@ -138,41 +158,6 @@ static void ek_set_rows_tbq3_tcq_encode_rows(unsigned char *restrict rows,
 		0.024463262f, 0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f,
 		-0.037574016f, 0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 	const unsigned char *const tbq3_tcq_levels = (const unsigned char *)tbq3_tcq_levels_table;
-	static const float rotation128_signs_before_table[128u] = {-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-		1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
-		1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-		-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-		-1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-		1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-		-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
-	const unsigned char *const rotation128_signs_before = (const unsigned char *)rotation128_signs_before_table;
-	static const float rotation128_signs_after_table[128u] = {1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-		-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-		1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
-		1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-		1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
-		-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
-		-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-		-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-		-1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
-		-1.0f};
-	const unsigned char *const rotation128_signs_after = (const unsigned char *)rotation128_signs_after_table;
-	uint32_t t1cx[64u];
-	float levels[64u];
-	float levels_5f[64u];
-	float levels_0y[64u];
-	float levels_87[64u];
-	float levels_7a[64u];
-	float levels_4p[64u];
-	float levels_9m[64u];
-	float levels_9u[64u];
-	float norm[64u];
-	uint32_t t0el[64u];
-	uint32_t t8uv[64u];
-	uint32_t t6pg[64u];
-	bool t2g9[64u];
 
 	uint32_t group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;
@@ -182,600 +167,231 @@ static void ek_set_rows_tbq3_tcq_encode_rows(unsigned char *restrict rows,
 	uint32_t t6bc = batch_spans - first;
 	uint32_t t5y4 = (tile_spans < t6bc) ? tile_spans : t6bc;
 	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
-	uint32_t t13y = spans << 7u;
-	for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-		bool t3j3 = local_id < t13y;
-		float loaded = 0.0f;
-		if (t3j3) {
-			bool t9xp = row_spans == 0u;
-			uint32_t t3w7 = first / (t9xp ? 1u : row_spans);
-			uint32_t t27d = t9xp ? 0u : t3w7;
-			uint32_t t3e4 = ((batch * values_batch_stride + t27d * values_row_stride) >> 2u) + ((first - t27d * row_spans) << 7u) + local_id;
-			float t1ru = ek_load_f32(values + (t3e4 << 2u));
-			loaded = t1ru;
-		}
-		bool t3ti = local_id + 64u < t13y;
-		float loaded_3j = 0.0f;
-		if (t3ti) {
-			bool t50c = row_spans == 0u;
-			uint32_t t42d = first / (t50c ? 1u : row_spans);
-			uint32_t t2av = t50c ? 0u : t42d;
-			uint32_t t341 = ((batch * values_batch_stride + t2av * values_row_stride) >> 2u) + ((first - t2av * row_spans) << 7u) + local_id;
-			float t1ex = ek_load_f32(values + ((t341 << 2u) + 256u));
-			loaded_3j = t1ex;
-		}
-		if (t3j3) {
-			ek_store_f32(staged + (local_id << 2u), loaded);
-		}
-		if (t3ti) {
-			ek_store_f32(staged + (local_id << 2u) + 256u, loaded_3j);
-		}
-	}
-	/* barrier */
-	for (uint32_t unit = 0u; unit < spans; unit += 1u) {
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t i = local_id; i < 13u; i += 64u) {
-				ek_store_u32(blocks + (i << 2u), 0u);
-			}
-		}
-		/* barrier */
-		uint32_t t6vz = unit << 9u;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			t1cx[local_id] = local_id << 5u;
-			levels[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id]);
-			levels_5f[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 4u);
-			levels_0y[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 8u);
-			levels_87[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 12u);
-			levels_7a[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 16u);
-			levels_4p[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 20u);
-			levels_9m[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 24u);
-			levels_9u[local_id] = ek_load_f32(tbq3_tcq_levels + t1cx[local_id] + 28u);
-			float sum = 0.0f;
-			for (uint32_t i_3j = 0u; i_3j < 128u; i_3j += 1u) {
-				float t8up = ek_load_f32(staged + (t6vz + (i_3j << 2u)));
-				sum = sum + t8up * t8up;
-			}
-			norm[local_id] = sqrtf(sum);
-			float t8pk = 1.0f / norm[local_id];
-			float gain = (norm[local_id] > 1e-10f) ? t8pk : 0.0f;
-			for (uint32_t i_9x = local_id; i_9x < 128u; i_9x += 64u) {
-				uint32_t t0p2 = i_9x << 2u;
-				float t9ky = ek_load_f32(staged + (t6vz + t0p2));
-				float t59r = ek_load_f32(rotation128_signs_before + t0p2);
-				ek_store_f32(search + t0p2, t9ky * gain * t59r);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair = local_id; pair < 64u; pair += 64u) {
-				uint32_t t0w6 = pair << 3u;
-				float a = ek_load_f32(search + t0w6);
-				float b = ek_load_f32(search + t0w6 + 4u);
-				ek_store_f32(search + t0w6, a + b);
-				ek_store_f32(search + t0w6 + 4u, a - b);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_90 = local_id; pair_90 < 64u; pair_90 += 64u) {
-				uint32_t t5ia = ((pair_90 << 1u) - (pair_90 & 1u)) << 2u;
-				float a_7f = ek_load_f32(search + t5ia);
-				float b_3d = ek_load_f32(search + t5ia + 8u);
-				ek_store_f32(search + t5ia, a_7f + b_3d);
-				ek_store_f32(search + t5ia + 8u, a_7f - b_3d);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_0f = local_id; pair_0f < 64u; pair_0f += 64u) {
-				uint32_t t26u = ((pair_0f << 1u) - (pair_0f & 3u)) << 2u;
-				float a_19 = ek_load_f32(search + t26u);
-				float b_4d = ek_load_f32(search + t26u + 16u);
-				ek_store_f32(search + t26u, a_19 + b_4d);
-				ek_store_f32(search + t26u + 16u, a_19 - b_4d);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_6b = local_id; pair_6b < 64u; pair_6b += 64u) {
-				uint32_t t8hc = ((pair_6b << 1u) - (pair_6b & 7u)) << 2u;
-				float a_62 = ek_load_f32(search + t8hc);
-				float b_5n = ek_load_f32(search + t8hc + 32u);
-				ek_store_f32(search + t8hc, a_62 + b_5n);
-				ek_store_f32(search + t8hc + 32u, a_62 - b_5n);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_8r = local_id; pair_8r < 64u; pair_8r += 64u) {
-				uint32_t t05z = ((pair_8r << 1u) - (pair_8r & 0xfu)) << 2u;
-				float a_37 = ek_load_f32(search + t05z);
-				float b_7p = ek_load_f32(search + t05z + 64u);
-				ek_store_f32(search + t05z, a_37 + b_7p);
-				ek_store_f32(search + t05z + 64u, a_37 - b_7p);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_3d = local_id; pair_3d < 64u; pair_3d += 64u) {
-				uint32_t t1sh = ((pair_3d << 1u) - (pair_3d & 0x1fu)) << 2u;
-				float a_6t = ek_load_f32(search + t1sh);
-				float b_3a = ek_load_f32(search + t1sh + 128u);
-				ek_store_f32(search + t1sh, a_6t + b_3a);
-				ek_store_f32(search + t1sh + 128u, a_6t - b_3a);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t pair_58 = local_id; pair_58 < 64u; pair_58 += 64u) {
-				uint32_t t5yg = ((pair_58 << 1u) - (pair_58 & 0x3fu)) << 2u;
-				float a_5k = ek_load_f32(search + t5yg);
-				float b_09 = ek_load_f32(search + t5yg + 256u);
-				ek_store_f32(search + t5yg, a_5k + b_09);
-				ek_store_f32(search + t5yg + 256u, a_5k - b_09);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t i_7l = local_id; i_7l < 128u; i_7l += 64u) {
-				uint32_t t1l1 = i_7l << 2u;
-				float t9dw = ek_load_f32(search + t1l1);
-				float t5l5 = ek_load_f32(rotation128_signs_after + t1l1);
-				ek_store_f32(search + t1l1, t9dw * 0.088388346f * t5l5);
-			}
-			t0el[local_id] = local_id << 2u;
-			ek_store_f32(search + t0el[local_id] + 512u, 0.0f);
-		}
-		for (uint32_t word = 0u; word < 16u; word += 1u) {
-			/* barrier */
-			uint32_t t1jr = word << 5u;
-			uint32_t t9jm = word << 8u;
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t25g = ek_load_f32(search + t1jr);
-				float error = t25g - levels[local_id];
-				t8uv[local_id] = t1cx[local_id] & 0xe0u;
-				float t2em = ek_load_f32(search + t8uv[local_id] + 512u);
-				float costs = t2em + error * error;
-				float error_5r = t25g - levels_5f[local_id];
-				float t6wv = ek_load_f32(search + t8uv[local_id] + 516u);
-				float costs_57 = t6wv + error_5r * error_5r;
-				float error_1j = t25g - levels_0y[local_id];
-				float t8qs = ek_load_f32(search + t8uv[local_id] + 520u);
-				float costs_0e = t8qs + error_1j * error_1j;
-				float error_4e = t25g - levels_87[local_id];
-				float t3jz = ek_load_f32(search + t8uv[local_id] + 524u);
-				float costs_2i = t3jz + error_4e * error_4e;
-				float error_39 = t25g - levels_7a[local_id];
-				float t9g0 = ek_load_f32(search + t8uv[local_id] + 528u);
-				float costs_5x = t9g0 + error_39 * error_39;
-				float error_9b = t25g - levels_4p[local_id];
-				float t89b = ek_load_f32(search + t8uv[local_id] + 532u);
-				float costs_89 = t89b + error_9b * error_9b;
-				float error_17 = t25g - levels_9m[local_id];
-				float t05m = ek_load_f32(search + t8uv[local_id] + 536u);
-				float costs_0v = t05m + error_17 * error_17;
-				float error_2y = t25g - levels_9u[local_id];
-				float t3i8 = ek_load_f32(search + t8uv[local_id] + 540u);
-				float costs_6z = t3i8 + error_2y * error_2y;
-				float least = ek_min(ek_min(costs, costs_5x), ek_min(costs_0e, costs_0v));
-				float least_6m = ek_min(least, ek_min(ek_min(costs_57, costs_89), ek_min(costs_2i, costs_6z)));
-				ek_store_f32(search + t0el[local_id] + 768u, least_6m);
-				uint32_t choice = (costs_6z == least_6m) ? 7u : 0u;
-				uint32_t choice_7b = (costs_0v == least_6m) ? 6u : choice;
-				uint32_t choice_1g = (costs_89 == least_6m) ? 5u : choice_7b;
-				uint32_t choice_1n = (costs_5x == least_6m) ? 4u : choice_1g;
-				uint32_t choice_5k = (costs_2i == least_6m) ? 3u : choice_1n;
-				uint32_t choice_4c = (costs_0e == least_6m) ? 2u : choice_5k;
-				uint32_t choice_3j = (costs_57 == least_6m) ? 1u : choice_4c;
-				t6pg[local_id] = t9jm + t0el[local_id];
-				ek_store_u32(search + (t6pg[local_id] + 1024u), (costs == least_6m) ? 0u : choice_3j);
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t1p3 = ek_load_f32(search + t1jr + 4u);
-				float error_3c = t1p3 - levels[local_id];
-				float t67b = ek_load_f32(search + t8uv[local_id] + 768u);
-				float costs_08 = t67b + error_3c * error_3c;
-				float error_48 = t1p3 - levels_5f[local_id];
-				float t768 = ek_load_f32(search + t8uv[local_id] + 772u);
-				float costs_6e = t768 + error_48 * error_48;
-				float error_36 = t1p3 - levels_0y[local_id];
-				float t94k = ek_load_f32(search + t8uv[local_id] + 776u);
-				float costs_4t = t94k + error_36 * error_36;
-				float error_9k = t1p3 - levels_87[local_id];
-				float t7c2 = ek_load_f32(search + t8uv[local_id] + 780u);
-				float costs_0d = t7c2 + error_9k * error_9k;
-				float error_8r = t1p3 - levels_7a[local_id];
-				float t5uc = ek_load_f32(search + t8uv[local_id] + 784u);
-				float costs_78 = t5uc + error_8r * error_8r;
-				float error_4b = t1p3 - levels_4p[local_id];
-				float t48c = ek_load_f32(search + t8uv[local_id] + 788u);
-				float costs_77 = t48c + error_4b * error_4b;
-				float error_5s = t1p3 - levels_9m[local_id];
-				float t73s = ek_load_f32(search + t8uv[local_id] + 792u);
-				float costs_8i = t73s + error_5s * error_5s;
-				float error_2t = t1p3 - levels_9u[local_id];
-				float t1r9 = ek_load_f32(search + t8uv[local_id] + 796u);
-				float costs_9f = t1r9 + error_2t * error_2t;
-				float least_1e = ek_min(ek_min(costs_08, costs_78), ek_min(costs_4t, costs_8i));
-				float least_3n = ek_min(least_1e, ek_min(ek_min(costs_6e, costs_77), ek_min(costs_0d, costs_9f)));
-				ek_store_f32(search + t0el[local_id] + 512u, least_3n);
-				uint32_t choice_9h = (costs_9f == least_3n) ? 7u : 0u;
-				uint32_t choice_88 = (costs_8i == least_3n) ? 6u : choice_9h;
-				uint32_t choice_3d = (costs_77 == least_3n) ? 5u : choice_88;
-				uint32_t choice_78 = (costs_78 == least_3n) ? 4u : choice_3d;
-				uint32_t choice_6g = (costs_0d == least_3n) ? 3u : choice_78;
-				uint32_t choice_3h = (costs_4t == least_3n) ? 2u : choice_6g;
-				uint32_t choice_6q = (costs_6e == least_3n) ? 1u : choice_3h;
-				uint32_t t34m = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t34m | (((costs_08 == least_3n) ? 0u : choice_6q) << 4u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t0um = ek_load_f32(search + t1jr + 8u);
-				float error_5k = t0um - levels[local_id];
-				float t9ou = ek_load_f32(search + t8uv[local_id] + 512u);
-				float costs_5h = t9ou + error_5k * error_5k;
-				float error_1o = t0um - levels_5f[local_id];
-				float t7rw = ek_load_f32(search + t8uv[local_id] + 516u);
-				float costs_1f = t7rw + error_1o * error_1o;
-				float error_68 = t0um - levels_0y[local_id];
-				float t3sm = ek_load_f32(search + t8uv[local_id] + 520u);
-				float costs_43 = t3sm + error_68 * error_68;
-				float error_2a = t0um - levels_87[local_id];
-				float t1r0 = ek_load_f32(search + t8uv[local_id] + 524u);
-				float costs_39 = t1r0 + error_2a * error_2a;
-				float error_0c = t0um - levels_7a[local_id];
-				float t7tr = ek_load_f32(search + t8uv[local_id] + 528u);
-				float costs_4n = t7tr + error_0c * error_0c;
-				float error_56 = t0um - levels_4p[local_id];
-				float t9xn = ek_load_f32(search + t8uv[local_id] + 532u);
-				float costs_14 = t9xn + error_56 * error_56;
-				float error_03 = t0um - levels_9m[local_id];
-				float t6r1 = ek_load_f32(search + t8uv[local_id] + 536u);
-				float costs_27 = t6r1 + error_03 * error_03;
-				float error_54 = t0um - levels_9u[local_id];
-				float t3ec = ek_load_f32(search + t8uv[local_id] + 540u);
-				float costs_61 = t3ec + error_54 * error_54;
-				float least_10 = ek_min(ek_min(costs_5h, costs_4n), ek_min(costs_43, costs_27));
-				float least_8f = ek_min(least_10, ek_min(ek_min(costs_1f, costs_14), ek_min(costs_39, costs_61)));
-				ek_store_f32(search + t0el[local_id] + 768u, least_8f);
-				uint32_t choice_5c = (costs_61 == least_8f) ? 7u : 0u;
-				uint32_t choice_8u = (costs_27 == least_8f) ? 6u : choice_5c;
-				uint32_t choice_5f = (costs_14 == least_8f) ? 5u : choice_8u;
-				uint32_t choice_3w = (costs_4n == least_8f) ? 4u : choice_5f;
-				uint32_t choice_17 = (costs_39 == least_8f) ? 3u : choice_3w;
-				uint32_t choice_0k = (costs_43 == least_8f) ? 2u : choice_17;
-				uint32_t choice_6c = (costs_1f == least_8f) ? 1u : choice_0k;
-				uint32_t t3be = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t3be | (((costs_5h == least_8f) ? 0u : choice_6c) << 8u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t2zk = ek_load_f32(search + t1jr + 12u);
-				float error_1k = t2zk - levels[local_id];
-				float t0mv = ek_load_f32(search + t8uv[local_id] + 768u);
-				float costs_5v = t0mv + error_1k * error_1k;
-				float error_12 = t2zk - levels_5f[local_id];
-				float t44w = ek_load_f32(search + t8uv[local_id] + 772u);
-				float costs_4m = t44w + error_12 * error_12;
-				float error_19 = t2zk - levels_0y[local_id];
-				float t0ly = ek_load_f32(search + t8uv[local_id] + 776u);
-				float costs_75 = t0ly + error_19 * error_19;
-				float error_8w = t2zk - levels_87[local_id];
-				float t5m3 = ek_load_f32(search + t8uv[local_id] + 780u);
-				float costs_0i = t5m3 + error_8w * error_8w;
-				float error_2w = t2zk - levels_7a[local_id];
-				float t1ts = ek_load_f32(search + t8uv[local_id] + 784u);
-				float costs_8e = t1ts + error_2w * error_2w;
-				float error_3g = t2zk - levels_4p[local_id];
-				float t65h = ek_load_f32(search + t8uv[local_id] + 788u);
-				float costs_8b = t65h + error_3g * error_3g;
-				float error_1u = t2zk - levels_9m[local_id];
-				float t115 = ek_load_f32(search + t8uv[local_id] + 792u);
-				float costs_6c = t115 + error_1u * error_1u;
-				float error_4d = t2zk - levels_9u[local_id];
-				float t456 = ek_load_f32(search + t8uv[local_id] + 796u);
-				float costs_47 = t456 + error_4d * error_4d;
-				float least_3k = ek_min(ek_min(costs_5v, costs_8e), ek_min(costs_75, costs_6c));
-				float least_8l = ek_min(least_3k, ek_min(ek_min(costs_4m, costs_8b), ek_min(costs_0i, costs_47)));
-				ek_store_f32(search + t0el[local_id] + 512u, least_8l);
-				uint32_t choice_8n = (costs_47 == least_8l) ? 7u : 0u;
-				uint32_t choice_6v = (costs_6c == least_8l) ? 6u : choice_8n;
-				uint32_t choice_0u = (costs_8b == least_8l) ? 5u : choice_6v;
-				uint32_t choice_2u = (costs_8e == least_8l) ? 4u : choice_0u;
-				uint32_t choice_9c = (costs_0i == least_8l) ? 3u : choice_2u;
-				uint32_t choice_7i = (costs_75 == least_8l) ? 2u : choice_9c;
-				uint32_t choice_6f = (costs_4m == least_8l) ? 1u : choice_7i;
-				uint32_t t5dq = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t5dq | (((costs_5v == least_8l) ? 0u : choice_6f) << 12u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t4n0 = ek_load_f32(search + t1jr + 16u);
-				float error_80 = t4n0 - levels[local_id];
-				float t3ik = ek_load_f32(search + t8uv[local_id] + 512u);
-				float costs_8c = t3ik + error_80 * error_80;
-				float error_4f = t4n0 - levels_5f[local_id];
-				float t92p = ek_load_f32(search + t8uv[local_id] + 516u);
-				float costs_9w = t92p + error_4f * error_4f;
-				float error_2i = t4n0 - levels_0y[local_id];
-				float t0p6 = ek_load_f32(search + t8uv[local_id] + 520u);
-				float costs_3a = t0p6 + error_2i * error_2i;
-				float error_16 = t4n0 - levels_87[local_id];
-				float t984 = ek_load_f32(search + t8uv[local_id] + 524u);
-				float costs_0l = t984 + error_16 * error_16;
-				float error_7j = t4n0 - levels_7a[local_id];
-				float t6ro = ek_load_f32(search + t8uv[local_id] + 528u);
-				float costs_19 = t6ro + error_7j * error_7j;
-				float error_7v = t4n0 - levels_4p[local_id];
-				float t068 = ek_load_f32(search + t8uv[local_id] + 532u);
-				float costs_38 = t068 + error_7v * error_7v;
-				float error_5h = t4n0 - levels_9m[local_id];
-				float t7bs = ek_load_f32(search + t8uv[local_id] + 536u);
-				float costs_07 = t7bs + error_5h * error_5h;
-				float error_5i = t4n0 - levels_9u[local_id];
-				float t31c = ek_load_f32(search + t8uv[local_id] + 540u);
-				float costs_8o = t31c + error_5i * error_5i;
-				float least_25 = ek_min(ek_min(costs_8c, costs_19), ek_min(costs_3a, costs_07));
-				float least_86 = ek_min(least_25, ek_min(ek_min(costs_9w, costs_38), ek_min(costs_0l, costs_8o)));
-				ek_store_f32(search + t0el[local_id] + 768u, least_86);
-				uint32_t choice_8a = (costs_8o == least_86) ? 7u : 0u;
-				uint32_t choice_4g = (costs_07 == least_86) ? 6u : choice_8a;
-				uint32_t choice_74 = (costs_38 == least_86) ? 5u : choice_4g;
-				uint32_t choice_6y = (costs_19 == least_86) ? 4u : choice_74;
-				uint32_t choice_08 = (costs_0l == least_86) ? 3u : choice_6y;
-				uint32_t choice_2r = (costs_3a == least_86) ? 2u : choice_08;
-				uint32_t choice_2s = (costs_9w == least_86) ? 1u : choice_2r;
-				uint32_t t48d = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t48d | (((costs_8c == least_86) ? 0u : choice_2s) << 16u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t2lr = ek_load_f32(search + t1jr + 20u);
-				float error_90 = t2lr - levels[local_id];
-				float t3ae = ek_load_f32(search + t8uv[local_id] + 768u);
-				float costs_6f = t3ae + error_90 * error_90;
-				float error_96 = t2lr - levels_5f[local_id];
-				float t6mn = ek_load_f32(search + t8uv[local_id] + 772u);
-				float costs_8l = t6mn + error_96 * error_96;
-				float error_3e = t2lr - levels_0y[local_id];
-				float t4wv = ek_load_f32(search + t8uv[local_id] + 776u);
-				float costs_83 = t4wv + error_3e * error_3e;
-				float error_2x = t2lr - levels_87[local_id];
-				float t8g4 = ek_load_f32(search + t8uv[local_id] + 780u);
-				float costs_3r = t8g4 + error_2x * error_2x;
-				float error_0f = t2lr - levels_7a[local_id];
-				float t7su = ek_load_f32(search + t8uv[local_id] + 784u);
-				float costs_6a = t7su + error_0f * error_0f;
-				float error_8v = t2lr - levels_4p[local_id];
-				float t7oo = ek_load_f32(search + t8uv[local_id] + 788u);
-				float costs_2k = t7oo + error_8v * error_8v;
-				float error_1n = t2lr - levels_9m[local_id];
-				float t39s = ek_load_f32(search + t8uv[local_id] + 792u);
-				float costs_67 = t39s + error_1n * error_1n;
-				float error_2o = t2lr - levels_9u[local_id];
-				float t7vr = ek_load_f32(search + t8uv[local_id] + 796u);
-				float costs_0k = t7vr + error_2o * error_2o;
-				float least_5m = ek_min(ek_min(costs_6f, costs_6a), ek_min(costs_83, costs_67));
-				float least_7m = ek_min(least_5m, ek_min(ek_min(costs_8l, costs_2k), ek_min(costs_3r, costs_0k)));
-				ek_store_f32(search + t0el[local_id] + 512u, least_7m);
-				uint32_t choice_0l = (costs_0k == least_7m) ? 7u : 0u;
-				uint32_t choice_5p = (costs_67 == least_7m) ? 6u : choice_0l;
-				uint32_t choice_7f = (costs_2k == least_7m) ? 5u : choice_5p;
-				uint32_t choice_1e = (costs_6a == least_7m) ? 4u : choice_7f;
-				uint32_t choice_8z = (costs_3r == least_7m) ? 3u : choice_1e;
-				uint32_t choice_4j = (costs_83 == least_7m) ? 2u : choice_8z;
-				uint32_t choice_6t = (costs_8l == least_7m) ? 1u : choice_4j;
-				uint32_t t3c3 = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t3c3 | (((costs_6f == least_7m) ? 0u : choice_6t) << 20u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t7rr = ek_load_f32(search + t1jr + 24u);
-				float error_6p = t7rr - levels[local_id];
-				float t08j = ek_load_f32(search + t8uv[local_id] + 512u);
-				float costs_5z = t08j + error_6p * error_6p;
-				float error_3d = t7rr - levels_5f[local_id];
-				float t8ff = ek_load_f32(search + t8uv[local_id] + 516u);
-				float costs_2t = t8ff + error_3d * error_3d;
-				float error_3x = t7rr - levels_0y[local_id];
-				float t1y2 = ek_load_f32(search + t8uv[local_id] + 520u);
-				float costs_0n = t1y2 + error_3x * error_3x;
-				float error_0s = t7rr - levels_87[local_id];
-				float t7jd = ek_load_f32(search + t8uv[local_id] + 524u);
-				float costs_5r = t7jd + error_0s * error_0s;
-				float error_30 = t7rr - levels_7a[local_id];
-				float t9w0 = ek_load_f32(search + t8uv[local_id] + 528u);
-				float costs_4z = t9w0 + error_30 * error_30;
-				float error_7t = t7rr - levels_4p[local_id];
-				float t095 = ek_load_f32(search + t8uv[local_id] + 532u);
-				float costs_3x = t095 + error_7t * error_7t;
-				float error_7r = t7rr - levels_9m[local_id];
-				float t6k7 = ek_load_f32(search + t8uv[local_id] + 536u);
-				float costs_2w = t6k7 + error_7r * error_7r;
-				float error_00 = t7rr - levels_9u[local_id];
-				float t8g7 = ek_load_f32(search + t8uv[local_id] + 540u);
-				float costs_60 = t8g7 + error_00 * error_00;
-				float least_56 = ek_min(ek_min(costs_5z, costs_4z), ek_min(costs_0n, costs_2w));
-				float least_1k = ek_min(least_56, ek_min(ek_min(costs_2t, costs_3x), ek_min(costs_5r, costs_60)));
-				ek_store_f32(search + t0el[local_id] + 768u, least_1k);
-				uint32_t choice_97 = (costs_60 == least_1k) ? 7u : 0u;
-				uint32_t choice_1d = (costs_2w == least_1k) ? 6u : choice_97;
-				uint32_t choice_1v = (costs_3x == least_1k) ? 5u : choice_1d;
-				uint32_t choice_0p = (costs_4z == least_1k) ? 4u : choice_1v;
-				uint32_t choice_1w = (costs_5r == least_1k) ? 3u : choice_0p;
-				uint32_t choice_6d = (costs_0n == least_1k) ? 2u : choice_1w;
-				uint32_t choice_14 = (costs_2t == least_1k) ? 1u : choice_6d;
-				uint32_t t07n = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t07n | (((costs_5z == least_1k) ? 0u : choice_14) << 24u));
-			}
-			/* barrier */
-			for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-				float t5rp = ek_load_f32(search + t1jr + 28u);
-				float error_6r = t5rp - levels[local_id];
-				float t8iy = ek_load_f32(search + t8uv[local_id] + 768u);
-				float costs_0j = t8iy + error_6r * error_6r;
-				float error_3j = t5rp - levels_5f[local_id];
-				float t7zf = ek_load_f32(search + t8uv[local_id] + 772u);
-				float costs_50 = t7zf + error_3j * error_3j;
-				float error_2u = t5rp - levels_0y[local_id];
-				float t763 = ek_load_f32(search + t8uv[local_id] + 776u);
-				float costs_3q = t763 + error_2u * error_2u;
-				float error_7m = t5rp - levels_87[local_id];
-				float t084 = ek_load_f32(search + t8uv[local_id] + 780u);
-				float costs_5j = t084 + error_7m * error_7m;
-				float error_13 = t5rp - levels_7a[local_id];
-				float t5f3 = ek_load_f32(search + t8uv[local_id] + 784u);
-				float costs_0p = t5f3 + error_13 * error_13;
-				float error_45 = t5rp - levels_4p[local_id];
-				float t1bs = ek_load_f32(search + t8uv[local_id] + 788u);
-				float costs_9h = t1bs + error_45 * error_45;
-				float error_0z = t5rp - levels_9m[local_id];
-				float t63c = ek_load_f32(search + t8uv[local_id] + 792u);
-				float costs_2o = t63c + error_0z * error_0z;
-				float error_1a = t5rp - levels_9u[local_id];
-				float t6g9 = ek_load_f32(search + t8uv[local_id] + 796u);
-				float costs_4f = t6g9 + error_1a * error_1a;
-				float least_0a = ek_min(ek_min(costs_0j, costs_0p), ek_min(costs_3q, costs_2o));
-				float least_8n = ek_min(least_0a, ek_min(ek_min(costs_50, costs_9h), ek_min(costs_5j, costs_4f)));
-				ek_store_f32(search + t0el[local_id] + 512u, least_8n);
-				uint32_t choice_0h = (costs_4f == least_8n) ? 7u : 0u;
-				uint32_t choice_6h = (costs_2o == least_8n) ? 6u : choice_0h;
-				uint32_t choice_39 = (costs_9h == least_8n) ? 5u : choice_6h;
-				uint32_t choice_23 = (costs_0p == least_8n) ? 4u : choice_39;
-				uint32_t choice_2t = (costs_5j == least_8n) ? 3u : choice_23;
-				uint32_t choice_3n = (costs_3q == least_8n) ? 2u : choice_2t;
-				uint32_t choice_3b = (costs_50 == least_8n) ? 1u : choice_3n;
-				uint32_t t8tk = ek_load_u32(search + (t6pg[local_id] + 1024u));
-				ek_store_u32(search + (t6pg[local_id] + 1024u), t8tk | (((costs_0j == least_8n) ? 0u : choice_3b) << 28u));
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			t2g9[local_id] = local_id == 0u;
-			if (t2g9[local_id]) {
-				float least_26 = ek_load_f32(search + 512u);
-				uint32_t overlap = 0u;
-				float least_66 = least_26;
-				for (uint32_t other = 1u; other < 64u; other += 1u) {
-					float least_0z = ek_load_f32(search + ((other << 2u) + 512u));
-					bool t02b = least_0z < least_66;
-					overlap = t02b ? other : overlap;
-					least_66 = t02b ? least_0z : least_66;
-				}
-				ek_store_u32(search + 5632u, 0u);
-				uint32_t overlap_4w = overlap;
-				for (uint32_t left = 16u; left > 0u; left = left - 1u) {
-					uint32_t t4r9 = left << 8u;
-					uint32_t t0tk = ek_load_u32(search + (t4r9 + (overlap_4w << 2u) + 768u));
-					uint32_t state = (overlap_4w << 3u) + ((t0tk >> 28u) & 7u);
-					uint32_t t8u9 = left << 5u;
-					ek_store_u32(search + (t8u9 + 5116u), state);
-					uint32_t t7zw = ek_load_u32(search + (t4r9 + ((state << 2u) & 0xfcu) + 768u));
-					uint32_t state_8e = ((state << 3u) & 0x1f8u) + ((t7zw >> 24u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 4u, state_8e);
-					uint32_t t983 = ek_load_u32(search + (t4r9 + ((state_8e << 2u) & 0xfcu) + 768u));
-					uint32_t state_9i = ((state_8e << 3u) & 0x1f8u) + ((t983 >> 20u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 8u, state_9i);
-					uint32_t t8ru = ek_load_u32(search + (t4r9 + ((state_9i << 2u) & 0xfcu) + 768u));
-					uint32_t state_9u = ((state_9i << 3u) & 0x1f8u) + ((t8ru >> 16u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 12u, state_9u);
-					uint32_t t9q6 = ek_load_u32(search + (t4r9 + ((state_9u << 2u) & 0xfcu) + 768u));
-					uint32_t state_1c = ((state_9u << 3u) & 0x1f8u) + ((t9q6 >> 12u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 16u, state_1c);
-					uint32_t t4xs = ek_load_u32(search + (t4r9 + ((state_1c << 2u) & 0xfcu) + 768u));
-					uint32_t state_8h = ((state_1c << 3u) & 0x1f8u) + ((t4xs >> 8u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 20u, state_8h);
-					uint32_t t3v9 = ek_load_u32(search + (t4r9 + ((state_8h << 2u) & 0xfcu) + 768u));
-					uint32_t state_2q = ((state_8h << 3u) & 0x1f8u) + ((t3v9 >> 4u) & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 24u, state_2q);
-					uint32_t t9fz = ek_load_u32(search + (t4r9 + ((state_2q << 2u) & 0xfcu) + 768u));
-					uint32_t state_30 = ((state_2q << 3u) & 0x1f8u) + (t9fz & 7u);
-					ek_store_u32(search + (t8u9 + 5116u) - 28u, state_30);
-					overlap_4w = state_30 & 0x3fu;
-				}
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			for (uint32_t t = local_id; t < 128u; t += 64u) {
-				uint32_t t2eo = t << 2u;
-				uint32_t t9pe = ek_load_u32(search + (t2eo + 5120u));
-				float t4nf = ek_load_f32(tbq3_tcq_levels + (t9pe << 2u));
-				ek_store_f32(search + (t2eo + 5120u) + 516u, t4nf);
-			}
-			for (uint32_t byte = local_id; byte < 49u; byte += 64u) {
-				uint32_t t4rb = byte << 3u;
-				uint32_t t07u = t4rb / 3u;
-				uint32_t t_1h = (t07u < 127u) ? t07u : 127u;
-				uint32_t t017 = t_1h << 2u;
-				uint32_t t3bc = ek_load_u32(search + (t017 + 5120u));
-				uint32_t t0mk = ek_load_u32(search + (t017 + 5120u) + 4u);
-				ek_store_u8(blocks + (byte + 2u), ((t3bc | (t0mk << 3u)) >> ((t4rb - t_1h * 3u) & 0x1fu)) & 0xffu);
-			}
-		}
-		/* barrier */
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			if (t2g9[local_id]) {
-				float sum_1l = 0.0f;
-				for (uint32_t i_9b = 0u; i_9b < 128u; i_9b += 1u) {
-					float t55d = ek_load_f32(search + ((i_9b << 2u) + 5636u));
-					sum_1l = sum_1l + t55d * t55d;
-				}
-				uint32_t bits = ek_bits(norm[local_id] / sqrtf(sum_1l));
-				uint32_t magnitude = bits & 0x7fffffffu;
-				uint32_t exponent = (bits >> 23u) & 0xffu;
-				uint32_t t7hn = 113u - exponent;
-				uint32_t deficit = (exponent < 113u) ? t7hn : 0u;
-				uint32_t t9lr = (bits & 0x7fffffu) | 0x800000u;
-				uint32_t t1bu = magnitude - 0x38000000u;
-				uint32_t value = (deficit != 0u) ? t9lr : t1bu;
-				uint32_t dropped = deficit + 13u;
-				uint32_t shift = (dropped < 25u) ? dropped : 25u;
-				uint32_t t3s0 = shift & 0x1fu;
-				uint32_t t4qu = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t3s0) & 1u);
-				uint32_t rounded = (t4qu - 1u) >> t3s0;
-				uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-				uint32_t bits_5h = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
-				ek_store_u16(blocks, bits_5h);
-			}
-		}
-		/* barrier */
+	uint32_t unit = 0u;
+	while (unit < spans) {
 		uint32_t span = first + unit;
-		bool t4by = row_spans == 0u;
-		uint32_t t337 = span / (t4by ? 1u : row_spans);
-		uint32_t entry = t4by ? 0u : t337;
-		bool t585 = index_bytes != 0u;
-		uint32_t within = (span - entry * row_spans) * 52u;
-		uint32_t t9ak = batch * batch_stride;
-		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-			uint32_t row = entry;
-			uint32_t upper = 0u;
-			if (t585) {
-				uint32_t index = batch * index_batch_stride + entry * index_bytes;
-				uint32_t row_4k = ek_load_u32(indices + index);
-				uint32_t upper_6b;
-				if (index_bytes == 8u) {
-					uint32_t t6m6 = ek_load_u32(indices + index + 4u);
-					upper_6b = t6m6;
-				} else {
-					upper_6b = row_4k >> 31u;
-				}
-				row = row_4k;
-				upper = upper_6b;
+		bool t495 = row_spans == 0u;
+		uint32_t t1wl = t495 ? 1u : row_spans;
+		uint32_t t5ek = span / t1wl;
+		uint32_t entry = t495 ? 0u : t5ek;
+		uint32_t row = entry;
+		uint32_t upper = 0u;
+		if (index_bytes != 0u) {
+			uint32_t index = batch * index_batch_stride + entry * index_bytes;
+			uint32_t row_34 = ek_load_u32(indices + index);
+			uint32_t upper_2v;
+			if (index_bytes == 8u) {
+				uint32_t t132 = ek_load_u32(indices + index + 4u);
+				upper_2v = t132;
+			} else {
+				upper_2v = row_34 >> 31u;
 			}
-			uint32_t row_8b = row - first_row;
-			uint32_t offset = t9ak + row_8b * row_stride + within;
-			if ((upper == 0u) && (row_8b < n_rows)) {
-				for (uint32_t i_7e = local_id; i_7e < 26u; i_7e += 64u) {
-					uint32_t t1am = i_7e << 1u;
-					uint32_t t9pm = ek_load_u16(blocks + t1am);
-					ek_store_u16(rows + (offset + t1am), t9pm);
+			row = row_34;
+			upper = upper_2v;
+		}
+		uint32_t row_5o = row - first_row;
+		uint32_t t3rm = span - entry * row_spans;
+		bool exists = (upper == 0u) && (row_5o < n_rows);
+		uint32_t offset = batch * batch_stride + row_5o * row_stride + t3rm * 52u;
+		uint32_t span_96 = first + (unit & 0x1ffffffu);
+		uint32_t t0q1 = span_96 / t1wl;
+		uint32_t t12u = t495 ? 0u : t0q1;
+		uint32_t value_index = ((batch * values_batch_stride + t12u * values_row_stride) >> 2u) + ((span_96 - t12u * row_spans) << 7u);
+		uint32_t t7c3 = spans - unit;
+		uint32_t t2vr = row_spans - t3rm;
+		uint32_t spans_72 = (t7c3 < t2vr) ? t7c3 : t2vr;
+		for (uint32_t i = 0u; i < (exists ? spans_72 : 0u); i += 1u) {
+			uint32_t t365 = (value_index + (i << 7u)) << 2u;
+			uint32_t offset_8q = offset + i * 52u;
+			ek_store_u32(blocks, 0u);
+			ek_store_u32(blocks + 4u, 0u);
+			ek_store_u32(blocks + 8u, 0u);
+			ek_store_u32(blocks + 12u, 0u);
+			ek_store_u32(blocks + 16u, 0u);
+			ek_store_u32(blocks + 20u, 0u);
+			ek_store_u32(blocks + 24u, 0u);
+			ek_store_u32(blocks + 28u, 0u);
+			ek_store_u32(blocks + 32u, 0u);
+			ek_store_u32(blocks + 36u, 0u);
+			ek_store_u32(blocks + 40u, 0u);
+			ek_store_u32(blocks + 44u, 0u);
+			ek_store_u32(blocks + 48u, 0u);
+			float sum = 0.0f;
+			for (uint32_t i_85 = 0u; i_85 < 128u; i_85 += 1u) {
+				float t079 = ek_load_f32(values + (t365 + (i_85 << 2u)));
+				sum = sum + t079 * t079;
+			}
+			float norm = sqrtf(sum);
+			float t116 = 1.0f / norm;
+			float gain = (norm > 1e-10f) ? t116 : 0.0f;
+			for (uint32_t i_6r = 0u; i_6r < 128u; i_6r += 1u) {
+				uint32_t t8fs = i_6r << 2u;
+				float t1q0 = ek_load_f32(values + (t365 + t8fs));
+				float t1hz = ek_load_f32(rotation128_signs_before + t8fs);
+				ek_store_f32(search + t8fs, t1q0 * gain * t1hz);
+			}
+			for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
+					uint32_t i_1a = (pair << 1u) - (pair & (distance - 1u));
+					uint32_t t9u3 = i_1a << 2u;
+					float a = ek_load_f32(search + t9u3);
+					uint32_t t20p = (i_1a + distance) << 2u;
+					float b = ek_load_f32(search + t20p);
+					ek_store_f32(search + t9u3, a + b);
+					ek_store_f32(search + t20p, a - b);
 				}
+			}
+			for (uint32_t i_9q = 0u; i_9q < 128u; i_9q += 1u) {
+				uint32_t t12f = i_9q << 2u;
+				float t96e = ek_load_f32(search + t12f);
+				float t08o = ek_load_f32(rotation128_signs_after + t12f);
+				ek_store_f32(search + t12f, t96e * 0.088388346f * t08o);
+			}
+			for (uint32_t overlap = 0u; overlap < 64u; overlap += 1u) {
+				ek_store_f32(search + ((overlap << 2u) + 512u), 0.0f);
+			}
+			for (uint32_t t = 0u; t < 128u; t += 1u) {
+				for (uint32_t overlap_19 = 0u; overlap_19 < 64u; overlap_19 += 1u) {
+					uint32_t t0kb = overlap_19 << 5u;
+					uint32_t t5mu = t << 2u;
+					float t4ts = ek_load_f32(search + t5mu);
+					float t27j = ek_load_f32(tbq3_tcq_levels + t0kb);
+					float error = t4ts - t27j;
+					uint32_t t1sk = t << 8u;
+					uint32_t t91g = (t1sk & 0x100u) + (t0kb & 0xe0u);
+					float t4qb = ek_load_f32(search + t91g + 512u);
+					float costs = t4qb + error * error;
+					float t33r = ek_load_f32(tbq3_tcq_levels + t0kb + 4u);
+					float error_9k = t4ts - t33r;
+					float t29a = ek_load_f32(search + t91g + 516u);
+					float costs_48 = t29a + error_9k * error_9k;
+					float t3ux = ek_load_f32(tbq3_tcq_levels + t0kb + 8u);
+					float error_4k = t4ts - t3ux;
+					float t4dg = ek_load_f32(search + t91g + 520u);
+					float costs_46 = t4dg + error_4k * error_4k;
+					float t8h9 = ek_load_f32(tbq3_tcq_levels + t0kb + 12u);
+					float error_5v = t4ts - t8h9;
+					float t5ds = ek_load_f32(search + t91g + 524u);
+					float costs_45 = t5ds + error_5v * error_5v;
+					float t6lw = ek_load_f32(tbq3_tcq_levels + t0kb + 16u);
+					float error_8o = t4ts - t6lw;
+					float t5e2 = ek_load_f32(search + t91g + 528u);
+					float costs_2a = t5e2 + error_8o * error_8o;
+					float t3jd = ek_load_f32(tbq3_tcq_levels + t0kb + 20u);
+					float error_42 = t4ts - t3jd;
+					float t6f0 = ek_load_f32(search + t91g + 532u);
+					float costs_0u = t6f0 + error_42 * error_42;
+					float t2o9 = ek_load_f32(tbq3_tcq_levels + t0kb + 24u);
+					float error_22 = t4ts - t2o9;
+					float t2ck = ek_load_f32(search + t91g + 536u);
+					float costs_01 = t2ck + error_22 * error_22;
+					float t0cp = ek_load_f32(tbq3_tcq_levels + t0kb + 28u);
+					float error_4f = t4ts - t0cp;
+					float t8zo = ek_load_f32(search + t91g + 540u);
+					float costs_8p = t8zo + error_4f * error_4f;
+					float least = ek_min(ek_min(costs, costs_2a), ek_min(costs_46, costs_01));
+					float least_0q = ek_min(least, ek_min(ek_min(costs_48, costs_0u), ek_min(costs_45, costs_8p)));
+					uint32_t t84r = overlap_19 << 2u;
+					ek_store_f32(search + (((t1sk + 256u) & 0x100u) + t84r + 512u), least_0q);
+					uint32_t choice = (costs_8p == least_0q) ? 7u : 0u;
+					uint32_t choice_2b = (costs_01 == least_0q) ? 6u : choice;
+					uint32_t choice_3q = (costs_0u == least_0q) ? 5u : choice_2b;
+					uint32_t choice_2p = (costs_2a == least_0q) ? 4u : choice_3q;
+					uint32_t choice_4h = (costs_45 == least_0q) ? 3u : choice_2p;
+					uint32_t choice_2s = (costs_46 == least_0q) ? 2u : choice_4h;
+					uint32_t choice_91 = (costs_48 == least_0q) ? 1u : choice_2s;
+					uint32_t t8eg = ((t << 5u) & 0xffffff00u) + t84r;
+					uint32_t t36d = 0u;
+					if ((t & 7u) != 0u) {
+						uint32_t t5uw = ek_load_u32(search + (t8eg + 1024u));
+						t36d = t5uw;
+					}
+					ek_store_u32(search + (t8eg + 1024u), t36d | (((costs == least_0q) ? 0u : choice_91) << (t5mu & 0x1cu)));
+				}
+			}
+			float least_4m = ek_load_f32(search + 512u);
+			uint32_t overlap_06 = 0u;
+			float least_6j = least_4m;
+			for (uint32_t other = 1u; other < 64u; other += 1u) {
+				float least_2r = ek_load_f32(search + ((other << 2u) + 512u));
+				bool t8ek = least_2r < least_6j;
+				overlap_06 = t8ek ? other : overlap_06;
+				least_6j = t8ek ? least_2r : least_6j;
+			}
+			ek_store_u32(search + 5632u, 0u);
+			uint32_t overlap_3t = overlap_06;
+			for (uint32_t left = 16u; left > 0u; left = left - 1u) {
+				uint32_t t7tw = left << 8u;
+				uint32_t t80n = ek_load_u32(search + (t7tw + (overlap_3t << 2u) + 768u));
+				uint32_t state = (overlap_3t << 3u) + ((t80n >> 28u) & 7u);
+				uint32_t t9ty = left << 5u;
+				ek_store_u32(search + (t9ty + 5116u), state);
+				uint32_t t87x = ek_load_u32(search + (t7tw + ((state << 2u) & 0xfcu) + 768u));
+				uint32_t state_54 = ((state << 3u) & 0x1f8u) + ((t87x >> 24u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 4u, state_54);
+				uint32_t t6fo = ek_load_u32(search + (t7tw + ((state_54 << 2u) & 0xfcu) + 768u));
+				uint32_t state_99 = ((state_54 << 3u) & 0x1f8u) + ((t6fo >> 20u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 8u, state_99);
+				uint32_t t6i7 = ek_load_u32(search + (t7tw + ((state_99 << 2u) & 0xfcu) + 768u));
+				uint32_t state_1a = ((state_99 << 3u) & 0x1f8u) + ((t6i7 >> 16u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 12u, state_1a);
+				uint32_t t08a = ek_load_u32(search + (t7tw + ((state_1a << 2u) & 0xfcu) + 768u));
+				uint32_t state_0m = ((state_1a << 3u) & 0x1f8u) + ((t08a >> 12u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 16u, state_0m);
+				uint32_t t4n7 = ek_load_u32(search + (t7tw + ((state_0m << 2u) & 0xfcu) + 768u));
+				uint32_t state_09 = ((state_0m << 3u) & 0x1f8u) + ((t4n7 >> 8u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 20u, state_09);
+				uint32_t t3rk = ek_load_u32(search + (t7tw + ((state_09 << 2u) & 0xfcu) + 768u));
+				uint32_t state_87 = ((state_09 << 3u) & 0x1f8u) + ((t3rk >> 4u) & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 24u, state_87);
+				uint32_t t56k = ek_load_u32(search + (t7tw + ((state_87 << 2u) & 0xfcu) + 768u));
+				uint32_t state_0x = ((state_87 << 3u) & 0x1f8u) + (t56k & 7u);
+				ek_store_u32(search + (t9ty + 5116u) - 28u, state_0x);
+				overlap_3t = state_0x & 0x3fu;
+			}
+			for (uint32_t t_8t = 0u; t_8t < 128u; t_8t += 1u) {
+				uint32_t t6xs = t_8t << 2u;
+				uint32_t t0p4 = ek_load_u32(search + (t6xs + 5120u));
+				float t8z0 = ek_load_f32(tbq3_tcq_levels + (t0p4 << 2u));
+				ek_store_f32(search + (t6xs + 5120u) + 516u, t8z0);
+			}
+			for (uint32_t byte = 0u; byte < 49u; byte += 1u) {
+				uint32_t t1ga = byte << 3u;
+				uint32_t t286 = t1ga / 3u;
+				uint32_t t_98 = (t286 < 127u) ? t286 : 127u;
+				uint32_t t29k = t_98 << 2u;
+				uint32_t t0hl = ek_load_u32(search + (t29k + 5120u));
+				uint32_t t7zf = ek_load_u32(search + (t29k + 5120u) + 4u);
+				ek_store_u8(blocks + (byte + 2u), ((t0hl | (t7zf << 3u)) >> ((t1ga - t_98 * 3u) & 0x1fu)) & 0xffu);
+			}
+			float sum_03 = 0.0f;
+			for (uint32_t i_64 = 0u; i_64 < 128u; i_64 += 1u) {
+				float t197 = ek_load_f32(search + ((i_64 << 2u) + 5636u));
+				sum_03 = sum_03 + t197 * t197;
+			}
+			uint32_t bits = ek_bits(norm / sqrtf(sum_03));
+			uint32_t magnitude = bits & 0x7fffffffu;
+			uint32_t exponent = (bits >> 23u) & 0xffu;
+			uint32_t t3k3 = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t3k3 : 0u;
+			uint32_t t03e = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t6u5 = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t03e : t6u5;
+			uint32_t dropped = deficit + 13u;
+			uint32_t shift = (dropped < 25u) ? dropped : 25u;
+			uint32_t t0c7 = shift & 0x1fu;
+			uint32_t t3bk = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t0c7) & 1u);
+			uint32_t rounded = (t3bk - 1u) >> t0c7;
+			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+			uint32_t bits_4k = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_4k);
+			for (uint32_t i_68 = 0u; i_68 < 26u; i_68 += 1u) {
+				uint32_t t63v = i_68 << 1u;
+				uint32_t t1bd = ek_load_u16(blocks + t63v);
+				ek_store_u16(rows + (offset_8q + t63v), t1bd);
 			}
 		}
-		/* barrier */
+		unit += spans_72;
 	}
 }
 
@@ -785,6 +401,6 @@ void set_rows_tbq3_tcq_encode_rows(void *const *buffers, const uint32_t *scalars
 	for (uint64_t group = first; group < end; group++)
 		ek_set_rows_tbq3_tcq_encode_rows(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1),
 			grid[0], ek_group(group, grid, 0), scalars[11], scalars[10], scalars[9], scalars[12],
-			scalars[8], scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[13], scalars[1],
-			scalars[0]);
+			scalars[8], scalars[6], scalars[7], scalars[13], scalars[0], scalars[2], scalars[1], scalars[5],
+			scalars[4]);
 }

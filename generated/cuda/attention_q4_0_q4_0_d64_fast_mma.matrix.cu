@@ -2533,6 +2533,8 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 	unsigned t46o = i_03 << 4u;
 	unsigned t89g = (t6vp + t4vf * stride_4v + ((t7d9 < t9ar) ? t7d9 : t9ar)) & 0xfffffff0u;
 	unsigned t1kl = __shfl_sync(~0u, t6y0 ? t46o : t89g, lane);
+	unsigned trips = 0u;
+	unsigned stage = 0u;
 	unsigned unscanned_71 = unscanned_4p;
 	unsigned scanned_4m = scanned_7w;
 	unsigned seen_9a = seen_41;
@@ -2547,8 +2549,6 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 	float running_max = -1e+38f;
 	float total = 0.0f;
 	float size = 0.0f;
-	unsigned trips = 0u;
-	unsigned stage = 0u;
 	#pragma unroll 1
 	while (index_1b < n_tiles) {
 		unsigned t2w7 = stage * t47l;
@@ -3967,6 +3967,8 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 			}
 			ek_copy_commit();
 		}
+		trips += 1u;
+		stage = stage ^ (stages - 1u);
 		unscanned_71 = t2gw ? unscanned_4j : unscanned_13;
 		scanned_4m = scanned_9h;
 		seen_9a = seen_85;
@@ -3981,8 +3983,6 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 		running_max = running_max_6p;
 		total = total_9j + weight + weight_0a + weight_0y + weight_3d;
 		size = fmaxf(size, 65504.0f);
-		trips += 1u;
-		stage = stage ^ (stages - 1u);
 	}
 	if (t8fo) {
 		bool t7qd = step == 0u;
@@ -4039,9 +4039,9 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 		#pragma unroll 1
 		for (unsigned tile = unscanned; tile < n_tiles; tile += step) {
 			unsigned token = tile << 5u;
+			unsigned token_23 = token;
 			float running_max_2r = running_max_5r;
 			float total_5s = total_86;
-			unsigned token_23 = token;
 			#pragma unroll 1
 			while (true) {
 				unsigned t38k = token + 32u;
@@ -4151,9 +4151,9 @@ attention_q4_0_q4_0_d64_fast_mma_matrix(const char *q_view, const char *k_view, 
 					running_max_1k = largest_56;
 					total_8n = total_5s * factor_5c + weight_67;
 				}
+				token_23 += 1u;
 				running_max_2r = running_max_1k;
 				total_5s = total_8n;
-				token_23 += 1u;
 			}
 			running_max_5r = running_max_2r;
 			total_86 = total_5s;

@@ -994,6 +994,7 @@ attention_q4_0_q4_0_d64_fast_prefill_matrix(const char *q_view, const char *k_vi
 					float x_6du = x_85;
 					float x_46 = x_7h;
 					if (!plain) {
+						unsigned half_ = 0u;
 						float x_23 = x_18;
 						float x_3l9 = x_09;
 						float x_7g = x_15;
@@ -1026,7 +1027,6 @@ attention_q4_0_q4_0_d64_fast_prefill_matrix(const char *q_view, const char *k_vi
 						float x_55 = x_4b;
 						float x_9s = x_85;
 						float x_9y = x_7h;
-						unsigned half_ = 0u;
 						#pragma unroll 1
 						while (true) {
 							unsigned t6gw = __shfl_sync(~0u, lane ^ 2u, 0u);
@@ -1605,6 +1605,7 @@ attention_q4_0_q4_0_d64_fast_prefill_matrix(const char *q_view, const char *k_vi
 								x_2o0 = (bits_3n != 64512u) ? logit_31 : -2e+38f;
 								x_77 = (bits_3p4 != 64512u) ? logit_5s : -2e+38f;
 							}
+							half_ += 1u;
 							x_23 = x_03;
 							x_3l9 = x_61;
 							x_7g = x_1f;
@@ -1637,7 +1638,6 @@ attention_q4_0_q4_0_d64_fast_prefill_matrix(const char *q_view, const char *k_vi
 							x_55 = x_8my;
 							x_9s = x_2o0;
 							x_9y = x_77;
-							half_ += 1u;
 						}
 						x_2v = x_23;
 						x_7d9 = x_3l9;

@@ -1142,6 +1142,7 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 			float x_6h = x_57;
 			float x_6m = x_5w;
 			if (!plain) {
+				unsigned half_ = 0u;
 				float x_21 = x_2l;
 				float x_9v = x_08;
 				float x_05 = x_2o;
@@ -1158,7 +1159,6 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 				float x_41 = x_4o;
 				float x_5e = x_57;
 				float x_1j = x_5w;
-				unsigned half_ = 0u;
 				#pragma unroll 1
 				while (true) {
 					unsigned t6k3 = __shfl_sync(~0u, lane ^ 2u, 0u);
@@ -1457,6 +1457,7 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 						x_9hq = (bits_3d != 64512u) ? logit_5k : -2e+38f;
 						x_95 = (bits_24 != 64512u) ? logit_6i : -2e+38f;
 					}
+					half_ += 1u;
 					x_21 = x_49;
 					x_9v = x_73;
 					x_05 = x_8r;
@@ -1473,7 +1474,6 @@ attention_q4_0_q4_0_d64_fast_prefill_2_matrix(const char *q_view, const char *k_
 					x_41 = x_1m;
 					x_5e = x_9hq;
 					x_1j = x_95;
-					half_ += 1u;
 				}
 				x_3h = x_21;
 				x_6u = x_9v;

@@ -80,9 +80,9 @@ attention_q4_0_q4_0_d64_fast_survey_matrix(const char *k_view, const char *mask_
 		unsigned t4cs = t78p + 128u;
 		unsigned t4nf = (((t4cs < n_rows) ? t4cs : n_rows) - 1u) / t7jw;
 		unsigned t1m9 = t29p ? 0u : t4nf;
+		unsigned token = first + ((lane << 3u) & 0x38u);
 		unsigned seen = 0u;
 		unsigned biased = 0u;
-		unsigned token = first + ((lane << 3u) & 0x38u);
 		#pragma unroll 1
 		while (true) {
 			bool t3rw = token < end;
@@ -254,9 +254,9 @@ attention_q4_0_q4_0_d64_fast_survey_matrix(const char *k_view, const char *mask_
 				seen_6d = seen_1m | (t5rh ^ 0xfc00fc00u);
 				biased_5i = biased_7o | t380 | t3vx | t5ls | t5rh;
 			}
+			token += 64u;
 			seen = seen_6d;
 			biased = biased_5i;
-			token += 64u;
 		}
 		bool t6wl = __any_sync(~0u, seen != 0u);
 		bool t81u = __any_sync(~0u, biased != 0u);

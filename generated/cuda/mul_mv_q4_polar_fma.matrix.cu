@@ -298,9 +298,9 @@ mul_mv_q4_polar_fma_matrix(const char *matrix_view, const char *params_view, con
 				ek_store_f32(shared_ + t78f + 8u, next_4i.z);
 				ek_store_f32(shared_ + t78f + 12u, next_4i.w);
 			}
+			unsigned done_6s = t833;
 			float4 next_8t = next;
 			float4 next_1k = next_4i;
-			unsigned done_6s = t833;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -333,9 +333,9 @@ mul_mv_q4_polar_fma_matrix(const char *matrix_view, const char *params_view, con
 					ek_store_f32(shared_ + t0k6 + 8u, next_7u.z);
 					ek_store_f32(shared_ + t0k6 + 12u, next_7u.w);
 				}
+				done_6s += t833;
 				next_8t = next_5v;
 				next_1k = next_7u;
-				done_6s += t833;
 			}
 			#pragma unroll 1
 			for (unsigned value_7p = count_20 + local_id; value_7p < count_68; value_7p += lanes) {

@@ -261,9 +261,9 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 				ek_store_f32(shared_ + t78f + 8u, next_4i.z);
 				ek_store_f32(shared_ + t78f + 12u, next_4i.w);
 			}
+			unsigned done_6s = t833;
 			float4 next_8t = next;
 			float4 next_1k = next_4i;
-			unsigned done_6s = t833;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -296,9 +296,9 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 					ek_store_f32(shared_ + t0k6 + 8u, next_7u.z);
 					ek_store_f32(shared_ + t0k6 + 12u, next_7u.w);
 				}
+				done_6s += t833;
 				next_8t = next_5v;
 				next_1k = next_7u;
-				done_6s += t833;
 			}
 			#pragma unroll 1
 			for (unsigned value_7p = count_20 + local_id; value_7p < count_68; value_7p += lanes) {
@@ -636,10 +636,10 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 			}
 			__syncthreads();
 			bool t0n1 = done > 0u;
+			unsigned tile_5h = tile;
 			uint4 prefetched_0o = prefetched;
 			uint4 prefetched_03 = prefetched_42;
 			uint4 prefetched_8e = prefetched_7u;
-			unsigned tile_5h = tile;
 			#pragma unroll 1
 			while (tile_5h < end_tile) {
 				unsigned to = t40i + at;
@@ -850,10 +850,10 @@ mul_mv_q4_polar_fma(const char *matrix_view, const char *params_view, const char
 					}
 					ek_store_f32(shared_ + product, t7kp);
 				}
+				tile_5h = tile_42;
 				prefetched_0o = prefetched_37;
 				prefetched_03 = prefetched_7j;
 				prefetched_8e = prefetched_7v;
-				tile_5h = tile_42;
 			}
 			__syncthreads();
 			unsigned done_1c = done + t34e;

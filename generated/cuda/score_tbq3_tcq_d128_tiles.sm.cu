@@ -363,6 +363,7 @@ score_tbq3_tcq_d128_tiles(const char *__restrict__ q_view, const char *__restric
 		prefetched_2k = prefetched_31;
 	}
 	__syncthreads();
+	#pragma unroll 1
 	for (unsigned first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
 		unsigned mine = first_1x + lane;
 		unsigned t803 = mine << 2u;

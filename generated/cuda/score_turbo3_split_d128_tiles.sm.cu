@@ -295,6 +295,7 @@ score_turbo3_split_d128_tiles(const char *__restrict__ q_view, const char *__res
 		prefetched_2k = prefetched_31;
 	}
 	__syncthreads();
+	#pragma unroll 1
 	for (unsigned first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
 		unsigned mine = first_1x + lane;
 		unsigned t803 = mine << 2u;

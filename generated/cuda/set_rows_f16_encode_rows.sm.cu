@@ -258,11 +258,11 @@ set_rows_f16_encode_rows(char *rows_view, const char *all_params_view, const cha
 		unsigned bits_0h = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
 		ek_store_u16(blocks, bits_0h);
 		if (exists_2o) {
-			unsigned target_ = rows_base + offset_4b;
+			unsigned t68q = rows_base + offset_4b;
 			for (unsigned i = 0u; i < 1u; i += 1u) {
-				unsigned t7vl = i << 1u;
-				unsigned t8b5 = ek_load_u16(blocks + t7vl);
-				ek_store_u16(rows + (target_ + t7vl), t8b5);
+				unsigned t9yw = i << 1u;
+				unsigned t0v1 = ek_load_u16(blocks + t9yw);
+				ek_store_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

@@ -283,21 +283,20 @@ set_rows_q8_0_encode_rows(char *rows_view, const char *all_params_view, const ch
 			float t89c = __fmul_rn(t7uf, gain);
 			float size = fabsf(t89c);
 			float whole = truncf(size);
-			float t5w0 = __fadd_rn(whole, 1.0f);
+			float rounded_9p = __fadd_rn(whole, truncf(__fmul_rn(__fsub_rn(size, whole), 2.0f)));
 			unsigned bits_2f = __float_as_uint(t89c);
-			unsigned bits_75 = __float_as_uint((__fsub_rn(size, whole) >= 0.5f) ? t5w0 : whole);
-			float x = __uint_as_float((bits_75 & 0x7fffffffu) | (bits_2f & 0x80000000u));
+			float x = __uint_as_float((__float_as_uint(rounded_9p) & 0x7fffffffu) | (bits_2f & 0x80000000u));
 			float t8pv = ((bits_2f & 0x7fffffffu) < 0x7f800000u) ? x : t89c;
 			float t0kf = ((__float_as_uint(t8pv) & 0x7fffffffu) <= 0x7f800000u) ? t8pv : 0.0f;
 			unsigned t9xm = unsigned(int(fminf(fmaxf(t0kf, -2.1474836e+09f), 2.1474835e+09f)));
 			ek_store_u8(blocks + (i_6c + 2u), unsigned(int(((t0kf < 2.1474836e+09f) ? t9xm : 0x7fffffffu) << 24u) >> 24u));
 		}
 		if (exists_2o) {
-			unsigned target_ = rows_base + offset_4b;
-			for (unsigned i_7q = 0u; i_7q < 17u; i_7q += 1u) {
-				unsigned t7vl = i_7q << 1u;
-				unsigned t8b5 = ek_load_u16(blocks + t7vl);
-				ek_store_u16(rows + (target_ + t7vl), t8b5);
+			unsigned t68q = rows_base + offset_4b;
+			for (unsigned i_7r = 0u; i_7r < 17u; i_7r += 1u) {
+				unsigned t9yw = i_7r << 1u;
+				unsigned t0v1 = ek_load_u16(blocks + t9yw);
+				ek_store_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

@@ -285,12 +285,12 @@ set_rows_qjl1_256_encode_rows(char *rows_view, const char *all_params_view, cons
 		unsigned row_8b = row - first_row;
 		unsigned offset = batch * batch_stride + row_8b * row_stride + (span - entry * row_spans) * 34u;
 		if ((upper == 0u) && (row_8b < n_rows)) {
-			unsigned target_ = rows_base + offset;
+			unsigned t63p = rows_base + offset;
 			#pragma unroll 1
-			for (unsigned i_7e = local_id; i_7e < 17u; i_7e += 64u) {
-				unsigned t1am = i_7e << 1u;
-				unsigned t9pm = ek_load_u16(blocks + t1am);
-				ek_store_u16(rows + (target_ + t1am), t9pm);
+			for (unsigned i_6u = local_id; i_6u < 17u; i_6u += 64u) {
+				unsigned t7fr = i_6u << 1u;
+				unsigned t8wq = ek_load_u16(blocks + t7fr);
+				ek_store_u16(rows + (t63p + t7fr), t8wq);
 			}
 		}
 		__syncthreads();

@@ -389,11 +389,11 @@ set_rows_tbq4_0_encode_rows(char *rows_view, const char *all_params_view, const 
 			}
 		}
 		if (exists_2o) {
-			unsigned target_ = rows_base + offset_4b;
-			for (unsigned i_7q = 0u; i_7q < 9u; i_7q += 1u) {
-				unsigned t7vl = i_7q << 1u;
-				unsigned t8b5 = ek_load_u16(blocks + t7vl);
-				ek_store_u16(rows + (target_ + t7vl), t8b5);
+			unsigned t68q = rows_base + offset_4b;
+			for (unsigned i_7r = 0u; i_7r < 9u; i_7r += 1u) {
+				unsigned t9yw = i_7r << 1u;
+				unsigned t0v1 = ek_load_u16(blocks + t9yw);
+				ek_store_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

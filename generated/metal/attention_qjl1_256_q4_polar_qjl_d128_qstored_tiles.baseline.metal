@@ -290,8 +290,23 @@ kernel void attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(device const char
 	if (at < 2u) {
 		ek_store_threadgroup_f32x4(k_levels + t6ox, float4(-1.0f, 1.0f, -1.0f, 1.0f));
 	}
+	uint i_5a = local_id + 32u;
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = i_5a; (i_8c << 2u) < 2u; i_8c += 32u) {
+		ek_store_threadgroup_f32x4(k_levels + (i_8c << 4u), float4(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
 	if (at < 16u) {
 		ek_store_threadgroup_f32x4(v_levels + t6ox, fetched);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint i_0h = i_5a; (i_0h << 2u) < 16u; i_0h += 32u) {
+		uint t5hr = i_0h << 4u;
+		uint t67r = t5hr & 0x3cu;
+		float levels_3z = ek_load_constant_f32(q4_polar_levels + t67r);
+		float levels_9x = ek_load_constant_f32(q4_polar_levels + t67r + 4u);
+		float levels_7z = ek_load_constant_f32(q4_polar_levels + t67r + 8u);
+		float levels_9w = ek_load_constant_f32(q4_polar_levels + t67r + 12u);
+		ek_store_threadgroup_f32x4(v_levels + t5hr, float4(levels_3z, levels_9x, levels_7z, levels_9w));
 	}
 	uint4 prefetched = uint4(0u);
 	if (unscanned < n_tiles) {

@@ -261,6 +261,16 @@ kernel void attention_tbq3_0_tbq3_0_d128_tiles(device const char *q [[buffer(0)]
 	if (at < 8u) {
 		ek_store_threadgroup_f32x4(k_levels + t6xz, fetched);
 	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 8u; i_8c += 32u) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x1cu;
+		float levels_04 = ek_load_constant_f32(tbq3_0_levels + t0mw);
+		float levels_5e = ek_load_constant_f32(tbq3_0_levels + t0mw + 4u);
+		float levels_8n = ek_load_constant_f32(tbq3_0_levels + t0mw + 8u);
+		float levels_5v = ek_load_constant_f32(tbq3_0_levels + t0mw + 12u);
+		ek_store_threadgroup_f32x4(k_levels + t9s3, float4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	uint4 prefetched = uint4(0u);
 	uint4 prefetched_6s = uint4(0u);
 	if (unscanned < n_tiles) {
@@ -1313,7 +1323,7 @@ kernel void attention_tbq3_0_tbq3_0_d128_tiles(device const char *q [[buffer(0)]
 				float levels_0u = ek_load_threadgroup_f32(k_table + (((words_25 << 4u) & 0x380u) ^ copy_at));
 				float levels_9m = ek_load_threadgroup_f32(k_table + (((words_25 << 1u) & 0x380u) ^ copy_at));
 				float levels_4w = ek_load_threadgroup_f32(k_table + (((words_25 >> 2u) & 0x380u) ^ copy_at));
-				float levels_8n = ek_load_threadgroup_f32(k_table + (((words_25 >> 5u) & 0x380u) ^ copy_at));
+				float levels_8b = ek_load_threadgroup_f32(k_table + (((words_25 >> 5u) & 0x380u) ^ copy_at));
 				float levels_4v = ek_load_threadgroup_f32(k_table + (((words_25 >> 8u) & 0x380u) ^ copy_at));
 				float levels_66 = ek_load_threadgroup_f32(k_table + (((words_25 >> 11u) & 0x380u) ^ copy_at));
 				float levels_8r = ek_load_threadgroup_f32(k_table + (((words_25 >> 14u) & 0x380u) ^ copy_at));
@@ -1367,7 +1377,7 @@ kernel void attention_tbq3_0_tbq3_0_d128_tiles(device const char *q [[buffer(0)]
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
-				float4 added_07 = sums_79 + scaled * float4(levels_8n);
+				float4 added_07 = sums_79 + scaled * float4(levels_8b);
 				float t4j3 = added_07.x;
 				float t6ck = sums_79.x;
 				float t8up = added_07.y;

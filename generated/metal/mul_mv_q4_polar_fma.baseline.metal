@@ -251,8 +251,8 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 				ek_store_threadgroup_f32(shared_ + t014 + 2632u, next.z);
 				ek_store_threadgroup_f32(shared_ + t014 + 2636u, next.w);
 			}
-			float4 next_8t = next;
 			uint done_6s = 128u;
+			float4 next_8t = next;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -273,8 +273,8 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 					ek_store_threadgroup_f32(shared_ + (t0fi + 2624u) + 8u, next_5v.z);
 					ek_store_threadgroup_f32(shared_ + (t0fi + 2624u) + 12u, next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			#pragma clang loop unroll(disable)
 			for (uint value_7p = count_20 + local_id; value_7p < count; value_7p += 32u) {
@@ -288,13 +288,23 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 				if (value < 16u) {
 					ek_store_threadgroup_f32x4(shared_ + t1ix + 2048u, fetched);
 				}
+				#pragma clang loop unroll(disable)
+				for (uint i = local_id + 32u; (i << 2u) < 16u; i += 32u) {
+					uint t8q5 = i << 4u;
+					uint t13d = t8q5 & 0x3cu;
+					float levels_5j = ek_load_constant_f32(q4_polar_levels + t13d);
+					float levels_4y = ek_load_constant_f32(q4_polar_levels + t13d + 4u);
+					float levels_76 = ek_load_constant_f32(q4_polar_levels + t13d + 8u);
+					float levels_1p = ek_load_constant_f32(q4_polar_levels + t13d + 12u);
+					ek_store_threadgroup_f32x4(shared_ + (t8q5 + 2048u), float4(levels_5j, levels_4y, levels_76, levels_1p));
+				}
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			if (t4z2) {
 				for (uint done_9n = 0u; done_9n < 128u; done_9n += 32u) {
-					uint i = done_9n + local_id;
-					float first_4d = ek_load_threadgroup_f32(shared_ + ((i >> 1u) & 0x7ffffffcu) + 2048u);
-					ek_store_threadgroup_f32x4(shared_ + (i << 4u), float4(first_4d));
+					uint i_7r = done_9n + local_id;
+					float first_4d = ek_load_threadgroup_f32(shared_ + ((i_7r >> 1u) & 0x7ffffffcu) + 2048u);
+					ek_store_threadgroup_f32x4(shared_ + (i_7r << 4u), float4(first_4d));
 				}
 			}
 			uint block = lane >> 4u;
@@ -344,8 +354,8 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			bool t0n1 = done > 0u;
-			uint4 prefetched_0o = prefetched;
 			uint tile_5h = tile;
+			uint4 prefetched_0o = prefetched;
 			#pragma clang loop unroll(disable)
 			while (tile_5h < end_tile) {
 				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -450,8 +460,8 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 					}
 					ek_store_threadgroup_f32(shared_ + (t6qv + 2112u), t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			uint done_1c = done + t34e;

@@ -296,9 +296,9 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 				ek_store_threadgroup_f32(shared_ + t78f + 8u, next_4i.z);
 				ek_store_threadgroup_f32(shared_ + t78f + 12u, next_4i.w);
 			}
+			uint done_6s = t833;
 			float4 next_8t = next;
 			float4 next_1k = next_4i;
-			uint done_6s = t833;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -331,9 +331,9 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 					ek_store_threadgroup_f32(shared_ + t0k6 + 8u, next_7u.z);
 					ek_store_threadgroup_f32(shared_ + t0k6 + 12u, next_7u.w);
 				}
+				done_6s += t833;
 				next_8t = next_5v;
 				next_1k = next_7u;
-				done_6s += t833;
 			}
 			#pragma clang loop unroll(disable)
 			for (uint value_7p = count_20 + local_id; value_7p < count_68; value_7p += lanes) {
@@ -671,10 +671,10 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			bool t0n1 = done > 0u;
+			uint tile_5h = tile;
 			uint4 prefetched_0o = prefetched;
 			uint4 prefetched_03 = prefetched_42;
 			uint4 prefetched_8e = prefetched_7u;
-			uint tile_5h = tile;
 			#pragma clang loop unroll(disable)
 			while (tile_5h < end_tile) {
 				uint to = t40i + at;
@@ -885,10 +885,10 @@ kernel void mul_mv_q4_polar_fma(device const char *matrix_ [[buffer(0)]],
 					}
 					ek_store_threadgroup_f32(shared_ + product, t7kp);
 				}
+				tile_5h = tile_42;
 				prefetched_0o = prefetched_37;
 				prefetched_03 = prefetched_7j;
 				prefetched_8e = prefetched_7v;
-				tile_5h = tile_42;
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			uint done_1c = done + t34e;

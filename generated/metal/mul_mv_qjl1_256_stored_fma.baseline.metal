@@ -220,8 +220,8 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 				ek_store_threadgroup_f32(shared_ + t014 + 520u, next.z);
 				ek_store_threadgroup_f32(shared_ + t014 + 524u, next.w);
 			}
-			float4 next_8t = next;
 			uint done_6s = 128u;
+			float4 next_8t = next;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -242,8 +242,8 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 					ek_store_threadgroup_f32(shared_ + (t0fi + 512u) + 8u, next_5v.z);
 					ek_store_threadgroup_f32(shared_ + (t0fi + 512u) + 12u, next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			#pragma clang loop unroll(disable)
 			for (uint value_7p = count_20 + local_id; value_7p < count; value_7p += 32u) {
@@ -297,8 +297,8 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			bool t0n1 = done > 0u;
-			uint4 prefetched_0o = prefetched;
 			uint tile_5h = tile;
+			uint4 prefetched_0o = prefetched;
 			#pragma clang loop unroll(disable)
 			while (tile_5h < end_tile) {
 				metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
@@ -398,8 +398,8 @@ kernel void mul_mv_qjl1_256_stored_fma(device const char *matrix_ [[buffer(0)]],
 					}
 					ek_store_threadgroup_f32(shared_ + product, t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 			uint done_1c = done + slices;

@@ -194,6 +194,16 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 	if (t89q < 16u) {
 		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
 	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 16u; i_8c += 32u) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x3cu;
+		float levels_04 = ek_load_constant_f32(q4_polar_levels + t0mw);
+		float levels_5e = ek_load_constant_f32(q4_polar_levels + t0mw + 4u);
+		float levels_8n = ek_load_constant_f32(q4_polar_levels + t0mw + 8u);
+		float levels_5v = ek_load_constant_f32(q4_polar_levels + t0mw + 12u);
+		ek_store_threadgroup_f32x4(levels + t9s3, float4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	uint4 prefetched = uint4(0u);
 	uint4 prefetched_6d = uint4(0u);
 	if (tile < n_tiles) {
@@ -709,12 +719,12 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
 		uint words_79 = ek_funnel(t426, t0zr, shift);
 		float levels_4u = ek_load_threadgroup_f32(table + (((words_2s << 7u) & 0x780u) ^ copy_at));
-		float levels_5e = ek_load_threadgroup_f32(table + (((words_2s << 3u) & 0x780u) ^ copy_at));
+		float levels_2z = ek_load_threadgroup_f32(table + (((words_2s << 3u) & 0x780u) ^ copy_at));
 		float levels_9k = ek_load_threadgroup_f32(table + (((words_2s >> 1u) & 0x780u) ^ copy_at));
 		float levels_3x = ek_load_threadgroup_f32(table + (((words_2s >> 5u) & 0x780u) ^ copy_at));
 		float levels_9s = ek_load_threadgroup_f32(table + (((words_2s >> 9u) & 0x780u) ^ copy_at));
 		float levels_3m = ek_load_threadgroup_f32(table + (((words_2s >> 13u) & 0x780u) ^ copy_at));
-		float levels_5v = ek_load_threadgroup_f32(table + (((words_2s >> 17u) & 0x780u) ^ copy_at));
+		float levels_1ka = ek_load_threadgroup_f32(table + (((words_2s >> 17u) & 0x780u) ^ copy_at));
 		float levels_7x = ek_load_threadgroup_f32(table + (((words_2s >> 21u) & 0x780u) ^ copy_at));
 		float levels_61 = ek_load_threadgroup_f32(table + (((words_79 << 7u) & 0x780u) ^ copy_at));
 		float levels_30 = ek_load_threadgroup_f32(table + (((words_79 << 3u) & 0x780u) ^ copy_at));
@@ -725,10 +735,10 @@ kernel void score_q4_polar_d128_tiles(device const char *q [[buffer(0)]],
 		float levels_4b = ek_load_threadgroup_f32(table + (((words_79 >> 17u) & 0x780u) ^ copy_at));
 		float levels_2o = ek_load_threadgroup_f32(table + (((words_79 >> 21u) & 0x780u) ^ copy_at));
 		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
-		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_5e);
+		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_2z);
 		float4 dot_3i = dot + fragment_9g * float4(levels_9k) + fragment_9v * float4(levels_3x);
 		float4 dot_2s = dot_3i + fragment_4o * float4(levels_9s) + fragment_10 * float4(levels_3m);
-		float4 dot_6l = dot_2s + fragment_27 * float4(levels_5v) + fragment_9i * float4(levels_7x);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_1ka) + fragment_9i * float4(levels_7x);
 		float4 dot_5e = dot_6l + fragment_7m * float4(levels_61) + fragment_14 * float4(levels_30);
 		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5n) + fragment_2d * float4(levels_58);
 		float4 dot_1s = dot_79 + fragment_58 * float4(levels_1r) + fragment_9u * float4(levels_91);

@@ -172,6 +172,10 @@ kernel void score_qjl1_256_d128_qstored_tiles(device const char *q [[buffer(0)]]
 	if (t89q < 2u) {
 		ek_store_threadgroup_f32x4(levels + (local_id << 4u), float4(-1.0f, 1.0f, -1.0f, 1.0f));
 	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 2u; i_8c += 32u) {
+		ek_store_threadgroup_f32x4(levels + (i_8c << 4u), float4(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
 	uint4 prefetched = uint4(0u);
 	if (tile < n_tiles) {
 		uint start = first + tile * (stride_1g << 2u);

@@ -192,6 +192,16 @@ kernel void score_tbq3_0_d128_tiles(device const char *q [[buffer(0)]], device c
 	if (t89q < 8u) {
 		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
 	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 8u; i_8c += 32u) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x1cu;
+		float levels_04 = ek_load_constant_f32(tbq3_0_levels + t0mw);
+		float levels_5e = ek_load_constant_f32(tbq3_0_levels + t0mw + 4u);
+		float levels_8n = ek_load_constant_f32(tbq3_0_levels + t0mw + 8u);
+		float levels_5v = ek_load_constant_f32(tbq3_0_levels + t0mw + 12u);
+		ek_store_threadgroup_f32x4(levels + t9s3, float4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	uint4 prefetched = uint4(0u);
 	uint4 prefetched_6d = uint4(0u);
 	if (tile < n_tiles) {
@@ -638,12 +648,12 @@ kernel void score_tbq3_0_d128_tiles(device const char *q [[buffer(0)]], device c
 		uint words_2s = ek_funnel(t1ul, t426, shift);
 		uint words_79 = t426 >> shift;
 		float levels_4u = ek_load_threadgroup_f32(table + (((words_2s << 7u) & 0x380u) ^ copy_at));
-		float levels_5e = ek_load_threadgroup_f32(table + (((words_2s << 4u) & 0x380u) ^ copy_at));
+		float levels_2z = ek_load_threadgroup_f32(table + (((words_2s << 4u) & 0x380u) ^ copy_at));
 		float levels_9k = ek_load_threadgroup_f32(table + (((words_2s << 1u) & 0x380u) ^ copy_at));
 		float levels_3x = ek_load_threadgroup_f32(table + (((words_2s >> 2u) & 0x380u) ^ copy_at));
 		float levels_9s = ek_load_threadgroup_f32(table + (((words_2s >> 5u) & 0x380u) ^ copy_at));
 		float levels_3m = ek_load_threadgroup_f32(table + (((words_2s >> 8u) & 0x380u) ^ copy_at));
-		float levels_5v = ek_load_threadgroup_f32(table + (((words_2s >> 11u) & 0x380u) ^ copy_at));
+		float levels_1ka = ek_load_threadgroup_f32(table + (((words_2s >> 11u) & 0x380u) ^ copy_at));
 		float levels_7x = ek_load_threadgroup_f32(table + (((words_2s >> 14u) & 0x380u) ^ copy_at));
 		float levels_61 = ek_load_threadgroup_f32(table + (((words_2s >> 17u) & 0x380u) ^ copy_at));
 		float levels_30 = ek_load_threadgroup_f32(table + (((words_2s >> 20u) & 0x380u) ^ copy_at));
@@ -654,10 +664,10 @@ kernel void score_tbq3_0_d128_tiles(device const char *q [[buffer(0)]], device c
 		float levels_4b = ek_load_threadgroup_f32(table + (((words_79 >> 3u) & 0x380u) ^ copy_at));
 		float levels_2o = ek_load_threadgroup_f32(table + (((words_79 >> 6u) & 0x380u) ^ copy_at));
 		uint t176 = ek_load_threadgroup_u16(staged + t8cv);
-		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_5e);
+		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_2z);
 		float4 dot_3i = dot + fragment_9g * float4(levels_9k) + fragment_9v * float4(levels_3x);
 		float4 dot_2s = dot_3i + fragment_4o * float4(levels_9s) + fragment_10 * float4(levels_3m);
-		float4 dot_6l = dot_2s + fragment_27 * float4(levels_5v) + fragment_9i * float4(levels_7x);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_1ka) + fragment_9i * float4(levels_7x);
 		float4 dot_5e = dot_6l + fragment_7m * float4(levels_61) + fragment_14 * float4(levels_30);
 		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5n) + fragment_2d * float4(levels_58);
 		float4 dot_1s = dot_79 + fragment_58 * float4(levels_1r) + fragment_9u * float4(levels_91);

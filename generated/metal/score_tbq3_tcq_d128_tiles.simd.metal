@@ -375,6 +375,7 @@ kernel void score_tbq3_tcq_d128_tiles(device const char *q [[buffer(0)]],
 		prefetched_2k = prefetched_31;
 	}
 	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
 	for (uint first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
 		uint mine = first_1x + lane;
 		uint t803 = mine << 2u;

@@ -285,11 +285,11 @@ kernel void set_rows_f16_encode_rows(device char *rows [[buffer(0)]],
 		uint bits_0h = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
 		ek_store_thread_u16(blocks, bits_0h);
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
+			uint t68q = rows_base + offset_4b;
 			for (uint i = 0u; i < 1u; i += 1u) {
-				uint t7vl = i << 1u;
-				uint t8b5 = ek_load_thread_u16(blocks + t7vl);
-				ek_store_device_u16(rows + (target_ + t7vl), t8b5);
+				uint t9yw = i << 1u;
+				uint t0v1 = ek_load_thread_u16(blocks + t9yw);
+				ek_store_device_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

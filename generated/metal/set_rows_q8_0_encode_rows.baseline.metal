@@ -373,9 +373,8 @@ kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
 			float t89c = t7uf * gain;
 			float size = metal::fabs(t89c);
 			float whole = metal::trunc(size);
-			float t5w0 = whole + 1.0f;
 			uint bits_2f = as_type<uint>(t89c);
-			uint t99y = as_type<uint>((size - whole >= 0.5f) ? t5w0 : whole) & 0x7fffffffu;
+			uint t99y = as_type<uint>(whole + metal::trunc((size - whole) * 2.0f)) & 0x7fffffffu;
 			float x = as_type<float>(t99y | (bits_2f & 0x80000000u));
 			float t8pv = ((bits_2f & 0x7fffffffu) < 0x7f800000u) ? x : t89c;
 			float t0kf = ((as_type<uint>(t8pv) & 0x7fffffffu) <= 0x7f800000u) ? t8pv : 0.0f;
@@ -383,11 +382,11 @@ kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
 			ek_store_thread_u8(blocks + (i_6c + 2u), uint(int(((t0kf < 2.1474836e+09f) ? t9xm : 0x7fffffffu) << 24u) >> 24u));
 		}
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 17u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = ek_load_thread_u16(blocks + t7vl);
-				ek_store_device_u16(rows + (target_ + t7vl), t8b5);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 17u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = ek_load_thread_u16(blocks + t9yw);
+				ek_store_device_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

@@ -345,12 +345,12 @@ kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
 		uint row_8b = row - first_row;
 		uint offset = batch * batch_stride + row_8b * row_stride + (span - entry * row_spans) * 34u;
 		if ((upper == 0u) && (row_8b < n_rows)) {
-			uint target_ = rows_base + offset;
+			uint t63p = rows_base + offset;
 			#pragma clang loop unroll(disable)
-			for (uint i_7e = local_id; i_7e < 17u; i_7e += 64u) {
-				uint t1am = i_7e << 1u;
-				uint t9pm = ek_load_threadgroup_u16(blocks + t1am);
-				ek_store_device_u16(rows + (target_ + t1am), t9pm);
+			for (uint i_6u = local_id; i_6u < 17u; i_6u += 64u) {
+				uint t7fr = i_6u << 1u;
+				uint t8wq = ek_load_threadgroup_u16(blocks + t7fr);
+				ek_store_device_u16(rows + (t63p + t7fr), t8wq);
 			}
 		}
 		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);

@@ -684,11 +684,11 @@ kernel void set_rows_tbq3_0_encode_rows(device char *rows [[buffer(0)]],
 			}
 		}
 		if (exists_2o) {
-			uint target_85 = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 7u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = ek_load_thread_u16(blocks + t7vl);
-				ek_store_device_u16(rows + (target_85 + t7vl), t8b5);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 7u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = ek_load_thread_u16(blocks + t9yw);
+				ek_store_device_u16(rows + (t68q + t9yw), t0v1);
 			}
 		}
 		exists_3s = exists_2o;

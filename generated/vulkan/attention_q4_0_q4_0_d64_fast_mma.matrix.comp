@@ -1628,9 +1628,9 @@ void main() {
 		[[dont_unroll]]
 		for (uint tile = unscanned; tile < n_tiles; tile += step) {
 			uint token = tile << 5u;
+			uint token_23 = token;
 			float running_max_2r = running_max_5r;
 			float total_5s = total_86;
-			uint token_23 = token;
 			[[dont_unroll]]
 			while (true) {
 				uint t38k = token + 32u;
@@ -1740,9 +1740,9 @@ void main() {
 					running_max_1k = largest_56;
 					total_8n = total_5s * factor_5c + weight_67;
 				}
+				token_23 += 1u;
 				running_max_2r = running_max_1k;
 				total_5s = total_8n;
-				token_23 += 1u;
 			}
 			running_max_5r = running_max_2r;
 			total_86 = total_5s;

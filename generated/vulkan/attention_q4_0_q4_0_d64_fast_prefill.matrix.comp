@@ -1070,6 +1070,7 @@ void main() {
 			float x_6h = x_57;
 			float x_6m = x_5w;
 			if (!plain) {
+				uint half_ = 0u;
 				float x_21 = x_2l;
 				float x_9v = x_08;
 				float x_05 = x_2o;
@@ -1086,7 +1087,6 @@ void main() {
 				float x_41 = x_4o;
 				float x_5e = x_57;
 				float x_1j = x_5w;
-				uint half_ = 0u;
 				[[dont_unroll]]
 				while (true) {
 					uint t6k3 = subgroupShuffle(lane ^ 2u, 0u);
@@ -1385,6 +1385,7 @@ void main() {
 						x_9hq = (bits_3d != 64512u) ? logit_5k : -2e+38;
 						x_95 = (bits_24 != 64512u) ? logit_6i : -2e+38;
 					}
+					half_ += 1u;
 					x_21 = x_49;
 					x_9v = x_73;
 					x_05 = x_8r;
@@ -1401,7 +1402,6 @@ void main() {
 					x_41 = x_1m;
 					x_5e = x_9hq;
 					x_1j = x_95;
-					half_ += 1u;
 				}
 				x_3h = x_21;
 				x_6u = x_9v;

@@ -68,9 +68,9 @@ void main() {
 		uint t4cs = t78p + 128u;
 		uint t4nf = (((t4cs < n_rows) ? t4cs : n_rows) - 1u) / t7jw;
 		uint t1m9 = t29p ? 0u : t4nf;
+		uint token = first + ((lane << 3u) & 0x18u);
 		uint seen = 0u;
 		uint biased = 0u;
-		uint token = first + ((lane << 3u) & 0x18u);
 		[[dont_unroll]]
 		while (true) {
 			bool t3rw = token < end;
@@ -242,9 +242,9 @@ void main() {
 				seen_6d = seen_1m | (t5rh ^ 0xfc00fc00u);
 				biased_5i = biased_7o | t380 | t3vx | t5ls | t5rh;
 			}
+			token += 32u;
 			seen = seen_6d;
 			biased = biased_5i;
-			token += 32u;
 		}
 		bool t6wl = subgroupBallot(seen != 0u).x != 0u;
 		bool t81u = subgroupBallot(biased != 0u).x != 0u;

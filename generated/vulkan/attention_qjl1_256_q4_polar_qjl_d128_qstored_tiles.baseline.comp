@@ -241,8 +241,23 @@ void main() {
 	if (at < 2u) {
 		store_k_levels_f32x4(local_id, vec4(-1.0, 1.0, -1.0, 1.0));
 	}
+	uint i_5a = local_id + 32u;
+	[[dont_unroll]]
+	for (uint i_8c = i_5a; (i_8c << 2u) < 2u; i_8c += 32u) {
+		store_k_levels_f32x4((i_8c << 4u) >> 4u, vec4(-1.0, 1.0, -1.0, 1.0));
+	}
 	if (at < 16u) {
 		store_v_levels_f32x4(local_id, fetched);
+	}
+	[[dont_unroll]]
+	for (uint i_0h = i_5a; (i_0h << 2u) < 16u; i_0h += 32u) {
+		uint t5hr = i_0h << 4u;
+		uint t67r = t5hr & 0x3cu;
+		float levels_3z = q4_polar_levels[t67r >> 2u];
+		float levels_9x = q4_polar_levels[(t67r >> 2u) + 1u];
+		float levels_7z = q4_polar_levels[(t67r >> 2u) + 2u];
+		float levels_9w = q4_polar_levels[(t67r >> 2u) + 3u];
+		store_v_levels_f32x4(t5hr >> 4u, vec4(levels_3z, levels_9x, levels_7z, levels_9w));
 	}
 	uvec4 prefetched = uvec4(0u);
 	if (unscanned < n_tiles) {

@@ -209,6 +209,16 @@ void main() {
 	if ((local_id << 2u) < 8u) {
 		store_k_levels_f32x4(local_id, fetched);
 	}
+	[[dont_unroll]]
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 8u; i_8c += 32u) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x1cu;
+		float levels_04 = tbq3_0_levels[t0mw >> 2u];
+		float levels_5e = tbq3_0_levels[(t0mw >> 2u) + 1u];
+		float levels_8n = tbq3_0_levels[(t0mw >> 2u) + 2u];
+		float levels_5v = tbq3_0_levels[(t0mw >> 2u) + 3u];
+		store_k_levels_f32x4(t9s3 >> 4u, vec4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	uvec4 prefetched = uvec4(0u);
 	uvec4 prefetched_6s = uvec4(0u);
 	if (unscanned < n_tiles) {
@@ -1317,7 +1327,7 @@ void main() {
 				float levels_0u = k_table[(((words_25 << 4u) & 0x380u) ^ copy_at) >> 2u];
 				float levels_9m = k_table[(((words_25 << 1u) & 0x380u) ^ copy_at) >> 2u];
 				float levels_4w = k_table[(((words_25 >> 2u) & 0x380u) ^ copy_at) >> 2u];
-				float levels_8n = k_table[(((words_25 >> 5u) & 0x380u) ^ copy_at) >> 2u];
+				float levels_8b = k_table[(((words_25 >> 5u) & 0x380u) ^ copy_at) >> 2u];
 				float levels_4v = k_table[(((words_25 >> 8u) & 0x380u) ^ copy_at) >> 2u];
 				float levels_66 = k_table[(((words_25 >> 11u) & 0x380u) ^ copy_at) >> 2u];
 				float levels_8r = k_table[(((words_25 >> 14u) & 0x380u) ^ copy_at) >> 2u];
@@ -1376,7 +1386,7 @@ void main() {
 				float t6e7 = sums_1f.y;
 				float t218 = sums_1f.z;
 				float t6lc = sums_1f.w;
-				vec4 added_07 = sums_79 + scaled * vec4(levels_8n);
+				vec4 added_07 = sums_79 + scaled * vec4(levels_8b);
 				float t4j3 = added_07.x;
 				float t6ck = sums_79.x;
 				float t8up = added_07.y;

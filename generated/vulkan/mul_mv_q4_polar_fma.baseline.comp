@@ -178,8 +178,8 @@ void main() {
 				shared_[t0b8 + 658u] = floatBitsToUint(next.z);
 				shared_[t0b8 + 659u] = floatBitsToUint(next.w);
 			}
-			vec4 next_8t = next;
 			uint done_6s = 128u;
+			vec4 next_8t = next;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -200,8 +200,8 @@ void main() {
 					shared_[((t0fi + 2624u) >> 2u) + 2u] = floatBitsToUint(next_5v.z);
 					shared_[((t0fi + 2624u) >> 2u) + 3u] = floatBitsToUint(next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			[[dont_unroll]]
 			for (uint value_7p = count_20 + local_id; value_7p < count; value_7p += 32u) {
@@ -215,13 +215,23 @@ void main() {
 				if (value < 16u) {
 					store_shared_f32x4(local_id + 128u, fetched);
 				}
+				[[dont_unroll]]
+				for (uint i = local_id + 32u; (i << 2u) < 16u; i += 32u) {
+					uint t8q5 = i << 4u;
+					uint t13d = t8q5 & 0x3cu;
+					float levels_5j = q4_polar_levels[t13d >> 2u];
+					float levels_4y = q4_polar_levels[(t13d >> 2u) + 1u];
+					float levels_76 = q4_polar_levels[(t13d >> 2u) + 2u];
+					float levels_1p = q4_polar_levels[(t13d >> 2u) + 3u];
+					store_shared_f32x4((t8q5 + 2048u) >> 4u, vec4(levels_5j, levels_4y, levels_76, levels_1p));
+				}
 			}
 			barrier();
 			if (t4z2) {
 				for (uint done_9n = 0u; done_9n < 128u; done_9n += 32u) {
-					uint i = done_9n + local_id;
-					float first_4d = uintBitsToFloat(shared_[(((i >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
-					store_shared_f32x4((i << 4u) >> 4u, vec4(first_4d));
+					uint i_7r = done_9n + local_id;
+					float first_4d = uintBitsToFloat(shared_[(((i_7r >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
+					store_shared_f32x4((i_7r << 4u) >> 4u, vec4(first_4d));
 				}
 			}
 			uint block = lane >> 4u;
@@ -271,8 +281,8 @@ void main() {
 			}
 			barrier();
 			bool t0n1 = done > 0u;
-			uvec4 prefetched_0o = prefetched;
 			uint tile_5h = tile;
+			uvec4 prefetched_0o = prefetched;
 			[[dont_unroll]]
 			while (tile_5h < end_tile) {
 				barrier();
@@ -384,8 +394,8 @@ void main() {
 					}
 					shared_[(t6qv + 2112u) >> 2u] = floatBitsToUint(t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			barrier();
 			uint done_1c = done + t34e;

@@ -155,8 +155,8 @@ void main() {
 				shared_[t0b8 + 130u] = floatBitsToUint(next.z);
 				shared_[t0b8 + 131u] = floatBitsToUint(next.w);
 			}
-			vec4 next_8t = next;
 			uint done_6s = 128u;
+			vec4 next_8t = next;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -177,8 +177,8 @@ void main() {
 					shared_[((t0fi + 512u) >> 2u) + 2u] = floatBitsToUint(next_5v.z);
 					shared_[((t0fi + 512u) >> 2u) + 3u] = floatBitsToUint(next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			[[dont_unroll]]
 			for (uint value_7p = count_20 + local_id; value_7p < count; value_7p += 32u) {
@@ -232,8 +232,8 @@ void main() {
 			}
 			barrier();
 			bool t0n1 = done > 0u;
-			uvec4 prefetched_0o = prefetched;
 			uint tile_5h = tile;
+			uvec4 prefetched_0o = prefetched;
 			[[dont_unroll]]
 			while (tile_5h < end_tile) {
 				barrier();
@@ -336,8 +336,8 @@ void main() {
 					}
 					shared_[product >> 2u] = floatBitsToUint(t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			barrier();
 			uint done_1c = done + slices;

@@ -233,9 +233,9 @@ void main() {
 				shared_[(t78f >> 2u) + 2u] = floatBitsToUint(next_4i.z);
 				shared_[(t78f >> 2u) + 3u] = floatBitsToUint(next_4i.w);
 			}
+			uint done_6s = t833;
 			vec4 next_8t = next;
 			vec4 next_1k = next_4i;
-			uint done_6s = t833;
 			while (true) {
 				bool t7mg = done_6s < count_20;
 				if (!t7mg) break;
@@ -268,9 +268,9 @@ void main() {
 					shared_[(t0k6 >> 2u) + 2u] = floatBitsToUint(next_7u.z);
 					shared_[(t0k6 >> 2u) + 3u] = floatBitsToUint(next_7u.w);
 				}
+				done_6s += t833;
 				next_8t = next_5v;
 				next_1k = next_7u;
-				done_6s += t833;
 			}
 			[[dont_unroll]]
 			for (uint value_7p = count_20 + local_id; value_7p < count_68; value_7p += lanes) {
@@ -447,9 +447,9 @@ void main() {
 			}
 			barrier();
 			bool t0n1 = done > 0u;
+			uint tile_5h = tile;
 			uvec4 prefetched_0o = prefetched;
 			uvec4 prefetched_03 = prefetched_42;
-			uint tile_5h = tile;
 			[[dont_unroll]]
 			while (tile_5h < end_tile) {
 				uint to = t40i + at;
@@ -714,9 +714,9 @@ void main() {
 					}
 					shared_[product >> 2u] = floatBitsToUint(t7kp);
 				}
+				tile_5h = tile_42;
 				prefetched_0o = prefetched_37;
 				prefetched_03 = prefetched_7j;
-				tile_5h = tile_42;
 			}
 			barrier();
 			uint done_1c = done + t34e;

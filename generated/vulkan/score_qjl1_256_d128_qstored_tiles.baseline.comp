@@ -128,6 +128,10 @@ void main() {
 	if ((local_id << 2u) < 2u) {
 		store_levels_f32x4(local_id, vec4(-1.0, 1.0, -1.0, 1.0));
 	}
+	[[dont_unroll]]
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 2u; i_8c += 32u) {
+		store_levels_f32x4((i_8c << 4u) >> 4u, vec4(-1.0, 1.0, -1.0, 1.0));
+	}
 	uvec4 prefetched = uvec4(0u);
 	if (tile < n_tiles) {
 		uint start = first + tile * (stride_1g << 2u);

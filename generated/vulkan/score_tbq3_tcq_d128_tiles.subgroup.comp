@@ -276,6 +276,7 @@ void main() {
 		prefetched_2k = prefetched_31;
 	}
 	barrier();
+	[[dont_unroll]]
 	for (uint first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
 		uint mine = first_1x + lane;
 		uint t803 = mine << 2u;

@@ -151,6 +151,16 @@ void main() {
 	if ((local_id << 2u) < 8u) {
 		store_levels_f32x4(local_id, fetched);
 	}
+	[[dont_unroll]]
+	for (uint i_8c = local_id + 32u; (i_8c << 2u) < 8u; i_8c += 32u) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x1cu;
+		float levels_04 = turbo3_split_levels[t0mw >> 2u];
+		float levels_5e = turbo3_split_levels[(t0mw >> 2u) + 1u];
+		float levels_8n = turbo3_split_levels[(t0mw >> 2u) + 2u];
+		float levels_5v = turbo3_split_levels[(t0mw >> 2u) + 3u];
+		store_levels_f32x4(t9s3 >> 4u, vec4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	uvec4 prefetched = uvec4(0u);
 	uvec4 prefetched_6d = uvec4(0u);
 	if (tile < n_tiles) {
@@ -721,12 +731,12 @@ void main() {
 		uint t0m0 = staged[(byte & 0xfffffffcu) >> 2u];
 		uint words_0t = t0m0 >> ((byte << 3u) & 0x18u);
 		float levels_4u = table[(((words_0t << 9u) & 0x200u) ^ (((words_2s << 7u) & 0x180u) ^ copy_at)) >> 2u];
-		float levels_5e = table[(((words_0t << 8u) & 0x200u) ^ (((words_2s << 5u) & 0x180u) ^ copy_at)) >> 2u];
+		float levels_2z = table[(((words_0t << 8u) & 0x200u) ^ (((words_2s << 5u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_9k = table[(((words_0t << 7u) & 0x200u) ^ (((words_2s << 3u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_3x = table[(((words_0t << 6u) & 0x200u) ^ (((words_2s << 1u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_9s = table[(((words_0t << 5u) & 0x200u) ^ (((words_2s >> 1u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_3m = table[(((words_0t << 4u) & 0x200u) ^ (((words_2s >> 3u) & 0x180u) ^ copy_at)) >> 2u];
-		float levels_5v = table[(((words_0t << 3u) & 0x200u) ^ (((words_2s >> 5u) & 0x180u) ^ copy_at)) >> 2u];
+		float levels_1ka = table[(((words_0t << 3u) & 0x200u) ^ (((words_2s >> 5u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_7x = table[(((words_0t << 2u) & 0x200u) ^ (((words_2s >> 7u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_61 = table[(((words_0t << 1u) & 0x200u) ^ (((words_2s >> 9u) & 0x180u) ^ copy_at)) >> 2u];
 		float levels_30 = table[((words_0t & 0x200u) ^ (((words_2s >> 11u) & 0x180u) ^ copy_at)) >> 2u];
@@ -742,10 +752,10 @@ void main() {
 		uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
 		uint t8ft = ((t0fp << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
 		float x_1l = uintBitsToFloat(((t0fp << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t8ft));
-		vec4 dot = fragment_ * vec4(levels_4u) + fragment_3h * vec4(levels_5e);
+		vec4 dot = fragment_ * vec4(levels_4u) + fragment_3h * vec4(levels_2z);
 		vec4 dot_3i = dot + fragment_9g * vec4(levels_9k) + fragment_9v * vec4(levels_3x);
 		vec4 dot_2s = dot_3i + fragment_4o * vec4(levels_9s) + fragment_10 * vec4(levels_3m);
-		vec4 dot_6l = dot_2s + fragment_27 * vec4(levels_5v) + fragment_9i * vec4(levels_7x);
+		vec4 dot_6l = dot_2s + fragment_27 * vec4(levels_1ka) + fragment_9i * vec4(levels_7x);
 		vec4 dot_5e = dot_6l + fragment_7m * vec4(levels_61) + fragment_14 * vec4(levels_30);
 		vec4 dot_79 = dot_5e + fragment_2p * vec4(levels_5n) + fragment_2d * vec4(levels_58);
 		vec4 dot_1s = dot_79 + fragment_58 * vec4(levels_1r) + fragment_9u * vec4(levels_91);

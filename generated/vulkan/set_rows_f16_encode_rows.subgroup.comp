@@ -239,11 +239,11 @@ void main() {
 		uint t7nb = blocks[0u];
 		blocks[0u] = (t7nb & 0xffff0000u) | bits_0h;
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
+			uint t68q = rows_base + offset_4b;
 			for (uint i = 0u; i < 1u; i += 1u) {
-				uint t7vl = i << 1u;
-				uint t8b5 = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				rows[(target_ + t7vl) >> 1u] = uint16_t((t8b5 >> ((i << 4u) & 0x18u)) & 0xffffu);
+				uint t9yw = i << 1u;
+				uint t0v1 = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				rows[(t68q + t9yw) >> 1u] = uint16_t((t0v1 >> ((i << 4u) & 0x18u)) & 0xffffu);
 			}
 		}
 		exists_3s = exists_2o;

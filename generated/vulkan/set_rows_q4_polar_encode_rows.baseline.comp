@@ -446,16 +446,16 @@ void main() {
 		uint row_8b = row - first_row;
 		uint offset = batch * batch_stride + row_8b * row_stride + (span - entry * row_spans) * 82u;
 		if ((upper == 0u) && (row_8b < n_rows)) {
-			uint target_ = rows_base + offset;
+			uint t63p = rows_base + offset;
 			[[dont_unroll]]
-			for (uint i_7e = local_id; i_7e < 41u; i_7e += 64u) {
-				uint t1am = i_7e << 1u;
-				uint t9pm = target_ + t1am;
-				uint t2te = blocks[(t1am & 0xfffffffcu) >> 2u];
-				uint t9ne = t9pm & 0xfffffffcu;
-				uint t3cy = (t9pm << 3u) & 0x18u;
-				atomicAnd(rows[t9ne >> 2u], (65535u << t3cy) ^ 0xffffffffu);
-				atomicOr(rows[t9ne >> 2u], ((t2te >> ((i_7e << 4u) & 0x18u)) & 0xffffu) << t3cy);
+			for (uint i_6u = local_id; i_6u < 41u; i_6u += 64u) {
+				uint t7fr = i_6u << 1u;
+				uint t8wq = t63p + t7fr;
+				uint t0nx = blocks[(t7fr & 0xfffffffcu) >> 2u];
+				uint t4d1 = t8wq & 0xfffffffcu;
+				uint t4a8 = (t8wq << 3u) & 0x18u;
+				atomicAnd(rows[t4d1 >> 2u], (65535u << t4a8) ^ 0xffffffffu);
+				atomicOr(rows[t4d1 >> 2u], ((t0nx >> ((i_6u << 4u) & 0x18u)) & 0xffffu) << t4a8);
 			}
 		}
 		groupMemoryBarrier(), barrier();

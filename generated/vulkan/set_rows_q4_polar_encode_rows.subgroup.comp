@@ -447,12 +447,12 @@ void main() {
 		uint row_8b = row - first_row;
 		uint offset = batch * batch_stride + row_8b * row_stride + (span - entry * row_spans) * 82u;
 		if ((upper == 0u) && (row_8b < n_rows)) {
-			uint target_ = rows_base + offset;
+			uint t63p = rows_base + offset;
 			[[dont_unroll]]
-			for (uint i_7e = local_id; i_7e < 41u; i_7e += 64u) {
-				uint t1am = i_7e << 1u;
-				uint t9pm = blocks[(t1am & 0xfffffffcu) >> 2u];
-				rows[(target_ + t1am) >> 1u] = uint16_t((t9pm >> ((i_7e << 4u) & 0x18u)) & 0xffffu);
+			for (uint i_6u = local_id; i_6u < 41u; i_6u += 64u) {
+				uint t7fr = i_6u << 1u;
+				uint t8wq = blocks[(t7fr & 0xfffffffcu) >> 2u];
+				rows[(t63p + t7fr) >> 1u] = uint16_t((t8wq >> ((i_6u << 4u) & 0x18u)) & 0xffffu);
 			}
 		}
 		groupMemoryBarrier(), barrier();

@@ -328,11 +328,9 @@ void main() {
 			precise float t89c = t7uf * gain;
 			precise float size = abs(t89c);
 			precise float whole = trunc(size);
-			precise float t5w0 = size - whole;
-			precise float t8di = whole + 1.0;
-			precise float rounded_69 = (t5w0 >= 0.5) ? t8di : whole;
+			precise float rounded_9p = whole + trunc((size - whole) * 2.0);
 			uint bits_2f = floatBitsToUint(t89c);
-			precise float x_9n = uintBitsToFloat((floatBitsToUint(rounded_69) & 0x7fffffffu) | (bits_2f & 0x80000000u));
+			precise float x_9n = uintBitsToFloat((floatBitsToUint(rounded_9p) & 0x7fffffffu) | (bits_2f & 0x80000000u));
 			precise float t8pv = ((bits_2f & 0x7fffffffu) < 0x7f800000u) ? x_9n : t89c;
 			precise float t0kf = ((floatBitsToUint(t8pv) & 0x7fffffffu) <= 0x7f800000u) ? t8pv : 0.0;
 			precise float t9xm = min(max(t0kf, -2.1474836e+09), 2.1474835e+09);
@@ -344,15 +342,15 @@ void main() {
 			blocks[t0im >> 2u] = (t4jx & ((255u << t1ps) ^ 0xffffffffu)) | t7au;
 		}
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 17u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = target_ + t7vl;
-				uint t7cn = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				uint t8c7 = t8b5 & 0xfffffffcu;
-				uint t5v1 = (t8b5 << 3u) & 0x18u;
-				atomicAnd(rows[t8c7 >> 2u], (65535u << t5v1) ^ 0xffffffffu);
-				atomicOr(rows[t8c7 >> 2u], ((t7cn >> ((i_7q << 4u) & 0x18u)) & 0xffffu) << t5v1);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 17u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = t68q + t9yw;
+				uint t46z = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				uint t7wk = t0v1 & 0xfffffffcu;
+				uint t7sz = (t0v1 << 3u) & 0x18u;
+				atomicAnd(rows[t7wk >> 2u], (65535u << t7sz) ^ 0xffffffffu);
+				atomicOr(rows[t7wk >> 2u], ((t46z >> ((i_7r << 4u) & 0x18u)) & 0xffffu) << t7sz);
 			}
 		}
 		exists_3s = exists_2o;

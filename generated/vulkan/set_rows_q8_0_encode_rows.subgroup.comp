@@ -329,11 +329,9 @@ void main() {
 			precise float t89c = t7uf * gain;
 			precise float size = abs(t89c);
 			precise float whole = trunc(size);
-			precise float t5w0 = size - whole;
-			precise float t8di = whole + 1.0;
-			precise float rounded_69 = (t5w0 >= 0.5) ? t8di : whole;
+			precise float rounded_9p = whole + trunc((size - whole) * 2.0);
 			uint bits_2f = floatBitsToUint(t89c);
-			precise float x_9n = uintBitsToFloat((floatBitsToUint(rounded_69) & 0x7fffffffu) | (bits_2f & 0x80000000u));
+			precise float x_9n = uintBitsToFloat((floatBitsToUint(rounded_9p) & 0x7fffffffu) | (bits_2f & 0x80000000u));
 			precise float t8pv = ((bits_2f & 0x7fffffffu) < 0x7f800000u) ? x_9n : t89c;
 			precise float t0kf = ((floatBitsToUint(t8pv) & 0x7fffffffu) <= 0x7f800000u) ? t8pv : 0.0;
 			precise float t9xm = min(max(t0kf, -2.1474836e+09), 2.1474835e+09);
@@ -345,11 +343,11 @@ void main() {
 			blocks[t0im >> 2u] = (t4jx & ((255u << t1ps) ^ 0xffffffffu)) | t7au;
 		}
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 17u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				rows[(target_ + t7vl) >> 1u] = uint16_t((t8b5 >> ((i_7q << 4u) & 0x18u)) & 0xffffu);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 17u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				rows[(t68q + t9yw) >> 1u] = uint16_t((t0v1 >> ((i_7r << 4u) & 0x18u)) & 0xffffu);
 			}
 		}
 		exists_3s = exists_2o;

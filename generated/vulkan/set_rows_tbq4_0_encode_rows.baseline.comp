@@ -651,15 +651,15 @@ void main() {
 			}
 		}
 		if (exists_2o) {
-			uint target_85 = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 9u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = target_85 + t7vl;
-				uint t7cn = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				uint t8c7 = t8b5 & 0xfffffffcu;
-				uint t5v1 = (t8b5 << 3u) & 0x18u;
-				atomicAnd(rows[t8c7 >> 2u], (65535u << t5v1) ^ 0xffffffffu);
-				atomicOr(rows[t8c7 >> 2u], ((t7cn >> ((i_7q << 4u) & 0x18u)) & 0xffffu) << t5v1);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 9u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = t68q + t9yw;
+				uint t46z = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				uint t7wk = t0v1 & 0xfffffffcu;
+				uint t7sz = (t0v1 << 3u) & 0x18u;
+				atomicAnd(rows[t7wk >> 2u], (65535u << t7sz) ^ 0xffffffffu);
+				atomicOr(rows[t7wk >> 2u], ((t46z >> ((i_7r << 4u) & 0x18u)) & 0xffffu) << t7sz);
 			}
 		}
 		exists_3s = exists_2o;

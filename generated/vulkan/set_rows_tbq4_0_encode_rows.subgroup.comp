@@ -441,11 +441,11 @@ void main() {
 			}
 		}
 		if (exists_2o) {
-			uint target_ = rows_base + offset_4b;
-			for (uint i_7q = 0u; i_7q < 9u; i_7q += 1u) {
-				uint t7vl = i_7q << 1u;
-				uint t8b5 = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				rows[(target_ + t7vl) >> 1u] = uint16_t((t8b5 >> ((i_7q << 4u) & 0x18u)) & 0xffffu);
+			uint t68q = rows_base + offset_4b;
+			for (uint i_7r = 0u; i_7r < 9u; i_7r += 1u) {
+				uint t9yw = i_7r << 1u;
+				uint t0v1 = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				rows[(t68q + t9yw) >> 1u] = uint16_t((t0v1 >> ((i_7r << 4u) & 0x18u)) & 0xffffu);
 			}
 		}
 		exists_3s = exists_2o;

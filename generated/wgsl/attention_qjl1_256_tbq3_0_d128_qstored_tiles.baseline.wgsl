@@ -272,8 +272,21 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	if (at < 2u) {
 		store_k_levels_f32x4(local_id, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
 	}
+	let i_5a = local_id + 32u;
+	for (var i_8c: u32 = i_5a; (i_8c << 2u) < 2u; i_8c += 32u) {
+		store_k_levels_f32x4((i_8c << 4u) >> 4u, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
 	if (at < 8u) {
 		store_v_levels_f32x4(local_id, fetched);
+	}
+	for (var i_0h: u32 = i_5a; (i_0h << 2u) < 8u; i_0h += 32u) {
+		let t5hr = i_0h << 4u;
+		let t67r = t5hr & 0x1cu;
+		let levels_3z = tbq3_0_levels[t67r >> 2u];
+		let levels_9x = tbq3_0_levels[(t67r >> 2u) + 1u];
+		let levels_7z = tbq3_0_levels[(t67r >> 2u) + 2u];
+		let levels_9w = tbq3_0_levels[(t67r >> 2u) + 3u];
+		store_v_levels_f32x4(t5hr >> 4u, vec4f(levels_3z, levels_9x, levels_7z, levels_9w));
 	}
 	var prefetched: vec4u = vec4u(0u);
 	if (unscanned < n_tiles) {

@@ -259,6 +259,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	if ((local_id << 2u) < 16u) {
 		store_k_levels_f32x4(local_id, fetched);
 	}
+	for (var i_8c: u32 = local_id + 32u; (i_8c << 2u) < 16u; i_8c += 32u) {
+		let t9s3 = i_8c << 4u;
+		let t0mw = t9s3 & 0x3cu;
+		let levels_04 = tbq4_levels[t0mw >> 2u];
+		let levels_5e = tbq4_levels[(t0mw >> 2u) + 1u];
+		let levels_8n = tbq4_levels[(t0mw >> 2u) + 2u];
+		let levels_5v = tbq4_levels[(t0mw >> 2u) + 3u];
+		store_k_levels_f32x4(t9s3 >> 4u, vec4f(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	var prefetched: vec4u = vec4u(0u);
 	var prefetched_6s: vec4u = vec4u(0u);
 	if (unscanned < n_tiles) {
@@ -1362,7 +1371,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let levels_0u = k_table[(((words_25 << 3u) & 0x780u) ^ copy_at) >> 2u];
 				let levels_9m = k_table[(((words_25 >> 1u) & 0x780u) ^ copy_at) >> 2u];
 				let levels_4w = k_table[(((words_25 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-				let levels_8n = k_table[(((words_25 >> 9u) & 0x780u) ^ copy_at) >> 2u];
+				let levels_8b = k_table[(((words_25 >> 9u) & 0x780u) ^ copy_at) >> 2u];
 				let levels_4v = k_table[(((words_25 >> 13u) & 0x780u) ^ copy_at) >> 2u];
 				let levels_66 = k_table[(((words_25 >> 17u) & 0x780u) ^ copy_at) >> 2u];
 				let levels_8r = k_table[(((words_25 >> 21u) & 0x780u) ^ copy_at) >> 2u];
@@ -1425,7 +1434,7 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				let t6e7 = sums_1f.y;
 				let t218 = sums_1f.z;
 				let t6lc = sums_1f.w;
-				let added_07 = sums_79 + scaled * vec4f(levels_8n);
+				let added_07 = sums_79 + scaled * vec4f(levels_8b);
 				let t4j3 = added_07.x;
 				let t6ck = sums_79.x;
 				let added_4c = select(t4j3, t6ck, t1zq);

@@ -220,8 +220,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				shared_[t0b8 + 658u] = bitcast<u32>(next.z);
 				shared_[t0b8 + 659u] = bitcast<u32>(next.w);
 			}
-			var next_8t: vec4f = next;
 			var done_6s: u32 = 128u;
+			var next_8t: vec4f = next;
 			while (true) {
 				let t7mg = done_6s < count_20;
 				if (!t7mg) {
@@ -244,8 +244,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					shared_[((t0fi + 2624u) >> 2u) + 2u] = bitcast<u32>(next_5v.z);
 					shared_[((t0fi + 2624u) >> 2u) + 3u] = bitcast<u32>(next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			for (var value_7p: u32 = count_20 + local_id; value_7p < count; value_7p += 32u) {
 				let t1il = n_columns - 1u;
@@ -258,13 +258,22 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				if (value < 16u) {
 					store_shared_f32x4(local_id + 128u, fetched);
 				}
+				for (var i: u32 = local_id + 32u; (i << 2u) < 16u; i += 32u) {
+					let t8q5 = i << 4u;
+					let t13d = t8q5 & 0x3cu;
+					let levels_5j = q4_polar_levels[t13d >> 2u];
+					let levels_4y = q4_polar_levels[(t13d >> 2u) + 1u];
+					let levels_76 = q4_polar_levels[(t13d >> 2u) + 2u];
+					let levels_1p = q4_polar_levels[(t13d >> 2u) + 3u];
+					store_shared_f32x4((t8q5 + 2048u) >> 4u, vec4f(levels_5j, levels_4y, levels_76, levels_1p));
+				}
 			}
 			workgroupBarrier();
 			if (t4z2) {
 				for (var done_9n: u32 = 0u; done_9n < 128u; done_9n += 32u) {
-					let i = done_9n + local_id;
-					let first_4d = bitcast<f32>(shared_[(((i >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
-					store_shared_f32x4((i << 4u) >> 4u, vec4f(first_4d));
+					let i_7r = done_9n + local_id;
+					let first_4d = bitcast<f32>(shared_[(((i_7r >> 1u) & 0x7ffffffcu) >> 2u) + 512u]);
+					store_shared_f32x4((i_7r << 4u) >> 4u, vec4f(first_4d));
 				}
 			}
 			let block = lane >> 4u;
@@ -314,8 +323,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			}
 			workgroupBarrier();
 			let t0n1 = done > 0u;
-			var prefetched_0o: vec4u = prefetched;
 			var tile_5h: u32 = tile;
+			var prefetched_0o: vec4u = prefetched;
 			while (tile_5h < end_tile) {
 				workgroupBarrier();
 				let start_4u = first + tile_5h * stride;
@@ -426,8 +435,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					}
 					shared_[(t6qv + 2112u) >> 2u] = bitcast<u32>(t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			workgroupBarrier();
 			let done_1c = done + t34e;

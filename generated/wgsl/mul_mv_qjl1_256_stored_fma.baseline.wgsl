@@ -197,8 +197,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 				shared_[t0b8 + 130u] = bitcast<u32>(next.z);
 				shared_[t0b8 + 131u] = bitcast<u32>(next.w);
 			}
-			var next_8t: vec4f = next;
 			var done_6s: u32 = 128u;
+			var next_8t: vec4f = next;
 			while (true) {
 				let t7mg = done_6s < count_20;
 				if (!t7mg) {
@@ -221,8 +221,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					shared_[((t0fi + 512u) >> 2u) + 2u] = bitcast<u32>(next_5v.z);
 					shared_[((t0fi + 512u) >> 2u) + 3u] = bitcast<u32>(next_5v.w);
 				}
-				next_8t = next_5v;
 				done_6s += 128u;
+				next_8t = next_5v;
 			}
 			for (var value_7p: u32 = count_20 + local_id; value_7p < count; value_7p += 32u) {
 				let t1il = n_columns - 1u;
@@ -275,8 +275,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			}
 			workgroupBarrier();
 			let t0n1 = done > 0u;
-			var prefetched_0o: vec4u = prefetched;
 			var tile_5h: u32 = tile;
+			var prefetched_0o: vec4u = prefetched;
 			while (tile_5h < end_tile) {
 				workgroupBarrier();
 				let start_4u = first + tile_5h * stride;
@@ -378,8 +378,8 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 					}
 					shared_[product >> 2u] = bitcast<u32>(t7kp);
 				}
-				prefetched_0o = prefetched_37;
 				tile_5h = tile_42;
+				prefetched_0o = prefetched_37;
 			}
 			workgroupBarrier();
 			let done_1c = done + slices;

@@ -191,6 +191,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	if ((local_id << 2u) < 16u) {
 		store_levels_f32x4(local_id, fetched);
 	}
+	for (var i_8c: u32 = local_id + 32u; (i_8c << 2u) < 16u; i_8c += 32u) {
+		let t9s3 = i_8c << 4u;
+		let t0mw = t9s3 & 0x3cu;
+		let levels_04 = q4_polar_levels[t0mw >> 2u];
+		let levels_5e = q4_polar_levels[(t0mw >> 2u) + 1u];
+		let levels_8n = q4_polar_levels[(t0mw >> 2u) + 2u];
+		let levels_5v = q4_polar_levels[(t0mw >> 2u) + 3u];
+		store_levels_f32x4(t9s3 >> 4u, vec4f(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	var prefetched: vec4u = vec4u(0u);
 	var prefetched_6d: vec4u = vec4u(0u);
 	if (tile < n_tiles) {
@@ -733,12 +742,12 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t0zr = staged[(words >> 2u) + 2u];
 		let words_79 = ek_funnel(t426, t0zr, shift);
 		let levels_4u = table[(((words_2s << 7u) & 0x780u) ^ copy_at) >> 2u];
-		let levels_5e = table[(((words_2s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_2z = table[(((words_2s << 3u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_9k = table[(((words_2s >> 1u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_3x = table[(((words_2s >> 5u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_9s = table[(((words_2s >> 9u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_3m = table[(((words_2s >> 13u) & 0x780u) ^ copy_at) >> 2u];
-		let levels_5v = table[(((words_2s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_1ka = table[(((words_2s >> 17u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_7x = table[(((words_2s >> 21u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_61 = table[(((words_79 << 7u) & 0x780u) ^ copy_at) >> 2u];
 		let levels_30 = table[(((words_79 << 3u) & 0x780u) ^ copy_at) >> 2u];
@@ -757,10 +766,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let x_1l = bitcast<f32>(((t1r5 << 16u) & 0x80000000u) | select(t8ft, bits, magnitude < 1024u));
 		let t6kt = staged[((at_1p + 66u) & 0xfffffffcu) >> 2u];
 		let t3f4 = f32((t6kt >> ((t0fp + 528u) & 0x18u)) & 1u) * 2.0f;
-		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_5e);
+		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_2z);
 		let dot_3i = dot + fragment_9g * vec4f(levels_9k) + fragment_9v * vec4f(levels_3x);
 		let dot_2s = dot_3i + fragment_4o * vec4f(levels_9s) + fragment_10 * vec4f(levels_3m);
-		let dot_6l = dot_2s + fragment_27 * vec4f(levels_5v) + fragment_9i * vec4f(levels_7x);
+		let dot_6l = dot_2s + fragment_27 * vec4f(levels_1ka) + fragment_9i * vec4f(levels_7x);
 		let dot_5e = dot_6l + fragment_7m * vec4f(levels_61) + fragment_14 * vec4f(levels_30);
 		let dot_79 = dot_5e + fragment_2p * vec4f(levels_5n) + fragment_2d * vec4f(levels_58);
 		let dot_1s = dot_79 + fragment_58 * vec4f(levels_1r) + fragment_9u * vec4f(levels_91);

@@ -150,6 +150,9 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	if ((local_id << 2u) < 2u) {
 		store_levels_f32x4(local_id, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
 	}
+	for (var i_8c: u32 = local_id + 32u; (i_8c << 2u) < 2u; i_8c += 32u) {
+		store_levels_f32x4((i_8c << 4u) >> 4u, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
 	var prefetched: vec4u = vec4u(0u);
 	if (tile < n_tiles) {
 		let start = first + tile * (stride_1g << 2u);

@@ -173,6 +173,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 	if ((local_id << 2u) < 8u) {
 		store_levels_f32x4(local_id, fetched);
 	}
+	for (var i_8c: u32 = local_id + 32u; (i_8c << 2u) < 8u; i_8c += 32u) {
+		let t9s3 = i_8c << 4u;
+		let t0mw = t9s3 & 0x1cu;
+		let levels_04 = tbq3_0_levels[t0mw >> 2u];
+		let levels_5e = tbq3_0_levels[(t0mw >> 2u) + 1u];
+		let levels_8n = tbq3_0_levels[(t0mw >> 2u) + 2u];
+		let levels_5v = tbq3_0_levels[(t0mw >> 2u) + 3u];
+		store_levels_f32x4(t9s3 >> 4u, vec4f(levels_04, levels_5e, levels_8n, levels_5v));
+	}
 	var prefetched: vec4u = vec4u(0u);
 	var prefetched_6d: vec4u = vec4u(0u);
 	if (tile < n_tiles) {
@@ -620,12 +629,12 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let words_2s = ek_funnel(t1ul, t426, shift);
 		let words_79 = t426 >> shift;
 		let levels_4u = table[(((words_2s << 7u) & 0x380u) ^ copy_at) >> 2u];
-		let levels_5e = table[(((words_2s << 4u) & 0x380u) ^ copy_at) >> 2u];
+		let levels_2z = table[(((words_2s << 4u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_9k = table[(((words_2s << 1u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_3x = table[(((words_2s >> 2u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_9s = table[(((words_2s >> 5u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_3m = table[(((words_2s >> 8u) & 0x380u) ^ copy_at) >> 2u];
-		let levels_5v = table[(((words_2s >> 11u) & 0x380u) ^ copy_at) >> 2u];
+		let levels_1ka = table[(((words_2s >> 11u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_7x = table[(((words_2s >> 14u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_61 = table[(((words_2s >> 17u) & 0x380u) ^ copy_at) >> 2u];
 		let levels_30 = table[(((words_2s >> 20u) & 0x380u) ^ copy_at) >> 2u];
@@ -641,10 +650,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
 		let t8ft = ((t0fp << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
 		let x_1l = bitcast<f32>(((t0fp << 16u) & 0x80000000u) | select(t8ft, bits, magnitude < 1024u));
-		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_5e);
+		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_2z);
 		let dot_3i = dot + fragment_9g * vec4f(levels_9k) + fragment_9v * vec4f(levels_3x);
 		let dot_2s = dot_3i + fragment_4o * vec4f(levels_9s) + fragment_10 * vec4f(levels_3m);
-		let dot_6l = dot_2s + fragment_27 * vec4f(levels_5v) + fragment_9i * vec4f(levels_7x);
+		let dot_6l = dot_2s + fragment_27 * vec4f(levels_1ka) + fragment_9i * vec4f(levels_7x);
 		let dot_5e = dot_6l + fragment_7m * vec4f(levels_61) + fragment_14 * vec4f(levels_30);
 		let dot_79 = dot_5e + fragment_2p * vec4f(levels_5n) + fragment_2d * vec4f(levels_58);
 		let dot_1s = dot_79 + fragment_58 * vec4f(levels_1r) + fragment_9u * vec4f(levels_91);

@@ -253,15 +253,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let t7nb = blocks[0u];
 		blocks[0u] = (t7nb & 0xffff0000u) | bits_0h;
 		if (exists_2o) {
-			let target_ = rows_base + offset_4b;
+			let t68q = rows_base + offset_4b;
 			for (var i: u32 = 0u; i < 1u; i += 1u) {
-				let t7vl = i << 1u;
-				let t8b5 = target_ + t7vl;
-				let t7cn = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				let t8c7 = t8b5 & 0xfffffffcu;
-				let t5v1 = (t8b5 << 3u) & 0x18u;
-				atomicAnd(&rows[t8c7 >> 2u], (65535u << t5v1) ^ 0xffffffffu);
-				atomicOr(&rows[t8c7 >> 2u], ((t7cn >> ((i << 4u) & 0x18u)) & 0xffffu) << t5v1);
+				let t9yw = i << 1u;
+				let t0v1 = t68q + t9yw;
+				let t46z = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				let t7wk = t0v1 & 0xfffffffcu;
+				let t7sz = (t0v1 << 3u) & 0x18u;
+				atomicAnd(&rows[t7wk >> 2u], (65535u << t7sz) ^ 0xffffffffu);
+				atomicOr(&rows[t7wk >> 2u], ((t46z >> ((i << 4u) & 0x18u)) & 0xffffu) << t7sz);
 			}
 		}
 		exists_3s = exists_2o;

@@ -344,10 +344,10 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			let t89c = ek_rounded_f32(t7uf * gain);
 			let size = abs(t89c);
 			let whole = trunc(size);
-			let t5w0 = ek_rounded_f32(whole + 1.0f);
+			let t0uq = trunc(ek_rounded_f32(ek_rounded_f32(size - whole) * 2.0f));
 			let bits_2f = bitcast<u32>(t89c);
-			let bits_75 = bitcast<u32>(select(whole, t5w0, ek_rounded_f32(size - whole) >= 0.5f));
-			let x = bitcast<f32>((bits_75 & 0x7fffffffu) | (bits_2f & 0x80000000u));
+			let t7nr = (bitcast<u32>(ek_rounded_f32(whole + t0uq)) & 0x7fffffffu) | (bits_2f & 0x80000000u);
+			let x = bitcast<f32>(t7nr);
 			let t8pv = select(t89c, x, (bits_2f & 0x7fffffffu) < 0x7f800000u);
 			let t0kf = select(0.0f, t8pv, (bitcast<u32>(t8pv) & 0x7fffffffu) <= 0x7f800000u);
 			let t9xm = u32(i32(min(max(t0kf, -2.1474836e+09f), 2.1474835e+09f)));
@@ -358,15 +358,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			blocks[t4nh >> 2u] = (t7au & ((255u << t0im) ^ 0xffffffffu)) | t1ps;
 		}
 		if (exists_2o) {
-			let target_ = rows_base + offset_4b;
-			for (var i_7q: u32 = 0u; i_7q < 17u; i_7q += 1u) {
-				let t7vl = i_7q << 1u;
-				let t8b5 = target_ + t7vl;
-				let t7cn = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				let t8c7 = t8b5 & 0xfffffffcu;
-				let t5v1 = (t8b5 << 3u) & 0x18u;
-				atomicAnd(&rows[t8c7 >> 2u], (65535u << t5v1) ^ 0xffffffffu);
-				atomicOr(&rows[t8c7 >> 2u], ((t7cn >> ((i_7q << 4u) & 0x18u)) & 0xffffu) << t5v1);
+			let t68q = rows_base + offset_4b;
+			for (var i_7r: u32 = 0u; i_7r < 17u; i_7r += 1u) {
+				let t9yw = i_7r << 1u;
+				let t0v1 = t68q + t9yw;
+				let t46z = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				let t7wk = t0v1 & 0xfffffffcu;
+				let t7sz = (t0v1 << 3u) & 0x18u;
+				atomicAnd(&rows[t7wk >> 2u], (65535u << t7sz) ^ 0xffffffffu);
+				atomicOr(&rows[t7wk >> 2u], ((t46z >> ((i_7r << 4u) & 0x18u)) & 0xffffu) << t7sz);
 			}
 		}
 		exists_3s = exists_2o;

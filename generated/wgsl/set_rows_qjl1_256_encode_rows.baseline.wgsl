@@ -355,15 +355,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 		let row_8b = row - first_row;
 		let offset = batch * batch_stride + row_8b * row_stride + (span - entry * row_spans) * 34u;
 		if ((upper == 0u) && (row_8b < n_rows)) {
-			let target_ = rows_base + offset;
-			for (var i_7e: u32 = local_id; i_7e < 17u; i_7e += 64u) {
-				let t1am = i_7e << 1u;
-				let t9pm = target_ + t1am;
-				let t2te = atomicLoad(&blocks[(t1am & 0xfffffffcu) >> 2u]);
-				let t9ne = t9pm & 0xfffffffcu;
-				let t3cy = (t9pm << 3u) & 0x18u;
-				atomicAnd(&rows[t9ne >> 2u], (65535u << t3cy) ^ 0xffffffffu);
-				atomicOr(&rows[t9ne >> 2u], ((t2te >> ((i_7e << 4u) & 0x18u)) & 0xffffu) << t3cy);
+			let t63p = rows_base + offset;
+			for (var i_6u: u32 = local_id; i_6u < 17u; i_6u += 64u) {
+				let t7fr = i_6u << 1u;
+				let t8wq = t63p + t7fr;
+				let t0nx = atomicLoad(&blocks[(t7fr & 0xfffffffcu) >> 2u]);
+				let t4d1 = t8wq & 0xfffffffcu;
+				let t4a8 = (t8wq << 3u) & 0x18u;
+				atomicAnd(&rows[t4d1 >> 2u], (65535u << t4a8) ^ 0xffffffffu);
+				atomicOr(&rows[t4d1 >> 2u], ((t0nx >> ((i_6u << 4u) & 0x18u)) & 0xffffu) << t4a8);
 			}
 		}
 		storageBarrier(); workgroupBarrier();

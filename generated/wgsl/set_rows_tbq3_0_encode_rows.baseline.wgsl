@@ -661,15 +661,15 @@ fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) e
 			}
 		}
 		if (exists_2o) {
-			let target_85 = rows_base + offset_4b;
-			for (var i_7q: u32 = 0u; i_7q < 7u; i_7q += 1u) {
-				let t7vl = i_7q << 1u;
-				let t8b5 = target_85 + t7vl;
-				let t7cn = blocks[(t7vl & 0xfffffffcu) >> 2u];
-				let t8c7 = t8b5 & 0xfffffffcu;
-				let t5v1 = (t8b5 << 3u) & 0x18u;
-				atomicAnd(&rows[t8c7 >> 2u], (65535u << t5v1) ^ 0xffffffffu);
-				atomicOr(&rows[t8c7 >> 2u], ((t7cn >> ((i_7q << 4u) & 0x18u)) & 0xffffu) << t5v1);
+			let t68q = rows_base + offset_4b;
+			for (var i_7r: u32 = 0u; i_7r < 7u; i_7r += 1u) {
+				let t9yw = i_7r << 1u;
+				let t0v1 = t68q + t9yw;
+				let t46z = blocks[(t9yw & 0xfffffffcu) >> 2u];
+				let t7wk = t0v1 & 0xfffffffcu;
+				let t7sz = (t0v1 << 3u) & 0x18u;
+				atomicAnd(&rows[t7wk >> 2u], (65535u << t7sz) ^ 0xffffffffu);
+				atomicOr(&rows[t7wk >> 2u], ((t46z >> ((i_7r << 4u) & 0x18u)) & 0xffffu) << t7sz);
 			}
 		}
 		exists_3s = exists_2o;

@@ -128,7 +128,7 @@ static void a_costly_level_is_not_called_fast(void **state) {
                        0, "ekgen explain additive --target wgsl \"$ROOT\"/tests/author/formats/families.c")
                        .out;
     assert_contains(cheap, "Fast path");
-    assert_contains(cheap, "splice                  0.7\n");
+    assert_contains(cheap, "splice                  1.0\n");
     assert_lacks(costly, "Fast path");
     assert_contains(costly, " slow\n");
     assert_contains(costly, "16 bits for 8 values");

@@ -186,7 +186,7 @@ static void a_library_that_cannot_be_used_is_refused(void **state) {
     assert_contains(compare_bundle(1, "absent.so:decode").err, "--reference: absent.so");
     assert_contains(compare_bundle(1, "mine.so:decode,absent").err, "exports no function absent");
     assert_contains(compare_bundle(1, "mine.so:decode_wildly").err, "the function decode_wildly crashed");
-    assert_contains(compare(1, "mine.so:decode,encode --format q6_K").out, "the format has no encoder");
+    assert_contains(compare(1, "mine.so:decode,encode --format iq2_s").out, "the format has no encoder");
     assert_contains(compare(1, "mine.so:decode \"$ROOT/examples/formats/lloyd2.c\"").err,
                     "name it with --format");
     static const char *const malformed[] = {"mine.so", "mine.so:", ":decode", "mine.so:a,", "mine.so:a,b,c"};

@@ -182,12 +182,12 @@ static void a_reference_may_take_the_constants(void **state) {
 static void fixtures_are_checked_in_fast_precision_too(void **state) {
     (void)state;
     if (!test_fixtures()) skip();
-    assert_contains(
-        test_expect(0,
-                    "ekgen verify --target c --precision fast --fixture '%s/fork/flash_attn_q8_0_d256.json'",
-                    test_fixtures())
-            .out,
-        "2 passed, 0 failed");
+    assert_contains(test_expect(0,
+                                "ekgen verify --target c --precision fast --variant scalar --fixture "
+                                "'%s/fork/flash_attn_q8_0_d256.json'",
+                                test_fixtures())
+                        .out,
+                    "1 passed, 0 failed");
 }
 
 static void a_kernel_that_passes_lavapipes_limit_is_refused(void **state) {

@@ -5,13 +5,48 @@ static rows_schedule rows_decoding(const ek_format *format, ek_basis basis) {
     return rows_schedule_for(format, basis, EK_STORED, 1);
 }
 
+enum { MOST_UNROLLED_VALUES = 256 };
+
+/* Unrolled, a block's values share their scales, and their bits have constant places. */
+static inline void decode_block(const ek_format *format, const uint8_t *block, const void *params,
+                                float *values) {
+    const uint32_t stored = ek_stored_values(format),
+                   step = stored <= MOST_UNROLLED_VALUES && ek_analysed(format, EK_CODE_BITS) ? stored : 1;
+    for (uint32_t first = 0; first < stored; first += step) {
+        EK_UNROLL for (uint32_t i = 0; i < step; i++) {
+            values[first + i] = ek_decode(format, block, step == stored ? i : first, params);
+        }
+    }
+}
+
+static inline void decode_alone(const rows_tile *tile, const uint8_t *rows, const void *params,
+                                float *values) {
+    const ek_format *format = tile->schedule->format;
+    const uint32_t stored = ek_stored_values(format);
+    for (uint32_t span = 0; span < tile->spans;) {
+        const rows_piece piece = rows_piece_at(tile, span);
+        for (uint32_t i = 0; i < (piece.place.exists ? piece.spans : 0); i++)
+            decode_block(format, rows + (piece.place.offset + i * format->bytes), params,
+                         values + (piece.value_index + i * stored));
+        for (uint32_t i = 0; i < (piece.place.exists || tile->layout->is_part ? 0 : piece.spans * stored);
+             i++)
+            values[piece.value_index + i] = 0.0f;
+        span += piece.spans;
+    }
+}
+
 EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis, const uint8_t *rows,
                       const uint8_t *all_params, const uint32_t *indices, float *values, rows_layout layout) {
     const rows_schedule schedule = rows_decoding(format, basis);
-    rows_workgroup(&schedule, ROWS_LANES);
+    const bool alone = target_is_cpu() && !schedule.transforms;
+    rows_workgroup(&schedule, alone ? 1 : ROWS_LANES);
     follow_previous_launch();
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     const void *params = all_params + tile.batch * layout.params_stride;
+    if (alone) {
+        decode_alone(&tile, rows, params, values);
+        return;
+    }
     const uint32_t stored = ek_stored_values(format), length = tile.spans * schedule.span;
     EK_SHARED float staged[rows_tile_floats(&schedule)], spare[rows_spare_floats(&schedule)];
 

@@ -3,7 +3,8 @@
 
 static inline rows_schedule set_rows_schedule(const ek_format *format, ek_basis basis, bool weighted) {
     rows_schedule schedule = rows_encoding(format, basis);
-    if (rows_encode_unstaged(&schedule, weighted)) schedule.tile_spans = ROWS_ENCODER_LANES;
+    if (rows_encode_unstaged(&schedule, weighted) && !target_is_cpu())
+        schedule.tile_spans = ROWS_ENCODER_LANES;
     return schedule;
 }
 
@@ -12,7 +13,9 @@ EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
                       const float *importance, rows_layout layout, EK_FOLDED page_layout pages) {
     const rows_schedule schedule = set_rows_schedule(format, basis, weighted);
     const bool unstaged = rows_encode_unstaged(&schedule, weighted);
-    rows_workgroup(&schedule, format->encode_group || unstaged ? ROWS_ENCODER_LANES : ROWS_LANES);
+    rows_workgroup(&schedule, unstaged && target_is_cpu()        ? 1
+                              : format->encode_group || unstaged ? ROWS_ENCODER_LANES
+                                                                 : ROWS_LANES);
     ek_strict();
     rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     follow_previous_launch();

@@ -142,6 +142,20 @@ static inline uint32_t rows_value_index(const rows_tile *tile, uint32_t at) {
     return row_offset / 4 + span % layout->row_spans * floats + at % floats;
 }
 
+/* The spans of a tile, from one on, that lie in the same row. A lone lane takes them together, to spare
+ * divisions. */
+typedef struct {
+    rows_place place;
+    uint32_t value_index, spans;
+} rows_piece;
+
+static inline rows_piece rows_piece_at(const rows_tile *tile, uint32_t span) {
+    const uint32_t row_spans = tile->layout->row_spans;
+    return (rows_piece){rows_block_place(tile, span * rows_span_blocks(tile->schedule)),
+                        rows_value_index(tile, span * rows_span_floats(tile->schedule)),
+                        min_u32(tile->spans - span, row_spans - (tile->first_span + span) % row_spans)};
+}
+
 /* ---- Plans */
 
 /* A [n_batch][count] array of rows. */

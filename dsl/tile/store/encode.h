@@ -100,21 +100,21 @@ static inline void rows_encode_together(const rows_tile *tile, const float *stag
 /* Whether a lane should read its unit straight from the buffer. Staged, long units leave most lanes idle. */
 static inline bool rows_encode_unstaged(const rows_schedule *schedule, bool weighted) {
     return weighted ||
-           (!schedule->transforms && !schedule->format->encode_group && schedule->span >= ROWS_LONG_UNIT);
+           (!schedule->transforms &&
+            (target_is_cpu() || (!schedule->format->encode_group && schedule->span >= ROWS_LONG_UNIT)));
 }
 
-/* For such a tile, of a unit for each lane. `importance` has a row for each batch entry. */
-static inline void rows_encode_from_buffer(const rows_tile *tile, const float *values, bool weighted,
-                                           const float *importance, const void *params, uint8_t *rows) {
+/* Encodes unit `unit` of such a tile from `x`. `importance` has a row for each batch entry. */
+static inline void rows_encode_unit(const rows_tile *tile, uint32_t unit, const float *x, bool weighted,
+                                    const float *importance, const void *params, rows_place place,
+                                    uint8_t *rows) {
     const rows_schedule *schedule = tile->schedule;
     const ek_format *format = schedule->format;
-    const uint32_t unit = ek_local_id(), row_spans = tile->layout->row_spans;
-    if (unit >= tile->spans) return;
+    const uint32_t row_spans = tile->layout->row_spans;
     uint32_t blocks[rows_unit_words(schedule)];
     EK_UNROLL for (uint32_t i = 0; i < rows_unit_words(schedule); i++) {
         blocks[i] = 0;
     }
-    const float *x = values + rows_value_index(tile, unit * rows_span_floats(schedule));
     if (weighted)
         ek_encode_weighted(format, x,
                            importance + (tile->batch * row_spans + (tile->first_span + unit) % row_spans) *
@@ -122,7 +122,25 @@ static inline void rows_encode_from_buffer(const rows_tile *tile, const float *v
                            blocks, params);
     else
         ek_encode(format, rows_encoder(format), x, blocks, params);
-    rows_store_unit(schedule, rows_unit_place(tile, unit), blocks, rows, 0, 1);
+    rows_store_unit(schedule, place, blocks, rows, 0, 1);
+}
+
+/* A lane takes a unit, or on a CPU all of them. */
+static inline void rows_encode_from_buffer(const rows_tile *tile, const float *values, bool weighted,
+                                           const float *importance, const void *params, uint8_t *rows) {
+    const uint32_t floats = rows_span_floats(tile->schedule),
+                   bytes = tile->schedule->unit_blocks * tile->schedule->format->bytes;
+    for (uint32_t unit = 0; target_is_cpu() && unit < tile->spans;) {
+        const rows_piece piece = rows_piece_at(tile, unit);
+        for (uint32_t i = 0; i < (piece.place.exists ? piece.spans : 0); i++)
+            rows_encode_unit(tile, unit + i, values + (piece.value_index + i * floats), weighted, importance,
+                             params, (rows_place){true, piece.place.offset + i * bytes}, rows);
+        unit += piece.spans;
+    }
+    const uint32_t unit = ek_local_id();
+    if (!target_is_cpu() && unit < tile->spans)
+        rows_encode_unit(tile, unit, values + rows_value_index(tile, unit * floats), weighted, importance,
+                         params, rows_unit_place(tile, unit), rows);
 }
 
 static inline rows_place rows_first_place(const rows_tile *tile) {
