@@ -13,14 +13,14 @@
 static void print_commands(FILE *stream, const char *program, const cli_command *const *commands) {
     fprintf(stream, "usage: %s COMMAND [OPTIONS]\n\nCommands:\n", program);
     for (; *commands; commands++)
-        fprintf(stream, "  %-9s %s\n", (*commands)->name, (*commands)->summary);
+        fprintf(stream, "  %-10s %s\n", (*commands)->name, (*commands)->summary);
     fprintf(stream, "\n'%s COMMAND --help' lists a command's options; '%s --version' gives the version.\n",
             program, program);
 }
 
-static int run_command(cli *self, const cli_command *const *commands, const char *name) {
+static int run_command(cli *self, const char *name) {
     string_list names = {0};
-    for (; *commands && !self->command; commands++) {
+    for (const cli_command *const *commands = self->commands; *commands && !self->command; commands++) {
         if (strcmp((*commands)->name, name) == 0) self->command = *commands;
         LIST_PUSH(self->work->memory, names, (*commands)->name);
     }
@@ -49,14 +49,14 @@ int cli_main(const char *program, const cli_command *const *commands, const comp
         setenv("NODEVICE_SELECT", "1", 0);
     arena memory = {0};
     workspace work = {.memory = &memory, .program = program, .compiler = compiler};
-    cli self = {.work = &work, .argc = argc - 2, .argv = argv + 2};
+    cli self = {.work = &work, .commands = commands, .argc = argc - 2, .argv = argv + 2};
     int status = STATUS_OK;
     if (strcmp(argv[1], "--version") == 0)
         printf("%s %s\n", program, EKGEN_VERSION);
     else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
         print_commands(stdout, program, commands);
     else
-        status = run_command(&self, commands, argv[1]);
+        status = run_command(&self, argv[1]);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = workspace_fail(&work, "cannot write the output: %s", strerror(errno));
     arena_release(&memory);

@@ -11,8 +11,6 @@
 
 enum { HELP_COLUMN = 30, MAX_HEAD_DIM = 1 << 16, MAX_TEAM_WIDTH = 32 };
 
-typedef LIST(cli_option) option_list;
-
 static void add_options(arena *memory, option_list *all, const cli_option *options, size_t count) {
     for (size_t i = 0; i < count; i++)
         LIST_PUSH(memory, *all, options[i]);
@@ -90,13 +88,20 @@ static const char *usual_target_name(const char *typed) {
     return typed;
 }
 
+string_list cli_choices(arena *memory, const cli_option *option) {
+    string_list choices = {0};
+    /* "FILE|DIR" names kinds of value, not values. */
+    if (!option->value || !strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+        return choices;
+    for (char *rest = arena_string(memory, option->value); rest;)
+        LIST_PUSH(memory, choices, strsep(&rest, "|"));
+    return choices;
+}
+
 /* The value as the option spells it, or null after reporting. */
 static const char *find_choice(cli *self, const cli_option *option, const char *typed) {
-    /* "FILE|DIR" names kinds of value, not values. */
-    if (!strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return typed;
-    string_list choices = {0};
-    for (char *rest = arena_string(self->work->memory, option->value); rest;)
-        LIST_PUSH(self->work->memory, choices, strsep(&rest, "|"));
+    const string_list choices = cli_choices(self->work->memory, option);
+    if (!choices.count) return typed;
     const char *value =
         suggest_spelling(strcmp(option->name, "--target") ? typed : usual_target_name(typed), &choices);
     if (string_list_has(&choices, value)) return value;
@@ -194,6 +199,10 @@ bool cli_parse(cli *self, const cli_option *options, size_t count) {
     add_options(self->work->memory, &all, options, count);
     LIST_PUSH(self->work->memory, all, {"--help", NULL, "show this text", .flag = &help});
     add_shared_options(self, &all);
+    if (self->listed) {
+        *self->listed = all;
+        return false;
+    }
 
     bool *seen = ARENA_ARRAY(self->work->memory, bool, all.count);
     bool only_files = false;
@@ -216,4 +225,10 @@ bool cli_parse(cli *self, const cli_option *options, size_t count) {
     const char *conflict = selection_conflict(self);
     if (conflict) workspace_misuse(self->work, "%s", conflict);
     return !conflict && outputs_are_safe(self, all.items, all.count);
+}
+
+option_list cli_options_of(const cli *self, const cli_command *command) {
+    option_list options = {0};
+    command->run(&(cli){.work = self->work, .command = command, .listed = &options});
+    return options;
 }

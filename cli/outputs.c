@@ -3,6 +3,7 @@
 
 #include "support/files.h"
 #include "support/gguf.h"
+#include "tools/emit/embed.h"
 #include "tools/plots/svg.h"
 
 #include <cJSON.h>
@@ -49,10 +50,11 @@ static bool is_config(arena *memory, const char *path) {
     return plain;
 }
 
-/* A single rule for a manifest, with an input on each further line. */
+/* A single rule for a manifest or an embedded bundle, with an input on each further line. */
 static bool is_depfile(arena *memory, const char *path) {
     const char *rule = file_read_at_most(memory, path, LARGEST_TEXT, NULL);
     const char *line = rule ? strstr(rule, ".json: \\\n") : NULL;
+    if (rule && !line) line = strstr(rule, ".c: \\\n");
     if (!line || strchr(rule, '\n') < line) return false;
     while ((line = strchr(line + 1, '\n')) && line[1])
         if (line[-1] != '\\') return false;
@@ -62,6 +64,11 @@ static bool is_depfile(arena *memory, const char *path) {
 static bool is_chart(arena *memory, const char *path) {
     const char *picture = file_read_at_most(memory, path, LARGEST_TEXT, NULL);
     return picture && !strncmp(picture, "<svg ", strlen("<svg ")) && strstr(picture, SVG_STYLE);
+}
+
+static bool is_embedded(arena *memory, const char *path) {
+    const char *source = file_read(memory, path, NULL);
+    return source && !strncmp(source, EMBED_BANNER, strlen(EMBED_BANNER));
 }
 
 static bool has_only_tensors(arena *memory, const char *path, const char *first, uint32_t most) {
@@ -101,6 +108,7 @@ static const struct {
     [OUTPUT_LOGITS] = {"a file of logits", is_logits},
     [OUTPUT_DUMP] = {"a dump of q, k and v", is_dump},
     [OUTPUT_MODEL] = {"a model that ekgen quantised", is_quantized_model},
+    [OUTPUT_EMBEDDED] = {"a bundle that ekgen embedded", is_embedded},
     [OUTPUT_SOURCE] = {NULL, NULL},
 };
 

@@ -74,7 +74,7 @@ static void read_config(ekrt_reader *reader, const cJSON *json, const scope *s) 
     static const ekrt_list_type files = {.read = read_file_name, .optional = true},
                                 instances = {.read = read_instance, .optional = true};
     ekrt_check_schema(reader, json, "schema", SCHEMA);
-    ekrt_check_keys(reader, json, EKRT_WORDS("schema", "default_set", "files", "instances"));
+    ekrt_check_keys(reader, json, EKRT_WORDS("$schema", "schema", "default_set", "files", "instances"));
     s->result->default_set = ekrt_optional_bool(reader, json, "default_set");
     ekrt_read_list(reader, json, "files", &files, s, NULL);
     ekrt_read_list(reader, json, "instances", &instances, s, NULL);

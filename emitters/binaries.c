@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ typedef struct {
     bundle *bundle;
     binaries_report *report;
     host_compiler compiler;
+    bool lacks_compiler;
     matrix_compiler matrices;
     LIST(job) jobs;
     pthread_mutex_t lock; /* guards the rest */
@@ -76,6 +78,7 @@ static void run_jobs(build *work) {
 }
 
 static bool is_wanted(const build *work, const bundle_native *native) {
+    if (work->lacks_compiler) return false;
     return work->report->purpose != BINARIES_TO_RUN || (native->format && native->format->has_defaults);
 }
 
@@ -157,7 +160,15 @@ bool binaries_build(bundle *b, binaries_report *report) {
         needs_compiler |= is_wanted(&work, &b->natives.items[i]);
     if (needs_compiler) {
         report->error = host_compiler_find(b->memory, &work.compiler);
-        if (report->error) return false;
+        const char *chosen = getenv("CC");
+        work.lacks_compiler = report->error && b->loading != LOADS_LIBRARY &&
+                              report->purpose == BINARIES_TO_SHIP && !(chosen && *chosen);
+        if (report->error && !work.lacks_compiler) return false;
+        if (report->error)
+            report->note = "there is no C compiler, so the bundle lacks its formats' native builds, which "
+                           "`verify --bundle` needs, "
+                           "and their default parameters, which a call must then pass";
+        report->error = NULL;
     }
     work.compiler.directory = directory_temporary(b->memory);
     if (!work.compiler.directory) {

@@ -41,7 +41,8 @@ const char *host_compiler_find(arena *memory, host_compiler *compiler) {
     const tool_result version = tool_run(memory, command_with(memory, compiler, "--version"));
     const tool_result machine = tool_run(memory, command_with(memory, compiler, "-dumpmachine"));
     if (version.error)
-        return arena_printf(memory, "binaries need a C compiler: install one, or set CC\n%s", version.error);
+        return arena_printf(memory, "this needs a C compiler: install one, such as gcc, or set CC\n%s",
+                            version.error);
     compiler->identity =
         arena_printf(memory, "%s\n%s%s", chosen, version.bytes, machine.error ? "" : machine.bytes);
     return NULL;

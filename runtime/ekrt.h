@@ -133,6 +133,15 @@ typedef struct ekrt_bundle ekrt_bundle;
 
 /* `directory` holds manifest.json. */
 EKRT_API ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle);
+
+/* `ekgen emit --embed NAME.c` defines NAME as an array of these, which ends with a null name. */
+typedef struct ekrt_embedded_file {
+    const char *name, *bytes;
+    size_t size;
+} ekrt_embedded_file;
+
+/* The files must outlast the bundle. */
+EKRT_API ekrt_status ekrt_bundle_open_embedded(const ekrt_embedded_file *files, ekrt_bundle **bundle);
 EKRT_API const char *ekrt_bundle_target(const ekrt_bundle *bundle);
 /* The name of instance `index`, or null past the last. */
 EKRT_API const char *ekrt_bundle_instance(const ekrt_bundle *bundle, size_t index);

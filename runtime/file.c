@@ -1,6 +1,7 @@
 /* Reads whole files. */
 #include "runtime/file.h"
 
+#include "runtime/embedded.h"
 #include "runtime/error.h"
 
 #include <errno.h>
@@ -31,8 +32,17 @@ static int read_descriptor(int file, ekrt_blob *contents) {
     return 0;
 }
 
+static bool copy_embedded(const ekrt_embedded_file *file, ekrt_blob *contents) {
+    char *bytes = file ? calloc(file->size + 1, 1) : NULL;
+    if (bytes) *contents = (ekrt_blob){memcpy(bytes, file->bytes, file->size), file->size};
+    if (!file) errno = ENOENT;
+    return bytes != NULL;
+}
+
 bool ekrt_read_file(const char *path, ekrt_blob *contents) {
     *contents = (ekrt_blob){0};
+    const ekrt_embedded_file *embedded = NULL;
+    if (ekrt_embedded_find(path, &embedded)) return copy_embedded(embedded, contents);
     /* Opening a pipe would otherwise wait for a writer. */
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) return false;

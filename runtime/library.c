@@ -1,11 +1,15 @@
 /* Finds shared libraries and their functions. */
 #include "runtime/library.h"
 
+#include "runtime/embedded.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void *ekrt_library_open(const char *directory, const char *const *names) {
     void *library = NULL;
@@ -20,7 +24,7 @@ void *ekrt_library_open(const char *directory, const char *const *names) {
 
 /* The loader knows a library by the spelling of its path, so the file's number is spelled into that, in steps
  * that lead nowhere. No other file can take the number while this one is loaded. */
-void *ekrt_library_open_file(const char *path) {
+static void *open_present_file(const char *path) {
     struct stat file;
     char spelling[PATH_MAX + 2 * CHAR_BIT * sizeof file.st_ino], *end = spelling;
     if (path[0] != '/' || stat(path, &file) != 0) file.st_ino = 0;
@@ -28,6 +32,23 @@ void *ekrt_library_open_file(const char *path) {
         end = stpcpy(end, file.st_ino % 2 ? "/." : "/");
     snprintf(end, PATH_MAX, "%s", path);
     return dlopen(spelling, RTLD_NOW | RTLD_LOCAL);
+}
+
+void *ekrt_library_open_file(const char *path) {
+#ifdef __linux__
+    const ekrt_embedded_file *embedded = NULL;
+    const int file =
+        ekrt_embedded_find(path, &embedded) && embedded ? memfd_create("ekgen", MFD_CLOEXEC) : -1;
+    if (file >= 0) {
+        char name[32];
+        snprintf(name, sizeof name, "/proc/self/fd/%d", file);
+        const bool whole = write(file, embedded->bytes, embedded->size) == (ssize_t)embedded->size;
+        void *library = open_present_file(whole ? name : path);
+        close(file);
+        return library;
+    }
+#endif
+    return open_present_file(path);
 }
 
 ekrt_function ekrt_library_function(void *library, const char *name, const char **missing) {

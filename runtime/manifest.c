@@ -2,6 +2,7 @@
 #include "runtime/manifest.h"
 
 #include "runtime/checksums.h"
+#include "runtime/embedded.h"
 #include "runtime/manifest_plan.h"
 
 #include <errno.h>
@@ -308,39 +309,51 @@ static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bun
     bundle->probe = probe;
 }
 
-static ekrt_status load(ekrt_bundle *bundle, const char *directory) {
-    /* Files are read when a call needs them, by which time the process may be in another directory. */
-    char absolute[PATH_MAX];
-    if (!realpath(directory, absolute))
-        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot open the bundle %s: %s", directory, strerror(errno));
+/* Messages about the manifest call its directory `given`. */
+static ekrt_status load(ekrt_bundle *bundle, const char *given, const char *directory) {
     bundle->lease = malloc(sizeof *bundle->lease);
     if (!bundle->lease) return EKRT_NO_MEMORY();
     atomic_init(&bundle->lease->holders, 1);
     atomic_init(&bundle->lease->expired, false);
 
     ekrt_reader reader = {.owned = &bundle->owned};
-    bundle->directory = ekrt_reader_copy(&reader, absolute);
-    reader.file = join_path(&reader, directory, "manifest.json");
+    bundle->directory = ekrt_reader_copy(&reader, directory);
+    reader.file = join_path(&reader, given, "manifest.json");
     EKRT_TRY(reader.status);
-    bundle->edition = ekrt_bundle_edition(absolute);
+    bundle->edition = ekrt_bundle_edition(directory);
     cJSON *document = ekrt_read_document(&reader);
     read_bundle(&reader, document, bundle);
     cJSON_Delete(document);
     EKRT_TRY(reader.status);
-    return ekrt_verify_checksums(directory);
+    return ekrt_verify_checksums(given);
 }
 
-ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle) {
-    if (bundle) *bundle = NULL;
-    if (!directory || !bundle) return EKRT_NULL_ARGUMENT();
+static ekrt_status open_directory(const char *given, const char *directory, ekrt_bundle **bundle) {
     ekrt_bundle *opened = calloc(1, sizeof *opened);
     if (!opened) return EKRT_NO_MEMORY();
-    const ekrt_status status = load(opened, directory);
+    const ekrt_status status = load(opened, given, directory);
     if (status == EKRT_OK)
         *bundle = opened;
     else
         ekrt_bundle_close(opened);
     return status;
+}
+
+ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle) {
+    if (bundle) *bundle = NULL;
+    if (!directory || !bundle) return EKRT_NULL_ARGUMENT();
+    /* Files are read when a call needs them, by which time the process may be in another directory. */
+    char absolute[PATH_MAX];
+    if (!realpath(directory, absolute))
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot open the bundle %s: %s", directory, strerror(errno));
+    return open_directory(directory, absolute, bundle);
+}
+
+ekrt_status ekrt_bundle_open_embedded(const ekrt_embedded_file *files, ekrt_bundle **bundle) {
+    if (bundle) *bundle = NULL;
+    if (!files || !bundle) return EKRT_NULL_ARGUMENT();
+    const char *directory = ekrt_embedded_directory(files);
+    return directory ? open_directory(directory, directory, bundle) : EKRT_NO_MEMORY();
 }
 
 void ekrt_bundle_close(ekrt_bundle *bundle) {

@@ -155,8 +155,8 @@ static void read_profile(ekrt_reader *reader, const cJSON *json, ekrt_profile *p
     static const ekrt_list_type entries = {sizeof(profile_entry), read_entry, .optional = true};
     ekrt_check_schema(reader, json, "schema", PROFILE_SCHEMA);
     ekrt_check_keys(reader, json,
-                    EKRT_WORDS("schema", "name", "description", "measured", "target", "match", "base",
-                               "capabilities", "memory", "tuned"));
+                    EKRT_WORDS("$schema", "schema", "name", "description", "measured", "target", "match",
+                               "base", "capabilities", "memory", "tuned"));
     profile->name = read_name(reader, json, "name", true);
     read_text(reader, json, "description", false);
     profile->measured = ekrt_optional_bool(reader, json, "measured");
@@ -184,10 +184,10 @@ ekrt_status ekrt_profile_read(const char *file, const char *text, ekrt_profile *
     ekrt_reader reader = {.file = file, .owned = &profile->owned};
     cJSON *document =
         ekrt_parse_document(&reader, text ? text : contents.bytes, text ? strlen(text) : contents.size);
-    free(contents.bytes);
     if (!text) profile->file = ekrt_reader_copy(&reader, file);
     read_profile(&reader, document, profile);
     cJSON_Delete(document);
+    free(contents.bytes);
     if (reader.status != EKRT_OK) ekrt_profile_release(profile);
     return reader.status == EKRT_BAD_BUNDLE ? EKRT_BAD_PROFILE : reader.status;
 }

@@ -2,6 +2,7 @@
 #include "runtime/reader.h"
 
 #include "runtime/file.h"
+#include "runtime/json_place.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,26 +33,29 @@ void ekrt_fault_at(ekrt_reader *reader, const char *key, const char *format, ...
     va_start(arguments, format);
     ekrt_append_list(problem, sizeof problem, format, arguments);
     va_end(arguments);
+    ekrt_blob again = {0};
+    if (reader->place[0] && (reader->text || ekrt_read_file(reader->file, &again))) {
+        const json_position at = ekrt_json_find(reader->text ? reader->text : again.bytes, reader->place);
+        ekrt_append(problem, sizeof problem, " (line %zu, column %zu)", at.line, at.column);
+    }
+    free(again.bytes);
     /* It quotes the file, and a terminal would obey control characters. */
     for (char *c = problem; *c; c++)
         if ((unsigned char)*c < ' ') *c = '?';
     reader->status = EKRT_FAIL(EKRT_BAD_BUNDLE, "%s: %s", reader->file, problem);
 }
 
-static void report_syntax(ekrt_reader *reader, const char *text, const char *at) {
-    size_t line = 1, column = 1;
-    for (; at && text < at; text++) {
-        line += *text == '\n';
-        column = *text == '\n' ? 1 : column + 1;
-    }
+static void report_syntax(ekrt_reader *reader, const char *text, const char *end) {
+    const json_position at = ekrt_json_position(text, end ? end : text);
     ekrt_reader_fault(reader,
                       "line %zu, column %zu: not valid JSON; look for a missing bracket, quote or comma, "
                       "a comma after a last item, or a file that is not saved as UTF-8",
-                      line, column);
+                      at.line, at.column);
 }
 
 cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size) {
     const char *end = NULL;
+    reader->text = text;
     errno = 0;
     cJSON *document = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
     if (!document && errno == ENOMEM) reader->status = EKRT_NO_MEMORY();
@@ -66,6 +70,7 @@ cJSON *ekrt_read_document(ekrt_reader *reader) {
     if (reader->status != EKRT_OK) return NULL;
     cJSON *document = ekrt_parse_document(reader, text.bytes, text.size);
     free(text.bytes);
+    reader->text = NULL;
     return document;
 }
 

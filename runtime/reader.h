@@ -15,12 +15,13 @@ typedef struct {
     /* Optional. The known word that an unknown one was meant to be, or null. */
     const char *(*nearest)(const char *word, const char *const *known);
     ekrt_status status;
-    char place[256]; /* such as "instances[2].variants[0]" */
+    const char *text; /* what was parsed; if it is null, a fault reads the file again for its line */
+    char place[256];  /* such as "instances[2].variants[0]" */
 } ekrt_reader;
 
 /* Parses the reader's file, which must hold an object. The caller deletes the result. */
 cJSON *ekrt_read_document(ekrt_reader *reader);
-/* Parses a document that is in memory, with a zero after its last byte. */
+/* Parses a document that stays in memory while it is read, with a zero after its last byte. */
 cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size);
 /* A fault of the member `key`, or of the present value if `key` is null. */
 void ekrt_fault_at(ekrt_reader *reader, const char *key, const char *format, ...) EKRT_PRINTF(3, 4);

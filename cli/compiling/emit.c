@@ -2,13 +2,14 @@
 #include "tools/emit/emit.h"
 #include "cli/cli.h"
 #include "cli/compiling/targets.h"
+#include "tools/emit/embed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static int run(cli *self) {
-    emit_options chosen = {.directory = "generated", .seed = 1};
+    emit_options chosen = {.seed = 1};
     const char *targets = target_choices(self->work->memory);
     const cli_option options[] = {
         {"--target", targets, "what to generate code for", .string = &chosen.target},
@@ -17,6 +18,8 @@ static int run(cli *self) {
          .flag = &chosen.check},
         {"--no-binaries", NULL, "write the text alone, which needs no other compiler",
          .flag = &chosen.no_binaries},
+        {"--embed", "NAME.c", "write no directory, but one C file that holds the bundle as the array NAME",
+         .string = &chosen.embed, .writes = OUTPUT_EMBEDDED},
         {"--depfile", "FILE",
          "also write a rule for Make or Ninja: each manifest needs the files that were read",
          .string = &chosen.depfile, .writes = OUTPUT_DEPFILE},
@@ -37,6 +40,16 @@ static int run(cli *self) {
     };
     if (!cli_parse(self, options, COUNT_OF(options))) return self->work->status;
     if (!chosen.target) return workspace_misuse(self->work, "--target is needed: %s", targets);
+    if (chosen.embed && !embed_name(self->work->memory, chosen.embed))
+        return workspace_misuse(self->work,
+                                "--embed names the array after the file, so give a C name and .c, not '%s'",
+                                chosen.embed);
+    if (chosen.embed && (!strcmp(chosen.target, "all") || chosen.directory || chosen.check ||
+                         chosen.dump_ir || chosen.no_binaries || self->work->selection.ggml_type))
+        return workspace_misuse(
+            self->work,
+            "--embed takes one target, and no -o, --check, --dump-ir, --no-binaries or --ggml-type");
+    if (!chosen.directory) chosen.directory = "generated";
     if (chosen.check && chosen.dump_ir)
         return workspace_misuse(self->work, "give either --check or --dump-ir");
     if (chosen.depfile && (chosen.check || chosen.dump_ir))
@@ -62,6 +75,7 @@ const cli_command command_emit = {
                 "emit --target cuda --op attention --k q8_0 --v q4_0 --head-dim 256 -o kernels\n"
                 "emit --target all my_format.c\n"
                 "emit --target cuda --gguf model.gguf --k q8_0 --v q8_0 -o kernels\n"
+                "emit --target vulkan --op mul_mv --format q4_0 --embed kernels.c\n"
                 "emit --target vulkan --abi eliza -o shaders\n"
                 "emit --target all --check",
     .takes_selection = true,

@@ -31,6 +31,24 @@ const char *workload_case(arena *memory, const workload *w, int64_t size) {
     return text_string(&words);
 }
 
+const char *workload_as_run(arena *memory, workload *w, int64_t *size, const trial *call) {
+    if (w->row_length) w->row_length = trial_int(call, "row_length", w->row_length);
+    if (w->size_name) *size = trial_int(call, w->size_name, *size);
+    instance_settings settings = {0};
+    for (char *rest = arena_string(memory, workload_case(memory, w, *size)); rest;) {
+        char *value = strsep(&rest, " ");
+        const char *key = strsep(&value, "=");
+        if (w->row_length && !strcmp(key, "row_length"))
+            value = arena_printf(memory, "%" PRId64, w->row_length);
+        if (*key) settings_put(memory, &settings, key, value);
+    }
+    text words = {.memory = memory};
+    for (const instance_setting *s = settings.items; s < settings.items + settings.count; s++)
+        text_printf(&words, "%s%s%s%s", words.length ? " " : "", s->name, s->value ? "=" : "",
+                    s->value ? s->value : "");
+    return text_string(&words);
+}
+
 const char *workload_label(arena *memory, const workload *w, int64_t size) {
     if (w->row_length) return arena_printf(memory, "%" PRId64 "x%" PRId64, size, w->row_length);
     return w->size_name ? arena_printf(memory, "%" PRId64, size) : "-";

@@ -41,6 +41,9 @@ workload workload_of(arena *memory, const workload_options *options, const workl
                      const subject *s);
 const char *workload_case(arena *memory, const workload *w, int64_t size);
 /* The size as a table shows it. */
+/* A generator rounds rows up to whole blocks, and --case overrides the rest. This gives the case that `call`
+ * came to, and corrects the workload and the size. */
+const char *workload_as_run(arena *memory, workload *w, int64_t *size, const trial *call);
 const char *workload_label(arena *memory, const workload *w, int64_t size);
 
 /* Closes the device and gives null, after reporting, if a layer would distort its times. */

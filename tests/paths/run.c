@@ -260,7 +260,7 @@ static void a_model_that_the_path_does_not_cover_is_refused(void **state) {
         {"\"rope_scaling\": {\"type\": \"linear\"}", "a number is missing"},
         {"\"vocab_size\": 98", "'model.embed_tokens.weight' has the wrong shape"},
         {"\"tie_word_embeddings\": false", "has no weight 'lm_head.weight'"},
-        {",", "config.json is not a JSON object"}};
+        {",", "config.json: line 1, column"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(
             test_expect(1, "%s --model '%s' --prompt 1", ekrun, tiny_save(&llama, cases[i][0])).err,

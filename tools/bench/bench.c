@@ -19,6 +19,9 @@ enum { RESULTS_SCHEMA = 1 };
 typedef struct {
     const char *instance, *words, *size;
     const char *size_name; /* what the size counts, or null */
+    const workload *asked; /* with `asked_size`, what the case was made from; or null */
+    int64_t asked_size;
+    const trial *call; /* null if there is none */
     tuning_list tuning;
     uint64_t bytes, all_bytes; /* of the streamed buffers, and of all */
     timing time;
@@ -46,6 +49,12 @@ static void add_json_row(const bench *b, const bench_row *row) {
     if (row->shader) cJSON_AddStringToObject(entry, "against", row->shader);
     cJSON_AddStringToObject(entry, "case", row->words);
     cJSON_AddStringToObject(entry, "size", row->size);
+    cJSON *shape = cJSON_AddObjectToObject(entry, "arguments");
+    for (uint32_t i = 0; row->call && i < row->call->arguments.count; i++) {
+        const trial_argument *argument = row->call->arguments.items[i];
+        if (argument->kind == EKRT_INT)
+            cJSON_AddNumberToObject(shape, argument->name, (double)argument->integer);
+    }
     cJSON_AddBoolToObject(entry, "tuned", row->time.tuned);
     if (row->time.variant) cJSON_AddStringToObject(entry, "variant", row->time.variant);
     cJSON *tuning = cJSON_AddObjectToObject(entry, "tuning");
@@ -95,6 +104,11 @@ static void report_row(bench *b, const bench_row *row) {
     for (uint32_t i = 0; i < row->tuning.count; i++)
         fprintf(stream, "%s%s=%" PRId64, i ? " " : "  ", row->tuning.items[i].name,
                 row->tuning.items[i].integer);
+    for (uint32_t i = 0; row->call && !strcmp(row->size, "-") && i < row->call->arguments.count; i++) {
+        const trial_argument *argument = row->call->arguments.items[i];
+        if (argument->kind == EKRT_INT && !strstr(argument->name, "stride"))
+            fprintf(stream, " %s=%" PRId64, argument->name, argument->integer);
+    }
     if (row->time.tuned) fputs("  tuned", stream);
     if (row->generated_us > 0 && !row->time.detail)
         fprintf(stream, "  %.3g times as long", row->time.median_us / row->generated_us);
@@ -156,6 +170,13 @@ static bool time_row(bench *b, benchmark *timed, const subject *s, const char *v
         timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
     if (b->most_copies && timed->copies > b->most_copies) timed->copies = (uint32_t)b->most_copies;
     timed->times_wrong_results = row->shader != NULL;
+    row->call = error ? NULL : &timed->call;
+    if (row->call && row->asked) {
+        workload ran = *row->asked;
+        int64_t size = row->asked_size;
+        row->words = workload_as_run(b->work->memory, &ran, &size, row->call);
+        row->size = workload_label(b->work->memory, &ran, size);
+    }
     const launch_choice launch = {row->instance, variant, row->tuning};
     row->bytes = timed->streamed_bytes;
     row->all_bytes = timed->all_bytes;
@@ -187,11 +208,12 @@ static void time_workload(bench *b, const subject *s) {
     const workload_defaults defaults = {{.items = (int64_t[]){32768}, .count = 1},
                                         {.items = (int64_t[]){4096}, .count = 1}};
     const workload w = workload_of(memory, &b->shape, &defaults, s);
-    bench_row row = {.instance = s->instance->name};
+    bench_row row = {.instance = s->instance->name, .asked = &w};
     if (w.size_name && !w.row_length) row.size_name = w.size_name + (strncmp(w.size_name, "n_", 2) ? 0 : 2);
     for (uint32_t i = 0; i < w.sizes.count; i++) {
-        row.words = workload_case(memory, &w, w.sizes.items[i]);
-        row.size = workload_label(memory, &w, w.sizes.items[i]);
+        row.asked_size = w.sizes.items[i];
+        row.words = workload_case(memory, &w, row.asked_size);
+        row.size = workload_label(memory, &w, row.asked_size);
         time_case(b, s, row);
     }
 }

@@ -10,8 +10,10 @@
 #include "runtime/checksums.h"
 #include "support/diff.h"
 #include "support/files.h"
+#include "tools/emit/embed.h"
 #include "tools/emit/model_needs.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -67,6 +69,13 @@ static int write_bundles(workspace *work, const bundle_list *bundles, const char
                 o->file_count - written, removed);
     }
     return STATUS_OK;
+}
+
+static int write_embedded(workspace *work, const bundle *b, const char *path) {
+    text source = {.memory = work->memory};
+    embed_print(&source, b, embed_name(work->memory, path));
+    if (file_replace(work->memory, path, source.chars, source.length)) return STATUS_OK;
+    return workspace_fail(work, "cannot write %s: %s", path, strerror(errno));
 }
 
 /* Those of a test, so that ekrun can run it elsewhere. */
@@ -137,7 +146,8 @@ static bool build_targets(workspace *work, const emit_options *options, text *ir
 
 static bool write_depfile(workspace *work, const emit_options *options, const bundle_list *bundles) {
     string_list manifests = {0};
-    for (uint32_t i = 0; i < bundles->count; i++) {
+    if (options->embed) LIST_PUSH(work->memory, manifests, options->embed);
+    for (uint32_t i = 0; i < bundles->count && !options->embed; i++) {
         const char *directory =
             path_join(work->memory, options->directory, bundles->items[i]->emitter->target);
         LIST_PUSH(work->memory, manifests, path_join(work->memory, directory, BUNDLE_MANIFEST));
@@ -160,7 +170,9 @@ int emit(workspace *work, const emit_options *options) {
             return work->status;
         LIST_PUSH(work->memory, bundles, built.items[i]);
     }
-    const int status = (options->check ? check_bundles : write_bundles)(work, &bundles, options->directory);
+    const int status =
+        options->embed ? write_embedded(work, bundles.items[0], options->embed)
+                       : (options->check ? check_bundles : write_bundles)(work, &bundles, options->directory);
     return status == STATUS_OK && options->depfile && !write_depfile(work, options, &bundles) ? work->status
                                                                                               : status;
 }

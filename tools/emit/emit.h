@@ -5,7 +5,7 @@
 #include "compiler/selection/workspace.h"
 
 typedef struct {
-    const char *target, *directory, *gguf, *sweep, *depfile;
+    const char *target, *directory, *gguf, *sweep, *depfile, *embed;
     string_list fixtures;
     int64_t seed;
     bool check, no_binaries, dump_ir, with_bandwidth, require_fast_path;

@@ -5,9 +5,11 @@
 #include "support/process.h"
 #include "tools/native.h"
 
+#include <cJSON.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -72,6 +74,25 @@ static bool create(workspace *work, const char *path, const text *source) {
     return false;
 }
 
+/* Unlike compile_flags.txt, this adds to the flags that the directory's other files have. One that is there
+ * stays. */
+static void help_clangd(workspace *work, const char *path) {
+    const char *library = work->build->program->library;
+    const char *file = path_join(work->memory, path_directory(work->memory, path), ".clangd");
+    const char *folders[] = {"-I", path_join(work->memory, library, "include"), "-I", library};
+    cJSON *list = cJSON_CreateStringArray(folders, COUNT_OF(folders));
+    char *flags = cJSON_PrintUnformatted(list); /* JSON is YAML */
+    const char *earlier = file_read(work->memory, file, NULL);
+    FILE *stream = fopen(file, "wx");
+    if (stream) fprintf(stream, "CompileFlags:\n  Add: %s\n", flags);
+    if (stream && fclose(stream) == 0)
+        printf("Wrote %s, with which an editor finds <ek.h>.\n", file);
+    else if (!earlier || !strstr(earlier, flags))
+        printf("For an editor to find <ek.h>, add %s to the CompileFlags in %s.\n", flags, file);
+    free(flags);
+    cJSON_Delete(list);
+}
+
 static void print_next_steps(workspace *work, const char *name, const char *path) {
     text quoted = {.memory = work->memory};
     process_quote(&quoted, *path == '-' ? path_join(work->memory, ".", path) : path);
@@ -104,6 +125,7 @@ int write_starter(workspace *work, const char *name, const char *path) {
     const text source = renamed(work->memory, original, name);
     if (!path) path = arena_printf(work->memory, "%s.c", name);
     if (!check_by_compiling(work, name, &source) || !create(work, path, &source)) return work->status;
+    help_clangd(work, path);
     print_next_steps(work, name, path);
     return STATUS_OK;
 }

@@ -2,6 +2,7 @@
  */
 #include "tools/paths/model.h"
 
+#include "runtime/reader.h"
 #include "support/files.h"
 #include "support/progress.h"
 
@@ -58,11 +59,11 @@ static bool read_files(model *m, const char *path_file) {
     if (!path_parse(path_file, source, size, &m->path)) return !workspace_fail(m->work, "%s", ekrt_error());
 
     const char *config = path_join(m->memory, m->settings.directory, "config.json");
-    source = read_text(m, config, NULL);
+    source = read_text(m, config, &size);
     if (!source) return false;
-    m->config = cJSON_ParseWithOpts(source, NULL, true);
-    if (!cJSON_IsObject(m->config)) return !workspace_fail(m->work, "%s is not a JSON object", config);
-    return true;
+    ekrt_reader reader = {.file = config};
+    m->config = ekrt_parse_document(&reader, source, size);
+    return reader.status == EKRT_OK || !workspace_fail(m->work, "%s", ekrt_error());
 }
 
 /* ---- Sizes */

@@ -55,8 +55,10 @@ static void print_line(text *out, int x1, int y1, int x2, int y2, const char *co
     text_printf(out, "<path d=\"M%d %dL%d %d\" stroke=\"%s\"/>\n", x1, y1, x2, y2, colour);
 }
 
+/* At most five steps, of 1, 2 or 5 times a power of ten, so that their labels stay apart. */
 static void print_x_axis(text *out, const axis *x, box frame) {
-    const double step = exp2(ceil(log2((x->high - x->low) / 8)));
+    const double least = (x->high - x->low) / 5, power = pow(10, floor(log10(least)));
+    const double step = power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
     for (int i = (int)ceil(x->low / step); i * step <= x->high; i++) {
         const int at = pixel(x, i * step);
         print_line(out, at, frame.y, at, frame.y + frame.height, "#eaeef2");
