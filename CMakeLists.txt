@@ -4,6 +4,7 @@ project(ekgen VERSION 0.2.0 DESCRIPTION "A kernel compiler for quantised formats
 option(EKGEN_COMPILER "Build ekgen, which needs libclang and shaderc; libekrt and ekrun do not" ON)
 option(EKGEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(EKGEN_INSTALL "Have rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
+option(EKGEN_INSTALL_DEPENDENCIES "Also install libclang and the other libraries that the programs load" OFF)
 option(EKGEN_WERROR "Treat warnings as errors" OFF)
 option(EKGEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(EKGEN_FUZZ "Build the libFuzzer targets, which takes Clang" OFF)

@@ -11,7 +11,7 @@ set(libraries ekrt_shared)
 if(EKGEN_COMPILER)
   list(APPEND programs ekgen)
   list(APPEND libraries ekgen_shared)
-  set_target_properties(ekgen-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  set(workers ekgen-worker)
   install(TARGETS ekgen-worker RUNTIME DESTINATION libexec)
   install(FILES compiler/library/ekgen.h TYPE INCLUDE)
 endif()
@@ -23,21 +23,38 @@ else()
   set(origin $ORIGIN)
 endif()
 file(RELATIVE_PATH program_to_libraries ${CMAKE_INSTALL_PREFIX}/${program_directory} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH ${origin}/${program_to_libraries})
-set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH ${origin})
+set_property(TARGET ${programs} ${workers} APPEND PROPERTY INSTALL_RPATH ${origin}/${program_to_libraries})
+set_property(TARGET ${libraries} ggml-ekgen APPEND PROPERTY INSTALL_RPATH ${origin})
 # Otherwise CMake pads the build's search path with empty entries, each of which means the current directory.
-set_target_properties(${programs} ${libraries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(${programs} ${workers} ${libraries} ggml-ekgen PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ${programs} ekrt ${libraries} EXPORT ekgen-targets
         RUNTIME DESTINATION ${program_directory} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES runtime/ekrt.h TYPE INCLUDE)
 install(TARGETS ggml-ekgen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
+if(EKGEN_INSTALL_DEPENDENCIES)
+  # Unlike DT_RUNPATH, DT_RPATH also serves the libraries that our libraries load.
+  set_property(TARGET ${programs} ${workers} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+  list(GET programs -1 largest)
+  install(CODE "set(program \"$<TARGET_FILE:${largest}>\")\nset(libraries ${CMAKE_INSTALL_LIBDIR})")
+  install(SCRIPT cmake/InstallDependencies.cmake)
+endif()
+
+# The programs write these themselves, so a cross build has none.
+foreach(program ${programs})
+  if(NOT CMAKE_CROSSCOMPILING)
+    install(CODE "set(program \"$<TARGET_FILE:${program}>\")\nset(data ${CMAKE_INSTALL_DATAROOTDIR})")
+    install(SCRIPT cmake/InstallHelp.cmake)
+  endif()
+endforeach()
+
 # As in the source tree, so that the documents' links and commands hold.
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE DESTINATION ${data_directory})
 foreach(folder docs dsl examples integrations web)
   install(DIRECTORY ${folder} DESTINATION ${data_directory} OPTIONAL USE_SOURCE_PERMISSIONS
-          REGEX "/eliza/(contract/.*[.][ch]$|stage)" EXCLUDE PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
+          REGEX "/eliza/(contract/.*[.][ch]$|stage)|/integrations/python$" EXCLUDE
+          PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 endforeach()
 install(DIRECTORY runtime/profiles DESTINATION ${data_directory})
 # The example page reads this bundle.

@@ -1,2 +1,5 @@
 add_subdirectory(eliza)
 add_subdirectory(ggml)
+if(EKGEN_COMPILER AND (SKBUILD OR EKGEN_TESTS))
+  add_subdirectory(python)
+endif()

@@ -4,11 +4,27 @@
 
 build=${EKGEN_BUILD:-$root/build}
 
-# Debian 12's names, with Mesa's lavapipe as the Vulkan device of last resort.
+# Debian 12's names for what the build needs. A script adds what its command needs.
 packages=(
   gcc g++ libc6-dev cmake ninja-build pkgconf libclang-19-dev libshaderc-dev glslang-dev spirv-tools libcjson-dev
-  libcmocka-dev libvulkan-dev spirv-headers mesa-vulkan-drivers vulkan-validationlayers clang-19 libclang-rt-19-dev llvm-19
+  libvulkan-dev spirv-headers
 )
+wants_webgpu=false
+
+# add_device TARGET: what it takes to run that target's kernels without a GPU.
+add_device() {
+  case $(tr '[:upper:]' '[:lower:]' <<<"$1") in
+  vulkan | spirv | spir-v | glsl) packages+=(libvulkan1 mesa-vulkan-drivers) ;;
+  wgsl | webgpu) add_device vulkan && wants_webgpu=true ;;
+  cuda | ptx | metal | msl) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
+  all) add_device wgsl && add_device cuda ;;
+  esac
+}
+
+add_test_tools() {
+  add_device all
+  packages+=(libcmocka-dev vulkan-validationlayers python3-dev)
+}
 
 # Runs a command, and shows its output only if it fails.
 quietly() {
@@ -18,22 +34,41 @@ quietly() {
   return "$status"
 }
 
+# Shows Ninja's or Make's progress, in one line on a terminal and by tenths in a log, and the rest only on failure.
+with_progress() {
+  local status=0 line shown=0 percent
+  NINJA_STATUS='[%p] ' "$@" </dev/null 2>&1 | tee "$build/build.log" | while IFS= read -r line; do
+    [[ $line =~ ^\[\ *([0-9]+)%\]\ (Building|Linking) ]] || continue
+    percent=${BASH_REMATCH[1]}
+    if [[ -t 2 ]]; then
+      printf '\033[Kekgen: building, %d%%\r' "$percent" >&2
+    elif ((percent / 10 > shown)); then
+      shown=$((percent / 10))
+      echo "ekgen: building, $percent%" >&2
+    fi
+  done || status=$?
+  [[ ! -t 2 ]] || printf '\033[K' >&2
+  ((status == 0)) || cat "$build/build.log" >&2
+  return "$status"
+}
+
 apt_get() {
   local sudo=()
   ((EUID == 0)) || sudo=(sudo)
   quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600 "$@"
 }
 
-# Where there is no apt, CMake names whatever is missing.
+# Where there is no apt, the build names whatever is missing.
 install_packages() {
   command -v apt-get >/dev/null || return 0
   local installed package missing=()
   installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null) || true
   for package in "$@"; do
-    [[ $'\n'$installed == *$'\n'"$package installed"* ]] || missing+=("$package")
+    [[ $'\n'$installed == *$'\n'"$package installed"* || " ${missing[*]} " == *" $package "* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   echo "ekgen: installing ${missing[*]}" >&2
+  ((EUID == 0)) || echo "ekgen: this runs sudo apt-get" >&2
   # The lists on disk may do, if another apt holds them or one source is down.
   apt_get update || true
   apt_get install -y --no-install-recommends "${missing[@]}" ||
@@ -82,15 +117,31 @@ provide_small_model() {
 }
 
 configure() {
-  local cache="$build/CMakeCache.txt" generator=()
+  local cache="$build/CMakeCache.txt" first=() option current=true
   # A build directory that was copied along with the checkout would go on building the original.
   if [[ -f $cache && ! $(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' "$cache") -ef $root ]]; then
     rm -rf "$cache" "$build/CMakeFiles" "$build/build.ninja" "$build/Makefile"
   fi
-  if (($# == 0)) && [[ -f $cache && (-f $build/build.ninja || -f $build/Makefile) ]]; then return 0; fi
+  for option in "$@"; do
+    sed 's/^\([^:]*\):[A-Z]*=/-D\1=/' "$cache" 2>/dev/null | grep -xF -- "$option" >/dev/null || current=false
+  done
+  if $current && [[ -f $cache && (-f $build/build.ninja || -f $build/Makefile) ]]; then return 0; fi
   echo "ekgen: building in $build" >&2
-  [[ -f $cache ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
-  quietly cmake -S "$root" -B "$build" "${generator[@]}" "$@"
+  [[ -f $cache ]] || first=(-DEKGEN_TESTS=OFF)
+  [[ -f $cache ]] || ! command -v ninja >/dev/null || first+=(-G Ninja)
+  quietly cmake -S "$root" -B "$build" "${first[@]}" "$@"
+}
+
+explain_failure() {
+  local tool missing=()
+  echo "ekgen: the build failed" >&2
+  ! command -v apt-get >/dev/null || return 0
+  for tool in "${CC:-cc}" "${CXX:-c++}" cmake pkg-config; do
+    command -v "${tool%% *}" >/dev/null || missing+=("$tool")
+  done
+  ((${#missing[@]} == 0)) || echo "ekgen: these programs are missing: ${missing[*]}" >&2
+  echo "ekgen: with no apt here, nothing was installed. By Debian's names it needs: ${packages[*]}" >&2
+  echo "ekgen: or pip install a release's wheel, which needs none of them; see docs/install.md" >&2
 }
 
 # prepare "TARGET..." [CMAKE_OPTION...]. Runs that start together take turns.
@@ -102,10 +153,10 @@ prepare() {
     if command -v flock >/dev/null; then flock 9; fi
     install_packages "${packages[@]}"
     # Debian has no wgpu-native. Without it everything builds, and the wgsl target has no devices.
-    install_conda webgpu include/wgpu.h wgpu-native=27 webgpu-headers || true
-    configure "${@:2}" && quietly cmake --build "$build" --target "${targets[@]}" --parallel "$(processors)"
+    ! $wants_webgpu || install_conda webgpu include/wgpu.h wgpu-native=27 webgpu-headers || true
+    configure "${@:2}" && with_progress cmake --build "$build" --target "${targets[@]}" --parallel "$(processors)"
   ) 9>"$build/.lock" || {
-    echo "ekgen: the build failed" >&2
+    explain_failure
     exit 1
   }
 }

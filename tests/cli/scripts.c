@@ -13,6 +13,7 @@ static int make_machine(void **state) {
                " touch \"$MACHINE/installed\";; esac\n");
     test_write(directory, "bin/dpkg-query",
                "#!/bin/sh\nshift 3\nfor p; do\n"
+               "case $p in mesa* | clang-19 | libcmocka*) continue;; esac\n"
                "if [ $p != cmake ] || [ -e \"$MACHINE/installed\" ]; then echo $p installed; fi\n"
                "done\n");
     test_write(
@@ -22,6 +23,7 @@ static int make_machine(void **state) {
         "    echo configure >>\"$MACHINE/log\"\n"
         "    echo \"CMAKE_HOME_DIRECTORY:INTERNAL=$2\" | tee \"$4/CMakeCache.txt\" >\"$4/build.ninja\"\n"
         "elif [ ! -e \"$2/ekgen\" ]; then\n"
+        "    echo '[ 50%] Building C object'\n"
         "    cp \"$MACHINE/bin/product\" \"$2/ekgen\"\n"
         "fi\nrmdir \"$MACHINE/busy\"\n");
     test_write(directory, "bin/micromamba",
@@ -45,9 +47,32 @@ static void the_first_run_installs_and_builds_once(void **state) {
         expect(0, "for i in 1 2 3; do '../a clone/scripts/ekgen' 'an argument' 0 & done; wait");
     assert_string_equal(first.out, "work:an argument\nwork:an argument\nwork:an argument\n");
     assert_contains(first.err, "ekgen: installing cmake\n");
-    assert_contains(first.err, "ekgen: installing wgpu-native");
+    assert_contains(first.err, "ekgen: building, 50%\n");
+    assert_lacks(first.err, "noise");
     assert_string_equal(expect(0, "sed 's/ .* / /' ../log").out, "apt-get cmake\nconfigure\n");
     assert_string_equal(expect(2, "ln -s '../a clone/scripts/ekgen' link && ./link again 2").err, "");
+}
+
+static void a_command_installs_only_what_it_needs(void **state) {
+    (void)state;
+    assert_lacks(expect(0, "touch ../installed && '../a clone/scripts/ekgen' emit 0 --target all").err,
+                 "installing");
+    assert_string_equal(expect(0, "'../a clone/scripts/ekgen' verify 0 --target c").err, "");
+    assert_contains(expect(0, "'../a clone/scripts/ekgen' bench 0 --target=cuda").err,
+                    "ekgen: installing clang-19\n");
+    const char *all = expect(0, "'../a clone/scripts/ekgen' verify 0").err;
+    assert_contains(all, "ekgen: installing mesa-vulkan-drivers clang-19\n");
+    assert_contains(all, "ekgen: installing wgpu-native");
+}
+
+static void without_apt_it_names_what_is_missing(void **state) {
+    (void)state;
+    const char *said = expect(1, "mkdir ../few && for tool in bash dirname realpath mkdir sed cc; do ln -s "
+                                 "$(command -v $tool) ../few; done"
+                                 " && PATH=$MACHINE/few CC= CXX= '../a clone/scripts/ekgen' x 0")
+                           .err;
+    assert_contains(said, "these programs are missing: c++ cmake pkg-config\n");
+    assert_contains(said, "pip install");
 }
 
 static void a_copied_checkout_is_configured_anew(void **state) {
@@ -68,6 +93,8 @@ static void a_failed_build_shows_its_output(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(the_first_run_installs_and_builds_once, make_machine),
+        cmocka_unit_test_setup(a_command_installs_only_what_it_needs, make_machine),
+        cmocka_unit_test_setup(without_apt_it_names_what_is_missing, make_machine),
         cmocka_unit_test_setup(a_copied_checkout_is_configured_anew, make_machine),
         cmocka_unit_test_setup(a_failed_build_shows_its_output, make_machine),
     };

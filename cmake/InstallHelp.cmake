@@ -1,0 +1,11 @@
+# Has `program` write its man page and its completion scripts into the prefix's `data`.
+cmake_path(GET program FILENAME name)
+function(install_output file)
+  cmake_path(ABSOLUTE_PATH data BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX})
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY $ENV{DESTDIR}${data}/${folder})
+  execute_process(COMMAND ${program} ${ARGN} OUTPUT_FILE $ENV{DESTDIR}${data}/${file} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+install_output(man/man1/${name}.1 manual)
+install_output(bash-completion/completions/${name} completion bash)
+install_output(fish/vendor_completions.d/${name}.fish completion fish)

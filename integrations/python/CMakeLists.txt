@@ -1,0 +1,25 @@
+# The package `ekgen`. A wheel installs everything else into its folder, and the tests import it from the build.
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "The wheel needs Python's headers (on Debian, python3-dev)")
+  endif()
+  return()
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/ekgen)
+Python_add_library(_native MODULE native.c)
+target_link_libraries(_native PRIVATE ekgen_shared ekrt_shared)
+set_target_properties(_native PROPERTIES SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
+                      INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+file(GLOB modules CONFIGURE_DEPENDS ekgen/*.py)
+file(MAKE_DIRECTORY ${package})
+foreach(module ${modules})
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION .)
+  install(FILES _ekgen_commands.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+endif()

@@ -1,0 +1,25 @@
+version: str
+
+class Error(RuntimeError): ...
+class CompileError(Error): ...
+
+def compile(target: str, files: tuple[bytes, ...], operator: str | None, settings: str, /) -> object:
+    """With no operator, the files are only read."""
+
+def formats(compiled: object, /) -> list[tuple[str, int, int, int, bool]]:
+    """Each one's name, values and bytes in a block, span, and whether it has an encoder."""
+
+def parameters(compiled: object, /) -> list[tuple[str, str | None, bool]]:
+    """Each one's name, its elements if it is a buffer, and whether it is written."""
+
+def open_device(is_cuda: bool, /) -> object:
+    """The CPU, or the current CUDA context."""
+
+def bind(device: object, compiled: object, positions: tuple[int, ...], /) -> object:
+    """A kernel that takes these of the parameters."""
+
+def launch(kernel: object, stream: int, /, *words: float) -> int:
+    """The words are the scratch and the arguments, where a buffer is an address and a size.
+
+    Returns the bytes of scratch that the call needs: negated, if it has not run for want of them.
+    """

@@ -1,0 +1,86 @@
+"""The place of PyTorch's tensors on one device."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ekgen import _native
+from ekgen._places import Place, cpu
+
+_NAMES = {
+    value: str(value).removeprefix("torch.")
+    for value in vars(torch).values()
+    if isinstance(value, torch.dtype)
+}
+_DTYPES = {name: value for value, name in _NAMES.items()}
+
+
+class TensorPlace(Place):
+    library = torch
+
+    def __init__(self, where: torch.device) -> None:
+        if where.type not in ("cpu", "cuda"):
+            raise ValueError(f"a tensor is on {where}; it must be on the CPU or on CUDA")
+        self.where, self.index = where, where.index
+        self.target = "cuda" if where.type == "cuda" else "c"
+
+    @property
+    def device(self) -> object:
+        return cpu() if self.target == "c" else self.gpu
+
+    @functools.cached_property
+    def gpu(self) -> object:
+        with torch.cuda.device(self.where):
+            torch.cuda.mem_get_info()  # which makes the device's context current in this thread
+            return _native.open_device(True)
+
+    def stream(self) -> int:
+        # torch.cuda.current_stream takes as long as a launch.
+        return 0 if self.target == "c" else int(torch._C._cuda_getCurrentRawStream(self.index))
+
+    def check(self, name: str, x: Any) -> None:
+        if not isinstance(x, torch.Tensor):
+            raise TypeError(
+                f"{name} is a {type(x).__name__}; it must be a PyTorch tensor, as the first array is"
+            )
+        if x.device != self.where:
+            raise ValueError(f"{name} is on {x.device}, and the first tensor on {self.where}")
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return torch.empty(shape, dtype=_DTYPES[dtype], device=self.where)
+
+    def arange(self, count: int) -> Any:
+        return torch.arange(count, device=self.where)
+
+    def address(self, x: Any) -> int:
+        return int(x.data_ptr())
+
+    def strides(self, x: Any) -> Sequence[int]:
+        size = x.itemsize
+        return tuple(x.stride()) if size == 1 else [size * stride for stride in x.stride()]
+
+    def dtype(self, x: Any) -> str:
+        return _NAMES[x.dtype]
+
+    def is_float(self, x: Any) -> bool:
+        return bool(x.is_floating_point())
+
+    def is_dense(self, x: Any, written: bool = False) -> bool:
+        return bool(x.is_contiguous() and not x.is_neg())
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        dtype = _DTYPES.get(dtype, dtype)
+        return x.resolve_neg() if x.dtype == dtype else x.to(dtype)
+
+    def dense(self, x: Any) -> Any:
+        return x.contiguous()
+
+    def rows(self, x: Any) -> Any:
+        return x if x.stride(-1) == 1 else x.contiguous()
+
+    def buffer(self, x: Any) -> tuple[int, int]:
+        return (x.data_ptr(), x.nbytes) if x.is_contiguous() else super().buffer(x)
