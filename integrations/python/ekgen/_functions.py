@@ -134,10 +134,8 @@ class PagedAttention:
             raise RuntimeError("call plan before run")
         cache: Any = paged_kv_cache
         pair: Any = cache if isinstance(cache, tuple) else (cache[:, 0], cache[:, 1])
-        k, v = pair
-        if self.kv_layout == "NHD":
-            k, v = k.swapaxes(1, 2), v.swapaxes(1, 2)
-        shape = (*q.shape[1:], *k.shape[1:3])
+        k, v = (side.swapaxes(1, 2) if self.kv_layout == "NHD" else side for side in pair)
+        shape = tuple(q.shape[1:]) + tuple(k.shape[1:3])
         if shape != self.shape:
             raise ValueError(f"heads, head size, KV heads and page size are {shape}; plan had {self.shape}")
         if self.pages[0] < 0 or self.pages[1] >= len(k):
