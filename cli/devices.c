@@ -104,7 +104,7 @@ static void report_target(cli *self, cJSON *json, const char *target) {
 }
 
 static int run(cli *self) {
-    static const char *const targets[] = {"c", "vulkan", "cuda", "metal", "wgsl"};
+    static const char *const targets[] = {"c", "vulkan", "cuda", "hip", "metal", "wgsl"};
     bool as_json = false;
     const cli_option options[] = {{.name = "--json", .help = "print one JSON object", .flag = &as_json}};
     if (!cli_parse(self, options, COUNT_OF(options))) return self->work->status;

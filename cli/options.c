@@ -38,8 +38,8 @@ static void add_shared_options(cli *self, option_list *all) {
     const cli_option compiling[] = {
         {"--config", "FILE", "the list of instances (./ekgen.json, else the default set)",
          .string = &s->config},
-        {"--team-width", "N", "lanes in a team: a power of two up to 32 (32)", .integer = &s->team_width,
-         .minimum = 1, .maximum = MAX_TEAM_WIDTH},
+        {"--team-width", "N", "lanes in a team: a power of two up to 32 (32, and on Vulkan also 8)",
+         .integer = &s->team_width, .minimum = 1, .maximum = MAX_TEAM_WIDTH},
     };
     if (self->command->takes_bundle) add_options(self->work->memory, all, &bundle, 1);
     if (self->command->takes_files && self->work->compiler)
@@ -81,8 +81,8 @@ static const cli_option *find_option(cli *self, const option_list *options, cons
 
 static const char *usual_target_name(const char *typed) {
     static const char *const others[][2] = {{"cpu", "c"},       {"spirv", "vulkan"}, {"spir-v", "vulkan"},
-                                            {"glsl", "vulkan"}, {"ptx", "cuda"},     {"msl", "metal"},
-                                            {"webgpu", "wgsl"}};
+                                            {"glsl", "vulkan"}, {"ptx", "cuda"},     {"rocm", "hip"},
+                                            {"msl", "metal"},   {"webgpu", "wgsl"}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (!strcasecmp(typed, others[i][0])) return others[i][1];
     return typed;

@@ -114,7 +114,8 @@ typedef struct {
     LIST(kernel_binding) bindings; /* tables last */
     LIST(kernel_scalar) scalars;
     LIST(kernel_spec) specs;
-    uint32_t widest_vector; /* in elements */
+    uint64_t small_shared_bytes; /* with every spec constant at 1, such as for one team */
+    uint32_t widest_vector;      /* in elements */
     bool uses_byte_dots;
     bool uses_subgroups, uses_bytes, uses_shorts; /* the last two: 8- and 16-bit accesses of buffers */
     bool awaits;                                  /* it may start before the previous launch has ended */

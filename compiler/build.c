@@ -61,10 +61,9 @@ static const char *take_messages(workspace *work) {
 bundle *build_bundle(workspace *work, const emitter *target, instance_list *instances, bool tolerant,
                      text *ir) {
     build_state *build = work->build;
-    const uint32_t team_width =
-        work->selection.team_width ? (uint32_t)work->selection.team_width : EMITTER_DEFAULT_TEAM_WIDTH;
-    bundle *b = bundle_begin(work->memory, build->program, target, team_width);
+    bundle *b = bundle_begin(work->memory, build->program, target, (uint32_t)work->selection.team_width);
     b->ir = ir;
+    b->omitted = build->config.omitted_variants;
     b->ggml_type = work->selection.ggml_type ? build_format(work, "", work->selection.ggml_type) : NULL;
     b->processor = work->selection.processor;
     if (build->abi && abi_find_target(build->abi, target->target)) b->abi = build->abi;

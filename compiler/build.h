@@ -13,7 +13,9 @@ extern const compiler_interface the_compiler;
 
 typedef struct {
     const char *path;
-    bool default_set;  /* the default set's instances come first */
+    bool default_set;            /* the default set's instances come first */
+    string_list default_targets; /* unless empty, the only targets that get those */
+    string_list omitted_variants;
     string_list files; /* as paths from the working directory */
     instance_list instances;
 } config;

@@ -123,9 +123,11 @@ static bool add_configuration(chooser *c) {
     const config *own = &c->work->build->config;
     if (!own->path || own->default_set) {
         config defaults;
-        if (!config_read(c->work, path_join(c->memory, c->program->library, "default.json"), &defaults) ||
-            !add_configured(c, &defaults))
+        if (!config_read(c->work, path_join(c->memory, c->program->library, "default.json"), &defaults))
             return false;
+        for (uint32_t i = 0; i < defaults.instances.count; i++)
+            defaults.instances.items[i].targets = own->default_targets;
+        if (!add_configured(c, &defaults)) return false;
     }
     /* A configuration that names only files takes what they define, as the command line does. */
     for (uint32_t i = 0; !own->instances.count && !c->format && i < c->work->build->config_units.count; i++)

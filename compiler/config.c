@@ -62,6 +62,13 @@ ITEM_READER(read_instance) {
     LIST_PUSH(s->memory, s->result->instances, spec);
 }
 
+/* Only those that no instance needs. */
+ITEM_READER(read_omitted_variant) {
+    static const char *const names[] = {"narrow", "compact", "baseline", "matrix", NULL};
+    const scope *s = context;
+    LIST_PUSH(s->memory, s->result->omitted_variants, names[ekrt_read_word(reader, json, NULL, names)]);
+}
+
 ITEM_READER(read_file_name) {
     const scope *s = context;
     const char *path = path_join(s->memory, path_directory(s->memory, s->result->path),
@@ -74,8 +81,17 @@ static void read_config(ekrt_reader *reader, const cJSON *json, const scope *s) 
     static const ekrt_list_type files = {.read = read_file_name, .optional = true},
                                 instances = {.read = read_instance, .optional = true};
     ekrt_check_schema(reader, json, "schema", SCHEMA);
-    ekrt_check_keys(reader, json, EKRT_WORDS("$schema", "schema", "default_set", "files", "instances"));
-    s->result->default_set = ekrt_optional_bool(reader, json, "default_set");
+    ekrt_check_keys(reader, json,
+                    EKRT_WORDS("$schema", "schema", "default_set", "omit_variants", "files", "instances"));
+    static const ekrt_list_type targets = {.read = read_target},
+                                variants = {.read = read_omitted_variant, .optional = true};
+    if (cJSON_IsArray(ekrt_member(json, "default_set")))
+        ekrt_read_list(reader, json, "default_set", &targets,
+                       &(scope){s->memory, .targets = &s->result->default_targets}, NULL);
+    else
+        s->result->default_set = ekrt_optional_bool(reader, json, "default_set");
+    s->result->default_set |= s->result->default_targets.count > 0;
+    ekrt_read_list(reader, json, "omit_variants", &variants, s, NULL);
     ekrt_read_list(reader, json, "files", &files, s, NULL);
     ekrt_read_list(reader, json, "instances", &instances, s, NULL);
 }

@@ -12,12 +12,13 @@ typedef enum {
     EK_SERIAL_LANES, /* whether a workgroup is a loop on a CPU */
     EK_LANE_LIMIT,   /* the most lanes and shared bytes that any device of this variant could allow */
     EK_SHARED_LIMIT,
-    EK_NARROW_SHARED, /* whether shared memory has 8- and 16-bit accesses */
-    EK_MATRICES,      /* whether matrix products and pairs of halves are instructions */
-    EK_ASYNC_COPIES,  /* whether ek_copy_async returns before its bytes arrive */
-    EK_WARPGROUPS,    /* whether some devices have them: a plan then asks ek_device(EK_HAS_WARPGROUPS) */
-    EK_BUFFER_LIMIT,  /* the buffers and large constant tables that a kernel may have */
-    EK_VECTORS_OF_16, /* how many a CPU's registers hold */
+    EK_NARROW_SHARED,   /* whether shared memory has 8- and 16-bit accesses */
+    EK_MATRICES,        /* whether matrix products and pairs of halves are instructions */
+    EK_ASYNC_COPIES,    /* whether ek_copy_async returns before its bytes arrive */
+    EK_WARPGROUPS,      /* whether some devices have them: a plan then asks ek_device(EK_HAS_WARPGROUPS) */
+    EK_BUFFER_LIMIT,    /* the buffers and large constant tables that a kernel may have */
+    EK_VECTORS_OF_16,   /* how many a CPU's registers hold */
+    EK_TIGHT_REGISTERS, /* whether its compiler spills kernels that nearly fill a lane's 256 */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);

@@ -18,7 +18,7 @@ const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
 }
 
 const char *bundle_binary_of(const bundle *b, const char *source) {
-    if (b->loading == LOADS_WGSL || b->loading == LOADS_METAL) return NULL;
+    if (b->loading == LOADS_WGSL || b->loading == LOADS_METAL || b->loading == LOADS_HIP) return NULL;
     if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
     const char *extension = strrchr(source, '.');
     return arena_printf(b->memory, BUNDLE_BINARIES "/%.*s.%s",

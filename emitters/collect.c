@@ -15,11 +15,8 @@
 static const struct {
     const char *target;
     bundle_loading loading;
-} loadings[] = {{"vulkan", LOADS_SPIRV},
-                {"cuda", LOADS_PTX},
-                {"c", LOADS_LIBRARY},
-                {"wgsl", LOADS_WGSL},
-                {"metal", LOADS_METAL}};
+} loadings[] = {{"vulkan", LOADS_SPIRV}, {"cuda", LOADS_PTX},  {"hip", LOADS_HIP},
+                {"c", LOADS_LIBRARY},    {"wgsl", LOADS_WGSL}, {"metal", LOADS_METAL}};
 
 bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t team_width) {
     size_t known = 0;
@@ -87,6 +84,13 @@ static bool gains_from(const compiled_variant *general, const target_facts *fact
     return false;
 }
 
+/* Whether even a small launch would take most of the variant's shared memory. */
+static bool is_crowded(const compiled_variant *general, const target_facts *facts) {
+    for (uint32_t i = 0; i < general->kernels.count; i++)
+        if (general->kernels.items[i]->small_shared_bytes > facts->max_shared_bytes / 8 * 7) return true;
+    return false;
+}
+
 /* Instruction sets with as many registers have the same IR, and differ only in its spelling. Null for others.
  */
 static const compiled_variant *respelled(arena *memory, const compiled_variant *variant,
@@ -120,6 +124,8 @@ bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
             continue;
         if (facts->instructions && (!gains_from(required, facts) || processor_lacks(b, facts->instructions)))
             continue;
+        if (facts != general && string_list_has(&b->omitted, facts->variant)) continue;
+        if (facts->only_if_crowded && !is_crowded(required, facts)) continue;
         variant = facts == general ? required : respelled(memory, variant, facts);
         if (!variant) variant = compile_fallback(b, memory, compiled->request, facts);
         if (!variant) continue;

@@ -11,7 +11,8 @@ enum { EMITTER_MAX_VARIANTS = 7, EMITTER_DEFAULT_TEAM_WIDTH = 32 };
 typedef struct {
     const char *target;
     const char *extension; /* of a source file, with its dot */
-    /* Fills in the variants, the preferred one first, and returns their number. */
+    /* Fills in the variants, the preferred one first, and returns their number. A width of 0 is for any
+     * device. */
     uint32_t (*variants)(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width);
     /* The one variant of an ABI's entry point, which counts on little of a device; null if it has none. */
     void (*abi_variant)(target_facts *facts);

@@ -172,6 +172,7 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
 static void describe_requirements(cJSON *json, const bundle *b, const compiled_variant *variant) {
     const variant_needs needs = bundle_needs(b, variant);
     if (needs.subgroup_size) cJSON_AddNumberToObject(json, "subgroup_size", needs.subgroup_size);
+    if (needs.subgroup_size && variant->target->wider_subgroups) cJSON_AddTrueToObject(json, "or_wider");
     cJSON *features = cJSON_AddArrayToObject(json, "features");
     if (needs.subgroup_size) append_string(features, "subgroups");
     if (needs.storage_8bit) append_string(features, "storage_8bit");

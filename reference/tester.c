@@ -130,7 +130,8 @@ static trial with_fast_slack(arena *memory, const trial *exact) {
 void tester_run_fixture(tester *t, site where, const char *instance, const fixture_case *c) {
     const outcome about = {.instance = instance, .words = c->name, .fixture = c->file};
     const char *target = where.bundle->target;
-    const bool may_flush = c->needs_subnormals && strcmp(target, "c") != 0 && strcmp(target, "cuda") != 0;
+    const bool may_flush = c->needs_subnormals && strcmp(target, "c") != 0 && strcmp(target, "cuda") != 0 &&
+                           strcmp(target, "hip") != 0;
     const uint32_t first = t->outcomes.count;
     const manifest_instance *found = ekrt_find_instance(where.bundle, instance);
     arena memory = {0};

@@ -121,8 +121,8 @@ struct ekrt_backend {
     void (*unbind)(ekrt_call *call);
 };
 
-extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_metal_backend, ekrt_vulkan_backend,
-    ekrt_wgsl_backend;
+extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_hip_backend, ekrt_metal_backend,
+    ekrt_vulkan_backend, ekrt_wgsl_backend;
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend);
 /* As ekrt_device_open, for a back end that libekrt need not list. */

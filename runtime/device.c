@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const ekrt_backend *const backends[] = {&ekrt_c_backend, &ekrt_vulkan_backend, &ekrt_cuda_backend,
-                                               &ekrt_metal_backend, &ekrt_wgsl_backend};
+static const ekrt_backend *const backends[] = {&ekrt_c_backend,   &ekrt_vulkan_backend, &ekrt_cuda_backend,
+                                               &ekrt_hip_backend, &ekrt_metal_backend,  &ekrt_wgsl_backend};
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend) {
     char known[64] = "";
@@ -65,6 +65,14 @@ ekrt_status ekrt_device_adopt_cuda(const ekrt_cuda_handles *handles, ekrt_device
     if (!handles || !device) return EKRT_NULL_ARGUMENT();
     EKRT_TRY(ekrt_check_input(handles, sizeof *handles, "ekrt_cuda_handles"));
     return make_device(&ekrt_cuda_backend, NULL, handles, handles->profile, device);
+}
+
+ekrt_status ekrt_device_adopt_hip(const ekrt_hip_handles *handles, ekrt_device **device) {
+    if (device) *device = NULL;
+    if (!handles || !device) return EKRT_NULL_ARGUMENT();
+    EKRT_TRY(ekrt_check_input(handles, sizeof *handles, "ekrt_hip_handles"));
+    return make_device(&ekrt_hip_backend, NULL, &(ekrt_cuda_handles){.stream = handles->stream},
+                       handles->profile, device);
 }
 
 ekrt_status ekrt_device_adopt_vulkan(const ekrt_vulkan_handles *handles, ekrt_device **device) {

@@ -34,7 +34,7 @@ typedef enum {
 /* Why this thread's last failed call failed. */
 EKRT_API const char *ekrt_error(void);
 
-/* ---- Devices. A target is "c", "vulkan", "cuda", "wgsl" or the experimental "metal". */
+/* ---- Devices. A target is "c", "vulkan", "cuda", "wgsl", or the experimental "hip" or "metal". */
 
 typedef struct ekrt_device ekrt_device;
 
@@ -77,6 +77,13 @@ typedef struct {
     const char *profile; /* as in ekrt_device_options */
 } ekrt_cuda_handles;
 
+/* The caller's current HIP device, and a stream of it. */
+typedef struct {
+    size_t size;
+    void *stream;        /* hipStream_t */
+    const char *profile; /* as in ekrt_device_options */
+} ekrt_hip_handles;
+
 /* The caller's Vulkan device. */
 typedef struct {
     size_t size;
@@ -95,6 +102,7 @@ EKRT_API ekrt_status ekrt_device_count(const char *target, uint32_t *count);
 EKRT_API ekrt_status ekrt_device_open(const char *target, const ekrt_device_options *options,
                                       ekrt_device **device);
 EKRT_API ekrt_status ekrt_device_adopt_cuda(const ekrt_cuda_handles *handles, ekrt_device **device);
+EKRT_API ekrt_status ekrt_device_adopt_hip(const ekrt_hip_handles *handles, ekrt_device **device);
 EKRT_API ekrt_status ekrt_device_adopt_vulkan(const ekrt_vulkan_handles *handles, ekrt_device **device);
 EKRT_API ekrt_status ekrt_device_describe(const ekrt_device *device, ekrt_device_info *info);
 /* Waits for everything launched on the device's own stream or queue. */

@@ -55,6 +55,11 @@ bool ekrt_read_file(const char *path, ekrt_blob *contents) {
     return false;
 }
 
+bool ekrt_file_exists(const char *path) {
+    const ekrt_embedded_file *embedded = NULL;
+    return ekrt_embedded_find(path, &embedded) ? embedded != NULL : access(path, F_OK) == 0;
+}
+
 ekrt_status ekrt_read_bundle_file(const char *path, ekrt_blob *contents) {
     if (ekrt_read_file(path, contents)) return EKRT_OK;
     if (errno == ENOMEM) return EKRT_NO_MEMORY();

@@ -13,6 +13,8 @@ typedef struct {
 /* Reads a regular file of up to 256 MiB. On failure, sets errno and leaves the blob empty. */
 bool ekrt_read_file(const char *path, ekrt_blob *contents);
 
+bool ekrt_file_exists(const char *path);
+
 /* Reads a file that a bundle must have, and explains a failure through ekrt_error. */
 ekrt_status ekrt_read_bundle_file(const char *path, ekrt_blob *contents);
 

@@ -3,6 +3,7 @@
 
 #include "runtime/checksums.h"
 #include "runtime/embedded.h"
+#include "runtime/file.h"
 #include "runtime/manifest_plan.h"
 
 #include <errno.h>
@@ -175,11 +176,12 @@ ITEM_READER(read_variant) {
     variant->features = read_features(reader, required, feature_names);
     if (variant->features & MANIFEST_SUBGROUPS)
         variant->subgroup_size = read_power_of_two(reader, required, "subgroup_size", 1);
+    variant->or_wider = ekrt_optional_bool(reader, required, "or_wider");
     variant->kernels =
         ekrt_read_list(reader, json, "kernels", &kernels, scope->bundle, &variant->kernel_count);
     const bool optional = (variant->features & MANIFEST_MATRICES) && !strcmp(scope->bundle->target, "vulkan");
     for (uint32_t i = 0; optional && i < variant->kernel_count; i++)
-        variant->unbuilt |= !variant->kernels[i].binary || access(variant->kernels[i].binary, F_OK) != 0;
+        variant->unbuilt |= !variant->kernels[i].binary || !ekrt_file_exists(variant->kernels[i].binary);
     ekrt_read_plan(reader, ekrt_read_object(reader, json, "plan"), scope->instance, variant);
 }
 

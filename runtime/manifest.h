@@ -105,7 +105,8 @@ typedef enum {
     MANIFEST_MAX_GROUPS_Y,
     MANIFEST_MAX_GROUPS_Z,
     MANIFEST_MAX_LOOP_TRIPS,
-    MANIFEST_HAS_WARPGROUPS
+    MANIFEST_HAS_WARPGROUPS,
+    MANIFEST_SUBGROUP_SIZE
 } manifest_limit;
 
 /* An index into a variant's nodes. */
@@ -182,6 +183,7 @@ typedef struct {
     const char *name;
     uint32_t features;      /* manifest_feature bits that the device must have */
     uint32_t subgroup_size; /* 0 where any will do */
+    bool or_wider;          /* a subgroup may hold several teams */
     bool unbuilt;           /* it is one whose binaries are optional, and the bundle came without them */
     const manifest_kernel *kernels;
     const manifest_node *nodes;

@@ -4,6 +4,7 @@
 #include "runtime/cache.h"
 #include "runtime/error.h"
 #include "runtime/library.h"
+#include "runtime/rtc.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -12,35 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct nvrtc_program *nvrtc_program;
-
-enum { NVRTC_OUT_OF_MEMORY = 1, NVRTC_COMPILATION_ERROR = 6 };
 enum { OLDEST_ARCHITECTURE = 70, MAX_ARCHITECTURES = 64 };
 
-/* X(name, parameters). Each returns 0 on success. CUDA 11.2 has them all. */
-#define NVRTC_FUNCTIONS(X)                                                                                   \
-    X(nvrtcVersion, int *major, int *minor)                                                                  \
-    X(nvrtcGetNumSupportedArchs, int *count)                                                                 \
-    X(nvrtcGetSupportedArchs, int *ascending)                                                                \
-    X(nvrtcCreateProgram, nvrtc_program *program, const char *source, const char *name, int header_count,    \
-      const char *const *headers, const char *const *header_names)                                           \
-    X(nvrtcDestroyProgram, nvrtc_program *program)                                                           \
-    X(nvrtcCompileProgram, nvrtc_program program, int option_count, const char *const *options)              \
-    X(nvrtcGetProgramLogSize, nvrtc_program program, size_t *size)                                           \
-    X(nvrtcGetProgramLog, nvrtc_program program, char *log)                                                  \
-    X(nvrtcGetPTXSize, nvrtc_program program, size_t *size)                                                  \
-    X(nvrtcGetPTX, nvrtc_program program, char *ptx)                                                         \
-    X(nvrtcGetCUBINSize, nvrtc_program program, size_t *size)                                                \
-    X(nvrtcGetCUBIN, nvrtc_program program, char *cubin)
-
+/* CUDA 11.2 has all of these. */
 typedef struct {
-#define X(name, ...) int (*(name))(__VA_ARGS__);
-    NVRTC_FUNCTIONS(X)
-#undef X
-    int major, minor;
+    rtc_compiler rtc;
+    rtc_output ptx, cubin;
     int architectures[MAX_ARCHITECTURES], architecture_count;
     bool tried, found;
-    const char *missing; /* what a library that was found lacks, or null */
 } compiler;
 
 static const char *const library_names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2",
@@ -76,27 +56,30 @@ static void load_builtins(const compiler *nvrtc, void *library) {
     if (!slash) return;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname),
-             found.dli_fname, nvrtc->major, nvrtc->minor);
+             found.dli_fname, nvrtc->rtc.major, nvrtc->rtc.minor);
     dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-static bool read_capabilities(compiler *nvrtc) {
-    return !nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) &&
-           !nvrtc->nvrtcGetNumSupportedArchs(&nvrtc->architecture_count) && nvrtc->architecture_count > 0 &&
-           nvrtc->architecture_count <= MAX_ARCHITECTURES &&
-           !nvrtc->nvrtcGetSupportedArchs(nvrtc->architectures);
+static bool read_architectures(compiler *nvrtc, void *library) {
+    const char *missing = NULL;
+    int (*count)(int *) =
+        (int (*)(int *))ekrt_library_function(library, "nvrtcGetNumSupportedArchs", &missing);
+    int (*list)(int *) = (int (*)(int *))ekrt_library_function(library, "nvrtcGetSupportedArchs", &missing);
+    return !missing && !count(&nvrtc->architecture_count) && nvrtc->architecture_count > 0 &&
+           nvrtc->architecture_count <= MAX_ARCHITECTURES && !list(nvrtc->architectures);
 }
 
 static void load(compiler *nvrtc, void *library) {
     nvrtc->tried = true;
     nvrtc->found = library != NULL;
     if (!library) return;
-#define X(name, ...)                                                                                         \
-    nvrtc->name = (int (*)(__VA_ARGS__))ekrt_library_function(library, #name, &nvrtc->missing);
-    NVRTC_FUNCTIONS(X)
-#undef X
-    if (!nvrtc->missing && !read_capabilities(nvrtc)) nvrtc->missing = "a list of architectures";
-    if (nvrtc->missing)
+    nvrtc->rtc = (rtc_compiler){.name = "NVRTC", .prefix = "nvrtc"};
+    ekrt_rtc_load(&nvrtc->rtc, library);
+    nvrtc->ptx = ekrt_rtc_output(&nvrtc->rtc, library, "PTX");
+    nvrtc->cubin = ekrt_rtc_output(&nvrtc->rtc, library, "CUBIN");
+    if (!nvrtc->rtc.missing && !read_architectures(nvrtc, library))
+        nvrtc->rtc.missing = "a list of architectures";
+    if (nvrtc->rtc.missing)
         dlclose(library);
     else
         load_builtins(nvrtc, library);
@@ -112,7 +95,7 @@ static const compiler *candidate(size_t index) {
 }
 
 static uint32_t version_of(const compiler *nvrtc) {
-    return (uint32_t)(1000 * nvrtc->major + 10 * nvrtc->minor);
+    return (uint32_t)(1000 * nvrtc->rtc.major + 10 * nvrtc->rtc.minor);
 }
 
 /* The newest known architecture whose PTX runs on the wanted one, or 0. */
@@ -133,17 +116,17 @@ static bool gives_ptx(const compiler *nvrtc, const ekrt_nvrtc_job *job) {
 
 /* A driver loads machine code from any NVRTC of its own major version, but no PTX from a newer one. */
 static ekrt_status check_suits(const compiler *nvrtc, const ekrt_nvrtc_job *job) {
-    if (nvrtc->missing)
+    if (nvrtc->rtc.missing)
         return EKRT_FAIL(EKRT_UNAVAILABLE, "NVRTC is unusable without %s; it must be 11.2 or newer",
-                         nvrtc->missing);
+                         nvrtc->rtc.missing);
     if (!nearest_architecture(nvrtc, job->architecture))
-        return EKRT_FAIL(EKRT_UNAVAILABLE, "NVRTC %d.%d cannot compile for sm_%u", nvrtc->major, nvrtc->minor,
-                         job->architecture);
-    const uint32_t needed = gives_ptx(nvrtc, job) ? version_of(nvrtc) : 1000 * (uint32_t)nvrtc->major;
+        return EKRT_FAIL(EKRT_UNAVAILABLE, "NVRTC %d.%d cannot compile for sm_%u", nvrtc->rtc.major,
+                         nvrtc->rtc.minor, job->architecture);
+    const uint32_t needed = gives_ptx(nvrtc, job) ? version_of(nvrtc) : 1000 * (uint32_t)nvrtc->rtc.major;
     if (!job->driver_version || needed <= job->driver_version) return EKRT_OK;
-    return EKRT_FAIL(EKRT_UNAVAILABLE,
-                     "NVRTC %d.%d is too new for a driver of CUDA %u.%u; set CUDA_HOME to an older one",
-                     nvrtc->major, nvrtc->minor, job->driver_version / 1000, job->driver_version % 1000 / 10);
+    return EKRT_FAIL(
+        EKRT_UNAVAILABLE, "NVRTC %d.%d is too new for a driver of CUDA %u.%u; set CUDA_HOME to an older one",
+        nvrtc->rtc.major, nvrtc->rtc.minor, job->driver_version / 1000, job->driver_version % 1000 / 10);
 }
 
 static ekrt_status choose(const ekrt_nvrtc_job *job, const compiler **chosen) {
@@ -167,49 +150,12 @@ ekrt_status ekrt_nvrtc_version(uint32_t *version) {
 }
 
 static bool has_warpgroups(const compiler *nvrtc, const ekrt_nvrtc_job *job) {
-    return job->architecture == 90 && nvrtc->major >= 12 && !gives_ptx(nvrtc, job);
+    return job->architecture == 90 && nvrtc->rtc.major >= 12 && !gives_ptx(nvrtc, job);
 }
 
 bool ekrt_nvrtc_has_warpgroups(const ekrt_nvrtc_job *job) {
     const compiler *nvrtc = NULL;
     return job->architecture == 90 && choose(job, &nvrtc) == EKRT_OK && has_warpgroups(nvrtc, job);
-}
-
-static ekrt_status fetch(nvrtc_program program, int (*get_size)(nvrtc_program, size_t *),
-                         int (*get)(nvrtc_program, char *), ekrt_blob *result) {
-    size_t size = 0;
-    if (get_size(program, &size) || !size) return EKRT_FAIL(EKRT_DEVICE_ERROR, "NVRTC gave no output");
-    char *bytes = calloc(size + 1, 1);
-    if (!bytes) return EKRT_NO_MEMORY();
-    if (get(program, bytes)) {
-        free(bytes);
-        return EKRT_FAIL(EKRT_DEVICE_ERROR, "NVRTC's output cannot be read");
-    }
-    *result = (ekrt_blob){bytes, size};
-    return EKRT_OK;
-}
-
-static ekrt_status explain(const compiler *nvrtc, nvrtc_program program, const char *name, int result) {
-    if (result == NVRTC_OUT_OF_MEMORY) return EKRT_NO_MEMORY();
-    ekrt_blob log = {0};
-    fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &log);
-    ekrt_set_error("NVRTC cannot compile %s (error %d):\n%s", name, result, log.bytes ? log.bytes : "");
-    free(log.bytes);
-    return result == NVRTC_COMPILATION_ERROR ? EKRT_BAD_BUNDLE : EKRT_UNAVAILABLE;
-}
-
-static ekrt_status compile(const compiler *nvrtc, const ekrt_nvrtc_job *job, const char *const *options,
-                           int option_count, bool ptx, ekrt_blob *code) {
-    nvrtc_program program = NULL;
-    if (nvrtc->nvrtcCreateProgram(&program, job->source, job->name, 0, NULL, NULL)) return EKRT_NO_MEMORY();
-    const int result = nvrtc->nvrtcCompileProgram(program, option_count, options);
-    const ekrt_status status = result ? explain(nvrtc, program, job->name, result)
-                               : ptx  ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, code)
-                                      : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, code);
-    nvrtc->nvrtcDestroyProgram(&program);
-    /* NVRTC counts the text's terminator. */
-    if (status == EKRT_OK && ptx) code->size = strlen(code->bytes);
-    return status;
 }
 
 ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code) {
@@ -231,8 +177,9 @@ ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code) {
         key[FIRST_DEFINE + i] = job->defines[i];
 
     if (ekrt_cache_get("cuda", key, code)) return EKRT_OK;
-    EKRT_TRY(compile(nvrtc, job, key + FIRST_OPTION, FIRST_DEFINE - FIRST_OPTION + (int)job->define_count,
-                     ptx, code));
+    EKRT_TRY(ekrt_rtc_compile(&nvrtc->rtc, job->name, job->source, key + FIRST_OPTION,
+                              ptx ? nvrtc->ptx : nvrtc->cubin, code));
+    if (ptx) code->size = strlen(code->bytes); /* NVRTC counts the text's terminator */
     ekrt_cache_put("cuda", key, code->bytes, code->size);
     return EKRT_OK;
 }

@@ -9,8 +9,15 @@ enum { MAX_REPEATS = 1 << 16 };
 
 /* ---- Capabilities */
 
+/* The narrowest of the device's that the variant takes, or 0. */
+static uint32_t subgroup_size_for(const ekrt_device *device, const manifest_variant *variant) {
+    const uint32_t sizes =
+        device->subgroup_sizes & (variant->or_wider ? 0 - variant->subgroup_size : variant->subgroup_size);
+    return sizes & (0 - sizes);
+}
+
 ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_variant *variant) {
-    if (variant->subgroup_size && !(variant->subgroup_size & device->subgroup_sizes)) {
+    if (variant->subgroup_size && !subgroup_size_for(device, variant)) {
         char sizes[64] = "";
         for (uint32_t size = 1; size; size <<= 1)
             if (device->subgroup_sizes & size)
@@ -299,7 +306,8 @@ static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *
     }
     ekrt_dispatch *dispatch = &schedule->dispatches[schedule->dispatch_count++];
     *dispatch = (ekrt_dispatch){.launch = launch, .key.kernel = launch->kernel};
-    if (launch->kernel->subgroups) dispatch->key.subgroup_size = schedule->variant->subgroup_size;
+    if (launch->kernel->subgroups)
+        dispatch->key.subgroup_size = subgroup_size_for(schedule->device, schedule->variant);
     if (schedule->variant->features & MANIFEST_MATRICES)
         dispatch->key.matrix_order = schedule->device->matrix_order;
     EKRT_TRY(fill_ranges(schedule, dispatch));
@@ -391,11 +399,13 @@ static ekrt_status check_regions(const ekrt_schedule *schedule) {
 ekrt_status ekrt_schedule_variant(ekrt_schedule *schedule) {
     const manifest_variant *variant = schedule->variant;
     EKRT_TRY(ekrt_check_capabilities(schedule->device, variant));
+    ekrt_device_info limits = schedule->device->info;
+    limits.subgroup_size = subgroup_size_for(schedule->device, variant);
     const ekrt_plan_inputs inputs = {.instance = schedule->instance,
                                      .given = schedule->given,
                                      .tunings = schedule->request->arguments,
                                      .tuning_count = schedule->request->argument_count,
-                                     .device = &schedule->device->info};
+                                     .device = &limits};
     ekrt_evaluate(variant, &inputs, schedule->values);
     /* A launch needs its buffers' extents, wherever the plan states them. */
     EKRT_TRY(measure_regions(schedule));

@@ -16,7 +16,7 @@ add_device() {
   case $(tr '[:upper:]' '[:lower:]' <<<"$1") in
   vulkan | spirv | spir-v | glsl) packages+=(libvulkan1 mesa-vulkan-drivers) ;;
   wgsl | webgpu) add_device vulkan && wants_webgpu=true ;;
-  cuda | ptx | metal | msl) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
+  cuda | ptx | hip | rocm | metal | msl) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
   all) add_device wgsl && add_device cuda ;;
   esac
 }

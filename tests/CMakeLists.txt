@@ -28,7 +28,7 @@ endforeach()
 # The sanitizers double it, so CI gives them the programs of an ordinary build. Smaller tests take the same paths.
 set(EKGEN_PLAIN_PROGRAMS "" CACHE PATH "A directory with another ekgen and ekrun, for the longest tests")
 set(numeric_tests "operators_(fixtures|sweep)_(vulkan|wgsl)" "operators_(sweep_c|head_sizes_c|width_.*)"
-    "emulator_(fixtures|sweep|fast)_.*" "eliza_(vulkan|metal|cuda)" "paths_(vulkan|wgsl|cuda|metal)")
+    "emulator_(fixtures|sweep|fast)_.*" "eliza_(vulkan|metal|cuda)" "paths_(vulkan|wgsl|cuda|metal)" "platforms_.*")
 list(JOIN numeric_tests | numeric_tests)
 
 # ekgen_test(NAME [SOURCES file...] [LIBRARIES target...] [COMMAND argument...])

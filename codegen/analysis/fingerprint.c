@@ -3,6 +3,7 @@
 #include "codegen/analysis/analysis.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { PROBES = 4 };
 
@@ -49,9 +50,13 @@ const char *format_fingerprint(program *p, const format_info *format) {
     /* The constants that were reached are the descriptor and the tables of its basis and its decoder. */
     for (uint32_t i = 0; i < h.s->constants.count; i++) {
         const object *o = h.s->constants.items[i];
-        for (uint32_t j = 0; !o->string && j < o->layout->leaves.count; j++)
-            if (o->cells[j].node && o->layout->leaves.items[j].type->kind != AST_POINTER)
-                mix(&h, o->cells[j].node->bits);
+        for (uint32_t j = 0; !o->string && j < o->layout->leaves.count; j++) {
+            const leaf *part = &o->layout->leaves.items[j];
+            /* From this member on, a descriptor says nothing of what a block means. */
+            if (part->type->kind == AST_POINTER && part->member && !strcmp(part->member, "encode_weighted"))
+                break;
+            if (o->cells[j].node && part->type->kind != AST_POINTER) mix(&h, o->cells[j].node->bits);
+        }
     }
     arena_release(&memory);
     return arena_printf(p->memory, "%016llx", (unsigned long long)h.hash);

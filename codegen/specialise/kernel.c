@@ -118,6 +118,19 @@ static value bind(binder *to, const ast_variable *parameter) {
 
 /* ---- Finishing */
 
+/* With each spec constant at its default, or else at 1. */
+static ir_node *with_specs(specialiser *s, const compiled_kernel *kernel, const ir_node *node,
+                           bool defaults) {
+    count_step(s);
+    if (node->op == IR_SPEC)
+        return ir_i32(s->b, !defaults ? 1 : kernel->specs.items[node->index].default_value);
+    if (ir_is_const(node)) return ir_const(s->b, node->type.scalar, node->bits);
+    ir_node *operands[3] = {0};
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        operands[i] = with_specs(s, kernel, node->operands[i], defaults);
+    return ir_apply(s->b, node->op, operands[0], operands[1], operands[2]);
+}
+
 static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
     ir_builder *b = s->b;
     ir_node *shared = ir_i32(b, 0);
@@ -146,19 +159,10 @@ static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
     if (b->target->proves_uniformity && ir_find_unproven(b->kernel, s->memory))
         shared = ir_with(b, IR_ADD, shared, 16);
     b->kernel->shared_bytes = shared;
+    kernel->small_shared_bytes = with_specs(s, kernel, shared, false)->bits;
     kernel->uses_subgroups = b->kernel->subgroups;
     kernel->uses_byte_dots = b->has_byte_dots;
     kernel->widest_vector = b->most_lanes;
-}
-
-static ir_node *with_default_specs(specialiser *s, const compiled_kernel *kernel, const ir_node *node) {
-    count_step(s);
-    if (node->op == IR_SPEC) return ir_i32(s->b, kernel->specs.items[node->index].default_value);
-    if (ir_is_const(node)) return ir_const(s->b, node->type.scalar, node->bits);
-    ir_node *operands[3] = {0};
-    for (uint32_t i = 0; i < node->operand_count; i++)
-        operands[i] = with_default_specs(s, kernel, node->operands[i]);
-    return ir_apply(s->b, node->op, operands[0], operands[1], operands[2]);
 }
 
 /* Makes a size that is computed from spec constants a spec constant of its own. */
@@ -168,7 +172,7 @@ static void derive_spec(specialiser *s, compiled_kernel *kernel, const char *nam
     while (index < kernel->specs.count && kernel->specs.items[index].formula != *size)
         index++;
     if (index == kernel->specs.count) {
-        const ir_node *usual = with_default_specs(s, kernel, *size);
+        const ir_node *usual = with_specs(s, kernel, *size, true);
         /* No name in C has a space, so this is no parameter's. */
         LIST_PUSH(s->memory, kernel->specs,
                   {arena_printf(s->memory, "%s %u", name, index),

@@ -40,12 +40,12 @@ typedef struct {
 /* Zero it and set `size` to its sizeof, since it may grow in later releases. */
 typedef struct {
     size_t size;
-    const char *target;       /* "c", "cuda", "vulkan", "metal" or "wgsl" */
+    const char *target;       /* "c", "cuda", "hip", "vulkan", "metal" or "wgsl" */
     const char *const *files; /* your DSL files, whose definitions hide built-in ones */
     size_t file_count;
     const ekgen_instance *instances; /* with none, the files are only read */
     size_t instance_count;
-    uint32_t team_width; /* 0 means 32 */
+    uint32_t team_width; /* 0 means 32, and on Vulkan also 8 */
     /* Gives each instance a bundle of its own. They then compile in parallel, and are cached one by one. */
     bool separate;
     /* Called on the calling thread while bundles that the cache lacks are compiled. May be null. */

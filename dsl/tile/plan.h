@@ -67,13 +67,15 @@ static inline ek_int plan_stride(const char *buffer, const char *name, ek_int st
     return stride;
 }
 
-/* As many of `wanted` teams as the device has room for. */
+/* As many of `wanted` teams as the device has room for, in whole subgroups. */
 static inline ek_int plan_teams(ek_int wanted, ek_int common_bytes, ek_int team_bytes) {
     if (!ek_target(EK_SUBGROUPS)) return 1;
     const ek_int by_memory = (ek_device(EK_MAX_SHARED) - common_bytes) / team_bytes;
     const ek_int by_lanes =
         min_int(ek_device(EK_MAX_LANES), ek_target(EK_LANE_LIMIT)) / ek_target(EK_TEAM_WIDTH);
-    return max_int(1, min_int(ek_tunable("teams", wanted), min_int(by_memory, by_lanes)));
+    const ek_int together = max_int(1, ek_device(EK_SUBGROUP_LANES) / ek_target(EK_TEAM_WIDTH));
+    return max_int(1, min_int(ek_tunable("teams", wanted), min_int(by_memory, by_lanes)) / together) *
+           together;
 }
 
 #endif

@@ -24,109 +24,22 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     facts[1] = facts[0];
     facts[0].variant = "matrix";
     facts[0].matrices = facts[0].async_copies = facts[0].warpgroups = true;
-    return 2;
+    /* Pascal has 48 KiB and Turing 64, which large tables do not leave room in. */
+    facts[2] = facts[1];
+    facts[2].variant = "compact";
+    facts[2].max_shared_bytes = 48 << 10;
+    facts[2].only_if_crowded = true;
+    return 3;
 }
 
+/* A launcher asks for no more shared memory than the last variant has. */
 static void abi_variant(target_facts *facts) {
     target_facts all[EMITTER_MAX_VARIANTS];
     *facts = all[variants(all, EMITTER_DEFAULT_TEAM_WIDTH) - 1];
     facts->variant = EMITTER_ABI_VARIANT;
-    facts->max_shared_bytes = 48 << 10; /* a launcher does not ask for more */
 }
-
-/* ---- The frame */
-
-static void declare_specs(printer *p, text *out) {
-    for (uint32_t i = 0; i < p->compiled->specs.count; i++) {
-        const kernel_spec *spec = &p->compiled->specs.items[i];
-        text_printf(out, "#ifndef EK_SPEC_%s\n#define EK_SPEC_%s %u\n#endif\n", spec->name, spec->name,
-                    spec->default_value);
-        if (leaf_is_used(p, p->specs[i]))
-            text_printf(out, "constexpr unsigned %s = EK_SPEC_%s;\n", p->specs[i], spec->name);
-    }
-}
-
-/* Adds a binding's parameter, and the root that the caller's view lies in. */
-static void declare_binding(printer *p, text *signature, text *locals, const binding_info *binding) {
-    const ir_root *root = binding->root;
-    const char *view = namer_pick(&p->names, arena_printf(p->memory, "%s_view", binding->name));
-    const char *type = root && root->written ? "char" : "const char";
-    /* __restrict__ would let the compiler move accesses across barriers, and ahead of an await. */
-    const bool fenced = p->compiled->awaits || (root && root_info_of(p, root)->fenced);
-    const bool accessed = root && root->access_widths;
-    print_item(signature, arena_printf(p->memory, "%s *%s%s", type, fenced ? "" : "__restrict__ ", view),
-               INDENT);
-    if (accessed || leaf_is_used(p, binding->base))
-        text_printf(locals, "    const unsigned %s = (size_t)%s & 15u;\n", binding->base, view);
-    if (accessed)
-        text_printf(locals, "    %s *const %s = %s - %s;\n", type, binding->name, view, binding->base);
-}
-
-static void declare_signature(printer *p, text *signature, text *locals) {
-    const compiled_kernel *kernel = p->compiled;
-    /* Without the 1, ptxas spills registers to make room for a second workgroup that no plan counts on. */
-    text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s, 1)\n%s(",
-                spell_value(p, p->kernel->lanes), emitter_entry(p->memory, kernel, p->facts));
-    for (uint32_t i = 0; i < kernel->bindings.count; i++)
-        declare_binding(p, signature, locals, &p->bindings[i]);
-    for (uint32_t i = 0; i < kernel->scalars.count; i++) {
-        const char *type = kernel->scalars.items[i].type == SCALAR_F32 ? "float" : "unsigned";
-        print_item(signature, FILL(p, "$0 $1", type, p->scalars[i]), INDENT);
-    }
-    text_add(signature, ") {\n");
-}
-
-static void declare_root(printer *p, text *tables, text *locals, const ir_root *root) {
-    const root_info *info = root_info_of(p, root);
-    if (root->space == IR_SHARED) {
-        const bool first = ir_equals(root->offset, 0);
-        text_printf(locals, "    char *const %s = %s;\n", info->name,
-                    first ? "ek_shared" : FILL(p, "ek_shared + $0", spell_value(p, root->offset)));
-    } else if (root->space == IR_PRIVATE) {
-        text_printf(locals, "    __align__(16) char %s[%s];\n", info->name, spell_value(p, root->bytes));
-    } else if (root->space == IR_TABLE) {
-        const char *array = print_table_array(p, tables, "static __device__ const __align__(16)", root);
-        text_printf(locals, "    const char *const %s = (const char *)%s;\n", info->name, array);
-    }
-}
-
-/* The namespace lets authors' names hide the hundreds that CUDA declares, and extern "C" ignores it. */
-static void frame(printer *p, text *out) {
-    text signature = {.memory = p->memory}, locals = {.memory = p->memory}, tables = {.memory = p->memory};
-    declare_signature(p, &signature, &locals);
-    for (uint32_t i = 0; i < p->kernel->roots.count; i++)
-        declare_root(p, &tables, &locals, p->kernel->roots.items[i]);
-    print_leaves(p, &locals);
-
-    text_add(out, "namespace ek_kernel {\n\n");
-    /* An ABI's kernels share a file. */
-    if (p->for_abi) text_printf(out, "inline namespace %s_parts {\n", p->compiled->name);
-    declare_specs(p, out);
-    print_constants(p, out, 0);
-    print_section(out, &tables);
-    print_section(out, &p->functions);
-    print_section(out, &signature);
-    print_section(out, &locals);
-    print_section(out, &p->body);
-    if (p->for_abi) text_add(out, "}\n");
-    text_add(out, "}\n\n} // namespace ek_kernel\n");
-}
-
-/* ---- The dialect */
 
 #define FUNCTION CUDA_FUNCTION
-
-/* `stored` is the type in memory, and `type` the one in registers. */
-#define ACCESSES(kind, stored, type)                                                                         \
-    {"ek_fetch_" kind, FUNCTION type " ek_fetch_" kind "(const char *at) {\n"                                \
-                                     "    return __ldg((const " stored " *)at);\n}"},                        \
-        {"ek_load_" kind, FUNCTION type " ek_load_" kind "(const char *at) {\n"                              \
-                                        "    return ((const ek_alias<" stored "> *)at)->value;\n}"},         \
-        {"ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                   \
-                                    "    ((ek_alias<" stored "> *)at)->value = value;\n}"}
-
-#define SPLAT(type, element, elements)                                                                       \
-    {"ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}"}
 
 #define APPROXIMATION(name, instruction)                                                                     \
     {name, FUNCTION "float " name "(float x) {\n"                                                            \
@@ -163,21 +76,6 @@ static void frame(printer *p, text *out) {
                     "#endif\n}"}
 
 static const snippet snippets[] = {
-    {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
-    {"ek_printf", "#ifndef ek_printf\n#define ek_printf printf\n#endif"},
-    {"ek_alias", "template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };"},
-    ACCESSES("u8", "unsigned char", "unsigned"),
-    ACCESSES("u16", "unsigned short", "unsigned"),
-    ACCESSES("u32", "unsigned", "unsigned"),
-    ACCESSES("f32", "float", "float"),
-    ACCESSES("u32x2", "uint2", "uint2"),
-    ACCESSES("f32x2", "float2", "float2"),
-    ACCESSES("u32x4", "uint4", "uint4"),
-    ACCESSES("f32x4", "float4", "float4"),
-    SPLAT("uint2", "unsigned", "x, x"),
-    SPLAT("float2", "float", "x, x"),
-    SPLAT("uint4", "unsigned", "x, x, x, x"),
-    SPLAT("float4", "float", "x, x, x, x"),
     APPROXIMATION("ek_exp2", "ex2"),
     APPROXIMATION("ek_log2", "lg2"),
     APPROXIMATION("ek_rcp", "rcp"),
@@ -249,39 +147,11 @@ static const snippet snippets[] = {
 };
 
 static const dialect cuda = {
-    .words = {[1] = "unsigned", [2] = "uint2", [4] = "uint4"},
-    .signed_words = {[1] = "int"},
-    .floats = {[1] = "float", [2] = "float2", [4] = "float4"},
-    .float_suffix = "f",
-    .value = "$T $0",
-    .variable = "$T $0",
-    .constant = "constexpr $T $0",
-    .function = FUNCTION "$T $0($1)",
-    .keep_rolled = "#pragma unroll 1",
+    CUDA_LIKE_FIELDS,
     .forms =
         {
-            [IR_GROUP_ID] = "blockIdx.$a",
-            [IR_GROUP_COUNT] = "gridDim.$a",
-            [IR_LOCAL_ID] = "threadIdx.x",
+            CUDA_LIKE_FORMS,
             [IR_AND_XOR] = "ek_and_xor($0, $1, $2)",
-            [IR_FUNNEL] = "__funnelshift_r($0, $1, $2)",
-            [IR_COUNT_ONES] = "unsigned(__popc($0))",
-            [IR_LEADING_ZEROS] = "unsigned(__clz($0))",
-            [IR_FMIN] = "fminf($0, $1)",
-            [IR_FMAX] = "fmaxf($0, $1)",
-            [IR_FMA] = "fmaf($0, $1, $2)",
-            [IR_FABS] = "fabsf($0)",
-            [IR_SQRT] = "sqrtf($0)",
-            [IR_FLOOR] = "floorf($0)",
-            [IR_CEIL] = "ceilf($0)",
-            [IR_TRUNC] = "truncf($0)",
-            [IR_RINT] = "rintf($0)",
-            [IR_EXP2] = "ek_exp2($0)",
-            [IR_LOG2] = "ek_log2($0)",
-            [IR_RECIPROCAL] = "ek_rcp($0)",
-            [IR_SIN] = "ek_sin($0)",
-            [IR_COS] = "ek_cos($0)",
-            [IR_WIDEN_HALF] = "ek_widen_half($0)",
             [IR_PICK_BYTES] = "__byte_perm($0, $1, $2)",
             [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
@@ -302,7 +172,6 @@ static const dialect cuda = {
             [IR_PART] = "$0.parts[$i]",
             [IR_ALLOW_NEXT] = "ek_allow_next_launch()",
             [IR_AWAIT_PREVIOUS] = "ek_await_previous_launch()",
-            [IR_BARRIER] = "__syncthreads()",
         },
     .strict_forms =
         {
@@ -325,32 +194,12 @@ static const dialect cuda = {
             [IR_ANY] = "__any_sync(~0u, $0)",
             [IR_MATRIX] = "ek_matrix_multiply_add($0, $1, $2)",
         },
-    .as_signed = "int($0)",
-    .as_float = "__uint_as_float($0)",
-    .as_bits = "__float_as_uint($0)",
-    .compose = "$T{$0}",
-    .splat = "ek_$T($0)",
     .shuffle_wraps = true,
     .overloads_operators = true,
-    .load = "ek_load_$K($0)",
-    .load_constant = "ek_fetch_$K($0)",
-    .store = "ek_store_$K($0, $1)",
     .copies = {"ek_copy_async($0, $1)", "ek_copy_async_cached($0, $1)"},
-    .atomics =
-        {
-            [IR_ATOMIC_ADD] = "atomicAdd((unsigned *)$0, $1)",
-            [IR_ATOMIC_MIN] = "atomicMin((unsigned *)$0, $1)",
-            [IR_ATOMIC_MAX] = "atomicMax((unsigned *)$0, $1)",
-            [IR_ATOMIC_AND] = "atomicAnd((unsigned *)$0, $1)",
-            [IR_ATOMIC_OR] = "atomicOr((unsigned *)$0, $1)",
-            [IR_ATOMIC_XOR] = "atomicXor((unsigned *)$0, $1)",
-            [IR_ATOMIC_EXCHANGE] = "atomicExch((unsigned *)$0, $1)",
-        },
     .opening = "",
-    .snippets = snippets,
-    .more_snippets = {cuda_warpgroup_snippets},
+    .more_snippets = {snippets, cuda_warpgroup_snippets},
     .spell_warpgroup = cuda_spell_warpgroup,
-    .frame = frame,
 };
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {

@@ -2,9 +2,7 @@
 #ifndef EMITTERS_PRINT_CUDA_WARPGROUPS_H
 #define EMITTERS_PRINT_CUDA_WARPGROUPS_H
 
-#include "emitters/print/printer.h"
-
-#define CUDA_FUNCTION "static __device__ __forceinline__ "
+#include "emitters/print/cuda_like.h"
 
 extern const snippet cuda_warpgroup_snippets[];
 

@@ -87,6 +87,6 @@ typedef struct {
 void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *facts,
                   const dialect *language);
 
-extern const emitter vulkan_emitter, cuda_emitter, c_emitter, metal_emitter, wgsl_emitter;
+extern const emitter vulkan_emitter, cuda_emitter, hip_emitter, c_emitter, metal_emitter, wgsl_emitter;
 
 #endif

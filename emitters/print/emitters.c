@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-const emitter *const emitters[] = {&vulkan_emitter, &cuda_emitter, &metal_emitter,
+const emitter *const emitters[] = {&vulkan_emitter, &cuda_emitter, &hip_emitter, &metal_emitter,
                                    &wgsl_emitter,   &c_emitter,    NULL};
 
 const emitter *emitter_find(const char *target) {

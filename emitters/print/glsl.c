@@ -2,7 +2,11 @@
 #include "emitters/print/printer.h"
 #include "runtime/manifest.h"
 
+enum { NARROW_TEAM_WIDTH = 8 };
+
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
+    const bool for_any_device = !team_width;
+    if (for_any_device) team_width = EMITTER_DEFAULT_TEAM_WIDTH;
     const target_facts baseline = {.name = "vulkan",
                                    .variant = "baseline",
                                    .team_width = team_width < 32 ? team_width : 32,
@@ -12,20 +16,22 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                                    .max_shared_bytes = 16 << 10,
                                    .max_bindings = 8,
                                    .max_push_bytes = 128};
-    facts[0] = facts[1] = baseline;
-    facts[0].variant = "subgroup";
-    facts[0].team_width = team_width;
-    facts[0].subgroups = facts[0].narrow_buffers = facts[0].exact_half = true;
-    facts[0].max_lanes = 1024;
-    facts[0].max_shared_bytes = 48 << 10;
-    facts[0].max_bindings = 16;
-    /* The matrix variant goes first. */
-    facts[2] = facts[1];
-    facts[1] = facts[0];
+    target_facts subgroup = baseline;
+    subgroup.variant = "subgroup";
+    subgroup.team_width = team_width;
+    subgroup.subgroups = subgroup.wider_subgroups = subgroup.narrow_buffers = subgroup.exact_half = true;
+    subgroup.max_lanes = 1024;
+    subgroup.max_shared_bytes = 48 << 10;
+    subgroup.max_bindings = 16;
+    facts[0] = facts[1] = facts[2] = subgroup;
     facts[0].variant = "matrix";
     facts[0].team_width = 32;
     facts[0].matrices = true;
-    return 3;
+    facts[0].wider_subgroups = false;
+    facts[2].variant = "narrow";
+    facts[2].team_width = NARROW_TEAM_WIDTH;
+    facts[2 + for_any_device] = baseline;
+    return 3 + for_any_device;
 }
 
 /* The ABI's variant has only one optional feature, 16-bit storage. Without that a range could not end within
@@ -70,6 +76,16 @@ static void declare_halves(const printer *p, text *out, uint32_t id) {
                 id);
 }
 
+/* Nothing promises that a subgroup's lanes are neighbours in gl_LocalInvocationID. A subgroup may hold
+ * several teams, of which this lane's starts at ek_first. Where it holds one, that is the constant 0. */
+static void declare_teams(const printer *p, text *out, uint32_t id) {
+    const uint32_t width = p->kernel->team_width;
+    text_printf(out,
+                "layout(constant_id = %u) const uint ek_subgroup = %uu;\n"
+                "#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - %uu))\n",
+                id, width, width);
+}
+
 static void declare_specs(printer *p, text *out) {
     const uint32_t count = p->compiled->specs.count;
     for (uint32_t i = 0; i < count; i++)
@@ -87,6 +103,7 @@ static void declare_specs(printer *p, text *out) {
         text_printf(out, "layout(constant_id = %u) const uint ek_matrix_order = %#xu;\n", count + 1,
                     MANIFEST_USUAL_MATRIX_ORDER);
     if (ir_walk_has(&p->walk, IR_WIDEN_HALF) || p->facts->matrices) declare_halves(p, out, count + 2);
+    if (p->kernel->subgroups) declare_teams(p, out, count + 3);
 }
 
 static void declare_push_block(printer *p, text *out) {
@@ -183,6 +200,9 @@ static const snippet snippets[] = {
     {"gl_SubgroupID gl_SubgroupInvocationID subgroupBarrier", EXTENSION("GL_KHR_shader_subgroup_basic")},
     {"subgroupBallot", EXTENSION("GL_KHR_shader_subgroup_ballot")},
     {"subgroupShuffle subgroupShuffleXor", EXTENSION("GL_KHR_shader_subgroup_shuffle")},
+    {"ek_shuffle", "#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))"},
+    {"ek_ballot", "#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], "
+                  "int(ek_first % 32u), int(width))"},
     {"ek_matrix_a", "#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>\n"
                     "#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>\n"
                     "#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>"},
@@ -254,17 +274,16 @@ static const dialect glsl = {
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_BARRIER] = "barrier()",
         },
-    /* Nothing promises that a subgroup's lanes are neighbours in gl_LocalInvocationID. */
     .subgroup_forms =
         {
-            [IR_LOCAL_ID] = "gl_SubgroupID * $W + gl_SubgroupInvocationID",
-            [IR_TEAM_ID] = "gl_SubgroupID",
-            [IR_LANE] = "gl_SubgroupInvocationID",
+            [IR_LOCAL_ID] = "gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID",
+            [IR_TEAM_ID] = "gl_SubgroupID * (ek_subgroup / $W) + ek_first / $W",
+            [IR_LANE] = "gl_SubgroupInvocationID - ek_first",
             [IR_TEAM_BARRIER] = "ek_team_barrier()",
-            [IR_SHUFFLE] = "subgroupShuffle($0, $1)",
+            [IR_SHUFFLE] = "ek_shuffle($0, $1)",
             [IR_SHUFFLE_XOR] = "subgroupShuffleXor($0, $1)",
-            [IR_BALLOT] = "subgroupBallot($0).x",
-            [IR_ANY] = "subgroupBallot($0).x != 0u",
+            [IR_BALLOT] = "ek_ballot($0, $W)",
+            [IR_ANY] = "ek_ballot($0, $W) != 0u",
             [IR_MATRIX] = "ek_matrix_multiply_add($0, $1, $2)",
         },
     .fenced_forms =

@@ -4,6 +4,7 @@
 #include <string.h>
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
+    if (!team_width) team_width = EMITTER_DEFAULT_TEAM_WIDTH;
     const target_facts baseline = {.name = "metal",
                                    .prints = true,
                                    .variant = "baseline",

@@ -2,6 +2,7 @@
 #include "emitters/print/printer.h"
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
+    if (!team_width) team_width = EMITTER_DEFAULT_TEAM_WIDTH;
     facts[0] = (target_facts){.name = "wgsl",
                               .variant = "baseline",
                               .team_width = team_width < 32 ? team_width : 32,

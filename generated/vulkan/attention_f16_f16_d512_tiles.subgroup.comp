@@ -6,6 +6,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 uint ek_funnel(uint low, uint high, uint count) {
 	return (low >> count) + high * (2u << (count ^ 31u));
@@ -24,6 +26,8 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 8) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t68h = capped == 0u;
 const bool t896 = dense != 0u;
 const uint t10q = t896 ? 257u : 260u;
@@ -121,13 +125,13 @@ vec4 load_staged_f32x4(uint ek_index) {
 }
 
 void main() {
-	uint team_id = gl_SubgroupID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
 	uint group_x = gl_WorkGroupID.x;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_z = gl_WorkGroupID.z;
 	uint groups_y = gl_NumWorkGroups.y;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-	uint lane = gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 
 	float logit_softcap_3a = t68h ? 0.0 : logit_softcap;
 	uint team_at = team_id * t009;
@@ -699,7 +703,7 @@ void main() {
 	[[dont_unroll]]
 	while (index_28 < n_tiles) {
 		uint t1y7 = (team_at >> 4u) + lane;
-		uint chunk = subgroupShuffle(t1y7, lane);
+		uint chunk = ek_shuffle(t1y7, lane);
 		subgroupBarrier();
 		uint t033 = stride_8i << 2u;
 		uint start_1j = first_23 + index_28 * t033;
@@ -893,8 +897,8 @@ void main() {
 				position_6h = position_4u;
 				done = next_done;
 			}
-			uint votes = subgroupBallot(seen_67 != 0u).x;
-			uint votes_6u = subgroupBallot(biased_8v != 0u).x;
+			uint votes = ek_ballot(seen_67 != 0u, 32u);
+			uint votes_6u = ek_ballot(biased_8v != 0u, 32u);
 			uint next_scanned_9x = unscanned_92;
 			unscanned_92 += step << 5u;
 			scanned_9x = next_scanned_9x;
@@ -1122,7 +1126,7 @@ void main() {
 		float logit_7e = (bits != 64512u) ? logit : -2e+38;
 		float logits_3n = ((index_28 << 2u) + (t7c2 & 3u) < end_91) ? logit_7e : -2e+38;
 		float logits_6a = unmasked ? logits : logits_3n;
-		bool t75y = subgroupBallot(running_max + 8.0 < logits_6a).x != 0u;
+		bool t75y = ek_ballot(running_max + 8.0 < logits_6a, 32u) != 0u;
 		vec4 sums_2d = sums;
 		vec4 sums_8q = sums_1s;
 		vec4 sums_4h = sums_7b;
@@ -1150,10 +1154,10 @@ void main() {
 			float t9hw = subgroupShuffleXor(largest_3m, 16u);
 			float largest_3k = max(largest_3m, t9hw);
 			float factor = exp2(running_max - largest_3k);
-			float factors = subgroupShuffle(factor, 0u);
-			float factors_8k = subgroupShuffle(factor, 1u);
-			float factors_7u = subgroupShuffle(factor, 2u);
-			float factors_5n = subgroupShuffle(factor, 3u);
+			float factors = ek_shuffle(factor, 0u);
+			float factors_8k = ek_shuffle(factor, 1u);
+			float factors_7u = ek_shuffle(factor, 2u);
+			float factors_5n = ek_shuffle(factor, 3u);
 			vec4 t5gq = vec4(factors, factors_8k, factors_7u, factors_5n);
 			sums_2d = sums * t5gq;
 			sums_8q = sums_1s * t5gq;
@@ -1179,7 +1183,7 @@ void main() {
 			uint t254 = lane << 2u;
 			all_weights[(weights + (t254 & 0x30u) + (t254 & 0xcu)) >> 2u] = weight;
 		}
-		uint chunk_8j = subgroupShuffle(t1y7, lane);
+		uint chunk_8j = ek_shuffle(t1y7, lane);
 		subgroupBarrier();
 		if (t38y) {
 			uint t4kt = chunk_8j << 4u;

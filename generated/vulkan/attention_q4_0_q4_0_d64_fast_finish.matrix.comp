@@ -12,6 +12,8 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
 #define ek_widen_half(bits) unpackHalf2x16(bits).x
+layout(constant_id = 5) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const uint t7lt = (wider << 3u) & 0xffffff8u;
 const uint lanes = wider << 7u;
 const uint t3ef = t7lt - 1u;
@@ -60,7 +62,7 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	bool has_sinks_3o = has_sinks != 0u;
 	bool has_lse_5y = has_lse != 0u;

@@ -11,6 +11,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 #define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
 #define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
@@ -46,6 +48,8 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
 #define ek_widen_half(bits) unpackHalf2x16(bits).x
+layout(constant_id = 11) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t68h = capped == 0u;
 const bool t6y0 = dense != 0u;
 const uint t18v = t6y0 ? 73u : 128u;
@@ -191,21 +195,21 @@ vec2 load_staged_f32x2(uint ek_index) {
 }
 
 void main() {
-	uint lane = gl_SubgroupInvocationID;
-	uint team_id = gl_SubgroupID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_x = gl_WorkGroupID.x;
 	uint group_z = gl_WorkGroupID.z;
 	uint groups_y = gl_NumWorkGroups.y;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	float logit_softcap_3a = t68h ? 0.0 : logit_softcap;
 	uint t6cx = lane ^ 0x64006400u;
-	uint splices = subgroupShuffle(t6cx, 0u);
+	uint splices = ek_shuffle(t6cx, 0u);
 	uint t2qz = lane ^ 0x54005400u;
-	uint splices_5r = subgroupShuffle(t2qz, 0u);
-	uint splices_79 = subgroupShuffle(t6cx, 0u);
-	uint splices_1h = subgroupShuffle(t2qz, 0u);
+	uint splices_5r = ek_shuffle(t2qz, 0u);
+	uint splices_79 = ek_shuffle(t6cx, 0u);
+	uint splices_1h = ek_shuffle(t2qz, 0u);
 	uint group_at = team_id * t977;
 	uint t2ks = group_y * kv_heads;
 	bool t80c = splits == 0u;
@@ -491,9 +495,9 @@ void main() {
 			position_1y = position_5t;
 			done = next_done;
 		}
-		uint votes = subgroupBallot(seen_4x != 0u).x;
+		uint votes = ek_ballot(seen_4x != 0u, 32u);
 		uint votes_2d = votes | (votes >> 1u);
-		uint votes_4k = subgroupBallot(biased_3g != 0u).x;
+		uint votes_4k = ek_ballot(biased_3g != 0u, 32u);
 		uint votes_7j = votes_4k | (votes_4k >> 1u);
 		uint votes_77 = votes_7j | (votes_7j >> 2u);
 		unscanned_98 = unscanned_7e + (step << 3u);
@@ -550,7 +554,7 @@ void main() {
 		uint t8hr = column + ((((lane << 5u) & 0x80u) + slot) << 2u);
 		staged[t8hr >> 2u] = packHalf2x16(vec2(x_15, x_27));
 		staged[(t8hr >> 2u) + 16u] = packHalf2x16(vec2(low_2o - x_15, high - x_27));
-		bool t1da = subgroupBallot(((loses_bits ? 1u : 0u) | t5jr) != 0u).x != 0u;
+		bool t1da = ek_ballot(((loses_bits ? 1u : 0u) | t5jr) != 0u, 32u) != 0u;
 		float norm = t1da ? largest_6m : 0.0;
 		vec4 t0mh = vec4(t1ra * x_3t, 0.0, (found <= 240u) ? norm : uintBitsToFloat(0x7f800000u), 0.0);
 		if (lane == 0u) {
@@ -702,9 +706,9 @@ void main() {
 				position_9x = position_1k;
 				done_1w = next_done_1w;
 			}
-			uint votes_1e = subgroupBallot(seen_5p != 0u).x;
+			uint votes_1e = ek_ballot(seen_5p != 0u, 32u);
 			uint votes_88 = votes_1e | (votes_1e >> 1u);
-			uint votes_36 = subgroupBallot(biased_7v != 0u).x;
+			uint votes_36 = ek_ballot(biased_7v != 0u, 32u);
 			uint votes_8a = votes_36 | (votes_36 >> 1u);
 			uint next_scanned_9h = unscanned_13;
 			unscanned_13 += step << 3u;
@@ -713,7 +717,7 @@ void main() {
 			biased_1m = (votes_8a | (votes_8a >> 2u)) & 0x11111111u;
 		}
 		uint t8qn = (group_at >> 4u) + lane;
-		uint chunk = subgroupShuffle(t8qn, lane);
+		uint chunk = ek_shuffle(t8qn, lane);
 		ek_team_barrier();
 		uint t8hi = stride_8b << 5u;
 		uint t7xv = index * t8hi;
@@ -1087,7 +1091,7 @@ void main() {
 			weights_2q = (t7rs + (t1im + t53h) < end_2j) ? logit_0g : -2e+38;
 		}
 		float largest_6q = max(max(max(weights_2w, weights_6x), weights_0c), weights_2q);
-		bool t9yr = subgroupBallot(running_max + 15.0 < largest_6q).x != 0u;
+		bool t9yr = ek_ballot(running_max + 15.0 < largest_6q, 32u) != 0u;
 		vec4 sums_70 = sums;
 		vec4 sums_61 = sums_97;
 		float running_max_6p = running_max;
@@ -1124,7 +1128,7 @@ void main() {
 			index_3d = index_0m;
 			unmasked_99 = ((biased_1m & lowest) == 0u) && (index_0m < unmasked_tiles);
 		}
-		uint chunk_38 = subgroupShuffle(t8qn, lane);
+		uint chunk_38 = ek_shuffle(t8qn, lane);
 		ek_team_barrier();
 		if (t4wt) {
 			if (lane < t18v) {
@@ -1236,7 +1240,7 @@ void main() {
 			uint up = t22u & 0x10u;
 			uint t804 = (lane << 3u) & 0x18u;
 			uint t22k = t804 + (lane >> 3u);
-			uint both = subgroupShuffle(packed_, t22k);
+			uint both = ek_shuffle(packed_, t22k);
 			uint t2a8 = 65535u << up;
 			uint t6nu = 16u - up;
 			uvec2 columns = uvec2((both << up) & t2a8, (both >> t6nu) & t2a8);
@@ -1282,7 +1286,7 @@ void main() {
 			vec4 sums_3v = ek_matrix_multiply_add(t3xs, columns, sums_70);
 			vec4 sums_66 = ek_matrix_multiply_add(uvec4(pairs_05, pairs_89, pairs_4f, pairs_6o), columns, sums_61);
 			uint t78v = t22k + 4u;
-			uint both_8h = subgroupShuffle(packed_, t78v);
+			uint both_8h = ek_shuffle(packed_, t78v);
 			uvec2 columns_6g = uvec2((both_8h << up) & t2a8, (both_8h >> t6nu) & t2a8);
 			uint at_1h = t6uq + ((start_9e + (even + 1u) * stride_4v) & 0xfu) + 64u;
 			uint t2wp = (t2t0 ? at_1h : at_01) + t97w;
@@ -1322,7 +1326,7 @@ void main() {
 			vec4 sums_22 = ek_matrix_multiply_add(t29e, columns_6g, sums_3v);
 			vec4 sums_1s = ek_matrix_multiply_add(uvec4(pairs_2e, pairs_65, pairs_5s, pairs_1e), columns_6g, sums_66);
 			uint packed_5b = packHalf2x16(vec2(weight_0y, weight_3d));
-			uint both_87 = subgroupShuffle(packed_5b, t22k);
+			uint both_87 = ek_shuffle(packed_5b, t22k);
 			uvec2 columns_9r = uvec2((both_87 << up) & t2a8, (both_87 >> t6nu) & t2a8);
 			uint t6nz = t0g6 + t9f3;
 			uint words_62 = (t6nz + 2u) & 0xfffffffcu;
@@ -1356,7 +1360,7 @@ void main() {
 			uvec4 t5fg = uvec4(pairs_1d, pairs_9f, ek_halves_multiply(pairs_4c, t18r), ek_halves_multiply(pairs_1z, t18r));
 			vec4 sums_7w = ek_matrix_multiply_add(t5fg, columns_9r, sums_22);
 			vec4 sums_0j = ek_matrix_multiply_add(uvec4(pairs_9p, pairs_3u, pairs_53, pairs_4k), columns_9r, sums_1s);
-			uint both_8d = subgroupShuffle(packed_5b, t78v);
+			uint both_8d = ek_shuffle(packed_5b, t78v);
 			uvec2 columns_37 = uvec2((both_8d << up) & t2a8, (both_8d >> t6nu) & t2a8);
 			uint t5q3 = t2ik + t0zg;
 			uint words_0s = (t5q3 + 2u) & 0xfffffffcu;
@@ -1394,13 +1398,13 @@ void main() {
 			sums_30 = sums_8u;
 		} else {
 			uint packed_9b = packHalf2x16(vec2(weight, weight_0a));
-			uint has_weight = subgroupBallot(floatBitsToUint(weight) != 0u).x;
-			uint has_weight_1v = subgroupBallot(floatBitsToUint(weight_0a) != 0u).x;
+			uint has_weight = ek_ballot(floatBitsToUint(weight) != 0u, 32u);
+			uint has_weight_1v = ek_ballot(floatBitsToUint(weight_0a) != 0u, 32u);
 			uint even_1j = (lane << 1u) & 6u;
 			uint up_7o = t22u & 0x10u;
 			uint t2ui = (lane << 3u) & 0x18u;
 			uint t2qo = t2ui + (lane >> 3u);
-			uint both_91 = subgroupShuffle(packed_9b, t2qo);
+			uint both_91 = ek_shuffle(packed_9b, t2qo);
 			uint t3y7 = 65535u << up_7o;
 			uint t2zm = 16u - up_7o;
 			uvec2 columns_07 = uvec2((both_91 << up_7o) & t3y7, (both_91 >> t2zm) & t3y7);
@@ -1448,7 +1452,7 @@ void main() {
 			vec4 sums_6f = ek_matrix_multiply_add(t332, columns_07, sums_70);
 			vec4 sums_16 = ek_matrix_multiply_add(uvec4(pairs_4i, pairs_7d, pairs_8d, pairs_61), columns_07, sums_61);
 			uint t1xo = t2qo + 4u;
-			uint both_6l = subgroupShuffle(packed_9b, t1xo);
+			uint both_6l = ek_shuffle(packed_9b, t1xo);
 			uvec2 columns_9a = uvec2((both_6l << up_7o) & t3y7, (both_6l >> t2zm) & t3y7);
 			uint at_8e = t81h + ((start_0d + (even_1j + 1u) * stride_4v) & 0xfu) + 64u;
 			uint t4dz = 15u << (t2ui + 4u);
@@ -1491,9 +1495,9 @@ void main() {
 			vec4 sums_3j = ek_matrix_multiply_add(t7v8, columns_9a, sums_6f);
 			vec4 sums_9j = ek_matrix_multiply_add(uvec4(pairs_5j, pairs_1m, pairs_8g, pairs_8q), columns_9a, sums_16);
 			uint packed_5j = packHalf2x16(vec2(weight_0y, weight_3d));
-			uint has_weight_3t = subgroupBallot(floatBitsToUint(weight_0y) != 0u).x;
-			uint has_weight_9w = subgroupBallot(floatBitsToUint(weight_3d) != 0u).x;
-			uint both_59 = subgroupShuffle(packed_5j, t2qo);
+			uint has_weight_3t = ek_ballot(floatBitsToUint(weight_0y) != 0u, 32u);
+			uint has_weight_9w = ek_ballot(floatBitsToUint(weight_3d) != 0u, 32u);
+			uint both_59 = ek_shuffle(packed_5j, t2qo);
 			uvec2 columns_86 = uvec2((both_59 << up_7o) & t3y7, (both_59 >> t2zm) & t3y7);
 			uint t5pz = t9le + t9f3;
 			uint words_1g = (t5pz + 2u) & 0xfffffffcu;
@@ -1529,7 +1533,7 @@ void main() {
 			uvec4 t8dz = uvec4(pairs_80, pairs_0c, ek_halves_multiply(pairs_48, t4o2), ek_halves_multiply(pairs_0f, t4o2));
 			vec4 sums_8x = ek_matrix_multiply_add(t8dz, columns_86, sums_3j);
 			vec4 sums_65 = ek_matrix_multiply_add(uvec4(pairs_92, pairs_5v, pairs_5o, pairs_7j), columns_86, sums_9j);
-			uint both_96 = subgroupShuffle(packed_5j, t1xo);
+			uint both_96 = ek_shuffle(packed_5j, t1xo);
 			uvec2 columns_3w = uvec2((both_96 << up_7o) & t3y7, (both_96 >> t2zm) & t3y7);
 			uint t0q3 = t1rx + t0zg;
 			uint words_5d = (t0q3 + 2u) & 0xfffffffcu;
@@ -1615,7 +1619,7 @@ void main() {
 	uint t83l = record + ((lane << 2u) & 0xfffffff0u);
 	store_staged_f32x4(t83l >> 4u, sums);
 	store_staged_f32x4((t83l >> 4u) + 8u, sums_97);
-	bool t7tt = subgroupBallot((t3y5 | t4l7) != 0u).x != 0u;
+	bool t7tt = ek_ballot((t3y5 | t4l7) != 0u, 32u) != 0u;
 	float running_max_4c = running_max;
 	float total_39 = total_87;
 	if (t7tt) {
@@ -1643,7 +1647,7 @@ void main() {
 				}
 				bool t0t3 = token_23 < end_2j;
 				bool t231 = bits_0d != 64512u;
-				bool t2b6 = subgroupBallot(t0t3 && t231).x != 0u;
+				bool t2b6 = ek_ballot(t0t3 && t231, 32u) != 0u;
 				float running_max_1k = running_max_2r;
 				float total_8n = total_5s;
 				if (t2b6) {

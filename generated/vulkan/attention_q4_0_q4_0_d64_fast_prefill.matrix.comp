@@ -11,6 +11,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 #define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
 #define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
@@ -45,6 +47,8 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
 #define ek_widen_half(bits) unpackHalf2x16(bits).x
+layout(constant_id = 10) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t68h = capped == 0u;
 const bool t0dy = group == 0u;
 const uint t1p6 = t0dy ? 1u : group;
@@ -187,10 +191,10 @@ void main() {
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
 	uint groups_y = gl_NumWorkGroups.y;
-	uint team_id = gl_SubgroupID;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 	uint group_z = gl_WorkGroupID.z;
-	uint lane = gl_SubgroupInvocationID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint groups_z = gl_NumWorkGroups.z;
 
 	float logit_softcap_3a = t68h ? 0.0 : logit_softcap;
@@ -276,12 +280,12 @@ void main() {
 		visibility[local_id] = uvec4(t5hl, (int(end) < 0) ? 0u : t5zq, floatBitsToUint(slope), 0u);
 	}
 	uint t4ip = lane ^ 0x64006400u;
-	uint splices = subgroupShuffle(t4ip, 0u);
+	uint splices = ek_shuffle(t4ip, 0u);
 	uint t78l = lane ^ 0x54005400u;
-	uint splices_4w = subgroupShuffle(t78l, 0u);
+	uint splices_4w = ek_shuffle(t78l, 0u);
 	uint t458 = team_id * 336u;
-	uint splices_9x = subgroupShuffle(t4ip, 0u);
-	uint splices_8t = subgroupShuffle(t78l, 0u);
+	uint splices_9x = ek_shuffle(t4ip, 0u);
+	uint splices_8t = ek_shuffle(t78l, 0u);
 	uint t6fs = t6yz + 127u;
 	uint t45k = ((t6fs < t717) ? t6fs : t717) / t1p6;
 	uint t74e = kv_head * group;
@@ -306,7 +310,7 @@ void main() {
 		flags = t7ai;
 	}
 	bool t5pd = (flags & 1u) != 0u;
-	uint seen = subgroupBallot(t5pd).x;
+	uint seen = ek_ballot(t5pd, 32u);
 	uint t0tt = (1u << lane) - 1u;
 	bool t523 = lane == 0u;
 	if (t523) {
@@ -323,7 +327,7 @@ void main() {
 		flags_7c = t3gb;
 	}
 	bool t8u7 = (flags_7c & 1u) != 0u;
-	uint seen_22 = subgroupBallot(t8u7).x;
+	uint seen_22 = ek_ballot(t8u7, 32u);
 	if (t523) {
 		counts[team_id + 8u] = uint(bitCount(seen_22));
 	}
@@ -397,7 +401,7 @@ void main() {
 	uint first_0m = (t7qp < tiles) ? t7qp : tiles;
 	uint t3xa = tiles - first_0m;
 	uint count = (share < t3xa) ? share : t3xa;
-	uint t1es = subgroupShuffle(((int(end_0s) < 0) ? 0u : t1wa) >> 5u, lane);
+	uint t1es = ek_shuffle(((int(end_0s) < 0) ? 0u : t1wa) >> 5u, lane);
 	uint unmasked_tiles = t1es;
 	uint begin = k_base & 0xfu;
 	uint memory = k_base & 0xfffffff0u;
@@ -747,7 +751,7 @@ void main() {
 			uint t1sa = (index << 3u) + team_id;
 			uint t667 = end_74 - 1u;
 			uint t4i5 = t667 >> 2u;
-			uint chunk = subgroupShuffle((t458 >> 4u) + lane + 768u, lane);
+			uint chunk = ek_shuffle((t458 >> 4u) + lane + 768u, lane);
 			subgroupBarrier();
 			uint start = first_3y + ((t1sa < t4i5) ? t1sa : t4i5) * ((k_cache_row_stride << 2u) & 0xfffffff8u);
 			uint t585 = (((end_74 > 4u) ? 4u : end_74) - 1u) * stride + 35u;
@@ -809,10 +813,10 @@ void main() {
 				uint row_55 = t1l5 + row_2e;
 				uint t6w4 = ((run_6t << 9u) & 0xfffff000u) + (((row_55 << 3u) + ((run_6t ^ row_55) & 7u)) << 4u);
 				uint t6tf = t6w4 >> 4u;
-				uint t9um = subgroupShuffle(t6tf, lane);
+				uint t9um = ek_shuffle(t6tf, lane);
 				uvec4 t4sh = uvec4(pairs, pairs_06, ek_halves_multiply(levels_7o, t9o3), ek_halves_multiply(levels_6e, t9o3));
 				store_workspace_u32x4((t9um << 4u) >> 4u, t4sh);
-				uint t1wm = subgroupShuffle(t6tf, lane);
+				uint t1wm = ek_shuffle(t6tf, lane);
 				store_workspace_u32x4(((t1wm << 4u) + 4096u) >> 4u, uvec4(trailing_9v, trailing_5i, trailing_3p, trailing_5n));
 				largest_4n = max(largest_4n, abs(scale_0z));
 			}
@@ -824,7 +828,7 @@ void main() {
 			uint t1fg = (index << 3u) + team_id;
 			uint t7m7 = end_74 - 1u;
 			uint t9mt = t7m7 >> 2u;
-			uint chunk_7q = subgroupShuffle((t458 >> 4u) + lane + 768u, lane);
+			uint chunk_7q = ek_shuffle((t458 >> 4u) + lane + 768u, lane);
 			subgroupBarrier();
 			uint start_4o = first_7k + ((t1fg < t9mt) ? t1fg : t9mt) * ((v_cache_row_stride << 2u) & 0xfffffff8u);
 			uint t6av = (((end_74 > 4u) ? 4u : end_74) - 1u) * stride_8v + 35u;
@@ -880,7 +884,7 @@ void main() {
 				float t0la = abs(scale_6v);
 				uint row_28 = t92u + row_13;
 				uint t7o2 = ((run_04 << 9u) & 0xfffff000u) + (((row_28 << 3u) + ((run_04 ^ row_28) & 7u)) << 4u);
-				uint t0w3 = subgroupShuffle(t7o2 >> 4u, lane);
+				uint t0w3 = ek_shuffle(t7o2 >> 4u, lane);
 				uvec4 t521 = uvec4(ek_halves_multiply(pairs_8m, t0ij), ek_halves_multiply(pairs_76, t0ij), pairs_7x, pairs_6f);
 				store_workspace_u32x4(((t0w3 << 4u) + 8192u) >> 4u, t521);
 				largest_2g = max(largest_2g, t0la);
@@ -947,10 +951,10 @@ void main() {
 			uint t33s = lane << 1u;
 			uint even = t33s & 6u;
 			uint t7eq = (t33s & 0xfffffff8u) + (even ^ t3xk);
-			uint t4lh = subgroupShuffle(t7eq, lane);
+			uint t4lh = ek_shuffle(t7eq, lane);
 			uint offsets = t4lh << 4u;
 			uint t114 = ((t7eq << 4u) ^ 0x10u) >> 4u;
-			uint t5ps = subgroupShuffle(t114, lane);
+			uint t5ps = ek_shuffle(t114, lane);
 			uint offsets_5s = t5ps << 4u;
 			uvec4 b = load_workspace_u32x4(offsets >> 4u);
 			vec4 scores = ek_matrix_multiply_add(held, uvec2(b.x, b.y), vec4(0.0));
@@ -976,9 +980,9 @@ void main() {
 			uvec4 b_77 = load_workspace_u32x4((offsets_5s >> 4u) + 192u);
 			vec4 scores_9d = ek_matrix_multiply_add(held_3j, uvec2(b_77.x, b_77.y), scores_3m);
 			vec4 scores_5t = ek_matrix_multiply_add(held_93, uvec2(b_77.z, b_77.w), scores_9d);
-			uint t6hx = subgroupShuffle(t7eq, lane);
+			uint t6hx = ek_shuffle(t7eq, lane);
 			uint offsets_96 = t6hx << 4u;
-			uint t1cv = subgroupShuffle(t114, lane);
+			uint t1cv = ek_shuffle(t114, lane);
 			uint offsets_6y = t1cv << 4u;
 			uvec4 b_31 = load_workspace_u32x4((offsets_96 + 4096u) >> 4u);
 			vec4 scores_9k = ek_matrix_multiply_add(held, uvec2(b_31.x, b_31.y), scores_6u);
@@ -1004,9 +1008,9 @@ void main() {
 			uvec4 b_4f = load_workspace_u32x4(((offsets_6y + 4096u) >> 4u) + 192u);
 			vec4 scores_4n = ek_matrix_multiply_add(held_3j, uvec2(b_4f.x, b_4f.y), scores_9s);
 			vec4 scores_4y = ek_matrix_multiply_add(held_93, uvec2(b_4f.z, b_4f.w), scores_4n);
-			uint t0ne = subgroupShuffle(t7eq, lane);
+			uint t0ne = ek_shuffle(t7eq, lane);
 			uint offsets_4b = t0ne << 4u;
-			uint t5s8 = subgroupShuffle(t114, lane);
+			uint t5s8 = ek_shuffle(t114, lane);
 			uint offsets_59 = t5s8 << 4u;
 			uvec4 b_29 = load_workspace_u32x4(offsets_4b >> 4u);
 			vec4 scores_7o = ek_matrix_multiply_add(held_6t, uvec2(b_29.x, b_29.y), scores_62);
@@ -1089,7 +1093,7 @@ void main() {
 				float x_1j = x_5w;
 				[[dont_unroll]]
 				while (true) {
-					uint t6k3 = subgroupShuffle(lane ^ 2u, 0u);
+					uint t6k3 = ek_shuffle(lane ^ 2u, 0u);
 					uint t36i = t6k3;
 					if (half_ >= t36i) break;
 					uint first_4e = (index_1x << 5u) + even;
@@ -1428,7 +1432,7 @@ void main() {
 			float largest_5e = max(largest_8v, x_6m) * gain_1q;
 			uint t1ao = (running_max + 15.0 < largest_0d) ? 1u : 0u;
 			bool t559 = (t1ao | ((running_max_2h + 15.0 < largest_5e) ? 1u : 0u)) != 0u;
-			bool t6xe = subgroupBallot(t559).x != 0u;
+			bool t6xe = ek_ballot(t559, 32u) != 0u;
 			vec4 sums_0d = sums;
 			vec4 sums_8j = sums_18;
 			vec4 sums_5s = sums_89;
@@ -1495,9 +1499,9 @@ void main() {
 			uint weights_1e = packHalf2x16(vec2(weight_6q, weight_62));
 			uvec4 t9n6 = uvec4(weights_6f, weights_98, weights_1e, packHalf2x16(vec2(weight_87, weight_96)));
 			uint t8f2 = (lane << 4u) & 0x30u;
-			uint t9yp = subgroupShuffle(t8f2 + (t3xk ^ even), lane);
+			uint t9yp = ek_shuffle(t8f2 + (t3xk ^ even), lane);
 			uint offsets_2b = t9yp << 4u;
-			uint t26s = subgroupShuffle(t8f2 + (t3xk ^ (even + 1u)) + 8u, lane);
+			uint t26s = ek_shuffle(t8f2 + (t3xk ^ (even + 1u)) + 8u, lane);
 			uint offsets_3h = t26s << 4u;
 			uvec4 rows_0t = load_workspace_u32x4((offsets_2b + 8192u) >> 4u);
 			uvec4 rows_8b = load_workspace_u32x4((offsets_3h + 8192u) >> 4u);

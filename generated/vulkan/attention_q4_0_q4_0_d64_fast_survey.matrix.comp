@@ -6,6 +6,7 @@
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 layout(constant_id = 0) const uint measured = 1u;
 layout(constant_id = 1) const uint masked = 1u;
@@ -14,6 +15,8 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
 #define ek_widen_half(bits) unpackHalf2x16(bits).x
+layout(constant_id = 5) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t2dd = measured != 0u;
 const bool t3t1 = masked == 0u;
 
@@ -45,8 +48,8 @@ layout(std430, binding = 2) buffer ek_binding2_u32 { uint survey[]; };
 void main() {
 	uint group_x = gl_WorkGroupID.x;
 	uint group_y = gl_WorkGroupID.y;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint group_z = gl_WorkGroupID.z;
 
 	uint t0eo = (n_tokens + 16383u) >> 14u;
@@ -246,8 +249,8 @@ void main() {
 			seen = seen_6d;
 			biased = biased_5i;
 		}
-		bool t6wl = subgroupBallot(seen != 0u).x != 0u;
-		bool t81u = subgroupBallot(biased != 0u).x != 0u;
+		bool t6wl = ek_ballot(seen != 0u, 32u) != 0u;
+		bool t81u = ek_ballot(biased != 0u, 32u) != 0u;
 		uint flags = (t6wl ? 1u : 0u) + ((t81u ? 1u : 0u) << 1u);
 		if (lane == 0u) {
 			uint t2uc = survey_base + ((((group_z * lines + (n_kv_heads + row_tile)) << 9u) + group_x) << 2u);

@@ -7,6 +7,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -29,6 +31,8 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 8) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t68h = capped == 0u;
 const bool t896 = dense != 0u;
 const uint t10q = t896 ? 273u : 288u;
@@ -133,23 +137,23 @@ vec2 load_staged_f32x2(uint ek_index) {
 }
 
 void main() {
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint group_x = gl_WorkGroupID.x;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_z = gl_WorkGroupID.z;
 	uint groups_y = gl_NumWorkGroups.y;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	float logit_softcap_3a = t68h ? 0.0 : logit_softcap;
 	uint team_at = team_id * t0t2;
 	uint weights = team_id << 8u;
 	uint t4bb = lane ^ 0x4b000080u;
-	uint splices = subgroupShuffle(t4bb, 0u);
+	uint splices = ek_shuffle(t4bb, 0u);
 	uint t668 = lane ^ 0x47008000u;
-	uint splices_65 = subgroupShuffle(t668, 0u);
-	uint splices_0n = subgroupShuffle(t4bb, 0u);
-	uint splices_3q = subgroupShuffle(t668, 0u);
+	uint splices_65 = ek_shuffle(t668, 0u);
+	uint splices_0n = ek_shuffle(t4bb, 0u);
+	uint splices_3q = ek_shuffle(t668, 0u);
 	bool t16d = splits == 0u;
 	uint t80s = group_x / (t16d ? 1u : splits);
 	uint t953 = t16d ? 0u : t80s;
@@ -420,7 +424,7 @@ void main() {
 	[[dont_unroll]]
 	while (index < n_tiles) {
 		uint t1y7 = (team_at >> 4u) + lane;
-		uint chunk = subgroupShuffle(t1y7, lane);
+		uint chunk = ek_shuffle(t1y7, lane);
 		ek_team_barrier();
 		uint t033 = stride_8i << 4u;
 		uint t6rq = index * t033;
@@ -660,8 +664,8 @@ void main() {
 				position_6h = position_4u;
 				done = next_done;
 			}
-			uint votes = subgroupBallot(seen_67 != 0u).x;
-			uint votes_6u = subgroupBallot(biased_8v != 0u).x;
+			uint votes = ek_ballot(seen_67 != 0u, 32u);
+			uint votes_6u = ek_ballot(biased_8v != 0u, 32u);
 			uint next_scanned_9x = unscanned_92;
 			unscanned_92 += step << 4u;
 			scanned_9x = next_scanned_9x;
@@ -1110,7 +1114,7 @@ void main() {
 			logits_4b = (t2ft + 8u < end_91) ? logit_79 : -2e+38;
 		}
 		float largest = max(logits_6a, logits_4b);
-		bool t75y = subgroupBallot(running_max + 8.0 < largest).x != 0u;
+		bool t75y = ek_ballot(running_max + 8.0 < largest, 32u) != 0u;
 		vec4 sums_2d = sums;
 		vec4 sums_8q = sums_1s;
 		vec4 sums_4h = sums_7b;
@@ -1138,10 +1142,10 @@ void main() {
 			float t472 = subgroupShuffleXor(largest_3m, 16u);
 			float largest_3k = max(largest_3m, t472);
 			float factor = exp2(running_max - largest_3k);
-			float factors = subgroupShuffle(factor, 0u);
-			float factors_8k = subgroupShuffle(factor, 1u);
-			float factors_7u = subgroupShuffle(factor, 2u);
-			float factors_5n = subgroupShuffle(factor, 3u);
+			float factors = ek_shuffle(factor, 0u);
+			float factors_8k = ek_shuffle(factor, 1u);
+			float factors_7u = ek_shuffle(factor, 2u);
+			float factors_5n = ek_shuffle(factor, 3u);
 			vec4 t5gq = vec4(factors, factors_8k, factors_7u, factors_5n);
 			sums_2d = sums * t5gq;
 			sums_8q = sums_1s * t5gq;
@@ -1167,7 +1171,7 @@ void main() {
 		all_weights[t254 >> 2u] = weight;
 		float weight_8m = exp2(logits_4b - running_max_9n);
 		all_weights[(t254 >> 2u) + 32u] = weight_8m;
-		uint chunk_8j = subgroupShuffle(t1y7, lane);
+		uint chunk_8j = ek_shuffle(t1y7, lane);
 		ek_team_barrier();
 		if (t38y) {
 			uint t4kt = chunk_8j << 4u;

@@ -7,6 +7,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
+#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -29,6 +31,8 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 8) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t68h = capped == 0u;
 const bool t896 = dense != 0u;
 const uint t10q = t896 ? 113u : 160u;
@@ -168,9 +172,9 @@ vec2 load_staged_f32x2(uint ek_index) {
 }
 
 void main() {
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 	uint group_x = gl_WorkGroupID.x;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_z = gl_WorkGroupID.z;
@@ -180,9 +184,9 @@ void main() {
 	uint team_at = team_id * t40e;
 	uint weights = team_id << 9u;
 	uint t2z8 = lane << 4u;
-	uint copy_at = subgroupShuffle(t2z8 & 0x7fu, lane);
+	uint copy_at = ek_shuffle(t2z8 & 0x7fu, lane);
 	uint t83m = lane << 3u;
-	uint copy_at_0h = subgroupShuffle(t83m & 0x7fu, lane);
+	uint copy_at_0h = ek_shuffle(t83m & 0x7fu, lane);
 	uint t6ox = (local_id << 4u) & 0x1cu;
 	float levels = tbq3_0_levels[t6ox >> 2u];
 	float levels_1b = tbq3_0_levels[(t6ox >> 2u) + 1u];
@@ -487,7 +491,7 @@ void main() {
 	[[dont_unroll]]
 	while (index < n_tiles) {
 		uint t1y7 = (team_at >> 4u) + lane;
-		uint chunk = subgroupShuffle(t1y7, lane);
+		uint chunk = ek_shuffle(t1y7, lane);
 		ek_team_barrier();
 		uint t033 = stride_8i << 5u;
 		uint t6rq = index * t033;
@@ -697,9 +701,9 @@ void main() {
 				position_6h = position_4u;
 				done_9s = next_done_9s;
 			}
-			uint votes = subgroupBallot(seen_67 != 0u).x;
+			uint votes = ek_ballot(seen_67 != 0u, 32u);
 			uint votes_55 = votes | (votes >> 1u);
-			uint votes_6u = subgroupBallot(biased_8v != 0u).x;
+			uint votes_6u = ek_ballot(biased_8v != 0u, 32u);
 			uint votes_1j = votes_6u | (votes_6u >> 1u);
 			uint next_scanned_9x = unscanned_92;
 			unscanned_92 += step << 3u;
@@ -1031,7 +1035,7 @@ void main() {
 			logits_7i = (t2ft + 24u < end_91) ? logit_6q : -2e+38;
 		}
 		float largest = max(max(max(logits_6a, logits_4b), logits_0p), logits_7i);
-		bool t75y = subgroupBallot(running_max + 8.0 < largest).x != 0u;
+		bool t75y = ek_ballot(running_max + 8.0 < largest, 32u) != 0u;
 		vec4 sums_2d = sums;
 		vec4 sums_8q = sums_1s;
 		vec4 sums_4h = sums_7b;
@@ -1059,10 +1063,10 @@ void main() {
 			float t9hw = subgroupShuffleXor(largest_3m, 16u);
 			float largest_3k = max(largest_3m, t9hw);
 			float factor = exp2(running_max - largest_3k);
-			float factors = subgroupShuffle(factor, 0u);
-			float factors_8k = subgroupShuffle(factor, 1u);
-			float factors_7u = subgroupShuffle(factor, 2u);
-			float factors_5n = subgroupShuffle(factor, 3u);
+			float factors = ek_shuffle(factor, 0u);
+			float factors_8k = ek_shuffle(factor, 1u);
+			float factors_7u = ek_shuffle(factor, 2u);
+			float factors_5n = ek_shuffle(factor, 3u);
 			vec4 t5gq = vec4(factors, factors_8k, factors_7u, factors_5n);
 			sums_2d = sums * t5gq;
 			sums_8q = sums_1s * t5gq;
@@ -1092,7 +1096,7 @@ void main() {
 		all_weights[(t254 >> 2u) + 64u] = weight_1x;
 		float weight_4z = exp2(logits_7i - running_max_9n);
 		all_weights[(t254 >> 2u) + 96u] = weight_4z;
-		uint chunk_8j = subgroupShuffle(t1y7, lane);
+		uint chunk_8j = ek_shuffle(t1y7, lane);
 		ek_team_barrier();
 		if (t38y) {
 			uint t4kt = chunk_8j << 4u;

@@ -8,6 +8,8 @@
 layout(constant_id = 0) const uint wider = 1u;
 layout(constant_id = 1) const uint hadamard = 1u;
 layout(local_size_x_id = 2) in;
+layout(constant_id = 5) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const uint t49o = (wider << 2u) & 0x7fffffcu;
 const uint lanes = wider << 7u;
 const uint t3ef = t49o - 1u;
@@ -60,9 +62,9 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 
 	bool has_sinks_3o = has_sinks != 0u;
 	bool has_lse_5y = has_lse != 0u;

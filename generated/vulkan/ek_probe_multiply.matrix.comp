@@ -17,6 +17,8 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
 #define ek_widen_half(bits) unpackHalf2x16(bits).x
+layout(constant_id = 3) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 
 layout(push_constant) uniform ek_push {
 	uint right_base;
@@ -46,7 +48,7 @@ vec4 ek_matrix_multiply_add(uvec4 a, uvec2 b, vec4 c) {
 }
 
 void main() {
-	uint lane = gl_SubgroupInvocationID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 
 	uint k = (lane << 1u) & 6u;
 	uint t47t = lane << 2u;

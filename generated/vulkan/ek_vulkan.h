@@ -31,6 +31,7 @@ typedef struct {
 	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
+	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -571,40 +572,42 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
-	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 8224), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
+	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 4096), 4096, n59), 8224), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -617,17 +620,17 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
-		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
+		2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
+		ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -799,39 +802,41 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -844,17 +849,17 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295),
-		ek_select(ek_lt(n57, 4096), 4096, n57), 0, 0, 1, 0, 2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295),
-		ek_within(n31, 0, 4294967295), ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54,
-		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295),
+		ek_select(ek_lt(n59, 4096), 4096, n59), 0, 0, 1, 0, 2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295),
+		ek_within(n33, 0, 4294967295), ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56,
+		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1107,40 +1112,42 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
-	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 18432), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
+	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 4096), 4096, n59), 18432), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -1153,17 +1160,17 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
-		2, 0, 3, 0, EK_NO_BUFFER, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
+		2, 0, 3, 0, EK_NO_BUFFER, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
+		ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1336,39 +1343,41 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -1381,17 +1390,17 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295),
-		ek_select(ek_lt(n57, 4096), 4096, n57), 0, 0, 1, 0, 2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295),
-		ek_within(n31, 0, 4294967295), ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54,
-		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295),
+		ek_select(ek_lt(n59, 4096), 4096, n59), 0, 0, 1, 0, 2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295),
+		ek_within(n33, 0, 4294967295), ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56,
+		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1563,39 +1572,41 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -1608,17 +1619,17 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295),
-		ek_select(ek_lt(n57, 4096), 4096, n57), 0, 0, 1, 0, 2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295),
-		ek_within(n31, 0, 4294967295), ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54,
-		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295),
+		ek_select(ek_lt(n59, 4096), 4096, n59), 0, 0, 1, 0, 2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295),
+		ek_within(n33, 0, 4294967295), ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56,
+		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -1790,40 +1801,42 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
-	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 8224), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
+	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 4096), 4096, n59), 8224), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -1836,17 +1849,17 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
-		2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
+		2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
+		ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -2040,40 +2053,42 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_step
 	n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n25 = ek_div(n24, 32),
 	n26 = ek_select(ek_lt(n23, n25), n23, n25),
-	n27 = ek_select(ek_lt(n18, n26), n18, n26),
+	n27 = ek_div(device->subgroup_size, 32),
 	n28 = ek_select(ek_lt(n27, 1), 1, n27),
-	n29 = ek_mul(n28, 32),
-	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
-	n31 = ek_select(ek_lt(n30, 1), 1, n30),
-	n32 = ek_div(a->n_heads, a->n_kv_heads),
-	n33 = ek_mul(n32, n1),
-	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
-	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
-	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
-	n37 = ek_given_or(a->tune_splits, n36),
-	n38 = ek_select(ek_lt(n37, 1), 1, n37),
-	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
-	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
-	n41 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n40, n29)),
-	n42 = ek_given_or(a->q_head_stride, 1024),
-	n43 = ek_mul(a->n_heads, n42),
-	n44 = ek_given_or(a->q_position_stride, n43),
-	n45 = ek_mul(n1, n44),
-	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
-	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 1024), 0),
-	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
-	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n14, n46), n48), 0),
-	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
-	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
-	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
-	n53 = ek_eq(ek_eq(n15, 0), 0),
-	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
-	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
-	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n57 = ek_within(n28, 0, 4294967295),
-	n58 = ek_xor(ek_and(ek_add(ek_shl(n21, 4), 16), 4294967295), 2147483648),
-	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
-	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 8192), 8192, n59), 22528), 4294967295);
+	n29 = ek_div(ek_select(ek_lt(n18, n26), n18, n26), n28),
+	n30 = ek_mul(ek_select(ek_lt(n29, 1), 1, n29), n28),
+	n31 = ek_mul(n30, 32),
+	n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31),
+	n33 = ek_select(ek_lt(n32, 1), 1, n32),
+	n34 = ek_div(a->n_heads, a->n_kv_heads),
+	n35 = ek_mul(n34, n1),
+	n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4),
+	n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0),
+	n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37)),
+	n39 = ek_given_or(a->tune_splits, n38),
+	n40 = ek_select(ek_lt(n39, 1), 1, n39),
+	n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40),
+	n42 = ek_select(ek_ge(8, n41), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40),
+	n43 = ek_mul(ek_select(ek_lt(n17, 1073741824), n17, 1073741824), ek_mul(n42, n31)),
+	n44 = ek_given_or(a->q_head_stride, 1024),
+	n45 = ek_mul(a->n_heads, n44),
+	n46 = ek_given_or(a->q_position_stride, n45),
+	n47 = ek_mul(n1, n46),
+	n48 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n45, n47), n47, n45)),
+	n49 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 1024), 0),
+	n50 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n49), 0), ek_add(ek_mul(ek_sub(n1, 1), n46), n49), 0),
+	n51 = ek_select(ek_select(n9, ek_lt(0, n50), 0), ek_add(ek_mul(n14, n48), n50), 0),
+	n52 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295),
+	n53 = ek_within(ek_select(ek_lt(1, n1), ek_div(n46, 4), 0), 0, 4294967295),
+	n54 = ek_within(ek_select(ek_lt(1, n0), ek_div(n48, 4), 0), 0, 4294967295),
+	n55 = ek_eq(ek_eq(n15, 0), 0),
+	n56 = ek_select(ek_lt(1, ek_select(n55, a->n_kv_heads, 0)), n5, 0),
+	n57 = ek_within(ek_select(ek_lt(1, ek_select(n55, n0, 0)), n7, 0), 0, 4294967295),
+	n58 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n59 = ek_within(n30, 0, 4294967295),
+	n60 = ek_xor(ek_and(ek_add(ek_shl(n21, 4), 16), 4294967295), 2147483648),
+	n61 = ek_and(ek_mul(n59, ek_sub(n60, 2147483648)), 4294967295),
+	n62 = ek_and(ek_add(ek_select(ek_lt(n61, 8192), 8192, n61), 22528), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -2087,17 +2102,17 @@ static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_step
 	ek_step_extent(&p, 1, 1, n15); /* k */
 	ek_step_extent(&p, 1, 2, ek_select(n10, ek_add(ek_mul(n12, n8), 131072), 0)); /* k_params */
 	ek_step_extent(&p, 1, 3, n16); /* scores */
-	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
-	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
-	ek_step_extent(&p, 1, 0, n49); /* q */
+	EK_CHECK(1, ek_ge(n43, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n43);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n46);
+	EK_CHECK(1, ek_select(ek_ge(n48, 0), ek_eq(ek_rem(n48, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n48);
+	ek_step_extent(&p, 1, 0, n51); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch18[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
-		2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
-		ek_within(n40, 0, 4294967295), 1, n19, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n15, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n20, 1, 0)};
+	const int64_t launch18[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n59, 5), 4294967295), n62, 0, 0, 1, 0,
+		2, 0, 3, 0, n52, n53, n54, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n19, ek_within(n56, 0, 4294967295), n57, n58, ek_within(n15, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n59, ek_select(n20, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
 	return ek_plan_end(&p);
 }
@@ -2273,40 +2288,42 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295),
-	n58 = ek_and(ek_add(ek_select(ek_lt(n57, 4096), 4096, n57), 18432), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295),
+	n60 = ek_and(ek_add(ek_select(ek_lt(n59, 4096), 4096, n59), 18432), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -2319,17 +2336,17 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295), n58, 0, 0, 1, 0,
-		2, 0, 3, 0, EK_NO_BUFFER, 0, n48, n49, n50, ek_within(n30, 0, 4294967295), ek_within(n31, 0, 4294967295),
-		ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54, ek_within(n13, 0, 4294967295),
-		ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295), n60, 0, 0, 1, 0,
+		2, 0, 3, 0, EK_NO_BUFFER, 0, n50, n51, n52, ek_within(n32, 0, 4294967295), ek_within(n33, 0, 4294967295),
+		ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56, ek_within(n13, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -2502,39 +2519,41 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 	n22 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n23 = ek_div(n22, 32),
 	n24 = ek_select(ek_lt(n21, n23), n21, n23),
-	n25 = ek_select(ek_lt(n16, n24), n16, n24),
+	n25 = ek_div(device->subgroup_size, 32),
 	n26 = ek_select(ek_lt(n25, 1), 1, n25),
-	n27 = ek_mul(n26, 32),
-	n28 = ek_div(ek_sub(ek_add(a->n_tokens, n27), 1), n27),
-	n29 = ek_select(ek_lt(n28, 1), 1, n28),
-	n30 = ek_div(a->n_heads, a->n_kv_heads),
-	n31 = ek_mul(n30, n1),
-	n32 = ek_div(ek_sub(ek_add(n31, 4), 1), 4),
-	n33 = ek_mul(ek_mul(n32, a->n_kv_heads), n0),
-	n34 = ek_div(device->compute_units, ek_select(ek_lt(n33, 1), 1, n33)),
-	n35 = ek_given_or(a->tune_splits, n34),
-	n36 = ek_select(ek_lt(n35, 1), 1, n35),
-	n37 = ek_div(ek_sub(ek_add(n29, n36), 1), n36),
-	n38 = ek_select(ek_ge(8, n37), ek_div(ek_sub(ek_add(n29, n37), 1), n37), n36),
-	n39 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n38, n27)),
-	n40 = ek_given_or(a->q_head_stride, 512),
-	n41 = ek_mul(a->n_heads, n40),
-	n42 = ek_given_or(a->q_position_stride, n41),
-	n43 = ek_mul(n1, n42),
-	n44 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n41, n43), n43, n41)),
-	n45 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n40), 512), 0),
-	n46 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n45), 0), ek_add(ek_mul(ek_sub(n1, 1), n42), n45), 0),
-	n47 = ek_select(ek_select(n9, ek_lt(0, n46), 0), ek_add(ek_mul(n12, n44), n46), 0),
-	n48 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n40, 4), 0), 0, 4294967295),
-	n49 = ek_within(ek_select(ek_lt(1, n1), ek_div(n42, 4), 0), 0, 4294967295),
-	n50 = ek_within(ek_select(ek_lt(1, n0), ek_div(n44, 4), 0), 0, 4294967295),
-	n51 = ek_eq(ek_eq(n13, 0), 0),
-	n52 = ek_select(ek_lt(1, ek_select(n51, a->n_kv_heads, 0)), n5, 0),
-	n53 = ek_within(ek_select(ek_lt(1, ek_select(n51, n0, 0)), n7, 0), 0, 4294967295),
-	n54 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
-	n55 = ek_within(n26, 0, 4294967295),
-	n56 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
-	n57 = ek_and(ek_mul(n55, ek_sub(n56, 2147483648)), 4294967295);
+	n27 = ek_div(ek_select(ek_lt(n16, n24), n16, n24), n26),
+	n28 = ek_mul(ek_select(ek_lt(n27, 1), 1, n27), n26),
+	n29 = ek_mul(n28, 32),
+	n30 = ek_div(ek_sub(ek_add(a->n_tokens, n29), 1), n29),
+	n31 = ek_select(ek_lt(n30, 1), 1, n30),
+	n32 = ek_div(a->n_heads, a->n_kv_heads),
+	n33 = ek_mul(n32, n1),
+	n34 = ek_div(ek_sub(ek_add(n33, 4), 1), 4),
+	n35 = ek_mul(ek_mul(n34, a->n_kv_heads), n0),
+	n36 = ek_div(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35)),
+	n37 = ek_given_or(a->tune_splits, n36),
+	n38 = ek_select(ek_lt(n37, 1), 1, n37),
+	n39 = ek_div(ek_sub(ek_add(n31, n38), 1), n38),
+	n40 = ek_select(ek_ge(8, n39), ek_div(ek_sub(ek_add(n31, n39), 1), n39), n38),
+	n41 = ek_mul(ek_select(ek_lt(n15, 1073741824), n15, 1073741824), ek_mul(n40, n29)),
+	n42 = ek_given_or(a->q_head_stride, 512),
+	n43 = ek_mul(a->n_heads, n42),
+	n44 = ek_given_or(a->q_position_stride, n43),
+	n45 = ek_mul(n1, n44),
+	n46 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n43, n45), n45, n43)),
+	n47 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n42), 512), 0),
+	n48 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n47), 0), ek_add(ek_mul(ek_sub(n1, 1), n44), n47), 0),
+	n49 = ek_select(ek_select(n9, ek_lt(0, n48), 0), ek_add(ek_mul(n12, n46), n48), 0),
+	n50 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n42, 4), 0), 0, 4294967295),
+	n51 = ek_within(ek_select(ek_lt(1, n1), ek_div(n44, 4), 0), 0, 4294967295),
+	n52 = ek_within(ek_select(ek_lt(1, n0), ek_div(n46, 4), 0), 0, 4294967295),
+	n53 = ek_eq(ek_eq(n13, 0), 0),
+	n54 = ek_select(ek_lt(1, ek_select(n53, a->n_kv_heads, 0)), n5, 0),
+	n55 = ek_within(ek_select(ek_lt(1, ek_select(n53, n0, 0)), n7, 0), 0, 4294967295),
+	n56 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n8, 0), 0, 4294967295),
+	n57 = ek_within(n28, 0, 4294967295),
+	n58 = ek_xor(ek_and(ek_add(ek_shl(n19, 4), 16), 4294967295), 2147483648),
+	n59 = ek_and(ek_mul(n57, ek_sub(n58, 2147483648)), 4294967295);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -2547,17 +2566,17 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 	EK_CHECK(1, ek_select(ek_ge(n8, 0), ek_eq(ek_rem(n8, 4), 0), 0), "k_params_stride is {}; it must be a multiple of 4, and not negative", n8);
 	ek_step_extent(&p, 1, 1, n13); /* k */
 	ek_step_extent(&p, 1, 3, n14); /* scores */
-	EK_CHECK(1, ek_ge(n39, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n39);
-	EK_CHECK(1, ek_select(ek_ge(n40, 0), ek_eq(ek_rem(n40, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n40);
-	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n42);
-	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n44);
-	ek_step_extent(&p, 1, 0, n47); /* q */
+	EK_CHECK(1, ek_ge(n41, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n41);
+	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n42);
+	EK_CHECK(1, ek_select(ek_ge(n44, 0), ek_eq(ek_rem(n44, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n44);
+	EK_CHECK(1, ek_select(ek_ge(n46, 0), ek_eq(ek_rem(n46, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n46);
+	ek_step_extent(&p, 1, 0, n49); /* q */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch17[] = {ek_mul(n32, n38), a->n_kv_heads, n0, ek_and(ek_shl(n55, 5), 4294967295),
-		ek_select(ek_lt(n57, 4096), 4096, n57), 0, 0, 1, 0, 2, 0, 3, 0, n48, n49, n50, ek_within(n30, 0, 4294967295),
-		ek_within(n31, 0, 4294967295), ek_within(n38, 0, 4294967295), 1, n17, ek_within(n52, 0, 4294967295), n53, n54,
-		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n55, ek_select(n18, 1, 0)};
+	const int64_t launch17[] = {ek_mul(n34, n40), a->n_kv_heads, n0, ek_and(ek_shl(n57, 5), 4294967295),
+		ek_select(ek_lt(n59, 4096), 4096, n59), 0, 0, 1, 0, 2, 0, 3, 0, n50, n51, n52, ek_within(n32, 0, 4294967295),
+		ek_within(n33, 0, 4294967295), ek_within(n40, 0, 4294967295), 1, n17, ek_within(n54, 0, 4294967295), n55, n56,
+		ek_within(n13, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), n57, ek_select(n18, 1, 0)};
 	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
 	return ek_plan_end(&p);
 }
@@ -2878,71 +2897,73 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_su
 	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n56 = ek_div(n55, 32),
 	n57 = ek_select(ek_lt(n54, n56), n54, n56),
-	n58 = ek_select(ek_lt(n43, n57), n43, n57),
+	n58 = ek_div(device->subgroup_size, 32),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_mul(n59, 32),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
-	n62 = ek_select(ek_lt(n61, 1), 1, n61),
-	n63 = ek_div(a->n_heads, a->n_kv_heads),
-	n64 = ek_mul(n63, n1),
-	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
-	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
-	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
-	n68 = ek_given_or(a->tune_splits, n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
-	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
-	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
-	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
-	n74 = ek_given_or(a->q_head_stride, 1024),
-	n75 = ek_mul(a->n_heads, n74),
-	n76 = ek_given_or(a->q_position_stride, n75),
-	n77 = ek_mul(n1, n76),
-	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
-	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
-	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
-	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n1),
-	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
-	n85 = ek_lt(1, n0),
+	n60 = ek_div(ek_select(ek_lt(n43, n57), n43, n57), n59),
+	n61 = ek_mul(ek_select(ek_lt(n60, 1), 1, n60), n59),
+	n62 = ek_mul(n61, 32),
+	n63 = ek_div(ek_sub(ek_add(a->n_tokens, n62), 1), n62),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_div(a->n_heads, a->n_kv_heads),
+	n66 = ek_mul(n65, n1),
+	n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4),
+	n68 = ek_mul(ek_mul(n67, a->n_kv_heads), n0),
+	n69 = ek_div(device->compute_units, ek_select(ek_lt(n68, 1), 1, n68)),
+	n70 = ek_given_or(a->tune_splits, n69),
+	n71 = ek_select(ek_lt(n70, 1), 1, n70),
+	n72 = ek_div(ek_sub(ek_add(n64, n71), 1), n71),
+	n73 = ek_select(ek_ge(8, n72), ek_div(ek_sub(ek_add(n64, n72), 1), n72), n71),
+	n74 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n73, n62)),
+	n75 = ek_mul(ek_mul(ek_mul(n29, n71), 33), 16),
+	n76 = ek_given_or(a->q_head_stride, 1024),
+	n77 = ek_mul(a->n_heads, n76),
+	n78 = ek_given_or(a->q_position_stride, n77),
+	n79 = ek_mul(n1, n78),
+	n80 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n77, n79), n79, n77)),
+	n81 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n76), 1024), 0),
+	n82 = ek_select(ek_select(n24, ek_lt(0, n81), 0), ek_add(ek_mul(n25, n78), n81), 0),
+	n83 = ek_select(ek_select(n12, ek_lt(0, n82), 0), ek_add(ek_mul(n19, n80), n82), 0),
+	n84 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n1),
 	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
-	n87 = ek_within(n63, 0, 4294967295),
-	n88 = ek_within(n71, 0, 4294967295),
-	n89 = ek_eq(ek_eq(n20, 0), 0),
-	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
-	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
-	n92 = ek_lt(1, a->n_kv_heads),
-	n93 = ek_eq(ek_eq(n41, 0), 0),
-	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
-	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
-	n97 = ek_given_or(a->q_pos_base, 0),
-	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
-	n99 = ek_sub(0, n1),
-	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
-	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
-	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
-	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n104 = ek_within(n59, 0, 4294967295),
-	n105 = ek_and(n103, 2147483647),
-	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
-	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n108 = ek_and(ek_add(ek_shl(n50, 4), 16), 4294967295),
-	n109 = ek_select(ek_lt(n107, n108), n108, n107),
-	n110 = ek_xor(ek_select(ek_lt(2112, n109), n109, 2112), 2147483648),
-	n111 = ek_and(ek_mul(n104, ek_sub(n110, 2147483648)), 4294967295),
-	n112 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n111, 8192), 8192, n111)),
-	n113 = ek_given_or(a->out_hadamard, 1),
-	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
-	n115 = ek_within(n29, 0, 4294967295),
-	n116 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
-	n117 = ek_div(device->max_lanes, 128),
-	n118 = ek_select(ek_lt(n116, n117), n116, n117),
-	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
-	n120 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
-	n121 = ek_select(ek_lt(n120, 1), 1, n120),
-	n122 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
+	n87 = ek_lt(1, n0),
+	n88 = ek_within(ek_select(n87, ek_div(n80, 4), 0), 0, 4294967295),
+	n89 = ek_within(n65, 0, 4294967295),
+	n90 = ek_within(n73, 0, 4294967295),
+	n91 = ek_eq(ek_eq(n20, 0), 0),
+	n92 = ek_select(ek_lt(1, ek_select(n91, a->n_kv_heads, 0)), n8, 0),
+	n93 = ek_within(ek_select(ek_lt(1, ek_select(n91, n0, 0)), n10, 0), 0, 4294967295),
+	n94 = ek_lt(1, a->n_kv_heads),
+	n95 = ek_eq(ek_eq(n41, 0), 0),
+	n96 = ek_select(ek_lt(1, ek_select(n95, a->n_kv_heads, 0)), n35, 0),
+	n97 = ek_within(ek_select(ek_lt(1, ek_select(n95, n0, 0)), n37, 0), 0, 4294967295),
+	n98 = ek_within(ek_select(n94, n38, 0), 0, 4294967295),
+	n99 = ek_given_or(a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n85, ek_div(n22, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n87, ek_div(n23, 2), 0), 0, 4294967295),
+	n105 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n106 = ek_within(n61, 0, 4294967295),
+	n107 = ek_and(n105, 2147483647),
+	n108 = ek_eq(ek_select(ek_eq(n107, n105), n107, ek_sub(0, n107)), 0),
+	n109 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n110 = ek_and(ek_add(ek_shl(n50, 4), 16), 4294967295),
+	n111 = ek_select(ek_lt(n109, n110), n110, n109),
+	n112 = ek_xor(ek_select(ek_lt(2112, n111), n111, 2112), 2147483648),
+	n113 = ek_and(ek_mul(n106, ek_sub(n112, 2147483648)), 4294967295),
+	n114 = ek_add(ek_shl(n106, 9), ek_select(ek_lt(n113, 8192), 8192, n113)),
+	n115 = ek_given_or(a->out_hadamard, 1),
+	n116 = ek_select(ek_lt(0, n115), ek_eq(ek_rem(1024, n115), 0), 0),
+	n117 = ek_within(n29, 0, 4294967295),
+	n118 = ek_select(ek_lt(48, n90), 4, ek_select(ek_lt(16, n90), 3, 1)),
+	n119 = ek_div(device->max_lanes, 128),
+	n120 = ek_select(ek_lt(n118, n119), n118, n119),
+	n121 = ek_within(ek_select(ek_lt(n120, 1), 1, n120), 0, 4294967295),
+	n122 = ek_div(ek_sub(ek_add(n117, device->max_groups_x), 1), device->max_groups_x),
+	n123 = ek_select(ek_lt(n122, 1), 1, n122),
+	n124 = ek_add(ek_mul(ek_and(ek_shl(n121, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -2968,27 +2989,27 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_su
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
-	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
-	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
-	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
-	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
-	ek_step_extent(&p, 1, 0, n81); /* q */
-	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
+	EK_CHECK(1, ek_ge(n74, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n74);
+	EK_CHECK(1, ek_ge(2147483647, n75), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n75);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, ek_select(ek_ge(n80, 0), ek_eq(ek_rem(n80, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n80);
+	ek_step_extent(&p, 1, 0, n83); /* q */
+	EK_CHECK(1, ek_select(n116, ek_eq(ek_rem(128, n115), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n115);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n75, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
-		ek_and(ek_add(n112, 24608), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
-		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
-		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	const int64_t launch31[] = {ek_mul(n67, n73), a->n_kv_heads, n0, ek_and(ek_shl(n106, 5), 4294967295),
+		ek_and(ek_add(n114, 24608), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n84, n86, n88, n89,
+		ek_within(n66, 0, 4294967295), n90, 1, n45, ek_within(n92, 0, 4294967295), n93,
+		ek_within(ek_select(n94, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n96, 0, 4294967295), n97, n98, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n105, n106, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n107), n108), 0, 1), ek_within(ek_select(n85, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch31);
-	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n115, n121), 1), n121), n121, 1, ek_and(ek_shl(n119, 7), 4294967295),
-		ek_and(n122, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
-		n31, n32, n119, ek_within(n113, 0, 4294967295)};
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n117, n123), 1), n123), n123, 1, ek_and(ek_shl(n121, 7), 4294967295),
+		ek_and(n124, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n117, ek_within(a->n_heads, 0, 4294967295), n89, n90, n98,
+		n31, n32, n121, ek_within(n115, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
@@ -3303,69 +3324,71 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n56 = ek_div(n55, 32),
 	n57 = ek_select(ek_lt(n54, n56), n54, n56),
-	n58 = ek_select(ek_lt(n43, n57), n43, n57),
+	n58 = ek_div(device->subgroup_size, 32),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_mul(n59, 32),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
-	n62 = ek_select(ek_lt(n61, 1), 1, n61),
-	n63 = ek_div(a->n_heads, a->n_kv_heads),
-	n64 = ek_mul(n63, n1),
-	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
-	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
-	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
-	n68 = ek_given_or(a->tune_splits, n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
-	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
-	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
-	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
-	n74 = ek_given_or(a->q_head_stride, 1024),
-	n75 = ek_mul(a->n_heads, n74),
-	n76 = ek_given_or(a->q_position_stride, n75),
-	n77 = ek_mul(n1, n76),
-	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
-	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
-	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
-	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n1),
-	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
-	n85 = ek_lt(1, n0),
+	n60 = ek_div(ek_select(ek_lt(n43, n57), n43, n57), n59),
+	n61 = ek_mul(ek_select(ek_lt(n60, 1), 1, n60), n59),
+	n62 = ek_mul(n61, 32),
+	n63 = ek_div(ek_sub(ek_add(a->n_tokens, n62), 1), n62),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_div(a->n_heads, a->n_kv_heads),
+	n66 = ek_mul(n65, n1),
+	n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4),
+	n68 = ek_mul(ek_mul(n67, a->n_kv_heads), n0),
+	n69 = ek_div(device->compute_units, ek_select(ek_lt(n68, 1), 1, n68)),
+	n70 = ek_given_or(a->tune_splits, n69),
+	n71 = ek_select(ek_lt(n70, 1), 1, n70),
+	n72 = ek_div(ek_sub(ek_add(n64, n71), 1), n71),
+	n73 = ek_select(ek_ge(8, n72), ek_div(ek_sub(ek_add(n64, n72), 1), n72), n71),
+	n74 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n73, n62)),
+	n75 = ek_mul(ek_mul(ek_mul(n29, n71), 33), 16),
+	n76 = ek_given_or(a->q_head_stride, 1024),
+	n77 = ek_mul(a->n_heads, n76),
+	n78 = ek_given_or(a->q_position_stride, n77),
+	n79 = ek_mul(n1, n78),
+	n80 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n77, n79), n79, n77)),
+	n81 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n76), 1024), 0),
+	n82 = ek_select(ek_select(n24, ek_lt(0, n81), 0), ek_add(ek_mul(n25, n78), n81), 0),
+	n83 = ek_select(ek_select(n12, ek_lt(0, n82), 0), ek_add(ek_mul(n19, n80), n82), 0),
+	n84 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n1),
 	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
-	n87 = ek_within(n63, 0, 4294967295),
-	n88 = ek_within(n71, 0, 4294967295),
-	n89 = ek_eq(ek_eq(n20, 0), 0),
-	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
-	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
-	n92 = ek_lt(1, a->n_kv_heads),
-	n93 = ek_eq(ek_eq(n41, 0), 0),
-	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
-	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
-	n97 = ek_given_or(a->q_pos_base, 0),
-	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
-	n99 = ek_sub(0, n1),
-	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
-	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
-	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
-	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n104 = ek_within(n59, 0, 4294967295),
-	n105 = ek_and(n103, 2147483647),
-	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
-	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
-	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
-	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
-	n111 = ek_given_or(a->out_hadamard, 1),
-	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
-	n113 = ek_within(n29, 0, 4294967295),
-	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
-	n115 = ek_div(device->max_lanes, 128),
-	n116 = ek_select(ek_lt(n114, n115), n114, n115),
-	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
-	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
-	n119 = ek_select(ek_lt(n118, 1), 1, n118),
-	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
+	n87 = ek_lt(1, n0),
+	n88 = ek_within(ek_select(n87, ek_div(n80, 4), 0), 0, 4294967295),
+	n89 = ek_within(n65, 0, 4294967295),
+	n90 = ek_within(n73, 0, 4294967295),
+	n91 = ek_eq(ek_eq(n20, 0), 0),
+	n92 = ek_select(ek_lt(1, ek_select(n91, a->n_kv_heads, 0)), n8, 0),
+	n93 = ek_within(ek_select(ek_lt(1, ek_select(n91, n0, 0)), n10, 0), 0, 4294967295),
+	n94 = ek_lt(1, a->n_kv_heads),
+	n95 = ek_eq(ek_eq(n41, 0), 0),
+	n96 = ek_select(ek_lt(1, ek_select(n95, a->n_kv_heads, 0)), n35, 0),
+	n97 = ek_within(ek_select(ek_lt(1, ek_select(n95, n0, 0)), n37, 0), 0, 4294967295),
+	n98 = ek_within(ek_select(n94, n38, 0), 0, 4294967295),
+	n99 = ek_given_or(a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n85, ek_div(n22, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n87, ek_div(n23, 2), 0), 0, 4294967295),
+	n105 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n106 = ek_within(n61, 0, 4294967295),
+	n107 = ek_and(n105, 2147483647),
+	n108 = ek_eq(ek_select(ek_eq(n107, n105), n107, ek_sub(0, n107)), 0),
+	n109 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n110 = ek_xor(ek_select(ek_lt(2112, n109), n109, 2112), 2147483648),
+	n111 = ek_and(ek_mul(n106, ek_sub(n110, 2147483648)), 4294967295),
+	n112 = ek_add(ek_shl(n106, 9), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_given_or(a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n29, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n90), 4, ek_select(ek_lt(16, n90), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n121 = ek_select(ek_lt(n120, 1), 1, n120),
+	n122 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -3391,27 +3414,27 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
-	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
-	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
-	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
-	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
-	ek_step_extent(&p, 1, 0, n81); /* q */
-	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
+	EK_CHECK(1, ek_ge(n74, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n74);
+	EK_CHECK(1, ek_ge(2147483647, n75), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n75);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, ek_select(ek_ge(n80, 0), ek_eq(ek_rem(n80, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n80);
+	ek_step_extent(&p, 1, 0, n83); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n75, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
-		ek_and(ek_add(n110, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
-		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
-		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	const int64_t launch31[] = {ek_mul(n67, n73), a->n_kv_heads, n0, ek_and(ek_shl(n106, 5), 4294967295),
+		ek_and(ek_add(n112, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n84, n86, n88, n89,
+		ek_within(n66, 0, 4294967295), n90, 1, n45, ek_within(n92, 0, 4294967295), n93,
+		ek_within(ek_select(n94, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n96, 0, 4294967295), n97, n98, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n105, n106, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n107), n108), 0, 1), ek_within(ek_select(n85, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch31);
-	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
-		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n115, n121), 1), n121), n121, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n122, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n89, n90, n98,
+		n31, n32, n119, ek_within(n113, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
@@ -3726,69 +3749,71 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 	n55 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n56 = ek_div(n55, 32),
 	n57 = ek_select(ek_lt(n54, n56), n54, n56),
-	n58 = ek_select(ek_lt(n43, n57), n43, n57),
+	n58 = ek_div(device->subgroup_size, 32),
 	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_mul(n59, 32),
-	n61 = ek_div(ek_sub(ek_add(a->n_tokens, n60), 1), n60),
-	n62 = ek_select(ek_lt(n61, 1), 1, n61),
-	n63 = ek_div(a->n_heads, a->n_kv_heads),
-	n64 = ek_mul(n63, n1),
-	n65 = ek_div(ek_sub(ek_add(n64, 4), 1), 4),
-	n66 = ek_mul(ek_mul(n65, a->n_kv_heads), n0),
-	n67 = ek_div(device->compute_units, ek_select(ek_lt(n66, 1), 1, n66)),
-	n68 = ek_given_or(a->tune_splits, n67),
-	n69 = ek_select(ek_lt(n68, 1), 1, n68),
-	n70 = ek_div(ek_sub(ek_add(n62, n69), 1), n69),
-	n71 = ek_select(ek_ge(8, n70), ek_div(ek_sub(ek_add(n62, n70), 1), n70), n69),
-	n72 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n71, n60)),
-	n73 = ek_mul(ek_mul(ek_mul(n29, n69), 33), 16),
-	n74 = ek_given_or(a->q_head_stride, 1024),
-	n75 = ek_mul(a->n_heads, n74),
-	n76 = ek_given_or(a->q_position_stride, n75),
-	n77 = ek_mul(n1, n76),
-	n78 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n75, n77), n77, n75)),
-	n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n74), 1024), 0),
-	n80 = ek_select(ek_select(n24, ek_lt(0, n79), 0), ek_add(ek_mul(n25, n76), n79), 0),
-	n81 = ek_select(ek_select(n12, ek_lt(0, n80), 0), ek_add(ek_mul(n19, n78), n80), 0),
-	n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n74, 4), 0), 0, 4294967295),
-	n83 = ek_lt(1, n1),
-	n84 = ek_within(ek_select(n83, ek_div(n76, 4), 0), 0, 4294967295),
-	n85 = ek_lt(1, n0),
+	n60 = ek_div(ek_select(ek_lt(n43, n57), n43, n57), n59),
+	n61 = ek_mul(ek_select(ek_lt(n60, 1), 1, n60), n59),
+	n62 = ek_mul(n61, 32),
+	n63 = ek_div(ek_sub(ek_add(a->n_tokens, n62), 1), n62),
+	n64 = ek_select(ek_lt(n63, 1), 1, n63),
+	n65 = ek_div(a->n_heads, a->n_kv_heads),
+	n66 = ek_mul(n65, n1),
+	n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4),
+	n68 = ek_mul(ek_mul(n67, a->n_kv_heads), n0),
+	n69 = ek_div(device->compute_units, ek_select(ek_lt(n68, 1), 1, n68)),
+	n70 = ek_given_or(a->tune_splits, n69),
+	n71 = ek_select(ek_lt(n70, 1), 1, n70),
+	n72 = ek_div(ek_sub(ek_add(n64, n71), 1), n71),
+	n73 = ek_select(ek_ge(8, n72), ek_div(ek_sub(ek_add(n64, n72), 1), n72), n71),
+	n74 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n73, n62)),
+	n75 = ek_mul(ek_mul(ek_mul(n29, n71), 33), 16),
+	n76 = ek_given_or(a->q_head_stride, 1024),
+	n77 = ek_mul(a->n_heads, n76),
+	n78 = ek_given_or(a->q_position_stride, n77),
+	n79 = ek_mul(n1, n78),
+	n80 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n77, n79), n79, n77)),
+	n81 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n76), 1024), 0),
+	n82 = ek_select(ek_select(n24, ek_lt(0, n81), 0), ek_add(ek_mul(n25, n78), n81), 0),
+	n83 = ek_select(ek_select(n12, ek_lt(0, n82), 0), ek_add(ek_mul(n19, n80), n82), 0),
+	n84 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n76, 4), 0), 0, 4294967295),
+	n85 = ek_lt(1, n1),
 	n86 = ek_within(ek_select(n85, ek_div(n78, 4), 0), 0, 4294967295),
-	n87 = ek_within(n63, 0, 4294967295),
-	n88 = ek_within(n71, 0, 4294967295),
-	n89 = ek_eq(ek_eq(n20, 0), 0),
-	n90 = ek_select(ek_lt(1, ek_select(n89, a->n_kv_heads, 0)), n8, 0),
-	n91 = ek_within(ek_select(ek_lt(1, ek_select(n89, n0, 0)), n10, 0), 0, 4294967295),
-	n92 = ek_lt(1, a->n_kv_heads),
-	n93 = ek_eq(ek_eq(n41, 0), 0),
-	n94 = ek_select(ek_lt(1, ek_select(n93, a->n_kv_heads, 0)), n35, 0),
-	n95 = ek_within(ek_select(ek_lt(1, ek_select(n93, n0, 0)), n37, 0), 0, 4294967295),
-	n96 = ek_within(ek_select(n92, n38, 0), 0, 4294967295),
-	n97 = ek_given_or(a->q_pos_base, 0),
-	n98 = ek_select(ek_lt(n97, a->n_tokens), n97, a->n_tokens),
-	n99 = ek_sub(0, n1),
-	n100 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n98, n99), n99, n98), 1), a->n_tokens),
-	n101 = ek_within(ek_select(n83, ek_div(n22, 2), 0), 0, 4294967295),
-	n102 = ek_within(ek_select(n85, ek_div(n23, 2), 0), 0, 4294967295),
-	n103 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n104 = ek_within(n59, 0, 4294967295),
-	n105 = ek_and(n103, 2147483647),
-	n106 = ek_eq(ek_select(ek_eq(n105, n103), n105, ek_sub(0, n105)), 0),
-	n107 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n108 = ek_xor(ek_select(ek_lt(2112, n107), n107, 2112), 2147483648),
-	n109 = ek_and(ek_mul(n104, ek_sub(n108, 2147483648)), 4294967295),
-	n110 = ek_add(ek_shl(n104, 9), ek_select(ek_lt(n109, 8192), 8192, n109)),
-	n111 = ek_given_or(a->out_hadamard, 1),
-	n112 = ek_select(ek_lt(0, n111), ek_eq(ek_rem(1024, n111), 0), 0),
-	n113 = ek_within(n29, 0, 4294967295),
-	n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1)),
-	n115 = ek_div(device->max_lanes, 128),
-	n116 = ek_select(ek_lt(n114, n115), n114, n115),
-	n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295),
-	n118 = ek_div(ek_sub(ek_add(n113, device->max_groups_x), 1), device->max_groups_x),
-	n119 = ek_select(ek_lt(n118, 1), 1, n118),
-	n120 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
+	n87 = ek_lt(1, n0),
+	n88 = ek_within(ek_select(n87, ek_div(n80, 4), 0), 0, 4294967295),
+	n89 = ek_within(n65, 0, 4294967295),
+	n90 = ek_within(n73, 0, 4294967295),
+	n91 = ek_eq(ek_eq(n20, 0), 0),
+	n92 = ek_select(ek_lt(1, ek_select(n91, a->n_kv_heads, 0)), n8, 0),
+	n93 = ek_within(ek_select(ek_lt(1, ek_select(n91, n0, 0)), n10, 0), 0, 4294967295),
+	n94 = ek_lt(1, a->n_kv_heads),
+	n95 = ek_eq(ek_eq(n41, 0), 0),
+	n96 = ek_select(ek_lt(1, ek_select(n95, a->n_kv_heads, 0)), n35, 0),
+	n97 = ek_within(ek_select(ek_lt(1, ek_select(n95, n0, 0)), n37, 0), 0, 4294967295),
+	n98 = ek_within(ek_select(n94, n38, 0), 0, 4294967295),
+	n99 = ek_given_or(a->q_pos_base, 0),
+	n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens),
+	n101 = ek_sub(0, n1),
+	n102 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens),
+	n103 = ek_within(ek_select(n85, ek_div(n22, 2), 0), 0, 4294967295),
+	n104 = ek_within(ek_select(n87, ek_div(n23, 2), 0), 0, 4294967295),
+	n105 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n106 = ek_within(n61, 0, 4294967295),
+	n107 = ek_and(n105, 2147483647),
+	n108 = ek_eq(ek_select(ek_eq(n107, n105), n107, ek_sub(0, n107)), 0),
+	n109 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n110 = ek_xor(ek_select(ek_lt(2112, n109), n109, 2112), 2147483648),
+	n111 = ek_and(ek_mul(n106, ek_sub(n110, 2147483648)), 4294967295),
+	n112 = ek_add(ek_shl(n106, 9), ek_select(ek_lt(n111, 8192), 8192, n111)),
+	n113 = ek_given_or(a->out_hadamard, 1),
+	n114 = ek_select(ek_lt(0, n113), ek_eq(ek_rem(1024, n113), 0), 0),
+	n115 = ek_within(n29, 0, 4294967295),
+	n116 = ek_select(ek_lt(48, n90), 4, ek_select(ek_lt(16, n90), 3, 1)),
+	n117 = ek_div(device->max_lanes, 128),
+	n118 = ek_select(ek_lt(n116, n117), n116, n117),
+	n119 = ek_within(ek_select(ek_lt(n118, 1), 1, n118), 0, 4294967295),
+	n120 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n121 = ek_select(ek_lt(n120, 1), 1, n120),
+	n122 = ek_add(ek_mul(ek_and(ek_shl(n119, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -3814,27 +3839,27 @@ static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qsto
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n72, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n72);
-	EK_CHECK(1, ek_ge(2147483647, n73), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n73);
-	EK_CHECK(1, ek_select(ek_ge(n74, 0), ek_eq(ek_rem(n74, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n74);
-	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n76);
-	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n78);
-	ek_step_extent(&p, 1, 0, n81); /* q */
-	EK_CHECK(1, ek_select(n112, ek_eq(ek_rem(128, n111), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n111);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n73, 15), -16));
+	EK_CHECK(1, ek_ge(n74, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n74);
+	EK_CHECK(1, ek_ge(2147483647, n75), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n75);
+	EK_CHECK(1, ek_select(ek_ge(n76, 0), ek_eq(ek_rem(n76, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n76);
+	EK_CHECK(1, ek_select(ek_ge(n78, 0), ek_eq(ek_rem(n78, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n78);
+	EK_CHECK(1, ek_select(ek_ge(n80, 0), ek_eq(ek_rem(n80, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n80);
+	ek_step_extent(&p, 1, 0, n83); /* q */
+	EK_CHECK(1, ek_select(n114, ek_eq(ek_rem(128, n113), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n113);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n75, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch31[] = {ek_mul(n65, n71), a->n_kv_heads, n0, ek_and(ek_shl(n104, 5), 4294967295),
-		ek_and(ek_add(n110, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n82, n84, n86, n87,
-		ek_within(n64, 0, 4294967295), n88, 1, n45, ek_within(n90, 0, 4294967295), n91,
-		ek_within(ek_select(n92, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n94, 0, 4294967295), n95, n96, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n100, -2147483648, 2147483647), n101, n102, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n103, n104, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n105), n106), 0, 1), ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	const int64_t launch31[] = {ek_mul(n67, n73), a->n_kv_heads, n0, ek_and(ek_shl(n106, 5), 4294967295),
+		ek_and(ek_add(n112, 22528), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n84, n86, n88, n89,
+		ek_within(n66, 0, 4294967295), n90, 1, n45, ek_within(n92, 0, 4294967295), n93,
+		ek_within(ek_select(n94, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n96, 0, 4294967295), n97, n98, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n105, n106, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n107), n108), 0, 1), ek_within(ek_select(n85, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch31);
-	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n113, n119), 1), n119), n119, 1, ek_and(ek_shl(n117, 7), 4294967295),
-		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n96,
-		n31, n32, n117, ek_within(n111, 0, 4294967295)};
+	const int64_t launch33[] = {ek_div(ek_sub(ek_add(n115, n121), 1), n121), n121, 1, ek_and(ek_shl(n119, 7), 4294967295),
+		ek_and(n122, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n115, ek_within(a->n_heads, 0, 4294967295), n89, n90, n98,
+		n31, n32, n119, ek_within(n113, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch33);
 	return ek_plan_end(&p);
 }
@@ -4189,69 +4214,71 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_ste
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
 	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n55 = ek_div(device->subgroup_size, 32),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_given_or(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
-	n71 = ek_given_or(a->q_head_stride, 512),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_given_or(a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
-	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
-	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
+	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
+	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
+	n59 = ek_mul(n58, 32),
+	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(a->n_heads, a->n_kv_heads),
+	n63 = ek_mul(n62, n1),
+	n64 = ek_div(ek_sub(ek_add(n63, 4), 1), 4),
+	n65 = ek_mul(ek_mul(n64, a->n_kv_heads), n0),
+	n66 = ek_div(device->compute_units, ek_select(ek_lt(n65, 1), 1, n65)),
+	n67 = ek_given_or(a->tune_splits, n66),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_div(ek_sub(ek_add(n61, n68), 1), n68),
+	n70 = ek_select(ek_ge(8, n69), ek_div(ek_sub(ek_add(n61, n69), 1), n69), n68),
+	n71 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n70, n59)),
+	n72 = ek_mul(ek_mul(ek_mul(n29, n68), 33), 16),
+	n73 = ek_given_or(a->q_head_stride, 512),
+	n74 = ek_mul(a->n_heads, n73),
+	n75 = ek_given_or(a->q_position_stride, n74),
+	n76 = ek_mul(n1, n75),
+	n77 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n74, n76), n76, n74)),
+	n78 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n73), 512), 0),
+	n79 = ek_select(ek_select(n24, ek_lt(0, n78), 0), ek_add(ek_mul(n25, n75), n78), 0),
+	n80 = ek_select(ek_select(n12, ek_lt(0, n79), 0), ek_add(ek_mul(n19, n77), n79), 0),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n1),
 	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n20, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n41, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
-	n94 = ek_given_or(a->q_pos_base, 0),
-	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
-	n96 = ek_sub(0, n1),
-	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
-	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
-	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
-	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n101 = ek_within(n56, 0, 4294967295),
-	n102 = ek_and(n100, 2147483647),
-	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
-	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
-	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
-	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
-	n108 = ek_given_or(a->out_hadamard, 1),
-	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
-	n110 = ek_within(n29, 0, 4294967295),
-	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n112 = ek_div(device->max_lanes, 128),
-	n113 = ek_select(ek_lt(n111, n112), n111, n112),
-	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
-	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
+	n84 = ek_lt(1, n0),
+	n85 = ek_within(ek_select(n84, ek_div(n77, 4), 0), 0, 4294967295),
+	n86 = ek_within(n62, 0, 4294967295),
+	n87 = ek_within(n70, 0, 4294967295),
+	n88 = ek_eq(ek_eq(n20, 0), 0),
+	n89 = ek_select(ek_lt(1, ek_select(n88, a->n_kv_heads, 0)), n8, 0),
+	n90 = ek_within(ek_select(ek_lt(1, ek_select(n88, n0, 0)), n10, 0), 0, 4294967295),
+	n91 = ek_lt(1, a->n_kv_heads),
+	n92 = ek_eq(ek_eq(n41, 0), 0),
+	n93 = ek_select(ek_lt(1, ek_select(n92, a->n_kv_heads, 0)), n35, 0),
+	n94 = ek_within(ek_select(ek_lt(1, ek_select(n92, n0, 0)), n37, 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n91, n38, 0), 0, 4294967295),
+	n96 = ek_given_or(a->q_pos_base, 0),
+	n97 = ek_select(ek_lt(n96, a->n_tokens), n96, a->n_tokens),
+	n98 = ek_sub(0, n1),
+	n99 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n97, n98), n98, n97), 1), a->n_tokens),
+	n100 = ek_within(ek_select(n82, ek_div(n22, 2), 0), 0, 4294967295),
+	n101 = ek_within(ek_select(n84, ek_div(n23, 2), 0), 0, 4294967295),
+	n102 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n58, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 4096), 4096, n108)),
+	n110 = ek_given_or(a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n29, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -4276,27 +4303,27 @@ static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_ste
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_ge(n71, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n71);
+	EK_CHECK(1, ek_ge(2147483647, n72), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n72);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
+	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
+	ek_step_extent(&p, 1, 0, n80); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
-		ek_and(ek_add(n107, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(ek_add(n109, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
+		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n99, -2147483648, 2147483647), n100, n101, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
-		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n119, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -4607,69 +4634,71 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_ste
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
 	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n55 = ek_div(device->subgroup_size, 32),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_given_or(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 33), 16),
-	n71 = ek_given_or(a->q_head_stride, 512),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_given_or(a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 512), 0),
-	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
-	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
+	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
+	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
+	n59 = ek_mul(n58, 32),
+	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(a->n_heads, a->n_kv_heads),
+	n63 = ek_mul(n62, n1),
+	n64 = ek_div(ek_sub(ek_add(n63, 4), 1), 4),
+	n65 = ek_mul(ek_mul(n64, a->n_kv_heads), n0),
+	n66 = ek_div(device->compute_units, ek_select(ek_lt(n65, 1), 1, n65)),
+	n67 = ek_given_or(a->tune_splits, n66),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_div(ek_sub(ek_add(n61, n68), 1), n68),
+	n70 = ek_select(ek_ge(8, n69), ek_div(ek_sub(ek_add(n61, n69), 1), n69), n68),
+	n71 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n70, n59)),
+	n72 = ek_mul(ek_mul(ek_mul(n29, n68), 33), 16),
+	n73 = ek_given_or(a->q_head_stride, 512),
+	n74 = ek_mul(a->n_heads, n73),
+	n75 = ek_given_or(a->q_position_stride, n74),
+	n76 = ek_mul(n1, n75),
+	n77 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n74, n76), n76, n74)),
+	n78 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n73), 512), 0),
+	n79 = ek_select(ek_select(n24, ek_lt(0, n78), 0), ek_add(ek_mul(n25, n75), n78), 0),
+	n80 = ek_select(ek_select(n12, ek_lt(0, n79), 0), ek_add(ek_mul(n19, n77), n79), 0),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n1),
 	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n20, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n41, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
-	n94 = ek_given_or(a->q_pos_base, 0),
-	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
-	n96 = ek_sub(0, n1),
-	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
-	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
-	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
-	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n101 = ek_within(n56, 0, 4294967295),
-	n102 = ek_and(n100, 2147483647),
-	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
-	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n105 = ek_xor(ek_select(ek_lt(2112, n104), n104, 2112), 2147483648),
-	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
-	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 4096), 4096, n106)),
-	n108 = ek_given_or(a->out_hadamard, 1),
-	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
-	n110 = ek_within(n29, 0, 4294967295),
-	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n112 = ek_div(device->max_lanes, 128),
-	n113 = ek_select(ek_lt(n111, n112), n111, n112),
-	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
-	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
+	n84 = ek_lt(1, n0),
+	n85 = ek_within(ek_select(n84, ek_div(n77, 4), 0), 0, 4294967295),
+	n86 = ek_within(n62, 0, 4294967295),
+	n87 = ek_within(n70, 0, 4294967295),
+	n88 = ek_eq(ek_eq(n20, 0), 0),
+	n89 = ek_select(ek_lt(1, ek_select(n88, a->n_kv_heads, 0)), n8, 0),
+	n90 = ek_within(ek_select(ek_lt(1, ek_select(n88, n0, 0)), n10, 0), 0, 4294967295),
+	n91 = ek_lt(1, a->n_kv_heads),
+	n92 = ek_eq(ek_eq(n41, 0), 0),
+	n93 = ek_select(ek_lt(1, ek_select(n92, a->n_kv_heads, 0)), n35, 0),
+	n94 = ek_within(ek_select(ek_lt(1, ek_select(n92, n0, 0)), n37, 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n91, n38, 0), 0, 4294967295),
+	n96 = ek_given_or(a->q_pos_base, 0),
+	n97 = ek_select(ek_lt(n96, a->n_tokens), n96, a->n_tokens),
+	n98 = ek_sub(0, n1),
+	n99 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n97, n98), n98, n97), 1), a->n_tokens),
+	n100 = ek_within(ek_select(n82, ek_div(n22, 2), 0), 0, 4294967295),
+	n101 = ek_within(ek_select(n84, ek_div(n23, 2), 0), 0, 4294967295),
+	n102 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n58, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(2112, n106), n106, 2112), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 4096), 4096, n108)),
+	n110 = ek_given_or(a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n29, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -4694,27 +4723,27 @@ static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_ste
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_ge(n71, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n71);
+	EK_CHECK(1, ek_ge(2147483647, n72), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n72);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
+	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
+	ek_step_extent(&p, 1, 0, n80); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
-		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(n109, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
+		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n99, -2147483648, 2147483647), n100, n101, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
-		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n119, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -5025,70 +5054,72 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
 	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n55 = ek_div(device->subgroup_size, 32),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 16),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_given_or(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 65), 16),
-	n71 = ek_given_or(a->q_head_stride, 1024),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_given_or(a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0),
-	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
-	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
+	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
+	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
+	n59 = ek_mul(n58, 16),
+	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(a->n_heads, a->n_kv_heads),
+	n63 = ek_mul(n62, n1),
+	n64 = ek_div(ek_sub(ek_add(n63, 4), 1), 4),
+	n65 = ek_mul(ek_mul(n64, a->n_kv_heads), n0),
+	n66 = ek_div(device->compute_units, ek_select(ek_lt(n65, 1), 1, n65)),
+	n67 = ek_given_or(a->tune_splits, n66),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_div(ek_sub(ek_add(n61, n68), 1), n68),
+	n70 = ek_select(ek_ge(8, n69), ek_div(ek_sub(ek_add(n61, n69), 1), n69), n68),
+	n71 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n70, n59)),
+	n72 = ek_mul(ek_mul(ek_mul(n29, n68), 65), 16),
+	n73 = ek_given_or(a->q_head_stride, 1024),
+	n74 = ek_mul(a->n_heads, n73),
+	n75 = ek_given_or(a->q_position_stride, n74),
+	n76 = ek_mul(n1, n75),
+	n77 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n74, n76), n76, n74)),
+	n78 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n73), 1024), 0),
+	n79 = ek_select(ek_select(n24, ek_lt(0, n78), 0), ek_add(ek_mul(n25, n75), n78), 0),
+	n80 = ek_select(ek_select(n12, ek_lt(0, n79), 0), ek_add(ek_mul(n19, n77), n79), 0),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n1),
 	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n20, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n41, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
-	n94 = ek_given_or(a->q_pos_base, 0),
-	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
-	n96 = ek_sub(0, n1),
-	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
-	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
-	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
-	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n101 = ek_within(n56, 0, 4294967295),
-	n102 = ek_and(n100, 2147483647),
-	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
-	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n105 = ek_xor(ek_select(ek_lt(4160, n104), n104, 4160), 2147483648),
-	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
-	n107 = ek_add(ek_shl(n101, 8), ek_select(ek_lt(n106, 8192), 8192, n106)),
-	n108 = ek_given_or(a->out_hadamard, 1),
-	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
-	n110 = ek_within(n29, 0, 4294967295),
-	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n112 = ek_div(device->max_lanes, 128),
-	n113 = ek_select(ek_lt(n111, n112), n111, n112),
-	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
-	n115 = ek_mul(n110, 2),
-	n116 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
-	n117 = ek_select(ek_lt(n116, 1), 1, n116),
-	n118 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
+	n84 = ek_lt(1, n0),
+	n85 = ek_within(ek_select(n84, ek_div(n77, 4), 0), 0, 4294967295),
+	n86 = ek_within(n62, 0, 4294967295),
+	n87 = ek_within(n70, 0, 4294967295),
+	n88 = ek_eq(ek_eq(n20, 0), 0),
+	n89 = ek_select(ek_lt(1, ek_select(n88, a->n_kv_heads, 0)), n8, 0),
+	n90 = ek_within(ek_select(ek_lt(1, ek_select(n88, n0, 0)), n10, 0), 0, 4294967295),
+	n91 = ek_lt(1, a->n_kv_heads),
+	n92 = ek_eq(ek_eq(n41, 0), 0),
+	n93 = ek_select(ek_lt(1, ek_select(n92, a->n_kv_heads, 0)), n35, 0),
+	n94 = ek_within(ek_select(ek_lt(1, ek_select(n92, n0, 0)), n37, 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n91, n38, 0), 0, 4294967295),
+	n96 = ek_given_or(a->q_pos_base, 0),
+	n97 = ek_select(ek_lt(n96, a->n_tokens), n96, a->n_tokens),
+	n98 = ek_sub(0, n1),
+	n99 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n97, n98), n98, n97), 1), a->n_tokens),
+	n100 = ek_within(ek_select(n82, ek_div(n22, 2), 0), 0, 4294967295),
+	n101 = ek_within(ek_select(n84, ek_div(n23, 2), 0), 0, 4294967295),
+	n102 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n58, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(4160, n106), n106, 4160), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 8), ek_select(ek_lt(n108, 8192), 8192, n108)),
+	n110 = ek_given_or(a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n29, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_mul(n112, 2),
+	n118 = ek_div(ek_sub(ek_add(n117, device->max_groups_x), 1), device->max_groups_x),
+	n119 = ek_select(ek_lt(n118, 1), 1, n118),
+	n120 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -5113,27 +5144,27 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_ge(n71, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n71);
+	EK_CHECK(1, ek_ge(2147483647, n72), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n72);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
+	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
+	ek_step_extent(&p, 1, 0, n80); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
-		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(n109, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
+		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n99, -2147483648, 2147483647), n100, n101, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n115, n117), 1), n117), n117, 1, ek_and(ek_shl(n114, 7), 4294967295),
-		ek_and(n118, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n117, n119), 1), n119), n119, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -5445,69 +5476,71 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
 	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n55 = ek_div(device->subgroup_size, 32),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 8),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_given_or(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 129), 16),
-	n71 = ek_given_or(a->q_head_stride, 2048),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_given_or(a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0),
-	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
-	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
+	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
+	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
+	n59 = ek_mul(n58, 8),
+	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(a->n_heads, a->n_kv_heads),
+	n63 = ek_mul(n62, n1),
+	n64 = ek_div(ek_sub(ek_add(n63, 4), 1), 4),
+	n65 = ek_mul(ek_mul(n64, a->n_kv_heads), n0),
+	n66 = ek_div(device->compute_units, ek_select(ek_lt(n65, 1), 1, n65)),
+	n67 = ek_given_or(a->tune_splits, n66),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_div(ek_sub(ek_add(n61, n68), 1), n68),
+	n70 = ek_select(ek_ge(8, n69), ek_div(ek_sub(ek_add(n61, n69), 1), n69), n68),
+	n71 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n70, n59)),
+	n72 = ek_mul(ek_mul(ek_mul(n29, n68), 129), 16),
+	n73 = ek_given_or(a->q_head_stride, 2048),
+	n74 = ek_mul(a->n_heads, n73),
+	n75 = ek_given_or(a->q_position_stride, n74),
+	n76 = ek_mul(n1, n75),
+	n77 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n74, n76), n76, n74)),
+	n78 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n73), 2048), 0),
+	n79 = ek_select(ek_select(n24, ek_lt(0, n78), 0), ek_add(ek_mul(n25, n75), n78), 0),
+	n80 = ek_select(ek_select(n12, ek_lt(0, n79), 0), ek_add(ek_mul(n19, n77), n79), 0),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n1),
 	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n20, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n41, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
-	n94 = ek_given_or(a->q_pos_base, 0),
-	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
-	n96 = ek_sub(0, n1),
-	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
-	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
-	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
-	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n101 = ek_within(n56, 0, 4294967295),
-	n102 = ek_and(n100, 2147483647),
-	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
-	n104 = ek_xor(ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295), 2147483648),
-	n105 = ek_and(ek_mul(n101, ek_sub(n104, 2147483648)), 4294967295),
-	n106 = ek_add(ek_shl(n101, 7), ek_select(ek_lt(n105, 2064), 2064, n105)),
-	n107 = ek_given_or(a->out_hadamard, 1),
-	n108 = ek_select(ek_lt(0, n107), ek_eq(ek_rem(1024, n107), 0), 0),
-	n109 = ek_within(n29, 0, 4294967295),
-	n110 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n111 = ek_div(device->max_lanes, 128),
-	n112 = ek_select(ek_lt(n110, n111), n110, n111),
-	n113 = ek_within(ek_select(ek_lt(n112, 1), 1, n112), 0, 4294967295),
-	n114 = ek_mul(n109, 4),
-	n115 = ek_div(ek_sub(ek_add(n114, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n113, 2), 134217724), 528), 512);
+	n84 = ek_lt(1, n0),
+	n85 = ek_within(ek_select(n84, ek_div(n77, 4), 0), 0, 4294967295),
+	n86 = ek_within(n62, 0, 4294967295),
+	n87 = ek_within(n70, 0, 4294967295),
+	n88 = ek_eq(ek_eq(n20, 0), 0),
+	n89 = ek_select(ek_lt(1, ek_select(n88, a->n_kv_heads, 0)), n8, 0),
+	n90 = ek_within(ek_select(ek_lt(1, ek_select(n88, n0, 0)), n10, 0), 0, 4294967295),
+	n91 = ek_lt(1, a->n_kv_heads),
+	n92 = ek_eq(ek_eq(n41, 0), 0),
+	n93 = ek_select(ek_lt(1, ek_select(n92, a->n_kv_heads, 0)), n35, 0),
+	n94 = ek_within(ek_select(ek_lt(1, ek_select(n92, n0, 0)), n37, 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n91, n38, 0), 0, 4294967295),
+	n96 = ek_given_or(a->q_pos_base, 0),
+	n97 = ek_select(ek_lt(n96, a->n_tokens), n96, a->n_tokens),
+	n98 = ek_sub(0, n1),
+	n99 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n97, n98), n98, n97), 1), a->n_tokens),
+	n100 = ek_within(ek_select(n82, ek_div(n22, 2), 0), 0, 4294967295),
+	n101 = ek_within(ek_select(n84, ek_div(n23, 2), 0), 0, 4294967295),
+	n102 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n58, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_xor(ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295), 2147483648),
+	n107 = ek_and(ek_mul(n103, ek_sub(n106, 2147483648)), 4294967295),
+	n108 = ek_add(ek_shl(n103, 7), ek_select(ek_lt(n107, 2064), 2064, n107)),
+	n109 = ek_given_or(a->out_hadamard, 1),
+	n110 = ek_select(ek_lt(0, n109), ek_eq(ek_rem(1024, n109), 0), 0),
+	n111 = ek_within(n29, 0, 4294967295),
+	n112 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n113 = ek_div(device->max_lanes, 128),
+	n114 = ek_select(ek_lt(n112, n113), n112, n113),
+	n115 = ek_within(ek_select(ek_lt(n114, 1), 1, n114), 0, 4294967295),
+	n116 = ek_mul(n111, 4),
+	n117 = ek_div(ek_sub(ek_add(n116, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n115, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -5532,27 +5565,27 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n108, ek_eq(ek_rem(128, n107), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n107);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_ge(n71, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n71);
+	EK_CHECK(1, ek_ge(2147483647, n72), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n72);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
+	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
+	ek_step_extent(&p, 1, 0, n80); /* q */
+	EK_CHECK(1, ek_select(n110, ek_eq(ek_rem(128, n109), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n109);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
-		ek_and(n106, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(n108, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
+		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n99, -2147483648, 2147483647), n100, n101, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n114, n116), 1), n116), n116, 1, ek_and(ek_shl(n113, 7), 4294967295),
-		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n109, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n31, n32, n113, ek_within(n107, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n116, n118), 1), n118), n118, 1, ek_and(ek_shl(n115, 7), 4294967295),
+		ek_and(n119, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n111, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n115, ek_within(n109, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -5857,69 +5890,71 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_steps_(
 	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n46 = ek_div(n45, 32),
 	n47 = ek_select(ek_lt(n44, n46), n44, n46),
-	n48 = ek_select(ek_lt(n43, n47), n43, n47),
+	n48 = ek_div(device->subgroup_size, 32),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_mul(n49, 8),
-	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
-	n52 = ek_select(ek_lt(n51, 1), 1, n51),
-	n53 = ek_div(a->n_heads, a->n_kv_heads),
-	n54 = ek_mul(n53, n1),
-	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
-	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
-	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
-	n58 = ek_given_or(a->tune_splits, n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
-	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
-	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
-	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 65), 16),
-	n64 = ek_given_or(a->q_head_stride, 1024),
-	n65 = ek_mul(a->n_heads, n64),
-	n66 = ek_given_or(a->q_position_stride, n65),
-	n67 = ek_mul(n1, n66),
-	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
-	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 1024), 0),
-	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
-	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
-	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
-	n73 = ek_lt(1, n1),
-	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n0),
+	n50 = ek_div(ek_select(ek_lt(n43, n47), n43, n47), n49),
+	n51 = ek_mul(ek_select(ek_lt(n50, 1), 1, n50), n49),
+	n52 = ek_mul(n51, 8),
+	n53 = ek_div(ek_sub(ek_add(a->n_tokens, n52), 1), n52),
+	n54 = ek_select(ek_lt(n53, 1), 1, n53),
+	n55 = ek_div(a->n_heads, a->n_kv_heads),
+	n56 = ek_mul(n55, n1),
+	n57 = ek_div(ek_sub(ek_add(n56, 4), 1), 4),
+	n58 = ek_mul(ek_mul(n57, a->n_kv_heads), n0),
+	n59 = ek_div(device->compute_units, ek_select(ek_lt(n58, 1), 1, n58)),
+	n60 = ek_given_or(a->tune_splits, n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(ek_sub(ek_add(n54, n61), 1), n61),
+	n63 = ek_select(ek_ge(8, n62), ek_div(ek_sub(ek_add(n54, n62), 1), n62), n61),
+	n64 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n63, n52)),
+	n65 = ek_mul(ek_mul(ek_mul(n29, n61), 65), 16),
+	n66 = ek_given_or(a->q_head_stride, 1024),
+	n67 = ek_mul(a->n_heads, n66),
+	n68 = ek_given_or(a->q_position_stride, n67),
+	n69 = ek_mul(n1, n68),
+	n70 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n67, n69), n69, n67)),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n66), 1024), 0),
+	n72 = ek_select(ek_select(n24, ek_lt(0, n71), 0), ek_add(ek_mul(n25, n68), n71), 0),
+	n73 = ek_select(ek_select(n12, ek_lt(0, n72), 0), ek_add(ek_mul(n19, n70), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
 	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_within(n53, 0, 4294967295),
-	n78 = ek_within(n61, 0, 4294967295),
-	n79 = ek_lt(1, a->n_tokens),
-	n80 = ek_eq(ek_eq(n20, 0), 0),
-	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
-	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
-	n83 = ek_lt(1, a->n_kv_heads),
-	n84 = ek_eq(ek_eq(n41, 0), 0),
-	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
-	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
-	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
-	n88 = ek_given_or(a->q_pos_base, 0),
-	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
-	n90 = ek_sub(0, n1),
-	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
-	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
-	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n95 = ek_within(n49, 0, 4294967295),
-	n96 = ek_and(n94, 2147483647),
-	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
-	n98 = ek_and(ek_mul(n95, 4240), 4294967295),
-	n99 = ek_add(ek_shl(n95, 7), ek_select(ek_lt(n98, 8192), 8192, n98)),
-	n100 = ek_given_or(a->out_hadamard, 1),
-	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
-	n102 = ek_within(n29, 0, 4294967295),
-	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
-	n104 = ek_div(device->max_lanes, 128),
-	n105 = ek_select(ek_lt(n103, n104), n103, n104),
-	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
-	n107 = ek_mul(n102, 2),
-	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
-	n109 = ek_select(ek_lt(n108, 1), 1, n108),
-	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_within(n55, 0, 4294967295),
+	n80 = ek_within(n63, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n20, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n8, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n10, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n41, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n35, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n37, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n38, 0), 0, 4294967295),
+	n90 = ek_given_or(a->q_pos_base, 0),
+	n91 = ek_select(ek_lt(n90, a->n_tokens), n90, a->n_tokens),
+	n92 = ek_sub(0, n1),
+	n93 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n91, n92), n92, n91), 1), a->n_tokens),
+	n94 = ek_within(ek_select(n75, ek_div(n22, 2), 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n77, ek_div(n23, 2), 0), 0, 4294967295),
+	n96 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n97 = ek_within(n51, 0, 4294967295),
+	n98 = ek_and(n96, 2147483647),
+	n99 = ek_eq(ek_select(ek_eq(n98, n96), n98, ek_sub(0, n98)), 0),
+	n100 = ek_and(ek_mul(n97, 4240), 4294967295),
+	n101 = ek_add(ek_shl(n97, 7), ek_select(ek_lt(n100, 8192), 8192, n100)),
+	n102 = ek_given_or(a->out_hadamard, 1),
+	n103 = ek_select(ek_lt(0, n102), ek_eq(ek_rem(1024, n102), 0), 0),
+	n104 = ek_within(n29, 0, 4294967295),
+	n105 = ek_select(ek_lt(48, n80), 4, ek_select(ek_lt(16, n80), 3, 1)),
+	n106 = ek_div(device->max_lanes, 128),
+	n107 = ek_select(ek_lt(n105, n106), n105, n106),
+	n108 = ek_within(ek_select(ek_lt(n107, 1), 1, n107), 0, 4294967295),
+	n109 = ek_mul(n104, 2),
+	n110 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
+	n111 = ek_select(ek_lt(n110, 1), 1, n110),
+	n112 = ek_add(ek_mul(ek_and(ek_shl(n108, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -5944,28 +5979,28 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
-	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
-	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
-	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
-	ek_step_extent(&p, 1, 0, n71); /* q */
-	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
+	EK_CHECK(1, ek_ge(n64, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n64);
+	EK_CHECK(1, ek_ge(2147483647, n65), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n65);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n70);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, ek_select(n103, ek_eq(ek_rem(128, n102), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n102);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n65, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
-		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
-		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
-		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
-		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
-		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n57, n63), a->n_kv_heads, n0, ek_and(ek_shl(n97, 5), 4294967295),
+		ek_and(n101, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n74, n76, n78, n79,
+		ek_within(n56, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n6, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n81, n33, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n93, -2147483648, 2147483647), n94, n95, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n96, n97, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n98), n99), 0, 1), ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
-		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
-		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n109, n111), 1), n111), n111, 1, ek_and(ek_shl(n108, 7), 4294967295),
+		ek_and(n112, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n104, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89,
+		n31, n32, n108, ek_within(n102, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -6270,69 +6305,71 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_steps_(
 	n45 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n46 = ek_div(n45, 32),
 	n47 = ek_select(ek_lt(n44, n46), n44, n46),
-	n48 = ek_select(ek_lt(n43, n47), n43, n47),
+	n48 = ek_div(device->subgroup_size, 32),
 	n49 = ek_select(ek_lt(n48, 1), 1, n48),
-	n50 = ek_mul(n49, 4),
-	n51 = ek_div(ek_sub(ek_add(a->n_tokens, n50), 1), n50),
-	n52 = ek_select(ek_lt(n51, 1), 1, n51),
-	n53 = ek_div(a->n_heads, a->n_kv_heads),
-	n54 = ek_mul(n53, n1),
-	n55 = ek_div(ek_sub(ek_add(n54, 4), 1), 4),
-	n56 = ek_mul(ek_mul(n55, a->n_kv_heads), n0),
-	n57 = ek_div(device->compute_units, ek_select(ek_lt(n56, 1), 1, n56)),
-	n58 = ek_given_or(a->tune_splits, n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(ek_sub(ek_add(n52, n59), 1), n59),
-	n61 = ek_select(ek_ge(8, n60), ek_div(ek_sub(ek_add(n52, n60), 1), n60), n59),
-	n62 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n61, n50)),
-	n63 = ek_mul(ek_mul(ek_mul(n29, n59), 129), 16),
-	n64 = ek_given_or(a->q_head_stride, 2048),
-	n65 = ek_mul(a->n_heads, n64),
-	n66 = ek_given_or(a->q_position_stride, n65),
-	n67 = ek_mul(n1, n66),
-	n68 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n65, n67), n67, n65)),
-	n69 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n64), 2048), 0),
-	n70 = ek_select(ek_select(n24, ek_lt(0, n69), 0), ek_add(ek_mul(n25, n66), n69), 0),
-	n71 = ek_select(ek_select(n12, ek_lt(0, n70), 0), ek_add(ek_mul(n19, n68), n70), 0),
-	n72 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n64, 4), 0), 0, 4294967295),
-	n73 = ek_lt(1, n1),
-	n74 = ek_within(ek_select(n73, ek_div(n66, 4), 0), 0, 4294967295),
-	n75 = ek_lt(1, n0),
+	n50 = ek_div(ek_select(ek_lt(n43, n47), n43, n47), n49),
+	n51 = ek_mul(ek_select(ek_lt(n50, 1), 1, n50), n49),
+	n52 = ek_mul(n51, 4),
+	n53 = ek_div(ek_sub(ek_add(a->n_tokens, n52), 1), n52),
+	n54 = ek_select(ek_lt(n53, 1), 1, n53),
+	n55 = ek_div(a->n_heads, a->n_kv_heads),
+	n56 = ek_mul(n55, n1),
+	n57 = ek_div(ek_sub(ek_add(n56, 4), 1), 4),
+	n58 = ek_mul(ek_mul(n57, a->n_kv_heads), n0),
+	n59 = ek_div(device->compute_units, ek_select(ek_lt(n58, 1), 1, n58)),
+	n60 = ek_given_or(a->tune_splits, n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(ek_sub(ek_add(n54, n61), 1), n61),
+	n63 = ek_select(ek_ge(8, n62), ek_div(ek_sub(ek_add(n54, n62), 1), n62), n61),
+	n64 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n63, n52)),
+	n65 = ek_mul(ek_mul(ek_mul(n29, n61), 129), 16),
+	n66 = ek_given_or(a->q_head_stride, 2048),
+	n67 = ek_mul(a->n_heads, n66),
+	n68 = ek_given_or(a->q_position_stride, n67),
+	n69 = ek_mul(n1, n68),
+	n70 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n67, n69), n69, n67)),
+	n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n66), 2048), 0),
+	n72 = ek_select(ek_select(n24, ek_lt(0, n71), 0), ek_add(ek_mul(n25, n68), n71), 0),
+	n73 = ek_select(ek_select(n12, ek_lt(0, n72), 0), ek_add(ek_mul(n19, n70), n72), 0),
+	n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n66, 4), 0), 0, 4294967295),
+	n75 = ek_lt(1, n1),
 	n76 = ek_within(ek_select(n75, ek_div(n68, 4), 0), 0, 4294967295),
-	n77 = ek_within(n53, 0, 4294967295),
-	n78 = ek_within(n61, 0, 4294967295),
-	n79 = ek_lt(1, a->n_tokens),
-	n80 = ek_eq(ek_eq(n20, 0), 0),
-	n81 = ek_select(ek_lt(1, ek_select(n80, a->n_kv_heads, 0)), n8, 0),
-	n82 = ek_within(ek_select(ek_lt(1, ek_select(n80, n0, 0)), n10, 0), 0, 4294967295),
-	n83 = ek_lt(1, a->n_kv_heads),
-	n84 = ek_eq(ek_eq(n41, 0), 0),
-	n85 = ek_select(ek_lt(1, ek_select(n84, a->n_kv_heads, 0)), n35, 0),
-	n86 = ek_within(ek_select(ek_lt(1, ek_select(n84, n0, 0)), n37, 0), 0, 4294967295),
-	n87 = ek_within(ek_select(n83, n38, 0), 0, 4294967295),
-	n88 = ek_given_or(a->q_pos_base, 0),
-	n89 = ek_select(ek_lt(n88, a->n_tokens), n88, a->n_tokens),
-	n90 = ek_sub(0, n1),
-	n91 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n89, n90), n90, n89), 1), a->n_tokens),
-	n92 = ek_within(ek_select(n73, ek_div(n22, 2), 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n75, ek_div(n23, 2), 0), 0, 4294967295),
-	n94 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n95 = ek_within(n49, 0, 4294967295),
-	n96 = ek_and(n94, 2147483647),
-	n97 = ek_eq(ek_select(ek_eq(n96, n94), n96, ek_sub(0, n96)), 0),
-	n98 = ek_and(ek_mul(n95, 4176), 4294967295),
-	n99 = ek_add(ek_shl(n95, 6), ek_select(ek_lt(n98, 2064), 2064, n98)),
-	n100 = ek_given_or(a->out_hadamard, 1),
-	n101 = ek_select(ek_lt(0, n100), ek_eq(ek_rem(1024, n100), 0), 0),
-	n102 = ek_within(n29, 0, 4294967295),
-	n103 = ek_select(ek_lt(48, n78), 4, ek_select(ek_lt(16, n78), 3, 1)),
-	n104 = ek_div(device->max_lanes, 128),
-	n105 = ek_select(ek_lt(n103, n104), n103, n104),
-	n106 = ek_within(ek_select(ek_lt(n105, 1), 1, n105), 0, 4294967295),
-	n107 = ek_mul(n102, 4),
-	n108 = ek_div(ek_sub(ek_add(n107, device->max_groups_x), 1), device->max_groups_x),
-	n109 = ek_select(ek_lt(n108, 1), 1, n108),
-	n110 = ek_add(ek_mul(ek_and(ek_shl(n106, 2), 134217724), 528), 512);
+	n77 = ek_lt(1, n0),
+	n78 = ek_within(ek_select(n77, ek_div(n70, 4), 0), 0, 4294967295),
+	n79 = ek_within(n55, 0, 4294967295),
+	n80 = ek_within(n63, 0, 4294967295),
+	n81 = ek_lt(1, a->n_tokens),
+	n82 = ek_eq(ek_eq(n20, 0), 0),
+	n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n8, 0),
+	n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n10, 0), 0, 4294967295),
+	n85 = ek_lt(1, a->n_kv_heads),
+	n86 = ek_eq(ek_eq(n41, 0), 0),
+	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n35, 0),
+	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n37, 0), 0, 4294967295),
+	n89 = ek_within(ek_select(n85, n38, 0), 0, 4294967295),
+	n90 = ek_given_or(a->q_pos_base, 0),
+	n91 = ek_select(ek_lt(n90, a->n_tokens), n90, a->n_tokens),
+	n92 = ek_sub(0, n1),
+	n93 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n91, n92), n92, n91), 1), a->n_tokens),
+	n94 = ek_within(ek_select(n75, ek_div(n22, 2), 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n77, ek_div(n23, 2), 0), 0, 4294967295),
+	n96 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n97 = ek_within(n51, 0, 4294967295),
+	n98 = ek_and(n96, 2147483647),
+	n99 = ek_eq(ek_select(ek_eq(n98, n96), n98, ek_sub(0, n98)), 0),
+	n100 = ek_and(ek_mul(n97, 4176), 4294967295),
+	n101 = ek_add(ek_shl(n97, 6), ek_select(ek_lt(n100, 2064), 2064, n100)),
+	n102 = ek_given_or(a->out_hadamard, 1),
+	n103 = ek_select(ek_lt(0, n102), ek_eq(ek_rem(1024, n102), 0), 0),
+	n104 = ek_within(n29, 0, 4294967295),
+	n105 = ek_select(ek_lt(48, n80), 4, ek_select(ek_lt(16, n80), 3, 1)),
+	n106 = ek_div(device->max_lanes, 128),
+	n107 = ek_select(ek_lt(n105, n106), n105, n106),
+	n108 = ek_within(ek_select(ek_lt(n107, 1), 1, n107), 0, 4294967295),
+	n109 = ek_mul(n104, 4),
+	n110 = ek_div(ek_sub(ek_add(n109, device->max_groups_x), 1), device->max_groups_x),
+	n111 = ek_select(ek_lt(n110, 1), 1, n110),
+	n112 = ek_add(ek_mul(ek_and(ek_shl(n108, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -6357,28 +6394,28 @@ static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n62, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n62);
-	EK_CHECK(1, ek_ge(2147483647, n63), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n63);
-	EK_CHECK(1, ek_select(ek_ge(n64, 0), ek_eq(ek_rem(n64, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n64);
-	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n66);
-	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n68);
-	ek_step_extent(&p, 1, 0, n71); /* q */
-	EK_CHECK(1, ek_select(n101, ek_eq(ek_rem(128, n100), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n100);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n63, 15), -16));
+	EK_CHECK(1, ek_ge(n64, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n64);
+	EK_CHECK(1, ek_ge(2147483647, n65), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n65);
+	EK_CHECK(1, ek_select(ek_ge(n66, 0), ek_eq(ek_rem(n66, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n66);
+	EK_CHECK(1, ek_select(ek_ge(n68, 0), ek_eq(ek_rem(n68, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n68);
+	EK_CHECK(1, ek_select(ek_ge(n70, 0), ek_eq(ek_rem(n70, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n70);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	EK_CHECK(1, ek_select(n103, ek_eq(ek_rem(128, n102), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n102);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n65, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n55, n61), a->n_kv_heads, n0, ek_and(ek_shl(n95, 5), 4294967295),
-		ek_and(n99, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n72, n74, n76, n77,
-		ek_within(n54, 0, 4294967295), n78, 1, ek_within(ek_select(n79, n6, 0), 0, 4294967295),
-		ek_within(n81, 0, 4294967295), n82, ek_within(ek_select(n83, n11, 0), 0, 4294967295),
-		ek_within(n20, 0, 4294967295), ek_within(ek_select(n79, n33, 0), 0, 4294967295), ek_within(n85, 0, 4294967295),
-		n86, n87, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n91, -2147483648, 2147483647), n92, n93, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n94, n95, 0, ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n96), n97), 0, 1), ek_within(ek_select(n73, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n57, n63), a->n_kv_heads, n0, ek_and(ek_shl(n97, 5), 4294967295),
+		ek_and(n101, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n74, n76, n78, n79,
+		ek_within(n56, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n6, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n20, 0, 4294967295), ek_within(ek_select(n81, n33, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n93, -2147483648, 2147483647), n94, n95, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n96, n97, 0, ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n98), n99), 0, 1), ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n107, n109), 1), n109), n109, 1, ek_and(ek_shl(n106, 7), 4294967295),
-		ek_and(n110, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n102, ek_within(a->n_heads, 0, 4294967295), n77, n78, n87,
-		n31, n32, n106, ek_within(n100, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n109, n111), 1), n111), n111, 1, ek_and(ek_shl(n108, 7), 4294967295),
+		ek_and(n112, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n104, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89,
+		n31, n32, n108, ek_within(n102, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -8997,49 +9034,51 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	n51 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n52 = ek_div(n51, 32),
 	n53 = ek_select(ek_lt(n50, n52), n50, n52),
-	n54 = ek_select(ek_lt(n49, n53), n49, n53),
-	n55 = ek_within(ek_select(ek_lt(n54, 1), 1, n54), 0, 4294967295),
-	n56 = ek_mul(n55, 2112),
-	n57 = ek_div(n56, 4224),
-	n58 = ek_select(ek_lt(n55, n57), n55, n57),
-	n59 = ek_given_or(a->tune_abreast, n58),
-	n60 = ek_select(ek_lt(n58, n59), n58, n59),
-	n61 = ek_select(ek_lt(n60, 1), 1, n60),
-	n62 = ek_div(ek_sub(ek_add(n48, n61), 1), n61),
-	n63 = ek_div(ek_sub(ek_add(n48, n62), 1), n62),
-	n64 = ek_div(ek_sub(ek_div(ek_div(n46, 2), n62), 40), ek_add(n63, 8)),
-	n65 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
-	n66 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
-	n67 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
-	n68 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
-	n69 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
-	n70 = ek_lt(1, n1),
-	n71 = ek_within(ek_select(n70, ek_div(n29, 4), 0), 0, 4294967295),
-	n72 = ek_lt(1, n2),
-	n73 = ek_within(ek_select(n72, ek_div(n30, 4), 0), 0, 4294967295),
-	n74 = ek_within(ek_select(n70, ek_div(n41, 4), 0), 0, 4294967295),
-	n75 = ek_within(ek_select(n72, ek_div(n42, 4), 0), 0, 4294967295),
-	n76 = ek_within(ek_select(n72, ek_div(n11, 4), 0), 0, 4294967295),
-	n77 = ek_div(n55, n63),
-	n78 = ek_within(ek_div(ek_sub(ek_add(n63, 65536), 1), n63), 0, 4294967295),
-	n79 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
-	n80 = ek_given_or(a->tune_unit_groups, 1),
-	n81 = ek_mul(device->compute_units, ek_select(ek_lt(n80, 1), 1, n80)),
-	n82 = ek_mul(n1, n2),
-	n83 = ek_div(n81, ek_select(ek_lt(n82, 1), 1, n82)),
-	n84 = ek_select(ek_lt(n83, 1), 1, n83),
-	n85 = ek_mul(n77, 32),
-	n86 = ek_select(ek_lt(n64, 1), 1, n64),
-	n87 = ek_select(ek_lt(n85, n86), n85, n86),
-	n88 = ek_mul(n84, ek_select(ek_lt(n87, 1), 1, n87)),
-	n89 = ek_div(ek_sub(ek_add(n79, n88), 1), n88),
-	n90 = ek_mul(n84, ek_select(ek_lt(n89, 1), 1, n89)),
-	n91 = ek_div(ek_sub(ek_add(n79, n90), 1), n90),
-	n92 = ek_within(ek_select(ek_lt(n91, 1), 1, n91), 0, 4294967295),
-	n93 = ek_and(n56, 4294967295),
-	n94 = ek_select(ek_lt(n93, 4224), 4224, n93),
-	n95 = ek_and(ek_mul(n55, 656), 4294967295),
-	n96 = ek_add(ek_shl(n55, 9), ek_select(ek_lt(n94, n95), n95, n94));
+	n54 = ek_div(device->subgroup_size, 32),
+	n55 = ek_select(ek_lt(n54, 1), 1, n54),
+	n56 = ek_div(ek_select(ek_lt(n49, n53), n49, n53), n55),
+	n57 = ek_within(ek_mul(ek_select(ek_lt(n56, 1), 1, n56), n55), 0, 4294967295),
+	n58 = ek_mul(n57, 2112),
+	n59 = ek_div(n58, 4224),
+	n60 = ek_select(ek_lt(n57, n59), n57, n59),
+	n61 = ek_given_or(a->tune_abreast, n60),
+	n62 = ek_select(ek_lt(n60, n61), n60, n61),
+	n63 = ek_select(ek_lt(n62, 1), 1, n62),
+	n64 = ek_div(ek_sub(ek_add(n48, n63), 1), n63),
+	n65 = ek_div(ek_sub(ek_add(n48, n64), 1), n64),
+	n66 = ek_div(ek_sub(ek_div(ek_div(n46, 2), n64), 40), ek_add(n65, 8)),
+	n67 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n68 = ek_within(ek_select(n40, ek_div(n28, 4), 0), 0, 4294967295),
+	n69 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n70 = ek_within(ek_select(ek_lt(1, n21), n19, 0), 0, 4294967295),
+	n71 = ek_within(ek_select(ek_lt(1, n23), n22, 0), 0, 4294967295),
+	n72 = ek_lt(1, n1),
+	n73 = ek_within(ek_select(n72, ek_div(n29, 4), 0), 0, 4294967295),
+	n74 = ek_lt(1, n2),
+	n75 = ek_within(ek_select(n74, ek_div(n30, 4), 0), 0, 4294967295),
+	n76 = ek_within(ek_select(n72, ek_div(n41, 4), 0), 0, 4294967295),
+	n77 = ek_within(ek_select(n74, ek_div(n42, 4), 0), 0, 4294967295),
+	n78 = ek_within(ek_select(n74, ek_div(n11, 4), 0), 0, 4294967295),
+	n79 = ek_div(n57, n65),
+	n80 = ek_within(ek_div(ek_sub(ek_add(n65, 65536), 1), n65), 0, 4294967295),
+	n81 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4),
+	n82 = ek_given_or(a->tune_unit_groups, 1),
+	n83 = ek_mul(device->compute_units, ek_select(ek_lt(n82, 1), 1, n82)),
+	n84 = ek_mul(n1, n2),
+	n85 = ek_div(n83, ek_select(ek_lt(n84, 1), 1, n84)),
+	n86 = ek_select(ek_lt(n85, 1), 1, n85),
+	n87 = ek_mul(n79, 32),
+	n88 = ek_select(ek_lt(n66, 1), 1, n66),
+	n89 = ek_select(ek_lt(n87, n88), n87, n88),
+	n90 = ek_mul(n86, ek_select(ek_lt(n89, 1), 1, n89)),
+	n91 = ek_div(ek_sub(ek_add(n81, n90), 1), n90),
+	n92 = ek_mul(n86, ek_select(ek_lt(n91, 1), 1, n91)),
+	n93 = ek_div(ek_sub(ek_add(n81, n92), 1), n92),
+	n94 = ek_within(ek_select(ek_lt(n93, 1), 1, n93), 0, 4294967295),
+	n95 = ek_and(n58, 4294967295),
+	n96 = ek_select(ek_lt(n95, 4224), 4224, n95),
+	n97 = ek_and(ek_mul(n57, 656), 4294967295),
+	n98 = ek_add(ek_shl(n57, 9), ek_select(ek_lt(n96, n97), n97, n96));
 	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -9065,16 +9104,16 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
 	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
 	ek_step_extent(&p, 1, 3, n45); /* y */
-	EK_CHECK(1, ek_lt(0, n64), "row_length is too long for this device's limit of {} loop trips", n46);
+	EK_CHECK(1, ek_lt(0, n66), "row_length is too long for this device's limit of {} loop trips", n46);
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n79, n92), 1), n92), ek_sub(ek_add(n0, 1), 1), n82,
-		ek_and(ek_shl(n55, 5), 4294967295), ek_and(n96, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n65,
-		ek_within(n24, 0, 4294967295), n66, n67, ek_within(n1, 0, 4294967295), ek_within(n7, 0, 4294967295),
-		ek_within(n8, 0, 4294967295), n68, n69, n71, n73, n74, n75, n76, ek_within(n9, 0, 4294967295),
-		ek_within(n13, 0, 4294967295), ek_within(n63, 0, 4294967295), ek_within(n77, 0, 4294967295), n78, n92, n55, 1,
-		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n62, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n81, n94), 1), n94), ek_sub(ek_add(n0, 1), 1), n84,
+		ek_and(ek_shl(n57, 5), 4294967295), ek_and(n98, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n67,
+		ek_within(n24, 0, 4294967295), n68, n69, ek_within(n1, 0, 4294967295), ek_within(n7, 0, 4294967295),
+		ek_within(n8, 0, 4294967295), n70, n71, n73, n75, n76, n77, n78, ek_within(n9, 0, 4294967295),
+		ek_within(n13, 0, 4294967295), ek_within(n65, 0, 4294967295), ek_within(n79, 0, 4294967295), n80, n94, n57, 1,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n64, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[0], launch26);
 	return ek_plan_end(&p);
 }
@@ -9406,40 +9445,42 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n68 = ek_div(n67, 32),
 	n69 = ek_select(ek_lt(n66, n68), n66, n68),
-	n70 = ek_select(ek_lt(n65, n69), n65, n69),
-	n71 = ek_within(ek_select(ek_lt(n70, 1), 1, n70), 0, 4294967295),
-	n72 = ek_mul(n71, 4224),
-	n73 = ek_div(n72, 8448),
-	n74 = ek_select(ek_lt(n71, n73), n71, n73),
-	n75 = ek_given_or(a->tune_abreast, n74),
-	n76 = ek_select(ek_lt(n74, n75), n74, n75),
-	n77 = ek_select(ek_lt(n76, 1), 1, n76),
-	n78 = ek_div(ek_sub(ek_add(n64, n77), 1), n77),
-	n79 = ek_div(ek_sub(ek_add(n64, n78), 1), n78),
-	n80 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n78), 72), ek_add(n79, 8)),
-	n81 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
-	n82 = ek_mul(n4, 128),
-	n83 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
-	n84 = ek_mul(n0, n82),
-	n85 = ek_div(n71, n79),
-	n86 = ek_within(ek_div(ek_sub(ek_add(n79, 65536), 1), n79), 0, 4294967295),
-	n87 = ek_sub(ek_add(a->n_rows, 1), 1),
-	n88 = ek_given_or(a->tune_unit_groups, 1),
-	n89 = ek_mul(device->compute_units, ek_select(ek_lt(n88, 1), 1, n88)),
-	n90 = ek_div(n89, ek_select(ek_lt(n61, 1), 1, n61)),
-	n91 = ek_select(ek_lt(n90, 1), 1, n90),
-	n92 = ek_mul(n85, 128),
-	n93 = ek_select(ek_lt(n80, 1), 1, n80),
-	n94 = ek_select(ek_lt(n92, n93), n92, n93),
-	n95 = ek_mul(n91, ek_select(ek_lt(n94, 1), 1, n94)),
-	n96 = ek_div(ek_sub(ek_add(n87, n95), 1), n95),
-	n97 = ek_mul(n91, ek_select(ek_lt(n96, 1), 1, n96)),
-	n98 = ek_div(ek_sub(ek_add(n87, n97), 1), n97),
-	n99 = ek_within(ek_select(ek_lt(n98, 1), 1, n98), 0, 4294967295),
-	n100 = ek_and(n72, 4294967295),
-	n101 = ek_select(ek_lt(n100, 8448), 8448, n100),
-	n102 = ek_and(ek_mul(n71, 1344), 4294967295),
-	n103 = ek_add(ek_shl(n71, 9), ek_select(ek_lt(n101, n102), n102, n101));
+	n70 = ek_div(device->subgroup_size, 32),
+	n71 = ek_select(ek_lt(n70, 1), 1, n70),
+	n72 = ek_div(ek_select(ek_lt(n65, n69), n65, n69), n71),
+	n73 = ek_within(ek_mul(ek_select(ek_lt(n72, 1), 1, n72), n71), 0, 4294967295),
+	n74 = ek_mul(n73, 4224),
+	n75 = ek_div(n74, 8448),
+	n76 = ek_select(ek_lt(n73, n75), n73, n75),
+	n77 = ek_given_or(a->tune_abreast, n76),
+	n78 = ek_select(ek_lt(n76, n77), n76, n77),
+	n79 = ek_select(ek_lt(n78, 1), 1, n78),
+	n80 = ek_div(ek_sub(ek_add(n64, n79), 1), n79),
+	n81 = ek_div(ek_sub(ek_add(n64, n80), 1), n80),
+	n82 = ek_div(ek_sub(ek_div(ek_div(n62, 2), n80), 72), ek_add(n81, 8)),
+	n83 = ek_within(ek_select(ek_lt(1, a->n_rows), n6, 0), 0, 4294967295),
+	n84 = ek_mul(n4, 128),
+	n85 = ek_within(ek_select(n40, ek_div(n39, 4), 0), 0, 4294967295),
+	n86 = ek_mul(n0, n84),
+	n87 = ek_div(n73, n81),
+	n88 = ek_within(ek_div(ek_sub(ek_add(n81, 65536), 1), n81), 0, 4294967295),
+	n89 = ek_sub(ek_add(a->n_rows, 1), 1),
+	n90 = ek_given_or(a->tune_unit_groups, 1),
+	n91 = ek_mul(device->compute_units, ek_select(ek_lt(n90, 1), 1, n90)),
+	n92 = ek_div(n91, ek_select(ek_lt(n61, 1), 1, n61)),
+	n93 = ek_select(ek_lt(n92, 1), 1, n92),
+	n94 = ek_mul(n87, 128),
+	n95 = ek_select(ek_lt(n82, 1), 1, n82),
+	n96 = ek_select(ek_lt(n94, n95), n94, n95),
+	n97 = ek_mul(n93, ek_select(ek_lt(n96, 1), 1, n96)),
+	n98 = ek_div(ek_sub(ek_add(n89, n97), 1), n97),
+	n99 = ek_mul(n93, ek_select(ek_lt(n98, 1), 1, n98)),
+	n100 = ek_div(ek_sub(ek_add(n89, n99), 1), n99),
+	n101 = ek_within(ek_select(ek_lt(n100, 1), 1, n100), 0, 4294967295),
+	n102 = ek_and(n74, 4294967295),
+	n103 = ek_select(ek_lt(n102, 8448), 8448, n102),
+	n104 = ek_and(ek_mul(n73, 1344), 4294967295),
+	n105 = ek_add(ek_shl(n73, 9), ek_select(ek_lt(n103, n104), n104, n103));
 	EK_CHECK(1, ek_select(ek_ge(n0, 0), ek_ge(8, n0), 0), "n_columns is {}; it must be from 0 to 8", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_planes is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(n2, 0), "n_batch is {}; it must be at least 0", n2);
@@ -9464,19 +9505,19 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n41, 0), ek_eq(ek_rem(n41, 4), 0), 0), "y_plane_stride is {}; it must be a multiple of 4, and not negative", n41);
 	EK_CHECK(1, ek_select(ek_ge(n42, 0), ek_eq(ek_rem(n42, 4), 0), 0), "y_batch_stride is {}; it must be a multiple of 4, and not negative", n42);
 	ek_step_extent(&p, 1, 3, n45); /* y */
-	EK_CHECK(1, ek_lt(0, n80), "row_length is too long for this device's limit of {} loop trips", n62);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n61, 4), n84), 15), -16));
+	EK_CHECK(1, ek_lt(0, n82), "row_length is too long for this device's limit of {} loop trips", n62);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(ek_mul(n61, 4), n86), 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch24[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, n61, 128, 2048, 1, 0, 2, 0, 5, 0,
 		ek_within(a->row_length, 0, 4294967295), n46, n47, n48, n49, n50, n51, n53, n55, n56, n57, n58, n59, n60};
 	ek_step_launch(&p, 1, &kernels[0], launch24);
-	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n87, n99), 1), n99), ek_sub(ek_add(n0, 1), 1), n61,
-		ek_and(ek_shl(n71, 5), 4294967295), ek_and(n103, 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
-		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n81,
-		ek_within(n24, 0, 4294967295), ek_within(n82, 0, 4294967295), n83, n47, n48, n49, n50, n51,
-		ek_within(n84, 0, 4294967295), ek_within(ek_mul(n84, n47), 0, 4294967295), n56, n57, n58, n59, n60,
-		ek_within(n79, 0, 4294967295), ek_within(n85, 0, 4294967295), n86, n99, n71, 1,
-		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n78, 1), 1, 0)};
+	const int64_t launch26[] = {ek_div(ek_sub(ek_add(n89, n101), 1), n101), ek_sub(ek_add(n0, 1), 1), n61,
+		ek_and(ek_shl(n73, 5), 4294967295), ek_and(n105, 4294967295), 0, 0, 1, 0, 5, 0, 3, 0, 4, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n4, 0, 4294967295), ek_within(n0, 0, 4294967295), n83,
+		ek_within(n24, 0, 4294967295), ek_within(n84, 0, 4294967295), n85, n47, n48, n49, n50, n51,
+		ek_within(n86, 0, 4294967295), ek_within(ek_mul(n86, n47), 0, 4294967295), n56, n57, n58, n59, n60,
+		ek_within(n81, 0, 4294967295), ek_within(n87, 0, 4294967295), n88, n101, n73, 1,
+		ek_select(ek_eq(ek_rem(n6, 16), 0), 1, 0), ek_select(ek_eq(n80, 1), 1, 0)};
 	ek_step_launch(&p, 1, &kernels[1], launch26);
 	return ek_plan_end(&p);
 }
@@ -10387,69 +10428,71 @@ static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_ste
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
 	n54 = ek_select(ek_lt(n51, n53), n51, n53),
-	n55 = ek_select(ek_lt(n43, n54), n43, n54),
+	n55 = ek_div(device->subgroup_size, 32),
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
-	n57 = ek_mul(n56, 32),
-	n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57),
-	n59 = ek_select(ek_lt(n58, 1), 1, n58),
-	n60 = ek_div(a->n_heads, a->n_kv_heads),
-	n61 = ek_mul(n60, n1),
-	n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4),
-	n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0),
-	n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63)),
-	n65 = ek_given_or(a->tune_splits, n64),
-	n66 = ek_select(ek_lt(n65, 1), 1, n65),
-	n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66),
-	n68 = ek_select(ek_ge(8, n67), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66),
-	n69 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n68, n57)),
-	n70 = ek_mul(ek_mul(ek_mul(n29, n66), 17), 16),
-	n71 = ek_given_or(a->q_head_stride, 256),
-	n72 = ek_mul(a->n_heads, n71),
-	n73 = ek_given_or(a->q_position_stride, n72),
-	n74 = ek_mul(n1, n73),
-	n75 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n72, n74), n74, n72)),
-	n76 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 256), 0),
-	n77 = ek_select(ek_select(n24, ek_lt(0, n76), 0), ek_add(ek_mul(n25, n73), n76), 0),
-	n78 = ek_select(ek_select(n12, ek_lt(0, n77), 0), ek_add(ek_mul(n19, n75), n77), 0),
-	n79 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295),
-	n80 = ek_lt(1, n1),
-	n81 = ek_within(ek_select(n80, ek_div(n73, 4), 0), 0, 4294967295),
-	n82 = ek_lt(1, n0),
+	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
+	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
+	n59 = ek_mul(n58, 32),
+	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
+	n61 = ek_select(ek_lt(n60, 1), 1, n60),
+	n62 = ek_div(a->n_heads, a->n_kv_heads),
+	n63 = ek_mul(n62, n1),
+	n64 = ek_div(ek_sub(ek_add(n63, 4), 1), 4),
+	n65 = ek_mul(ek_mul(n64, a->n_kv_heads), n0),
+	n66 = ek_div(device->compute_units, ek_select(ek_lt(n65, 1), 1, n65)),
+	n67 = ek_given_or(a->tune_splits, n66),
+	n68 = ek_select(ek_lt(n67, 1), 1, n67),
+	n69 = ek_div(ek_sub(ek_add(n61, n68), 1), n68),
+	n70 = ek_select(ek_ge(8, n69), ek_div(ek_sub(ek_add(n61, n69), 1), n69), n68),
+	n71 = ek_mul(ek_select(ek_lt(n42, 1073741824), n42, 1073741824), ek_mul(n70, n59)),
+	n72 = ek_mul(ek_mul(ek_mul(n29, n68), 17), 16),
+	n73 = ek_given_or(a->q_head_stride, 256),
+	n74 = ek_mul(a->n_heads, n73),
+	n75 = ek_given_or(a->q_position_stride, n74),
+	n76 = ek_mul(n1, n75),
+	n77 = ek_given_or(a->q_batch_stride, ek_select(ek_lt(n74, n76), n76, n74)),
+	n78 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n73), 256), 0),
+	n79 = ek_select(ek_select(n24, ek_lt(0, n78), 0), ek_add(ek_mul(n25, n75), n78), 0),
+	n80 = ek_select(ek_select(n12, ek_lt(0, n79), 0), ek_add(ek_mul(n19, n77), n79), 0),
+	n81 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n73, 4), 0), 0, 4294967295),
+	n82 = ek_lt(1, n1),
 	n83 = ek_within(ek_select(n82, ek_div(n75, 4), 0), 0, 4294967295),
-	n84 = ek_within(n60, 0, 4294967295),
-	n85 = ek_within(n68, 0, 4294967295),
-	n86 = ek_eq(ek_eq(n20, 0), 0),
-	n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n8, 0),
-	n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n10, 0), 0, 4294967295),
-	n89 = ek_lt(1, a->n_kv_heads),
-	n90 = ek_eq(ek_eq(n41, 0), 0),
-	n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n35, 0),
-	n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n37, 0), 0, 4294967295),
-	n93 = ek_within(ek_select(n89, n38, 0), 0, 4294967295),
-	n94 = ek_given_or(a->q_pos_base, 0),
-	n95 = ek_select(ek_lt(n94, a->n_tokens), n94, a->n_tokens),
-	n96 = ek_sub(0, n1),
-	n97 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n95, n96), n96, n95), 1), a->n_tokens),
-	n98 = ek_within(ek_select(n80, ek_div(n22, 2), 0), 0, 4294967295),
-	n99 = ek_within(ek_select(n82, ek_div(n23, 2), 0), 0, 4294967295),
-	n100 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
-	n101 = ek_within(n56, 0, 4294967295),
-	n102 = ek_and(n100, 2147483647),
-	n103 = ek_eq(ek_select(ek_eq(n102, n100), n102, ek_sub(0, n102)), 0),
-	n104 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n105 = ek_xor(ek_select(ek_lt(1088, n104), n104, 1088), 2147483648),
-	n106 = ek_and(ek_mul(n101, ek_sub(n105, 2147483648)), 4294967295),
-	n107 = ek_add(ek_shl(n101, 9), ek_select(ek_lt(n106, 2048), 2048, n106)),
-	n108 = ek_given_or(a->out_hadamard, 1),
-	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
-	n110 = ek_within(n29, 0, 4294967295),
-	n111 = ek_select(ek_lt(48, n85), 4, ek_select(ek_lt(16, n85), 3, 1)),
-	n112 = ek_div(device->max_lanes, 128),
-	n113 = ek_select(ek_lt(n111, n112), n111, n112),
-	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
-	n115 = ek_div(ek_sub(ek_add(n110, device->max_groups_x), 1), device->max_groups_x),
-	n116 = ek_select(ek_lt(n115, 1), 1, n115),
-	n117 = ek_add(ek_mul(ek_and(ek_shl(n114, 3), 268435448), 272), 256);
+	n84 = ek_lt(1, n0),
+	n85 = ek_within(ek_select(n84, ek_div(n77, 4), 0), 0, 4294967295),
+	n86 = ek_within(n62, 0, 4294967295),
+	n87 = ek_within(n70, 0, 4294967295),
+	n88 = ek_eq(ek_eq(n20, 0), 0),
+	n89 = ek_select(ek_lt(1, ek_select(n88, a->n_kv_heads, 0)), n8, 0),
+	n90 = ek_within(ek_select(ek_lt(1, ek_select(n88, n0, 0)), n10, 0), 0, 4294967295),
+	n91 = ek_lt(1, a->n_kv_heads),
+	n92 = ek_eq(ek_eq(n41, 0), 0),
+	n93 = ek_select(ek_lt(1, ek_select(n92, a->n_kv_heads, 0)), n35, 0),
+	n94 = ek_within(ek_select(ek_lt(1, ek_select(n92, n0, 0)), n37, 0), 0, 4294967295),
+	n95 = ek_within(ek_select(n91, n38, 0), 0, 4294967295),
+	n96 = ek_given_or(a->q_pos_base, 0),
+	n97 = ek_select(ek_lt(n96, a->n_tokens), n96, a->n_tokens),
+	n98 = ek_sub(0, n1),
+	n99 = ek_select(ek_eq(ek_eq(ek_given_or(a->causal, 0), 0), 0), ek_add(ek_select(ek_lt(n97, n98), n98, n97), 1), a->n_tokens),
+	n100 = ek_within(ek_select(n82, ek_div(n22, 2), 0), 0, 4294967295),
+	n101 = ek_within(ek_select(n84, ek_div(n23, 2), 0), 0, 4294967295),
+	n102 = ek_given_or(ek_optional_float(a->logit_softcap), 0),
+	n103 = ek_within(n58, 0, 4294967295),
+	n104 = ek_and(n102, 2147483647),
+	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
+	n106 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
+	n107 = ek_xor(ek_select(ek_lt(1088, n106), n106, 1088), 2147483648),
+	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
+	n109 = ek_add(ek_shl(n103, 9), ek_select(ek_lt(n108, 2048), 2048, n108)),
+	n110 = ek_given_or(a->out_hadamard, 1),
+	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
+	n112 = ek_within(n29, 0, 4294967295),
+	n113 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n114 = ek_div(device->max_lanes, 128),
+	n115 = ek_select(ek_lt(n113, n114), n113, n114),
+	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
+	n117 = ek_div(ek_sub(ek_add(n112, device->max_groups_x), 1), device->max_groups_x),
+	n118 = ek_select(ek_lt(n117, 1), 1, n117),
+	n119 = ek_add(ek_mul(ek_and(ek_shl(n116, 3), 268435448), 272), 256);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -10474,27 +10517,27 @@ static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_ste
 	EK_CHECK(1, ek_select(ek_ge(n37, 0), ek_eq(ek_rem(n37, 2), 0), 0), "v_batch_stride is {}; it must be a multiple of 2, and not negative", n37);
 	EK_CHECK(1, ek_select(ek_ge(n38, 0), ek_eq(ek_rem(n38, 4), 0), 0), "v_params_stride is {}; it must be a multiple of 4, and not negative", n38);
 	ek_step_extent(&p, 1, 3, n41); /* v */
-	EK_CHECK(1, ek_ge(n69, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n69);
-	EK_CHECK(1, ek_ge(2147483647, n70), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n70);
-	EK_CHECK(1, ek_select(ek_ge(n71, 0), ek_eq(ek_rem(n71, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n71);
-	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n73);
-	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n75);
-	ek_step_extent(&p, 1, 0, n78); /* q */
-	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(64, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 64", n108);
-	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	EK_CHECK(1, ek_ge(n71, a->n_tokens), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", a->n_tokens, device->max_loop_trips, n71);
+	EK_CHECK(1, ek_ge(2147483647, n72), "{} query rows need {} bytes of scratch; the limit is 2147483647", n29, n72);
+	EK_CHECK(1, ek_select(ek_ge(n73, 0), ek_eq(ek_rem(n73, 4), 0), 0), "q_head_stride is {}; it must be a multiple of 4, and not negative", n73);
+	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
+	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
+	ek_step_extent(&p, 1, 0, n80); /* q */
+	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(64, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 64", n110);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch30[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n101, 5), 4294967295),
-		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n79, n81, n83, n84,
-		ek_within(n61, 0, 4294967295), n85, 1, n45, ek_within(n87, 0, 4294967295), n88,
-		ek_within(ek_select(n89, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
-		ek_within(n91, 0, 4294967295), n92, n93, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-		ek_within(n97, -2147483648, 2147483647), n98, n99, ek_float_argument(a->scale),
-		ek_given_or(ek_optional_float(a->max_bias), 0), n100, n101, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
-		ek_select(ek_and(ek_ge(2139095040, n102), n103), 0, 1), ek_within(ek_select(n80, 1, 0), 0, 4294967295)};
+	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
+		ek_and(n109, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
+		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
+		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n99, -2147483648, 2147483647), n100, n101, ek_float_argument(a->scale),
+		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
+		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n110, n116), 1), n116), n116, 1, ek_and(ek_shl(n114, 7), 4294967295),
-		ek_and(n117, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n84, n85, n93,
-		n31, n32, n114, ek_within(n108, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n112, n118), 1), n118), n118, 1, ek_and(ek_shl(n116, 7), 4294967295),
+		ek_and(n119, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n116, ek_within(n110, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }

@@ -15,6 +15,9 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 3) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
+
 layout(push_constant) uniform ek_push {
 	uint rows_base;
 	uint all_params_base;
@@ -62,9 +65,9 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 
 	bool is_part_55 = is_part != 0u;
 	uint group = group_y * groups_x + group_x;

@@ -7,6 +7,8 @@
 #extension GL_KHR_shader_subgroup_basic : require
 
 layout(local_size_x = 128, local_size_x_id = 0) in;
+layout(constant_id = 3) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 
 layout(push_constant) uniform ek_push {
 	uint rows_base;
@@ -43,7 +45,7 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	bool is_part_55 = is_part != 0u;
 	uint group = group_y * groups_x + group_x;

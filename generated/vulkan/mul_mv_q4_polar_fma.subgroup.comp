@@ -6,6 +6,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -27,6 +28,8 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 7) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t71o = one_pass != 0u;
 const bool t08e = aligned_rows != 0u;
 const uint lanes = teams << 5u;
@@ -92,10 +95,10 @@ void store_shared_u32x4(uint ek_index, uvec4 ek_value) {
 void main() {
 	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint group_y = gl_WorkGroupID.y;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	bool exists = true;
 	uint matrix_0z = 0u;
@@ -138,7 +141,7 @@ void main() {
 		uint slice = team_id - stream * slices;
 		uint t21h = lane << 2u;
 		float t1dp = q4_polar_levels[(t21h & 0x3cu) >> 2u];
-		uint t8lb = subgroupShuffle(floatBitsToUint(t1dp), lane);
+		uint t8lb = ek_shuffle(floatBitsToUint(t1dp), lane);
 		float x_5e = uintBitsToFloat(t8lb);
 		uint done = 0u;
 		[[dont_unroll]]
@@ -153,17 +156,17 @@ void main() {
 			uint own = works ? t02x : 0u;
 			uint begin = matrix_base & 0xfu;
 			uint memory = matrix_base & 0xfffffff0u;
-			uint t0k3 = subgroupShuffle(begin, lane);
+			uint t0k3 = ek_shuffle(begin, lane);
 			uint begin_7k = t0k3;
-			uint t634 = subgroupShuffle(begin + extent_8k, lane);
+			uint t634 = ek_shuffle(begin + extent_8k, lane);
 			uint end = t634;
-			uint t185 = subgroupShuffle(begin + matrix_0z + (done + before) * 82u, lane);
+			uint t185 = ek_shuffle(begin + matrix_0z + (done + before) * 82u, lane);
 			uint t85l = t185;
 			uint first = t85l & 0xfffffffeu;
-			uint t0lf = subgroupShuffle(row_stride, lane);
+			uint t0lf = ek_shuffle(row_stride, lane);
 			uint t1am = t0lf;
 			uint stride = t1am & (t08e ? 0xfffffff0u : 0xfffffffeu);
-			uint t4m2 = subgroupShuffle(n_rows, lane);
+			uint t4m2 = ek_shuffle(n_rows, lane);
 			uint count = t4m2;
 			uint row_bytes = own * 82u;
 			uint t1gn = first_tile + stream;
@@ -620,7 +623,7 @@ void main() {
 			[[dont_unroll]]
 			while (tile_5h < end_tile) {
 				uint to = t40i + at;
-				uint chunk = subgroupShuffle((at >> 4u) + lane, lane);
+				uint chunk = ek_shuffle((at >> 4u) + lane, lane);
 				ek_team_barrier();
 				uint start_4u = first + tile_5h * stride;
 				uint t5w2 = first + (count - 1u) * stride + row_bytes;
@@ -704,38 +707,38 @@ void main() {
 				uint words_4g = ek_funnel(t8n8, t9as, shift);
 				uint t1b4 = shared_[(words >> 2u) + 4u];
 				uint words_5a = ek_funnel(t9as, t1b4, shift);
-				float levels = subgroupShuffle(x_5e, words_47 & 0x1fu);
-				float levels_5z = subgroupShuffle(x_5e, (words_47 >> 4u) & 0x1fu);
-				float levels_4m = subgroupShuffle(x_5e, (words_47 >> 8u) & 0x1fu);
-				float levels_2d = subgroupShuffle(x_5e, (words_47 >> 12u) & 0x1fu);
-				float levels_52 = subgroupShuffle(x_5e, (words_47 >> 16u) & 0x1fu);
-				float levels_4u = subgroupShuffle(x_5e, (words_47 >> 20u) & 0x1fu);
-				float levels_8t = subgroupShuffle(x_5e, (words_47 >> 24u) & 0x1fu);
-				float levels_90 = subgroupShuffle(x_5e, words_47 >> 28u);
-				float levels_6f = subgroupShuffle(x_5e, words_9u & 0x1fu);
-				float levels_0i = subgroupShuffle(x_5e, (words_9u >> 4u) & 0x1fu);
-				float levels_7w = subgroupShuffle(x_5e, (words_9u >> 8u) & 0x1fu);
-				float levels_9k = subgroupShuffle(x_5e, (words_9u >> 12u) & 0x1fu);
-				float levels_8m = subgroupShuffle(x_5e, (words_9u >> 16u) & 0x1fu);
-				float levels_2k = subgroupShuffle(x_5e, (words_9u >> 20u) & 0x1fu);
-				float levels_7m = subgroupShuffle(x_5e, (words_9u >> 24u) & 0x1fu);
-				float levels_24 = subgroupShuffle(x_5e, words_9u >> 28u);
-				float levels_4b = subgroupShuffle(x_5e, words_4g & 0x1fu);
-				float levels_3e = subgroupShuffle(x_5e, (words_4g >> 4u) & 0x1fu);
-				float levels_04 = subgroupShuffle(x_5e, (words_4g >> 8u) & 0x1fu);
-				float levels_2m = subgroupShuffle(x_5e, (words_4g >> 12u) & 0x1fu);
-				float levels_1r = subgroupShuffle(x_5e, (words_4g >> 16u) & 0x1fu);
-				float levels_9y = subgroupShuffle(x_5e, (words_4g >> 20u) & 0x1fu);
-				float levels_4l = subgroupShuffle(x_5e, (words_4g >> 24u) & 0x1fu);
-				float levels_0l = subgroupShuffle(x_5e, words_4g >> 28u);
-				float levels_1x = subgroupShuffle(x_5e, words_5a & 0x1fu);
-				float levels_1l = subgroupShuffle(x_5e, (words_5a >> 4u) & 0x1fu);
-				float levels_3t = subgroupShuffle(x_5e, (words_5a >> 8u) & 0x1fu);
-				float levels_9u = subgroupShuffle(x_5e, (words_5a >> 12u) & 0x1fu);
-				float levels_3u = subgroupShuffle(x_5e, (words_5a >> 16u) & 0x1fu);
-				float levels_6k = subgroupShuffle(x_5e, (words_5a >> 20u) & 0x1fu);
-				float levels_0p = subgroupShuffle(x_5e, (words_5a >> 24u) & 0x1fu);
-				float levels_4t = subgroupShuffle(x_5e, words_5a >> 28u);
+				float levels = ek_shuffle(x_5e, words_47 & 0x1fu);
+				float levels_5z = ek_shuffle(x_5e, (words_47 >> 4u) & 0x1fu);
+				float levels_4m = ek_shuffle(x_5e, (words_47 >> 8u) & 0x1fu);
+				float levels_2d = ek_shuffle(x_5e, (words_47 >> 12u) & 0x1fu);
+				float levels_52 = ek_shuffle(x_5e, (words_47 >> 16u) & 0x1fu);
+				float levels_4u = ek_shuffle(x_5e, (words_47 >> 20u) & 0x1fu);
+				float levels_8t = ek_shuffle(x_5e, (words_47 >> 24u) & 0x1fu);
+				float levels_90 = ek_shuffle(x_5e, words_47 >> 28u);
+				float levels_6f = ek_shuffle(x_5e, words_9u & 0x1fu);
+				float levels_0i = ek_shuffle(x_5e, (words_9u >> 4u) & 0x1fu);
+				float levels_7w = ek_shuffle(x_5e, (words_9u >> 8u) & 0x1fu);
+				float levels_9k = ek_shuffle(x_5e, (words_9u >> 12u) & 0x1fu);
+				float levels_8m = ek_shuffle(x_5e, (words_9u >> 16u) & 0x1fu);
+				float levels_2k = ek_shuffle(x_5e, (words_9u >> 20u) & 0x1fu);
+				float levels_7m = ek_shuffle(x_5e, (words_9u >> 24u) & 0x1fu);
+				float levels_24 = ek_shuffle(x_5e, words_9u >> 28u);
+				float levels_4b = ek_shuffle(x_5e, words_4g & 0x1fu);
+				float levels_3e = ek_shuffle(x_5e, (words_4g >> 4u) & 0x1fu);
+				float levels_04 = ek_shuffle(x_5e, (words_4g >> 8u) & 0x1fu);
+				float levels_2m = ek_shuffle(x_5e, (words_4g >> 12u) & 0x1fu);
+				float levels_1r = ek_shuffle(x_5e, (words_4g >> 16u) & 0x1fu);
+				float levels_9y = ek_shuffle(x_5e, (words_4g >> 20u) & 0x1fu);
+				float levels_4l = ek_shuffle(x_5e, (words_4g >> 24u) & 0x1fu);
+				float levels_0l = ek_shuffle(x_5e, words_4g >> 28u);
+				float levels_1x = ek_shuffle(x_5e, words_5a & 0x1fu);
+				float levels_1l = ek_shuffle(x_5e, (words_5a >> 4u) & 0x1fu);
+				float levels_3t = ek_shuffle(x_5e, (words_5a >> 8u) & 0x1fu);
+				float levels_9u = ek_shuffle(x_5e, (words_5a >> 12u) & 0x1fu);
+				float levels_3u = ek_shuffle(x_5e, (words_5a >> 16u) & 0x1fu);
+				float levels_6k = ek_shuffle(x_5e, (words_5a >> 20u) & 0x1fu);
+				float levels_0p = ek_shuffle(x_5e, (words_5a >> 24u) & 0x1fu);
+				float levels_4t = ek_shuffle(x_5e, words_5a >> 28u);
 				uint t8a4 = (t7in & 0xfffffffcu) + t40i;
 				uint t8ig = shared_[t8a4 >> 2u];
 				uint t70l = (t7in << 3u) & 0x18u;
@@ -763,38 +766,38 @@ void main() {
 				uint words_5r = ek_funnel(t330, t6wy, shift_6j);
 				uint t9e7 = shared_[(words_84 >> 2u) + 4u];
 				uint words_6u = ek_funnel(t6wy, t9e7, shift_6j);
-				float levels_27 = subgroupShuffle(x_5e, words_9c & 0x1fu);
-				float levels_2e = subgroupShuffle(x_5e, (words_9c >> 4u) & 0x1fu);
-				float levels_3v = subgroupShuffle(x_5e, (words_9c >> 8u) & 0x1fu);
-				float levels_40 = subgroupShuffle(x_5e, (words_9c >> 12u) & 0x1fu);
-				float levels_0y = subgroupShuffle(x_5e, (words_9c >> 16u) & 0x1fu);
-				float levels_8d = subgroupShuffle(x_5e, (words_9c >> 20u) & 0x1fu);
-				float levels_2y = subgroupShuffle(x_5e, (words_9c >> 24u) & 0x1fu);
-				float levels_44 = subgroupShuffle(x_5e, words_9c >> 28u);
-				float levels_6v = subgroupShuffle(x_5e, words_0m & 0x1fu);
-				float levels_68 = subgroupShuffle(x_5e, (words_0m >> 4u) & 0x1fu);
-				float levels_6j = subgroupShuffle(x_5e, (words_0m >> 8u) & 0x1fu);
-				float levels_7l = subgroupShuffle(x_5e, (words_0m >> 12u) & 0x1fu);
-				float levels_8b = subgroupShuffle(x_5e, (words_0m >> 16u) & 0x1fu);
-				float levels_2p = subgroupShuffle(x_5e, (words_0m >> 20u) & 0x1fu);
-				float levels_15 = subgroupShuffle(x_5e, (words_0m >> 24u) & 0x1fu);
-				float levels_95 = subgroupShuffle(x_5e, words_0m >> 28u);
-				float levels_47 = subgroupShuffle(x_5e, words_5r & 0x1fu);
-				float levels_31 = subgroupShuffle(x_5e, (words_5r >> 4u) & 0x1fu);
-				float levels_7k = subgroupShuffle(x_5e, (words_5r >> 8u) & 0x1fu);
-				float levels_5y = subgroupShuffle(x_5e, (words_5r >> 12u) & 0x1fu);
-				float levels_5f = subgroupShuffle(x_5e, (words_5r >> 16u) & 0x1fu);
-				float levels_6b = subgroupShuffle(x_5e, (words_5r >> 20u) & 0x1fu);
-				float levels_8o = subgroupShuffle(x_5e, (words_5r >> 24u) & 0x1fu);
-				float levels_2i = subgroupShuffle(x_5e, words_5r >> 28u);
-				float levels_1y = subgroupShuffle(x_5e, words_6u & 0x1fu);
-				float levels_5j = subgroupShuffle(x_5e, (words_6u >> 4u) & 0x1fu);
-				float levels_1f = subgroupShuffle(x_5e, (words_6u >> 8u) & 0x1fu);
-				float levels_78 = subgroupShuffle(x_5e, (words_6u >> 12u) & 0x1fu);
-				float levels_8z = subgroupShuffle(x_5e, (words_6u >> 16u) & 0x1fu);
-				float levels_9h = subgroupShuffle(x_5e, (words_6u >> 20u) & 0x1fu);
-				float levels_1u = subgroupShuffle(x_5e, (words_6u >> 24u) & 0x1fu);
-				float levels_8l = subgroupShuffle(x_5e, words_6u >> 28u);
+				float levels_27 = ek_shuffle(x_5e, words_9c & 0x1fu);
+				float levels_2e = ek_shuffle(x_5e, (words_9c >> 4u) & 0x1fu);
+				float levels_3v = ek_shuffle(x_5e, (words_9c >> 8u) & 0x1fu);
+				float levels_40 = ek_shuffle(x_5e, (words_9c >> 12u) & 0x1fu);
+				float levels_0y = ek_shuffle(x_5e, (words_9c >> 16u) & 0x1fu);
+				float levels_8d = ek_shuffle(x_5e, (words_9c >> 20u) & 0x1fu);
+				float levels_2y = ek_shuffle(x_5e, (words_9c >> 24u) & 0x1fu);
+				float levels_44 = ek_shuffle(x_5e, words_9c >> 28u);
+				float levels_6v = ek_shuffle(x_5e, words_0m & 0x1fu);
+				float levels_68 = ek_shuffle(x_5e, (words_0m >> 4u) & 0x1fu);
+				float levels_6j = ek_shuffle(x_5e, (words_0m >> 8u) & 0x1fu);
+				float levels_7l = ek_shuffle(x_5e, (words_0m >> 12u) & 0x1fu);
+				float levels_8b = ek_shuffle(x_5e, (words_0m >> 16u) & 0x1fu);
+				float levels_2p = ek_shuffle(x_5e, (words_0m >> 20u) & 0x1fu);
+				float levels_15 = ek_shuffle(x_5e, (words_0m >> 24u) & 0x1fu);
+				float levels_95 = ek_shuffle(x_5e, words_0m >> 28u);
+				float levels_47 = ek_shuffle(x_5e, words_5r & 0x1fu);
+				float levels_31 = ek_shuffle(x_5e, (words_5r >> 4u) & 0x1fu);
+				float levels_7k = ek_shuffle(x_5e, (words_5r >> 8u) & 0x1fu);
+				float levels_5y = ek_shuffle(x_5e, (words_5r >> 12u) & 0x1fu);
+				float levels_5f = ek_shuffle(x_5e, (words_5r >> 16u) & 0x1fu);
+				float levels_6b = ek_shuffle(x_5e, (words_5r >> 20u) & 0x1fu);
+				float levels_8o = ek_shuffle(x_5e, (words_5r >> 24u) & 0x1fu);
+				float levels_2i = ek_shuffle(x_5e, words_5r >> 28u);
+				float levels_1y = ek_shuffle(x_5e, words_6u & 0x1fu);
+				float levels_5j = ek_shuffle(x_5e, (words_6u >> 4u) & 0x1fu);
+				float levels_1f = ek_shuffle(x_5e, (words_6u >> 8u) & 0x1fu);
+				float levels_78 = ek_shuffle(x_5e, (words_6u >> 12u) & 0x1fu);
+				float levels_8z = ek_shuffle(x_5e, (words_6u >> 16u) & 0x1fu);
+				float levels_9h = ek_shuffle(x_5e, (words_6u >> 20u) & 0x1fu);
+				float levels_1u = ek_shuffle(x_5e, (words_6u >> 24u) & 0x1fu);
+				float levels_8l = ek_shuffle(x_5e, words_6u >> 28u);
 				uint t7an = shared_[(t8a4 >> 2u) + 164u];
 				float dot_7n = given_4e * levels_27 + given_32 * levels_2e + given_1u * levels_3v;
 				float dot_7r = dot_7n + given_31 * levels_40 + given_7d * levels_0y + given_1h * levels_8d;

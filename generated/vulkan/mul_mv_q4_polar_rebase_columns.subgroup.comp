@@ -6,6 +6,8 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(local_size_x = 128, local_size_x_id = 0) in;
+layout(constant_id = 3) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 
 layout(push_constant) uniform ek_push {
 	uint params_base;
@@ -46,10 +48,10 @@ void store_values_f32x4(uint ek_index, vec4 ek_value) {
 void main() {
 	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 	uint group_y = gl_WorkGroupID.y;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint groups_y = gl_NumWorkGroups.y;
 
 	bool t7zy = n_planes == 0u;

@@ -6,6 +6,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -20,6 +21,8 @@ layout(constant_id = 1) const uint stages = 1u;
 layout(constant_id = 2) const uint aligned_rows = 0u;
 layout(constant_id = 3) const uint one_pass = 0u;
 layout(local_size_x_id = 4) in;
+layout(constant_id = 7) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t71o = one_pass != 0u;
 const bool t08e = aligned_rows != 0u;
 const uint lanes = teams << 5u;
@@ -82,10 +85,10 @@ void store_shared_u32x4(uint ek_index, uvec4 ek_value) {
 void main() {
 	uint group_z = gl_WorkGroupID.z;
 	uint group_x = gl_WorkGroupID.x;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint group_y = gl_WorkGroupID.y;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 
 	bool exists = true;
 	uint matrix_0z = 0u;
@@ -127,22 +130,22 @@ void main() {
 		uint t3ah = (n_rows + 3u) >> 2u;
 		uint end_tile = (t3pt < t3ah) ? t3pt : t3ah;
 		uint slice = team_id - stream * slices;
-		uint splices = subgroupShuffle(lane ^ 0x40000000u, 0u);
-		uint splices_5k = subgroupShuffle(lane ^ 0x4a800000u, 0u);
-		uint splices_9n = subgroupShuffle(lane ^ 0x4a000000u, 0u);
-		uint splices_6q = subgroupShuffle(lane ^ 0x49800000u, 0u);
-		uint splices_8y = subgroupShuffle(lane ^ 0x49000000u, 0u);
-		uint splices_7z = subgroupShuffle(lane ^ 0x48800000u, 0u);
-		uint splices_8s = subgroupShuffle(lane ^ 0x48000000u, 0u);
-		uint splices_10 = subgroupShuffle(lane ^ 0x47800000u, 0u);
-		uint splices_1f = subgroupShuffle(lane ^ 0x47000000u, 0u);
-		uint splices_6o = subgroupShuffle(lane ^ 0x46800000u, 0u);
-		uint splices_0l = subgroupShuffle(lane ^ 0x46000000u, 0u);
-		uint splices_2x = subgroupShuffle(lane ^ 0x45800000u, 0u);
-		uint splices_4s = subgroupShuffle(lane ^ 0x45000000u, 0u);
-		uint splices_4w = subgroupShuffle(lane ^ 0x44800000u, 0u);
-		uint splices_9f = subgroupShuffle(lane ^ 0x44000000u, 0u);
-		uint splices_73 = subgroupShuffle(lane ^ 0x43800000u, 0u);
+		uint splices = ek_shuffle(lane ^ 0x40000000u, 0u);
+		uint splices_5k = ek_shuffle(lane ^ 0x4a800000u, 0u);
+		uint splices_9n = ek_shuffle(lane ^ 0x4a000000u, 0u);
+		uint splices_6q = ek_shuffle(lane ^ 0x49800000u, 0u);
+		uint splices_8y = ek_shuffle(lane ^ 0x49000000u, 0u);
+		uint splices_7z = ek_shuffle(lane ^ 0x48800000u, 0u);
+		uint splices_8s = ek_shuffle(lane ^ 0x48000000u, 0u);
+		uint splices_10 = ek_shuffle(lane ^ 0x47800000u, 0u);
+		uint splices_1f = ek_shuffle(lane ^ 0x47000000u, 0u);
+		uint splices_6o = ek_shuffle(lane ^ 0x46800000u, 0u);
+		uint splices_0l = ek_shuffle(lane ^ 0x46000000u, 0u);
+		uint splices_2x = ek_shuffle(lane ^ 0x45800000u, 0u);
+		uint splices_4s = ek_shuffle(lane ^ 0x45000000u, 0u);
+		uint splices_4w = ek_shuffle(lane ^ 0x44800000u, 0u);
+		uint splices_9f = ek_shuffle(lane ^ 0x44000000u, 0u);
+		uint splices_73 = ek_shuffle(lane ^ 0x43800000u, 0u);
 		uint done = 0u;
 		[[dont_unroll]]
 		for (bool done_0f = false; !done_0f && (done < row_blocks); done_0f = t71o) {
@@ -156,17 +159,17 @@ void main() {
 			uint own = works ? t02x : 0u;
 			uint begin = matrix_base & 0xfu;
 			uint memory = matrix_base & 0xfffffff0u;
-			uint t0k3 = subgroupShuffle(begin, lane);
+			uint t0k3 = ek_shuffle(begin, lane);
 			uint begin_7k = t0k3;
-			uint t634 = subgroupShuffle(begin + extent_8k, lane);
+			uint t634 = ek_shuffle(begin + extent_8k, lane);
 			uint end = t634;
-			uint t185 = subgroupShuffle(begin + matrix_0z + (done + before) * 34u, lane);
+			uint t185 = ek_shuffle(begin + matrix_0z + (done + before) * 34u, lane);
 			uint t85l = t185;
 			uint first = t85l & 0xfffffffeu;
-			uint t0lf = subgroupShuffle(row_stride, lane);
+			uint t0lf = ek_shuffle(row_stride, lane);
 			uint t1am = t0lf;
 			uint stride = t1am & (t08e ? 0xfffffff0u : 0xfffffffeu);
-			uint t4m2 = subgroupShuffle(n_rows, lane);
+			uint t4m2 = ek_shuffle(n_rows, lane);
 			uint count = t4m2;
 			uint row_bytes = own * 34u;
 			uint t1gn = first_tile + stream;
@@ -453,7 +456,7 @@ void main() {
 			[[dont_unroll]]
 			while (tile_5h < end_tile) {
 				uint to = t40i + at;
-				uint chunk = subgroupShuffle((at >> 4u) + lane, lane);
+				uint chunk = ek_shuffle((at >> 4u) + lane, lane);
 				ek_team_barrier();
 				uint t2t8 = stride << 2u;
 				uint start_4u = first + tile_5h * t2t8;

@@ -6,6 +6,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -18,6 +19,8 @@ uint ek_funnel(uint low, uint high, uint count) {
 layout(constant_id = 0) const uint teams = 4u;
 layout(constant_id = 1) const uint dense = 0u;
 layout(local_size_x_id = 2) in;
+layout(constant_id = 5) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t2lr = dense != 0u;
 const uint t6dd = t2lr ? 69u : 96u;
 const uint t2y2 = (t6dd << 4u) + 16u;
@@ -74,16 +77,16 @@ void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
 }
 
 void main() {
-	uint lane = gl_SubgroupInvocationID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_z = gl_WorkGroupID.z;
-	uint team_id = gl_SubgroupID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 	uint groups_y = gl_NumWorkGroups.y;
 
 	uint t0oz = lane << 4u;
-	uint copy_at = subgroupShuffle(t0oz & 0x7fu, lane);
+	uint copy_at = ek_shuffle(t0oz & 0x7fu, lane);
 	uint begin = k_base & 0xfu;
 	uint memory = k_base & 0xfffffff0u;
 	uint end = begin + extent;
@@ -305,7 +308,7 @@ void main() {
 	uvec4 prefetched_4q = prefetched_0j;
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
-		uint chunk = subgroupShuffle((team_at >> 4u) + lane, lane);
+		uint chunk = ek_shuffle((team_at >> 4u) + lane, lane);
 		ek_team_barrier();
 		uint t1gf = stride_1g << 5u;
 		uint t2w7 = tile_3m * t1gf;

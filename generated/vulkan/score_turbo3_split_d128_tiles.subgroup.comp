@@ -6,6 +6,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
 
 void ek_team_barrier() {
 	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
@@ -25,6 +26,8 @@ float ek_widen_half(uint bits) {
 	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
+layout(constant_id = 5) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 const bool t2lr = dense != 0u;
 const uint t6dd = t2lr ? 113u : 160u;
 const uint t2y2 = (t6dd << 4u) + 16u;
@@ -109,15 +112,15 @@ void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
 }
 
 void main() {
-	uint lane = gl_SubgroupInvocationID;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint lane = gl_SubgroupInvocationID - ek_first;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
 	uint group_y = gl_WorkGroupID.y;
 	uint group_z = gl_WorkGroupID.z;
-	uint team_id = gl_SubgroupID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
 	uint group_x = gl_WorkGroupID.x;
 	uint groups_y = gl_NumWorkGroups.y;
 
-	uint copy_at = subgroupShuffle((lane << 3u) & 0x7fu, lane);
+	uint copy_at = ek_shuffle((lane << 3u) & 0x7fu, lane);
 	uint t0z7 = (local_id << 4u) & 0x1cu;
 	float levels_7n = turbo3_split_levels[t0z7 >> 2u];
 	float levels_7d = turbo3_split_levels[(t0z7 >> 2u) + 1u];
@@ -422,7 +425,7 @@ void main() {
 	uvec4 prefetched_8i = prefetched_2k;
 	[[dont_unroll]]
 	while (tile_3m < n_tiles) {
-		uint chunk = subgroupShuffle((team_at >> 4u) + lane, lane);
+		uint chunk = ek_shuffle((team_at >> 4u) + lane, lane);
 		ek_team_barrier();
 		uint t1gf = stride_1g << 5u;
 		uint t2w7 = tile_3m * t1gf;

@@ -7,6 +7,8 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(local_size_x = 128, local_size_x_id = 0) in;
+layout(constant_id = 3) const uint ek_subgroup = 32u;
+#define ek_first (gl_SubgroupInvocationID & (ek_subgroup - 32u))
 
 layout(push_constant) uniform ek_push {
 	uint rows_base;
@@ -56,9 +58,9 @@ void main() {
 	uint group_y = gl_WorkGroupID.y;
 	uint groups_x = gl_NumWorkGroups.x;
 	uint group_x = gl_WorkGroupID.x;
-	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-	uint team_id = gl_SubgroupID;
-	uint lane = gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * ek_subgroup + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID * (ek_subgroup / 32u) + ek_first / 32u;
+	uint lane = gl_SubgroupInvocationID - ek_first;
 
 	uint group = group_y * groups_x + group_x;
 	bool t5ld = batch_tiles == 0u;

@@ -108,13 +108,20 @@ typedef struct {
     bool is_cpu;
 } device;
 
-static PyObject *open_device(PyObject *module, PyObject *is_cuda) {
+static ekrt_status open_target(const char *target, ekrt_device **opened) {
+    if (!strcmp(target, "cuda"))
+        return ekrt_device_adopt_cuda(&(ekrt_cuda_handles){.size = sizeof(ekrt_cuda_handles)}, opened);
+    if (!strcmp(target, "hip"))
+        return ekrt_device_adopt_hip(&(ekrt_hip_handles){.size = sizeof(ekrt_hip_handles)}, opened);
+    return ekrt_device_open(target, NULL, opened);
+}
+
+static PyObject *open_device(PyObject *module, PyObject *name) {
     (void)module;
-    device opened = {.is_cpu = is_cuda != Py_True};
-    const ekrt_status status =
-        opened.is_cpu ? ekrt_device_open("c", NULL, &opened.runtime)
-                      : ekrt_device_adopt_cuda(&(ekrt_cuda_handles){.size = sizeof(ekrt_cuda_handles)},
-                                               &opened.runtime);
+    const char *target = PyUnicode_AsUTF8AndSize(name, NULL);
+    if (!target) return NULL;
+    device opened = {.is_cpu = !strcmp(target, "c")};
+    const ekrt_status status = open_target(target, &opened.runtime);
     if (status != EKRT_OK) return raise_status(status);
     opened.lock = PyThread_allocate_lock();
     device *d = opened.lock ? malloc(sizeof *d) : NULL;

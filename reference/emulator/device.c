@@ -29,6 +29,7 @@ static const struct {
     bool flushes_subnormals;
 } models[] = {
     [LANGUAGE_CUDA] = {"cuda", "emulated CUDA device", 32, 227 << 10, 0, false},
+    [LANGUAGE_HIP] = {"hip", "emulated HIP device", 32, 64 << 10, 0, false},
     [LANGUAGE_METAL] = {"metal", "emulated Metal device", 4 + 8 + 16 + 32 + 64, 32 << 10, VIEW_ALIGNMENT,
                         true},
 };
@@ -154,7 +155,7 @@ static void stage(staged_job *staged, const ekrt_device *device, const ekrt_disp
     *header = (job){.grid = {dispatch->grid[0], dispatch->grid[1], dispatch->grid[2]},
                     .lanes = dispatch->key.lanes,
                     .shared_bytes = dispatch->shared_bytes,
-                    .width = language_of(device) == LANGUAGE_CUDA ? 32 : dispatch->key.subgroup_size,
+                    .width = language_of(device) == LANGUAGE_METAL ? dispatch->key.subgroup_size : 32,
                     .awaits = kernel->awaits,
                     .flush_subnormals = models[language_of(device)].flushes_subnormals};
     memcpy(header->scalars, dispatch->scalars, sizeof header->scalars);
@@ -304,7 +305,7 @@ bool emulator_has_target(const char *target) {
 ekrt_status emulator_open(const char *target, ekrt_device **device) {
     *device = NULL;
     if (!emulator_has_target(target))
-        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "the emulator runs cuda and metal, not %s", target);
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "the emulator runs cuda, hip and metal, not %s", target);
     /* No GPU's profile is for it. */
     const ekrt_device_options options = {.size = sizeof options, .profile = ""};
     return ekrt_backend_open(backend_for(target), &options, device);

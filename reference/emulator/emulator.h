@@ -1,5 +1,6 @@
-/* The emulator: a device that runs a bundle's CUDA or Metal text on the CPU, and checks it as no GPU does.
- * docs/platforms.md says what it finds. Only the tester links it; to the rest of libekrt it is a back end.
+/* The emulator: a device that runs a bundle's CUDA, HIP or Metal text on the CPU, and checks it as no GPU
+ * does. docs/platforms.md says what it finds. Only the tester links it; to the rest of libekrt it is a back
+ * end.
  *
  *   device.c     turns each launch into a job for the runner, and the runner's fault into an error
  *   toolchain.c  builds the runner, and each kernel against include/ after one rewrite (rewrite.c)

@@ -39,6 +39,7 @@
 
 static const char *const language_flags[] = {
     [LANGUAGE_CUDA] = KERNEL_FLAGS " -include ek_cuda.h",
+    [LANGUAGE_HIP] = KERNEL_FLAGS " -D__HIPCC_RTC__ -include ek_hip.h",
     [LANGUAGE_METAL] = KERNEL_FLAGS " -ffast-math -ffp-contract=on",
 };
 
@@ -177,7 +178,7 @@ static const char *host_source(arena *memory, kernel_language language, const ek
                                const char *source) {
     const manifest_kernel *kernel = key->kernel;
     text out = {.memory = memory};
-    if (language == LANGUAGE_CUDA) {
+    if (language != LANGUAGE_METAL) {
         text_add(&out, "#define __CUDACC_RTC__\n"); /* as in NVRTC, there is no host code */
         define_cuda_specs(&out, key, source);
     }

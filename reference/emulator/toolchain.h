@@ -6,7 +6,7 @@
 #include "runtime/backend.h"
 #include "support/text.h"
 
-typedef enum { LANGUAGE_CUDA, LANGUAGE_METAL } kernel_language;
+typedef enum { LANGUAGE_CUDA, LANGUAGE_HIP, LANGUAGE_METAL } kernel_language;
 
 typedef struct {
     const char *source, *library;

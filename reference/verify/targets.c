@@ -8,7 +8,7 @@
 
 enum { WIDEST_TEAM = 32 };
 
-const char *const target_names[TARGET_COUNT] = {"c", "vulkan", "cuda", "metal", "wgsl"};
+const char *const target_names[TARGET_COUNT] = {"c", "vulkan", "cuda", "hip", "metal", "wgsl"};
 
 const char *backend_name(const char *target) {
     return strcmp(target, "c") ? target : "cpu";
@@ -24,8 +24,8 @@ ekrt_bundle *open_bundle_for(workspace *work, const char *target, const ekrt_dev
                              instance_list *instances) {
     const int64_t typed = work->selection.team_width,
                   width = device ? describe_device(device).subgroup_size : 0;
-    if (!typed && !work->selection.bundle && width > 1 && width <= WIDEST_TEAM)
-        work->selection.team_width = width;
+    if (!typed && !work->selection.bundle && width > 1)
+        work->selection.team_width = width < WIDEST_TEAM ? width : WIDEST_TEAM;
     const char *directory = bundle_of_instances(work, target, instances);
     work->selection.team_width = typed;
     ekrt_bundle *bundle = NULL;

@@ -7,7 +7,7 @@
 #include "runtime/ekrt.h"
 
 /* The CPU comes first: its results stand in for an oracle where an operator has none. */
-enum { TARGET_COUNT = 5 };
+enum { TARGET_COUNT = 6 };
 extern const char *const target_names[TARGET_COUNT];
 /* What reports and contracts call a target. */
 const char *backend_name(const char *target);

@@ -1,20 +1,22 @@
-/* The "cuda" back end. Each function makes the device's context current and restores the caller's, so it
- * works on any thread and beside other users of CUDA. */
+/* The "cuda" and "hip" back ends. Each function makes the device's context current and restores the caller's,
+ * so it works on any thread and beside other users of CUDA. */
 #include "runtime/backend.h"
 #include "runtime/backends/cuda_driver.h"
-#include "runtime/nvrtc.h"
+#include "runtime/hiprtc.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { NVIDIA_VENDOR_ID = 0x10de, MAX_DEFINE_BYTES = 160 };
+enum { NVIDIA_VENDOR_ID = 0x10de, AMD_VENDOR_ID = 0x1002, MAX_DEFINE_BYTES = 160 };
 
 typedef struct {
     ekrt_device base;
     int handle;
     cuda_context context;
     cuda_stream stream;
-    uint32_t architecture; /* 90 for sm_90 */
+    uint32_t architecture;          /* 90 for sm_90 */
+    char processor[HIP_NAME_BYTES]; /* for HIP, in its place */
     uint32_t driver_version;
     bool owned; /* holds a reference to the primary context, and its own stream */
 } cuda_device;
@@ -37,20 +39,41 @@ typedef struct {
     cuda_executable recorded; /* or null */
 } cuda_call;
 
+/* That of the device for which this thread last entered a context. */
+static _Thread_local const ekrt_cuda_driver *driver;
+
+/* Calls the driver, and gives an ekrt_status. */
+#define CUDA(function, ...) ekrt_cuda_check(driver, driver->function(__VA_ARGS__), #function)
+
+static bool is_hip(const ekrt_device *device) {
+    return device->backend == &ekrt_hip_backend;
+}
+
+static ekrt_status load_driver(bool hip) {
+    driver = hip ? &ekrt_hip : &ekrt_cuda;
+    return hip ? ekrt_hip_load() : ekrt_cuda_load();
+}
+
+static int push_context(const ekrt_device *device) {
+    driver = is_hip(device) ? &ekrt_hip : &ekrt_cuda;
+    return driver->cuCtxPushCurrent_v2(((const cuda_device *)device)->context);
+}
+
 static ekrt_status enter(const ekrt_device *device) {
-    return CUDA(cuCtxPushCurrent_v2, ((const cuda_device *)device)->context);
+    const int result = push_context(device);
+    return ekrt_cuda_check(driver, result, "cuCtxPushCurrent_v2");
 }
 
 /* Makes the context current for releasing something, which must leave the message of an earlier failure
  * alone. */
 static bool enter_quietly(const ekrt_device *device) {
-    return ekrt_cuda.cuCtxPushCurrent_v2(((const cuda_device *)device)->context) == 0;
+    return push_context(device) == 0;
 }
 
 /* Returns `status`, the result of what was done in the context. */
 static ekrt_status leave(ekrt_status status) {
     cuda_context left = NULL;
-    ekrt_cuda.cuCtxPopCurrent_v2(&left);
+    driver->cuCtxPopCurrent_v2(&left);
     return status;
 }
 
@@ -60,11 +83,33 @@ static cuda_stream own_stream(const ekrt_device *device) {
 
 /* ---- Devices */
 
-static ekrt_status count_devices(uint32_t *count) {
-    EKRT_TRY(ekrt_cuda_load());
+static ekrt_status count_devices(bool hip, uint32_t *count) {
+    EKRT_TRY(load_driver(hip));
     int found = 0;
     EKRT_TRY(CUDA(cuDeviceGetCount, &found));
     *count = (uint32_t)found;
+    return EKRT_OK;
+}
+
+static ekrt_status count_cuda_devices(uint32_t *count) {
+    return count_devices(false, count);
+}
+
+static ekrt_status count_hip_devices(uint32_t *count) {
+    return count_devices(true, count);
+}
+
+static ekrt_status describe_amd(cuda_device *device) {
+    ekrt_device_info *info = &device->base.info;
+    EKRT_TRY(CUDA(name_processor, device->processor, device->handle));
+    ekrt_append(info->architecture, sizeof info->architecture, "%.*s", (int)strcspn(device->processor, ":"),
+                device->processor);
+    ekrt_append(info->driver, sizeof info->driver, "HIP %u.%u, %s", device->driver_version / 10000000,
+                device->driver_version / 100000 % 100, info->architecture);
+    info->vendor_id = AMD_VENDOR_ID;
+    /* It counts a grid's lanes in 32 bits. */
+    if (info->max_groups[0] > UINT32_MAX / info->max_lanes)
+        info->max_groups[0] = UINT32_MAX / info->max_lanes;
     return EKRT_OK;
 }
 
@@ -95,16 +140,17 @@ static ekrt_status describe(cuda_device *device) {
     EKRT_TRY(CUDA(cuDeviceTotalMem_v2, &memory, device->handle));
     EKRT_TRY(CUDA(cuDriverGetVersion, &version));
     device->driver_version = (uint32_t)version;
+    info->memory_bytes = memory;
+    info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
+    device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
+    if (is_hip(&device->base)) return describe_amd(device);
     device->architecture = (uint32_t)(10 * major + minor);
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d, sm_%u", version / 1000, version % 1000 / 10,
              device->architecture);
     snprintf(info->architecture, sizeof info->architecture, "sm_%u", device->architecture);
     info->vendor_id = NVIDIA_VENDOR_ID;
-    info->memory_bytes = memory;
     info->warpgroups = ekrt_nvrtc_has_warpgroups(
         &(ekrt_nvrtc_job){.architecture = device->architecture, .driver_version = device->driver_version});
-    info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
-    device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
     if (device->architecture >= EKRT_MATRIX_ARCHITECTURE) device->base.features |= MANIFEST_MATRICES;
     return EKRT_OK;
 }
@@ -112,10 +158,10 @@ static ekrt_status describe(cuda_device *device) {
 static ekrt_status open_device(ekrt_device *base, const ekrt_device_options *options) {
     cuda_device *device = (cuda_device *)base;
     uint32_t count = 0;
-    EKRT_TRY(count_devices(&count));
+    EKRT_TRY(count_devices(is_hip(base), &count));
     if (options->index >= count)
-        return EKRT_FAIL(EKRT_UNAVAILABLE, "there is no cuda device %u; the driver has %u", options->index,
-                         count);
+        return EKRT_FAIL(EKRT_UNAVAILABLE, "there is no %s device %u; the driver has %u",
+                         base->backend->target, options->index, count);
     EKRT_TRY(CUDA(cuDeviceGet, &device->handle, (int)options->index));
     EKRT_TRY(describe(device));
     EKRT_TRY(CUDA(cuDevicePrimaryCtxRetain, &device->context, device->handle));
@@ -127,7 +173,7 @@ static ekrt_status open_device(ekrt_device *base, const ekrt_device_options *opt
 static ekrt_status adopt_device(ekrt_device *base, const void *given) {
     cuda_device *device = (cuda_device *)base;
     const ekrt_cuda_handles *handles = given;
-    EKRT_TRY(ekrt_cuda_load());
+    EKRT_TRY(load_driver(is_hip(base)));
     device->context = handles->context;
     device->stream = handles->stream;
     if (!device->context) EKRT_TRY(CUDA(cuCtxGetCurrent, &device->context));
@@ -154,11 +200,12 @@ static ekrt_status find_free_memory(const ekrt_device *device, uint64_t *bytes) 
 static void close_device(ekrt_device *base) {
     const cuda_device *device = (cuda_device *)base;
     if (!device->owned) return;
+    load_driver(is_hip(base));
     if (device->stream && enter_quietly(base)) {
-        ekrt_cuda.cuStreamDestroy_v2(device->stream);
+        driver->cuStreamDestroy_v2(device->stream);
         leave(EKRT_OK);
     }
-    ekrt_cuda.cuDevicePrimaryCtxRelease_v2(device->handle);
+    driver->cuDevicePrimaryCtxRelease_v2(device->handle);
 }
 
 /* ---- Buffers */
@@ -211,9 +258,9 @@ static ekrt_status read_buffer(ekrt_buffer *buffer, uint64_t offset, void *to, u
 static void release(ekrt_buffer *buffer) {
     if (!buffer->handle || !enter_quietly(buffer->device)) return;
     if (buffer->pinned)
-        ekrt_cuda.cuMemFreeHost(buffer->pinned);
+        driver->cuMemFreeHost(buffer->pinned);
     else
-        ekrt_cuda.cuMemFree_v2(buffer->handle);
+        driver->cuMemFree_v2(buffer->handle);
     leave(EKRT_OK);
 }
 
@@ -237,7 +284,8 @@ static ekrt_status compile_source(const cuda_device *device, const ekrt_program_
                                 .define_count = kernel->spec_count,
                                 .architecture = device->architecture,
                                 .driver_version = device->driver_version};
-    const ekrt_status status = ekrt_nvrtc_compile(&job, code);
+    const ekrt_status status = is_hip(&device->base) ? ekrt_hiprtc_compile(&job, device->processor, code)
+                                                     : ekrt_nvrtc_compile(&job, code);
     free(source.bytes);
     return status;
 }
@@ -263,7 +311,7 @@ static ekrt_status load_program(const ekrt_device *device, const manifest_kernel
     EKRT_TRY(CUDA(cuModuleGetFunction, &program->function, module, kernel->entry));
     int static_bytes = 0, built_for = 0;
     /* Code for an older architecture, such as the bundle's PTX, has no instruction to await with. */
-    if (kernel->awaits && ekrt_cuda.cuLaunchKernelEx)
+    if (kernel->awaits && driver->cuLaunchKernelEx)
         EKRT_TRY(CUDA(cuFuncGetAttribute, &built_for, EK_CU_FUNC_ATTRIBUTE_PTX_VERSION, program->function));
     program->starts_early = built_for >= EKRT_OVERLAP_ARCHITECTURE;
     EKRT_TRY(CUDA(cuFuncGetAttribute, &program->max_lanes, EK_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
@@ -279,7 +327,7 @@ static ekrt_status load_program(const ekrt_device *device, const manifest_kernel
 static ekrt_status compile(ekrt_device *device, const ekrt_program_key *key, void *program) {
     ekrt_blob code = {0};
     ekrt_status status = compile_source((cuda_device *)device, key, &code);
-    if (status == EKRT_UNAVAILABLE) status = read_ptx(key, &code);
+    if (status == EKRT_UNAVAILABLE && !is_hip(device)) status = read_ptx(key, &code);
     EKRT_TRY(status);
     status = enter(device);
     if (status == EKRT_OK) status = leave(load_program(device, key->kernel, code.bytes, program));
@@ -291,7 +339,7 @@ static ekrt_status compile(ekrt_device *device, const ekrt_program_key *key, voi
 static void discard(ekrt_device *device, void *program) {
     cuda_module module = ((cuda_program *)program)->module;
     if (!module || !enter_quietly(device)) return;
-    ekrt_cuda.cuModuleUnload(module);
+    driver->cuModuleUnload(module);
     leave(EKRT_OK);
 }
 
@@ -350,9 +398,9 @@ static ekrt_status capture(ekrt_call *const *calls, size_t call_count, cuda_stre
     ekrt_status status = EKRT_OK;
     for (size_t i = 0; status == EKRT_OK && i < call_count; i++)
         status = enqueue(calls[i], stream);
-    const int ended = ekrt_cuda.cuStreamEndCapture(stream, graph);
+    const int ended = driver->cuStreamEndCapture(stream, graph);
     EKRT_TRY(status);
-    return ekrt_cuda_check(ended, "cuStreamEndCapture");
+    return ekrt_cuda_check(driver, ended, "cuStreamEndCapture");
 }
 
 /* The device's own stream may be the default one, which cannot be captured. */
@@ -362,8 +410,8 @@ static ekrt_status make_graph(ekrt_call *const *calls, size_t call_count, cuda_e
     EKRT_TRY(CUDA(cuStreamCreate, &stream, EK_CU_STREAM_NON_BLOCKING));
     ekrt_status status = capture(calls, call_count, stream, &graph);
     if (status == EKRT_OK) status = CUDA(cuGraphInstantiateWithFlags, executable, graph, 0);
-    if (graph) ekrt_cuda.cuGraphDestroy(graph);
-    ekrt_cuda.cuStreamDestroy_v2(stream);
+    if (graph) driver->cuGraphDestroy(graph);
+    driver->cuStreamDestroy_v2(stream);
     return status;
 }
 
@@ -386,7 +434,7 @@ static void unbind(ekrt_call *base) {
     const cuda_call *call = (cuda_call *)base;
     free(call->launches);
     if (!call->recorded || !enter_quietly(base->device)) return;
-    ekrt_cuda.cuGraphExecDestroy(call->recorded);
+    driver->cuGraphExecDestroy(call->recorded);
     leave(EKRT_OK);
 }
 
@@ -425,37 +473,19 @@ static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double
     ekrt_status status = make_graph(calls, call_count, &watch.executable);
     if (status == EKRT_OK) status = replay(&watch, own_stream(device), microseconds, samples);
     for (size_t i = 0; i < watch.event_count; i++)
-        ekrt_cuda.cuEventDestroy_v2(watch.events[i]);
+        driver->cuEventDestroy_v2(watch.events[i]);
     free((void *)watch.events);
-    if (watch.executable) ekrt_cuda.cuGraphExecDestroy(watch.executable);
+    if (watch.executable) driver->cuGraphExecDestroy(watch.executable);
     return leave(status);
 }
 
-const ekrt_backend ekrt_cuda_backend = {
-    .target = "cuda",
-    .device_size = sizeof(cuda_device),
-    .buffer_size = sizeof(ekrt_buffer),
-    .program_size = sizeof(cuda_program),
-    .call_size = sizeof(cuda_call),
-    .count = count_devices,
-    .open = open_device,
-    .adopt = adopt_device,
-    .wait = wait_for_device,
-    .close = close_device,
-    .free_memory = find_free_memory,
-    .allocate = allocate,
-    .write = write_buffer,
-    .read = read_buffer,
-    .release = release,
-    .pin = pin,
-    .copy = copy,
-    .fill = fill,
-    .compile = compile,
-    .discard = discard,
-    .compiles_in_parallel = true,
-    .bind = bind,
-    .record = record,
-    .launch = launch,
-    .time = time_calls,
-    .unbind = unbind,
-};
+#define SHARED_FIELDS                                                                                        \
+    .device_size = sizeof(cuda_device), .buffer_size = sizeof(ekrt_buffer),                                  \
+    .program_size = sizeof(cuda_program), .call_size = sizeof(cuda_call), .open = open_device,               \
+    .adopt = adopt_device, .wait = wait_for_device, .close = close_device, .free_memory = find_free_memory,  \
+    .allocate = allocate, .write = write_buffer, .read = read_buffer, .release = release, .pin = pin,        \
+    .copy = copy, .fill = fill, .compile = compile, .discard = discard, .compiles_in_parallel = true,        \
+    .bind = bind, .record = record, .launch = launch, .time = time_calls, .unbind = unbind
+
+const ekrt_backend ekrt_cuda_backend = {.target = "cuda", .count = count_cuda_devices, SHARED_FIELDS};
+const ekrt_backend ekrt_hip_backend = {.target = "hip", .count = count_hip_devices, SHARED_FIELDS};

@@ -10,9 +10,9 @@ ekrt_cuda_driver ekrt_cuda;
 
 static char problem[256]; /* empty if the driver started */
 
-static const char *result_text(int result) {
+static const char *result_text(const ekrt_cuda_driver *driver, int result) {
     const char *text = NULL;
-    return ekrt_cuda.cuGetErrorString(result, &text) == 0 && text ? text : "unknown error";
+    return driver->cuGetErrorString(result, &text) == 0 && text ? text : "unknown error";
 }
 
 static void load_optional(void *library) {
@@ -47,7 +47,8 @@ static void load(void) {
     load_optional(library);
     const int result = ekrt_cuda.cuInit(0);
     if (result)
-        ekrt_append(problem, sizeof problem, "the CUDA driver did not start: %s", result_text(result));
+        ekrt_append(problem, sizeof problem, "the CUDA driver did not start: %s",
+                    result_text(&ekrt_cuda, result));
 }
 
 ekrt_status ekrt_cuda_load(void) {
@@ -56,8 +57,9 @@ ekrt_status ekrt_cuda_load(void) {
     return problem[0] ? EKRT_FAIL(EKRT_UNAVAILABLE, "%s", problem) : EKRT_OK;
 }
 
-ekrt_status ekrt_cuda_check(int result, const char *function) {
+ekrt_status ekrt_cuda_check(const ekrt_cuda_driver *driver, int result, const char *function) {
     if (!result) return EKRT_OK;
     return EKRT_FAIL(result == EK_CUDA_ERROR_OUT_OF_MEMORY ? EKRT_OUT_OF_MEMORY : EKRT_DEVICE_ERROR,
-                     "%s failed: %s (%d)", function, result_text(result), result);
+                     "%s failed: %s (%d)", driver->own_name ? driver->own_name(function) : function,
+                     result_text(driver, result), result);
 }

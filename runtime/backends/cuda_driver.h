@@ -104,6 +104,8 @@ enum {
     X(cuEventElapsedTime, float *milliseconds, cuda_event start, cuda_event end)                             \
     X(cuEventDestroy_v2, cuda_event event)
 
+enum { HIP_NAME_BYTES = 256 };
+
 typedef struct {
 #define X(name, ...) int (*(name))(__VA_ARGS__);
     CUDA_FUNCTIONS(X)
@@ -111,16 +113,17 @@ typedef struct {
     /* Null before CUDA 12.3, whose graphs could not hold launches that overlap. */
     int (*cuLaunchKernelEx)(const cuda_launch_config *config, cuda_function function, void **parameters,
                             void **extra);
+    /* Only HIP's: what it calls one of these functions, and a device's processor. */
+    const char *(*own_name)(const char *function);
+    int (*name_processor)(char name[HIP_NAME_BYTES], int device);
 } ekrt_cuda_driver;
 
-/* Valid once ekrt_cuda_load has succeeded. */
-extern ekrt_cuda_driver ekrt_cuda;
+/* Each is valid once its function below has succeeded. HIP's runtime stands behind the second. */
+extern ekrt_cuda_driver ekrt_cuda, ekrt_hip;
 
-/* Loads and starts the driver, once for the life of the process. */
+/* These load and start a driver, once for the life of the process. */
 ekrt_status ekrt_cuda_load(void);
-ekrt_status ekrt_cuda_check(int result, const char *function);
-
-/* Calls the driver, and gives an ekrt_status. */
-#define CUDA(function, ...) ekrt_cuda_check(ekrt_cuda.function(__VA_ARGS__), #function)
+ekrt_status ekrt_hip_load(void);
+ekrt_status ekrt_cuda_check(const ekrt_cuda_driver *driver, int result, const char *function);
 
 #endif

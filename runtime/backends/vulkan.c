@@ -78,7 +78,8 @@ static ekrt_status create_layouts(const vulkan_device *device, const manifest_ke
 static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_program_key *key,
                                    VkShaderModule module, VkPipelineCache cache, vulkan_program *program) {
     const uint32_t own = key->kernel->spec_count;
-    const uint32_t added[] = {key->lanes, key->matrix_order, device->keeps_half_subnormals};
+    const uint32_t added[] = {key->lanes, key->matrix_order, device->keeps_half_subnormals,
+                              key->subgroup_size};
     /* Somebody else's shader may use the ids after the workgroup's size. */
     const uint32_t count = own + (device->for_foreign_shaders && !key->matrix_order ? 1 : EKRT_COUNT(added));
     uint32_t values[MANIFEST_MAX_SPECS + EKRT_COUNT(added)];

@@ -140,7 +140,7 @@ typedef struct {
     vulkan_matrix_features matrices;
     VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dot;
     VkPhysicalDeviceFeatures core;
-    const char *extensions[3]; /* those that they need at the device's version */
+    const char *extensions[4]; /* those that they need at the device's version */
     uint32_t extension_count;
 } vulkan_features;
 

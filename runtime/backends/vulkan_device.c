@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32, PLACEHOLDER_BYTES = 256 };
 
@@ -32,7 +33,7 @@ static PFN_vkGetInstanceProcAddr find_function;
 #define INSTANCE_FUNCTION(instance, name) ((PFN_##name)find_function(instance, #name))
 
 static void open_loader(void) {
-    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", NULL};
+    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", NULL};
     void *library = ekrt_library_open(NULL, names);
     const char *missing = NULL;
     if (library)
@@ -99,9 +100,22 @@ static ekrt_status start_messenger(vulkan_device *device) {
                              "vkCreateDebugUtilsMessengerEXT");
 }
 
+/* The loader hides drivers such as MoltenVK from an instance that does not ask for them. */
+static bool can_list_portability_drivers(void) {
+    VkExtensionProperties extensions[64];
+    uint32_t count = EKRT_COUNT(extensions);
+    if (INSTANCE_FUNCTION(NULL, vkEnumerateInstanceExtensionProperties)(NULL, &count, extensions) < 0)
+        return false;
+    while (count--)
+        if (!strcmp(extensions[count].extensionName, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME))
+            return true;
+    return false;
+}
+
 static ekrt_status create_instance(vulkan_device *device) {
     static const char *const layer = "VK_LAYER_KHRONOS_validation";
-    static const char *const extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+    static const char *const extensions[] = {VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME,
+                                             VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
     EKRT_TRY(load_loader());
     const PFN_vkEnumerateInstanceVersion get_version = INSTANCE_FUNCTION(NULL, vkEnumerateInstanceVersion);
     if (!get_version || get_version(&device->api_version) != VK_SUCCESS ||
@@ -109,16 +123,18 @@ static ekrt_status create_instance(vulkan_device *device) {
         return EKRT_FAIL(EKRT_UNAVAILABLE, "the Vulkan loader is older than 1.1");
     if (device->api_version > VK_API_VERSION_1_3) device->api_version = VK_API_VERSION_1_3;
 
-    const bool validate = device->options.on_validation != NULL;
+    const bool validate = device->options.on_validation != NULL, portable = can_list_portability_drivers();
     const VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                            .pEngineName = "ekgen",
                                            .apiVersion = device->api_version};
     const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                       .flags =
+                                           portable ? VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR : 0,
                                        .pApplicationInfo = &application,
                                        .enabledLayerCount = validate,
                                        .ppEnabledLayerNames = &layer,
-                                       .enabledExtensionCount = validate,
-                                       .ppEnabledExtensionNames = &extension};
+                                       .enabledExtensionCount = portable + validate,
+                                       .ppEnabledExtensionNames = extensions + !portable};
     VkInstance instance = NULL;
     EKRT_TRY(ekrt_vulkan_check(INSTANCE_FUNCTION(NULL, vkCreateInstance)(&info, NULL, &instance),
                                "vkCreateInstance"));

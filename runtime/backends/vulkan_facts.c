@@ -11,9 +11,13 @@
 enum { LAVAPIPE_MAX_SUBGROUP = 16 };
 enum { MAX_MATRIX_SHAPES = 128 };
 
+/* A device that lists it must be created with it. Its name is in the header of provisional extensions. */
+#define PORTABILITY_SUBSET "VK_KHR_portability_subset"
+
 /* Which of the extensions that matter here a physical device has, itself or as part of its version. */
 typedef struct {
-    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores, budgets, matrices;
+    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores, budgets, matrices,
+        portability;
 } extension_set;
 
 typedef struct {
@@ -54,6 +58,7 @@ static ekrt_status find_extensions(const vulkan_device *device, extension_set *f
         .nvidia_cores = lists(all, count, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME),
         .amd_cores = lists(all, count, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME),
         .budgets = lists(all, count, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME),
+        .portability = lists(all, count, PORTABILITY_SUBSET),
         .matrices = version_1_2 && lists(all, count, VULKAN_MATRIX_EXTENSION)};
     free(all);
     return ekrt_vulkan_check(result, "vkEnumerateDeviceExtensionProperties");
@@ -77,6 +82,7 @@ ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_featur
     *features =
         (vulkan_features){.storage_16bit.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
     void *head = &features->storage_16bit;
+    if (has.portability) features->extensions[features->extension_count++] = PORTABILITY_SUBSET;
     if (has.storage_8bit) {
         chain(head, &features->storage_8bit, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES);
         if (device->api_version < VK_API_VERSION_1_2)

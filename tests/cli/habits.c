@@ -66,7 +66,8 @@ static void bench_reports_the_shape_that_ran(void **state) {
                     "\"row_length=64 n_columns=1 n_rows=8\"");
 }
 
-/* The example's host, with its directory's name ignored. */
+/* The example's host, with its directory's name ignored. What a driver held looks leaked once it is unloaded.
+ */
 static void an_embedded_bundle_needs_no_files(void **state) {
     const char *target = *state, *directory = test_directory();
     test_write(directory, "host.c",
@@ -79,13 +80,15 @@ static void an_embedded_bundle_needs_no_files(void **state) {
     assert_contains(test_expect(1, "%s host.c", emit).err, "not a bundle that ekgen embedded");
     assert_contains(test_expect(2, "%s my-kernels.c", emit).err, "a C name");
     test_write(directory, "kernels.c", "// A bundle, embedded by ekgen 0.1.0\n");
-    assert_contains(test_expect(0,
-                                "%s kernels.c && cc -std=c11 -Wall -Wextra -Wpedantic -Werror "
-                                "$EKGEN_TEST_CFLAGS -I\"$ROOT/runtime\" -I\"$ROOT/examples/host\""
-                                " host.c kernels.c '%s' -lcjson -lm && rm kernels.c && ./a.out none",
-                                emit, EKRT_ARCHIVE)
-                        .out,
-                    "key 617 scores highest");
+    assert_contains(
+        test_expect(
+            0,
+            "%s kernels.c && cc -std=c11 -Wall -Wextra -Wpedantic -Werror "
+            "$EKGEN_TEST_CFLAGS -I\"$ROOT/runtime\" -I\"$ROOT/examples/host\""
+            " host.c kernels.c '%s' -lcjson -lm && rm kernels.c && ASAN_OPTIONS=detect_leaks=0 ./a.out none",
+            emit, EKRT_ARCHIVE)
+            .out,
+        "key 617 scores highest");
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-# Metal and CUDA text, executed by the emulator. docs/platforms.md has the commands that leave nothing out.
+# Metal, CUDA and HIP text, executed by the emulator. docs/platforms.md has the commands that leave nothing out.
 if(NOT EKGEN_COMPILER)
   return()
 endif()
@@ -13,6 +13,8 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(programs ${PROJECT_SOURCE_DIR}/tests/language/programs)
 emulated_test(fixtures_cuda --target cuda --fixture)
 emulated_test(fixtures_metal --target metal --variant simd --fixture)
+emulated_test(fixtures_hip --target hip --fixture)
+emulated_test(sweep_hip --target hip --sweep quick --random 0)
 emulated_test(sweep_cuda --target cuda --sweep quick --random 0)
 emulated_test(sweep_metal --target metal --variant simd --sweep quick --random 0)
 emulated_test(fast_cuda --target cuda --variant matrix --random 0 --config ${here}/fast.json)
@@ -48,6 +50,7 @@ emulated_test(width_8_metal --target metal --team-width 8 --random 0 --config ${
 emulated_test(language_metal --target metal --variant simd ${programs}/arrays.c ${programs}/atomics.c
               ${programs}/floats.c ${programs}/integers.c ${programs}/teams.c ${programs}/vectors.c
               ${PROJECT_SOURCE_DIR}/tests/print/kernels/names.c)
+emulated_test(language_hip --target hip ${programs}/atomics.c ${programs}/floats.c ${programs}/strict.c ${programs}/teams.c)
 
 # NVRTC would take longer than all the rest, and other tests run it.
 get_directory_property(tests TESTS)

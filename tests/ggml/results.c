@@ -1,7 +1,7 @@
 /* The adapter's results against those of ggml's CPU code. The argument is "c" for host tensors, or "cuda"
  * for tensors on a GPU and a stream of the test's own. A second one is a pattern for the cases' names. */
-#include "runtime/backends/cuda_driver.h"
 #include "tests/ggml/world.h"
+#include "tests/support/cuda.h"
 
 #include <stdio.h>
 #include <string.h>

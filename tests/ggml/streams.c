@@ -1,7 +1,7 @@
 /* The adapter on "cuda", against tests/runtime/mock_cuda.c: where its launches go, and what it waits for. */
-#include "runtime/backends/cuda_driver.h"
 #include "tests/ggml/world.h"
 #include "tests/runtime/mock_cuda.h"
+#include "tests/support/cuda.h"
 
 #include <ggml-alloc.h>
 #include <ggml-backend.h>

@@ -105,6 +105,8 @@ static void write_config(const char *directory) {
         if (cJSON_IsNull(cJSON_GetObjectItem(cJSON_GetObjectItem(op, "constants"), "format")))
             cJSON_AddStringToObject(cJSON_AddObjectToObject(instance, "constants"), "format", "q8_0");
     }
+    cJSON_AddItemToArray(cJSON_AddArrayToObject(config, "files"),
+                         cJSON_CreateString(test_source("examples/formats/checkpoints.c")));
     char *printed = cJSON_Print(config);
     test_write(directory, "ekgen.json", printed);
     cJSON_free(printed);
@@ -115,8 +117,7 @@ static void write_config(const char *directory) {
 static ekrt_bundle *emit(const char *directory, const char *target) {
     ekrt_bundle *bundle = NULL;
     test_run(
-        "cd '%s' && EKGEN_NVRTC= ekgen emit --target %s -o . \"$ROOT\"/examples/formats/checkpoints.c && "
-        "rm %s/checksums.json %s/bin/checksums.json",
+        "cd '%s' && EKGEN_NVRTC= ekgen emit --target %s -o . && rm %s/checksums.json %s/bin/checksums.json",
         directory, target, target, target);
     if (ekrt_bundle_open(path_join(test_memory(), directory, target), &bundle) != EKRT_OK) puts(ekrt_error());
     return bundle;

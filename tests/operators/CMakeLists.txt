@@ -44,6 +44,10 @@ verify_test(language_wgsl --target wgsl ${programs}/atomics.c ${programs}/plans.
 verify_test(names_wgsl --target wgsl ${PROJECT_SOURCE_DIR}/tests/print/kernels/names.c)
 set_tests_properties(operators_fixtures_wgsl operators_sweep_wgsl PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
 
+# Two teams in each subgroup, as teams of 32 are on Adreno and Vega.
+verify_test(width_shared --target vulkan --validate --team-width 4 --variant subgroup --format tbq3_0)
+set_tests_properties(operators_width_shared PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=256)
+
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)
   math(EXPR bits "32 * ${width}")

@@ -1,7 +1,7 @@
 /* The CUDA back end against mock_cuda.c, with the real NVRTC. No kernel runs here.
  * With the argument "ptx" the runtime is denied NVRTC, and must use the bundle's PTX. */
+#include "tests/support/cuda.h"
 #include "runtime/backend.h"
-#include "runtime/backends/cuda_driver.h"
 #include "runtime/nvrtc.h"
 #include "tests/runtime/common.h"
 #include "tests/runtime/mock_cuda.h"

@@ -146,25 +146,38 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
     return CUDA_SUCCESS;
 }
 
-static int device_major(void) {
-    return mock_cuda.major ? mock_cuda.major : 9;
+/* A program that cannot set `mock_cuda` has MOCK_GPU=sm_75, say. */
+static int architecture(void) {
+    const char *name = getenv("MOCK_GPU");
+    if (name) return (int)strtol(name + strlen("sm_"), NULL, 10);
+    /* NVRTC has stopped compiling for sm_70. */
+    return mock_cuda.major == 7 ? 75 : mock_cuda.major ? 10 * mock_cuda.major : 90;
+}
+
+/* From the table of compute capabilities in CUDA's programming guide. */
+static int shared_bytes(void) {
+    const int sm = getenv("MOCK_GPU") ? architecture() : 90;
+    return sm == 90 ? MOCK_SHARED_BYTES : (sm < 70 ? 48 : sm == 75 ? 64 : sm == 80 ? 163 : 99) << 10;
+}
+
+/* Our kernels have none of their own. */
+static int static_bytes(void) {
+    return getenv("MOCK_GPU") ? 0 : MOCK_STATIC_BYTES;
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
-    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = 65535,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = 65535,
-        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
-        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
-        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 50 << 20,
-        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MOCK_SHARED_BYTES};
+    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
+                                                        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
+                                                        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = 65535,
+                                                        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = 65535,
+                                                        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+                                                        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
+                                                        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 50 << 20};
     REQUIRE(dev == HANDLE);
     FALLIBLE();
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? device_major() : values[attrib];
-    /* NVRTC has stopped compiling for sm_70. */
-    if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR && device_major() == 7) *pi = 5;
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? architecture() / 10 : values[attrib];
+    if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *pi = architecture() % 10;
+    if (attrib == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *pi = shared_bytes();
     return CUDA_SUCCESS;
 }
 
@@ -299,15 +312,34 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     made->function.facts = (mock_launch){.from_ptx = ptx, .opted_in_bytes = (48 << 10) - MOCK_STATIC_BYTES};
     const char *target = ptx ? strstr(image, ".target sm_") : NULL;
     made->function.facts.built_for =
-        target ? (int)strtol(target + strlen(".target sm_"), NULL, 10) : 10 * device_major();
+        target ? (int)strtol(target + strlen(".target sm_"), NULL, 10) : architecture();
     *module = made;
     return CUDA_SUCCESS;
+}
+
+/* The bytes of a kernel's stack, where spilled registers and private arrays go. It follows the attribute's
+ * header and the kernel's symbol in the section .nv.info. */
+static uint32_t frame_bytes(CUmodule module) {
+    const Elf64_Ehdr *header = (const void *)module->image;
+    const Elf64_Shdr *sections = (const void *)(module->image + header->e_shoff);
+    uint32_t most = 0;
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        if (strcmp(module->image + sections[header->e_shstrndx].sh_offset + section->sh_name, ".nv.info") !=
+            0)
+            continue;
+        const uint32_t *words = (const void *)(module->image + section->sh_offset);
+        for (size_t i = 0; i + 2 < section->sh_size / 4; i++)
+            if (words[i] == 0x00081104 && words[i + 2] > most) most = words[i + 2];
+    }
+    return most;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
     IN_CONTEXT();
     if (!memmem(hmod->image, hmod->size, name, strlen(name))) return CUDA_ERROR_NOT_FOUND;
     snprintf(hmod->function.facts.kernel, sizeof hmod->function.facts.kernel, "%s", name);
+    if (getenv("MOCK_GPU") && !hmod->function.facts.from_ptx && frame_bytes(hmod))
+        fprintf(stderr, "mock: %s spills, or keeps an array, in %u bytes\n", name, frame_bytes(hmod));
     *hfunc = &hmod->function;
     return CUDA_SUCCESS;
 }
@@ -322,7 +354,7 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
             (attrib <= CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES || attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION));
     IN_CONTEXT();
     const int max_lanes = mock_cuda.max_lanes ? mock_cuda.max_lanes : 1024;
-    *pi = attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? MOCK_STATIC_BYTES : max_lanes;
+    *pi = attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? static_bytes() : max_lanes;
     if (attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION) *pi = hfunc->facts.built_for;
     return CUDA_SUCCESS;
 }

@@ -32,7 +32,8 @@ static inline uint32_t values_records_bytes(const value_schedule *v) {
 static inline value_schedule value_schedule_of(const ek_format *format, uint32_t head_dim, uint32_t tile_rows,
                                                uint32_t budget) {
     value_schedule v = {.quads = tile_rows / QUAD, .batch = QUAD, .pair_distance = 1};
-    v.map = lane_map_of(format, head_dim, v.quads, ek_option("v_slots", LANE_SLOTS));
+    v.map = lane_map_of(format, head_dim, v.quads,
+                        ek_option("v_slots", LANE_SLOTS >> ek_target(EK_TIGHT_REGISTERS)));
     const lookup_kind wanted = (lookup_kind)ek_choice("v_lookup", LOOKUP_BEST, LOOKUP_PAIRS + 1);
     v.how = lookup_choose(&v.map.row, wanted, budget);
     if (values_records_bytes(&v) > VALUES_RECORDS_BYTES) v.batch = 1;

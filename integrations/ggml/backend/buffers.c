@@ -205,7 +205,9 @@ static size_t type_alignment(ggml_buffer_type *type) {
 
 static size_t type_largest(ggml_buffer_type *type) {
     const backend_device *d = type->context;
-    return d->is_cpu || strcmp(d->target, "cuda") == 0 ? SIZE_MAX : LARGEST_PORTABLE_BUFFER;
+    return d->is_cpu || strcmp(d->target, "cuda") == 0 || strcmp(d->target, "hip") == 0
+               ? SIZE_MAX
+               : LARGEST_PORTABLE_BUFFER;
 }
 
 static bool type_is_host(ggml_buffer_type *type) {

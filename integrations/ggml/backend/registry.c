@@ -50,7 +50,7 @@ static void open_runtime(backend_device *d) {
     if (!device_check(d, ekrt_device_open(d->target, &options, &d->runtime))) return;
     device_check(d, ekrt_device_describe(d->runtime, &d->info));
     if (d->is_host) device_check(d, ekrt_buffer_adopt(d->runtime, LOWEST_ADDRESS, INT64_MAX, &d->all_memory));
-    d->instances = catalogue_open(d->target, d->info.subgroup_size <= 32 ? d->info.subgroup_size : 0);
+    d->instances = catalogue_open(d->target, d->info.subgroup_size <= 32 ? d->info.subgroup_size : 32);
     if (device_check(d, d->instances ? EKRT_OK : EKRT_OUT_OF_MEMORY)) stand_ins_open(d);
 }
 
@@ -256,7 +256,7 @@ static bool add_devices(const char *target, bool chosen) {
 }
 
 static void find_devices(void) {
-    static const char *const targets[] = {"cuda", "metal", "vulkan", "c"};
+    static const char *const targets[] = {"cuda", "hip", "metal", "vulkan", "c"};
     const char *chosen = getenv("EKGEN_TARGET"), *directory = getenv("EKGEN_BUNDLE");
     ekrt_bundle *bundle = NULL;
     if ((!chosen || !*chosen) && directory && *directory && ekrt_bundle_open(directory, &bundle) == EKRT_OK)
@@ -266,7 +266,7 @@ static void find_devices(void) {
         const bool is_chosen = chosen && strcmp(chosen, targets[i]) == 0;
         if (is_chosen || !chosen || !*chosen) known = add_devices(targets[i], is_chosen) || is_chosen;
     }
-    if (!known) tell_user("the target is \"%s\"; it must be cuda, metal, vulkan or c", chosen);
+    if (!known) tell_user("the target is \"%s\"; it must be cuda, hip, metal, vulkan or c", chosen);
     ekrt_bundle_close(bundle);
 }
 

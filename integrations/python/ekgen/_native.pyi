@@ -12,8 +12,8 @@ def formats(compiled: object, /) -> list[tuple[str, int, int, int, bool]]:
 def parameters(compiled: object, /) -> list[tuple[str, str | None, bool]]:
     """Each one's name, its elements if it is a buffer, and whether it is written."""
 
-def open_device(is_cuda: bool, /) -> object:
-    """The CPU, or the current CUDA context."""
+def open_device(target: str, /) -> object:
+    """The CPU, or the current device of CUDA or HIP."""
 
 def bind(device: object, compiled: object, positions: tuple[int, ...], /) -> object:
     """A kernel that takes these of the parameters."""

@@ -15,7 +15,7 @@ from ekgen import _library, _native
 
 @functools.cache
 def cpu() -> object:
-    return _native.open_device(False)
+    return _native.open_device("c")
 
 
 class Place:

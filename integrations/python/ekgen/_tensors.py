@@ -26,7 +26,7 @@ class TensorPlace(Place):
         if where.type not in ("cpu", "cuda"):
             raise ValueError(f"a tensor is on {where}; it must be on the CPU or on CUDA")
         self.where, self.index = where, where.index
-        self.target = "cuda" if where.type == "cuda" else "c"
+        self.target = "c" if where.type == "cpu" else "hip" if torch.version.hip else "cuda"
 
     @property
     def device(self) -> object:
@@ -36,7 +36,7 @@ class TensorPlace(Place):
     def gpu(self) -> object:
         with torch.cuda.device(self.where):
             torch.cuda.mem_get_info()  # which makes the device's context current in this thread
-            return _native.open_device(True)
+            return _native.open_device(self.target)
 
     def stream(self) -> int:
         # torch.cuda.current_stream takes as long as a launch.

@@ -12,6 +12,7 @@ struct ek_lane_place {
     unsigned group[3], grid[3];
     unsigned index, lanes; /* in its workgroup */
     unsigned width;        /* of a SIMD group */
+    unsigned wave;         /* in HIP, the lanes of one such group or of two */
 };
 
 char *ek_binding(unsigned index);

@@ -97,7 +97,8 @@ static void run_grid(void (*kernel)(void), bool reversed) {
     const uint32_t *grid = launch.grid;
     const uint64_t count = (uint64_t)grid[0] * grid[1] * grid[2];
     ek_place = (struct ek_lane_place){.grid = {grid[0], grid[1], grid[2]}, .lanes = launch.lanes};
-    ek_place.width = launch.width ? launch.width : reversed ? MAX_WIDTH : MAX_WIDTH / 2;
+    ek_place.wave = reversed ? MAX_WIDTH : MAX_WIDTH / 2;
+    ek_place.width = launch.width ? launch.width : ek_place.wave;
     lanes_prepare(reversed ? ~launch.order : launch.order);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t rest = reversed ? count - 1 - i : i;

@@ -1,0 +1,172 @@
+/* HIP's runtime in the shape of CUDA's driver, so that one back end serves both. Most functions differ only
+ * in name. HIP's contexts are deprecated, so here a context is a device's number plus one. */
+#include "runtime/backends/cuda_driver.h"
+#include "runtime/backends/hip_constants.h"
+#include "runtime/hiprtc.h"
+#include "runtime/library.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+/* X(CUDA's, HIP's), where the parameters are the same. */
+#define RENAMED(X)                                                                                           \
+    X(cuInit, hipInit)                                                                                       \
+    X(cuDriverGetVersion, hipRuntimeGetVersion)                                                              \
+    X(cuDeviceGetCount, hipGetDeviceCount)                                                                   \
+    X(cuDeviceGet, hipDeviceGet)                                                                             \
+    X(cuDeviceGetName, hipDeviceGetName)                                                                     \
+    X(cuDeviceTotalMem_v2, hipDeviceTotalMem)                                                                \
+    X(cuCtxGetDevice, hipGetDevice)                                                                          \
+    X(cuStreamCreate, hipStreamCreateWithFlags)                                                              \
+    X(cuStreamSynchronize, hipStreamSynchronize)                                                             \
+    X(cuStreamDestroy_v2, hipStreamDestroy)                                                                  \
+    X(cuMemAlloc_v2, hipMalloc)                                                                              \
+    X(cuMemFree_v2, hipFree)                                                                                 \
+    X(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync) X(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)                  \
+        X(cuMemsetD8Async, hipMemsetD8Async) X(cuMemFreeHost, hipHostFree) X(cuMemGetInfo_v2, hipMemGetInfo) \
+            X(cuModuleLoadData, hipModuleLoadData) X(cuModuleGetFunction, hipModuleGetFunction)              \
+                X(cuModuleUnload, hipModuleUnload) X(cuFuncGetAttribute, hipFuncGetAttribute) X(             \
+                    cuLaunchKernel, hipModuleLaunchKernel) X(cuStreamBeginCapture_v2, hipStreamBeginCapture) \
+                    X(cuStreamEndCapture, hipStreamEndCapture)                                               \
+                        X(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags)                         \
+                            X(cuGraphLaunch, hipGraphLaunch) X(cuGraphExecDestroy, hipGraphExecDestroy)      \
+                                X(cuGraphDestroy, hipGraphDestroy) X(cuEventCreate, hipEventCreateWithFlags) \
+                                    X(cuEventRecord, hipEventRecord)                                         \
+                                        X(cuEventElapsedTime, hipEventElapsedTime)                           \
+                                            X(cuEventDestroy_v2, hipEventDestroy)
+
+/* X(result, name, parameters), for the functions below. */
+#define OTHERS(X)                                                                                            \
+    X(const char *, hipGetErrorString, int result)                                                           \
+    X(int, hipSetDevice, int device)                                                                         \
+    X(int, hipDeviceGetAttribute, int *value, int attribute, int device)                                     \
+    X(int, hipGetDevicePropertiesR0000, void *properties, int device)                                        \
+    X(int, hipHostMalloc, void **address, size_t bytes, unsigned flags)                                      \
+    X(int, hipMemcpyAsync, cuda_address to, cuda_address from, size_t bytes, int kind, cuda_stream stream)
+
+ekrt_cuda_driver ekrt_hip;
+
+static struct {
+#define X(result, name, ...) result (*(name))(__VA_ARGS__);
+    OTHERS(X)
+#undef X
+} hip;
+
+static char problem[256]; /* empty if the runtime started */
+static _Thread_local int callers_device;
+
+static int get_error_string(int result, const char **text) {
+    *text = hip.hipGetErrorString(result);
+    return 0;
+}
+
+static int get_attribute(int *value, int attribute, int device) {
+#define X(cuda, name, number)                                                                                \
+    if (attribute == EK_CU_DEVICE_ATTRIBUTE_##cuda) return hip.hipDeviceGetAttribute(value, number, device);
+    HIP_ATTRIBUTES(X)
+#undef X
+    *value = 0;
+    return 0;
+}
+
+static int name_processor(char name[HIP_NAME_BYTES], int device) {
+    _Alignas(size_t) char properties[HIP_PROPERTIES_BYTES] = "";
+    const int result = hip.hipGetDevicePropertiesR0000(properties, device);
+    snprintf(name, HIP_NAME_BYTES, "%.*s", HIP_NAME_BYTES - 1, properties + HIP_PROCESSOR_OFFSET);
+    return result;
+}
+
+static int retain_context(cuda_context *context, int device) {
+    *context =
+        (cuda_context)((uintptr_t)device + 1); /* NOLINT(performance-no-int-to-ptr): it is never followed */
+    return 0;
+}
+
+static int release_context(int device) {
+    (void)device;
+    return 0;
+}
+
+static int get_context(cuda_context *context) {
+    int device = 0;
+    const int result = ekrt_hip.cuCtxGetDevice(&device);
+    return result ? result : retain_context(context, device);
+}
+
+/* The back end never nests these two. */
+static int push_context(cuda_context context) {
+    const int result = ekrt_hip.cuCtxGetDevice(&callers_device);
+    return result ? result : hip.hipSetDevice((int)(uintptr_t)context - 1);
+}
+
+static int pop_context(cuda_context *context) {
+    *context = NULL;
+    return hip.hipSetDevice(callers_device);
+}
+
+static int copy(cuda_address to, cuda_address from, size_t bytes, cuda_stream stream) {
+    return hip.hipMemcpyAsync(to, from, bytes, HIP_COPY_BY_ADDRESSES, stream);
+}
+
+static int allocate_pinned(void **address, size_t bytes) {
+    return hip.hipHostMalloc(address, bytes, 0);
+}
+
+/* A kernel may take all of the shared memory without asking. */
+static int set_function_attribute(cuda_function function, int attribute, int value) {
+    (void)function, (void)attribute, (void)value;
+    return 0;
+}
+
+static const char *own_name(const char *function) {
+#define X(cuda, name) {#cuda, #name},
+    static const char *const names[][2] = {
+        RENAMED(X) X(cuMemcpyAsync, hipMemcpyAsync) X(cuMemAllocHost_v2, hipHostMalloc)
+            X(cuDeviceGetAttribute, hipDeviceGetAttribute) X(name_processor, hipGetDeviceProperties)};
+#undef X
+    for (size_t i = 0; i < EKRT_COUNT(names); i++)
+        if (!strcmp(function, names[i][0])) return names[i][1];
+    return "hipSetDevice";
+}
+
+static void load(void) {
+    void *library = ekrt_rocm_open((const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", NULL});
+    if (!library) {
+        ekrt_append(problem, sizeof problem, "HIP's runtime (libamdhip64.so) of ROCm 6 or 7 was not found");
+        return;
+    }
+    ekrt_hip = (ekrt_cuda_driver){.cuGetErrorString = get_error_string,
+                                  .cuDeviceGetAttribute = get_attribute,
+                                  .cuDevicePrimaryCtxRetain = retain_context,
+                                  .cuDevicePrimaryCtxRelease_v2 = release_context,
+                                  .cuCtxGetCurrent = get_context,
+                                  .cuCtxPushCurrent_v2 = push_context,
+                                  .cuCtxPopCurrent_v2 = pop_context,
+                                  .cuMemcpyAsync = copy,
+                                  .cuMemAllocHost_v2 = allocate_pinned,
+                                  .cuFuncSetAttribute = set_function_attribute,
+                                  .own_name = own_name,
+                                  .name_processor = name_processor};
+    const char *missing = NULL;
+#define X(cuda, name)                                                                                        \
+    memcpy((void *)&ekrt_hip.cuda, (ekrt_function[]){ekrt_library_function(library, #name, &missing)},       \
+           sizeof(ekrt_function));
+    RENAMED(X)
+#undef X
+#define X(result, name, ...)                                                                                 \
+    hip.name = (result(*)(__VA_ARGS__))ekrt_library_function(library, #name, &missing);
+    OTHERS(X)
+#undef X
+    const int result = missing ? 0 : ekrt_hip.cuInit(0);
+    if (missing) ekrt_append(problem, sizeof problem, "HIP's runtime lacks %s", missing);
+    if (result)
+        ekrt_append(problem, sizeof problem, "HIP's runtime did not start: %s",
+                    hip.hipGetErrorString(result));
+}
+
+ekrt_status ekrt_hip_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return problem[0] ? EKRT_FAIL(EKRT_UNAVAILABLE, "%s", problem) : EKRT_OK;
+}
