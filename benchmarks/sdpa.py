@@ -3,13 +3,14 @@
 import math
 import statistics
 import warnings
+from collections.abc import Callable, Sequence
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 BACK_ENDS = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
 
-# As in reference/benchmark.c.
+# As in reference/timing/benchmark.c.
 CACHES_PER_ROTATION = 4
 MOST_COPIES = 256
 FEWEST_CALLS = 8
@@ -71,16 +72,32 @@ def _replay(graph: torch.cuda.CUDAGraph, samples: int) -> list[float]:
     return [1e3 * events[i].elapsed_time(events[i + 1]) for i in range(samples)]
 
 
+def copies_needed(cache_bytes: int) -> int:
+    rotation = CACHES_PER_ROTATION * int(torch.cuda.get_device_properties(0).L2_cache_size)
+    return min(MOST_COPIES, math.ceil(rotation / cache_bytes))
+
+
+def time_in_graph(
+    attend: Callable[..., object], q: torch.Tensor, caches: Sequence[Sequence[torch.Tensor]]
+) -> float:
+    """The median microseconds of a call, while the copies of the cache take turns."""
+    calls = math.ceil(FEWEST_CALLS / len(caches)) * len(caches)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in range(calls):
+            attend(q, *caches[call % len(caches)])
+    once = _replay(graph, 1)[0]
+    _replay(graph, math.ceil(WARM_MICROSECONDS / once))
+    samples = max(FEWEST_SAMPLES, min(MOST_SAMPLES, int(SAMPLING_MICROSECONDS / once)))
+    return statistics.median(_replay(graph, samples)) / calls
+
+
 def median_microseconds(
     back_end: str, *, heads: int, kv_heads: int, head_dim: int, positions: int, tokens: int
 ) -> float:
     """The time of one call, over copies of a head-major cache that take turns to stay out of the L2."""
     torch.manual_seed(1)
-    cache_bytes = 2 * kv_heads * tokens * head_dim * 2
-    rotation = CACHES_PER_ROTATION * torch.cuda.get_device_properties(0).L2_cache_size
-    copies = min(MOST_COPIES, math.ceil(rotation / cache_bytes))
-    calls = math.ceil(FEWEST_CALLS / copies) * copies
-    graph = torch.cuda.CUDAGraph()
+    copies = copies_needed(2 * kv_heads * tokens * head_dim * 2)
     with sdpa_kernel(BACK_ENDS[back_end]), torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -90,13 +107,7 @@ def median_microseconds(
         except RuntimeError as error:
             raise RefusedError(str(error).partition("\n")[0]) from error
         _check(out, q, *caches[0])
-        with torch.cuda.graph(graph):
-            for call in range(calls):
-                _attend(q, *caches[call % copies])
-    once = _replay(graph, 1)[0]
-    _replay(graph, math.ceil(WARM_MICROSECONDS / once))
-    samples = max(FEWEST_SAMPLES, min(MOST_SAMPLES, int(SAMPLING_MICROSECONDS / once)))
-    return statistics.median(_replay(graph, samples)) / calls
+        return time_in_graph(_attend, q, caches)
 
 
 def release_memory() -> None:

@@ -27,6 +27,13 @@ def test_dtypes_and_strides(device, dtype):
         q.float(), *plain, attn_mask=mask, enable_gqa=True
     )
     torch.testing.assert_close(ekgen.attention(q, k, v, "q8_0", attn_mask=mask), expected.to(dtype))
+    for sides in (0, 1), (1, 0):  # the second call has only other addresses
+        expected = torch.nn.functional.scaled_dot_product_attention(
+            q.float(), *(plain[i] for i in sides), enable_gqa=True
+        )
+        torch.testing.assert_close(
+            ekgen.attention(q, *((k, v)[i] for i in sides), "q8_0"), expected.to(dtype)
+        )
 
 
 def test_opcheck(device):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import functools
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ekgen import _native
 
@@ -37,6 +38,8 @@ class Format(NamedTuple):
 
 
 _files: dict[bytes, None] = {}
+# Calls whose arguments have been worked out, by all that they depend on.
+calls: dict[Hashable, Callable[..., Any]] = {}
 
 
 def load(*paths: str | os.PathLike[str]) -> None:
@@ -51,6 +54,7 @@ def load(*paths: str | os.PathLike[str]) -> None:
 
 
 def forget() -> None:
+    calls.clear()
     for cached in (formats, find_format, compiled, kernel):
         cached.cache_clear()
 

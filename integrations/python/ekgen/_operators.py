@@ -10,6 +10,7 @@ from ekgen._library import find_format
 from ekgen._places import Place, place_of
 
 _MOST_VALUES = 1 << 29  # in one call of a codec, since a kernel addresses 4 GiB of a buffer
+_KEPT_CALLS = 256
 _CODEC = "rows values row_length n_rows n_indices"
 _PRODUCT = "matrix x y n_rows row_length n_columns row_stride"
 _ATTENTION = (
@@ -121,7 +122,23 @@ def attention(
     softcap: float, sinks: Any, page_table: Any, lengths: Any, precision: str,
 ) -> Any:  # fmt: skip
     """With a page table, k and v start with an axis of pages. It gives [batch, positions, heads, values]."""
-    place, k_format, v_format = place_of("q", q), find_format(k_name), find_format(v_name)
+    place = place_of("q", q)
+    key = None
+    if mask is None and sinks is None and page_table is None and type(k) is type(v) is type(q):
+        key = (
+            place.layout(q),
+            place.layout(k),
+            place.layout(v),
+            k_name,
+            v_name,
+            causal,
+            scale,
+            softcap,
+            precision,
+        )
+        if key in _library.calls:
+            return _library.calls[key](q, k, v)
+    given, k_format, v_format = (k, v), find_format(k_name), find_format(v_name)
     _check_precision(precision)
     queries = place.rows(_floats(place, "q", q, "batch, heads, positions, values"))
     k = _blocks(place, "k", k, "batch, KV heads, tokens, bytes")
@@ -160,14 +177,29 @@ def attention(
             raise ValueError(f"sinks has the shape {tuple(sinks.shape)}; it must be ({heads},)")
         sinks = place.dense(_floats(place, "sinks", sinks))
         names, more = names + " sinks", more + place.buffer(sinks)
-    out = place.empty((batch, positions, heads, v_head_dim), "float32")
-    _library.kernel(place, "attention", settings, names)(
-        *place.buffer(queries), *place.buffer(k), *place.buffer(v), *place.buffer(out),
-        batch, heads, positions, kv_heads, tokens,
+    kernel, shape = (
+        _library.kernel(place, "attention", settings, names),
+        (batch, positions, heads, v_head_dim),
+    )
+    q_bytes, k_bytes, v_bytes = (place.buffer(x)[1] for x in (queries, k, v))
+    numbers = (
+        4 * math.prod(shape), batch, heads, positions, kv_heads, tokens,
         max(head_dim, 1) ** -0.5 if scale is None else scale, softcap, bool(causal),
         *place.strides(queries)[:3], *k_strides[1:3], *v_strides[1:3], *more,
     )  # fmt: skip
-    return place.cast(out, q.dtype)
+    dtype, address, converts = q.dtype, place.address, queries is not q
+
+    def call(q: Any, k: Any, v: Any) -> Any:
+        q, out = place.rows(place.cast(q, "float32")) if converts else q, place.empty(shape, "float32")
+        kernel(address(q), q_bytes, address(k), k_bytes, address(v), v_bytes, address(out), *numbers)
+        return place.cast(out, dtype) if converts else out
+
+    # A model's layers repeat a call with other arrays, and all of the above takes longer than the launch.
+    if key and k is given[0] and v is given[1]:
+        if len(_library.calls) > _KEPT_CALLS:
+            _library.calls.clear()
+        _library.calls[key] = call
+    return call(queries, k, v)
 
 
 def _indices(place: Place, name: str, x: Any) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ class Place:
 
     def strides(self, x: Any) -> Sequence[int]:
         return tuple(x.strides)
+
+    def layout(self, x: Any) -> Hashable:
+        """All that a call depends on, but for the address."""
+        return x.shape, x.strides, x.dtype, x.flags.aligned
 
     def dtype(self, x: Any) -> str:
         return str(x.dtype) if not x.dtype.isnative else _dtype_name(x.dtype)
@@ -101,6 +105,7 @@ def _tensor_place(device: Any) -> Place:
 def _after_fork() -> None:
     """The child has none of the CPU's threads, and its lock may be held."""
     _inherited.append(_library.kernel)
+    _library.calls.clear()
     _library.kernel = functools.cache(_library.Kernel)
     cpu.cache_clear()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -62,6 +62,9 @@ class TensorPlace(Place):
     def strides(self, x: Any) -> Sequence[int]:
         size = x.itemsize
         return tuple(x.stride()) if size == 1 else [size * stride for stride in x.stride()]
+
+    def layout(self, x: Any) -> Hashable:
+        return x.shape, x.stride(), x.dtype, x.device, x.is_neg()
 
     def dtype(self, x: Any) -> str:
         return _NAMES[x.dtype]
