@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times ekgen.attention as PyTorch calls it, on the host and on the GPU, beside PyTorch's own on an f16 cache."""
+"""Times ekgen.attention from PyTorch, on the host and on the GPU, beside PyTorch's own on an f16 cache."""
 
 import functools
 import time
