@@ -26,7 +26,8 @@ def host_microseconds(call: Callable[[], object]) -> float:
 
 def main() -> None:
     print(
-        f"{sdpa.device_name()}, {sdpa.describe()}\n\n| tokens | cache | q | GPU µs | host µs |\n|--:|---|---|--:|--:|"
+        f"{sdpa.device_name()}, {sdpa.describe()}\n\n"
+        "| tokens | cache | q | GPU µs | host µs |\n|--:|---|---|--:|--:|"
     )
     for tokens in (4096, 32768):
         theirs = sdpa.median_microseconds(
@@ -40,9 +41,8 @@ def main() -> None:
             for dtype in ("float32", "float16"):
                 q = torch.randn(1, HEADS, 1, HEAD_DIM, device="cuda", dtype=getattr(torch, dtype))
                 host = host_microseconds(functools.partial(attend, q, *caches[0]))
-                print(
-                    f"| {tokens} | {format} | {dtype} | {sdpa.time_in_graph(attend, q, caches):.1f} | {host:.1f} |"
-                )
+                gpu = sdpa.time_in_graph(attend, q, caches)
+                print(f"| {tokens} | {format} | {dtype} | {gpu:.1f} | {host:.1f} |")
 
 
 if __name__ == "__main__":
