@@ -34,8 +34,8 @@ struct cli_command {
 };
 
 extern const cli_command command_bench, command_completion, command_manual, command_contract, command_devices,
-    command_emit, command_eval, command_explain, command_list, command_new, command_quantize, command_run,
-    command_stage, command_tune, command_verify;
+    command_emit, command_eval, command_explain, command_list, command_new, command_quantize, command_report,
+    command_run, command_stage, command_tune, command_verify;
 
 /* ---- Options */
 

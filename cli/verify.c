@@ -23,7 +23,7 @@ static bool check_options(const cli *self, verification *v) {
                   ekrt_tuning(axes.items[i].key, axes.items[i].values.items[0]));
     }
     if (v->emulate && strcmp(v->target, "all") != 0 && !emulator_has_target(v->target))
-        conflict = "--emulate is for the targets cuda and metal";
+        conflict = "--emulate is for the targets cuda, hip and metal";
     if (v->graph_smoke && !strcmp(v->target, "all"))
         conflict = "--graph-smoke tests one back end, so it needs --target";
     if (conflict) workspace_misuse(self->work, "%s", conflict);
@@ -34,7 +34,7 @@ static bool parse(cli *self, verification *v) {
     const cli_option options[] = {
         {"--target", "c|vulkan|cuda|hip|metal|wgsl|all", "where to run (all that this machine has)",
          .string = &v->target},
-        {"--emulate", NULL, "run cuda and metal on the CPU, and check for races and wild accesses",
+        {"--emulate", NULL, "run cuda, hip and metal on the CPU, and check for races and wild accesses",
          .flag = &v->emulate},
         {"--fixture", "FILE|DIR", "check these test vectors instead; may be repeated",
          .list = &v->fixture_paths},

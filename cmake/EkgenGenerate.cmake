@@ -7,7 +7,7 @@ cmake_policy(VERSION 3.21)
 
 function(ekgen_generate name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NO_BINARIES "CONFIG;OUTPUT_DIRECTORY" "TARGETS;FILES;OPTIONS")
-  set(known_targets vulkan cuda metal wgsl c)
+  set(known_targets vulkan cuda hip metal wgsl c)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "ekgen_generate(${name}): unexpected ${arg_UNPARSED_ARGUMENTS}")
   elseif(NOT arg_TARGETS)

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,13 +47,17 @@ process process_start(const char *const *argv, int input) {
     return child;
 }
 
+static int status_of(int waited) {
+    return WIFSIGNALED(waited) ? PROCESS_SIGNALLED + WTERMSIG(waited) : WEXITSTATUS(waited);
+}
+
 process_result process_finish(arena *memory, process child) {
     int status = 0;
     while (!child.failure && waitpid(child.id, &status, 0) < 0)
         if (errno != EINTR) child.failure = errno;
     process_result result = {.out = read_and_close(memory, child.out),
                              .err = read_and_close(memory, child.err)};
-    result.status = WIFSIGNALED(status) ? PROCESS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    result.status = status_of(status);
     if (child.failure) {
         result.status = PROCESS_NOT_STARTED;
         result.err = arena_printf(memory, "cannot run %s: %s\n", child.name, strerror(child.failure));
@@ -62,6 +67,16 @@ process_result process_finish(arena *memory, process child) {
 
 process_result process_run(arena *memory, const char *const *argv) {
     return process_finish(memory, process_start(argv, PROCESS_NO_INPUT));
+}
+
+int process_call(int (*function)(void *), void *context) {
+    fflush(NULL);
+    const pid_t child = fork();
+    if (child == 0) exit(function(context));
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return child < 0 ? PROCESS_NOT_STARTED : status_of(status);
 }
 
 void process_add_words(arena *memory, string_list *words, const char *line) {

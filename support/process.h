@@ -30,6 +30,9 @@ typedef struct {
 process process_start(const char *const *argv, int input);
 process_result process_finish(arena *memory, process child);
 
+/* Calls a function in a copy of this process, and gives its result as a status. */
+int process_call(int (*function)(void *), void *context);
+
 /* Appends the words of a command, which spaces separate and nothing quotes. */
 void process_add_words(arena *memory, string_list *words, const char *line);
 

@@ -24,8 +24,8 @@ ekrt_bundle *open_bundle_for(workspace *work, const char *target, const ekrt_dev
                              instance_list *instances) {
     const int64_t typed = work->selection.team_width,
                   width = device ? describe_device(device).subgroup_size : 0;
-    if (!typed && !work->selection.bundle && width > 1)
-        work->selection.team_width = width < WIDEST_TEAM ? width : WIDEST_TEAM;
+    if (!typed && !work->selection.bundle && width > 1 && width < WIDEST_TEAM)
+        work->selection.team_width = width;
     const char *directory = bundle_of_instances(work, target, instances);
     work->selection.team_width = typed;
     ekrt_bundle *bundle = NULL;

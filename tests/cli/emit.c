@@ -171,7 +171,7 @@ static void a_kernel_too_large_for_the_baseline_goes_without_it(void **state) {
     assert_contains(expect(0, "ekgen emit --target vulkan --no-binaries fill.c").err,
                     "without its baseline variant");
     assert_string_equal(expect(0, "ls generated/vulkan").out,
-                        "checksums.json\nek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n");
+                        "checksums.json\nek_vulkan.h\nfill_fill.narrow.comp\nfill_fill.subgroup.comp\nmanifest.json\n");
 }
 
 static void check_passes_on_a_checkout_with_other_line_ends(void **state) {

@@ -66,6 +66,21 @@ static void bench_reports_the_shape_that_ran(void **state) {
                     "\"row_length=64 n_columns=1 n_rows=8\"");
 }
 
+static void a_report_has_evidence_and_times(void **state) {
+    (void)state;
+    const char *directory = test_directory();
+    const char *command = arena_printf(
+        test_memory(),
+        "cd %s && ekgen report --target c --no-sweep --config \"$ROOT/examples/host/ekgen.json\"", directory);
+    test_expect(0, "%s", command);
+    assert_contains(test_read(directory, "report/bench.json"), "median_us");
+    assert_contains(test_read(directory, "report/contract.json"), "report/evidence/verify.json");
+    assert_contains(test_expect(1, "%s", command).err, "File exists");
+    assert_contains(test_expect(1, "%s -o second --graph-smoke false", command).err,
+                    "second/verify.txt failed");
+    assert_contains(test_read(directory, "second/bench.json"), "median_us");
+}
+
 /* The example's host, with its directory's name ignored. What a driver held looks leaked once it is unloaded.
  */
 static void an_embedded_bundle_needs_no_files(void **state) {
@@ -98,6 +113,7 @@ int main(void) {
         cmocka_unit_test(a_fault_in_json_has_a_line_and_a_column),
         cmocka_unit_test(new_writes_clangds_flags_unless_there_are_some),
         cmocka_unit_test(bench_reports_the_shape_that_ran),
+        cmocka_unit_test(a_report_has_evidence_and_times),
         cmocka_unit_test_prestate(an_embedded_bundle_needs_no_files, "c"),
         cmocka_unit_test_prestate(an_embedded_bundle_needs_no_files, "vulkan")};
     return cmocka_run_group_tests(tests, NULL, NULL);
