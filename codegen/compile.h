@@ -138,6 +138,7 @@ typedef struct {
     LIST(option_choice) choices;
     LIST(lookup_report) lookups;
     bool asks_async_copies; /* whether it would be built differently with them */
+    bool asks_byte_dots;
     LIST(compiled_kernel *) kernels;
     plan plan;
 } compiled_variant;

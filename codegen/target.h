@@ -10,6 +10,7 @@ typedef struct {
     const char *variant;      /* "subgroup" */
     const char *instructions; /* a feature that the processor must have for this variant's SIMD, or null */
     bool only_for_dots;       /* it differs from a later variant only in its integer dot products */
+    bool only_if_asked;       /* it is left out unless a kernel asks whether there are byte_dots */
     bool only_if_crowded;   /* it is left out unless the first variant needs most of its shared memory in any
                                launch */
     uint32_t least_vector;  /* the shortest vectors that gain from it */
@@ -27,6 +28,7 @@ typedef struct {
     bool exact_half;        /* widening binary16 is an instruction that keeps subnormals */
     bool permutes_bytes;    /* picking four of eight bytes is an instruction */
     bool matrices;          /* it has matrix units and pairs of halves, and serves only `fast` instances */
+    bool byte_dots;         /* the dot product of four bytes is an instruction */
     bool async_copies;      /* buffers can be copied to shared memory in the background */
     bool warpgroups;        /* some of its devices have wgmma, mbarriers and bulk copies */
     bool overlaps_launches; /* a kernel can start before the one before it has ended */

@@ -19,6 +19,8 @@ typedef enum {
     EK_BUFFER_LIMIT,    /* the buffers and large constant tables that a kernel may have */
     EK_VECTORS_OF_16,   /* how many a CPU's registers hold */
     EK_TIGHT_REGISTERS, /* whether its compiler spills kernels that nearly fill a lane's 256 */
+    EK_BYTE_DOTS, /* whether ek_bytes_dot is an instruction. Asking gives an instance Vulkan's variant for
+                     that */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);

@@ -113,7 +113,7 @@ static bool processor_lacks(const bundle *b, const char *feature) {
 /* The first variant that needs no special units must compile. */
 bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
     const target_facts *general = b->variants;
-    while (general->instructions || general->matrices)
+    while (general->instructions || general->matrices || general->only_if_asked)
         general++;
     const compiled_variant *required = compile_instance(b->program, memory, compiled->request, general);
     if (!required) return false;
@@ -125,6 +125,7 @@ bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
         if (facts->instructions && (!gains_from(required, facts) || processor_lacks(b, facts->instructions)))
             continue;
         if (facts != general && string_list_has(&b->omitted, facts->variant)) continue;
+        if (facts->only_if_asked && !required->asks_byte_dots) continue;
         if (facts->only_if_crowded && !is_crowded(required, facts)) continue;
         variant = facts == general ? required : respelled(memory, variant, facts);
         if (!variant) variant = compile_fallback(b, memory, compiled->request, facts);

@@ -79,7 +79,7 @@ static value halves_of_e4m3(specialiser *s, const primitive_call *c) {
 static value bytes_dot(specialiser *s, const primitive_call *c) {
     refuse_plans(s, c);
     const value *v = c->given.values;
-    if (!s->b->target->matrices || (ir_is_const(v[0].node) && ir_is_const(v[1].node)))
+    if (!s->b->target->byte_dots || (ir_is_const(v[0].node) && ir_is_const(v[1].node)))
         return call_prelude(s, "ek_portable_bytes_dot", v);
     s->b->has_byte_dots = true;
     return number(ir_apply(s->b, IR_BYTES_DOT, v[0].node, v[1].node, v[2].node));

@@ -13,6 +13,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .exact_division = true,
                               .exact_half = true,
                               .permutes_bytes = true,
+                              .byte_dots = true,
                               .overlaps_launches = true,
                               .ascii_names = true,
                               .vector_lanes = 4,
@@ -119,9 +120,10 @@ static const snippet snippets[] = {
               "#endif\n}"},
     {"ek_bytes_dot",
      FUNCTION "unsigned ek_bytes_dot(unsigned a, unsigned b, unsigned c) {\n"
+              "#if __CUDA_ARCH__ >= 610\n"
               "    unsigned y;\n"
               "    asm(\"dp4a.s32.s32 %0, %1, %2, %3;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
-              "    return y;\n}"},
+              "    return y;\n" CUDA_LIKE_PLAIN_DOT},
     {"ek_matrix_multiply_add",
      FUNCTION "float4 ek_matrix_multiply_add(uint4 a, uint2 b, float4 c) {\n" FROM_SM_80(
          "    asm(\"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \"\n"
@@ -156,7 +158,6 @@ static const dialect cuda = {
             [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
             [IR_HALVES_OF_E4M3] = "ek_halves_of_e4m3($0)",
-            [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_PREFETCH] = "ek_prefetch($0, $1)", /* of a buffer and an offset */
             [IR_COPY_COMMIT] = "ek_copy_commit()",

@@ -10,6 +10,12 @@ extern const snippet cuda_like_snippets[];
 
 void cuda_like_frame(printer *p, text *out);
 
+/* The end of ek_bytes_dot, for processors without the instruction. */
+#define CUDA_LIKE_PLAIN_DOT                                                                                  \
+    "#else\n    for (int shift = 0; shift < 32; shift += 8) c += (signed char)(a >> shift) * (signed "       \
+    "char)(b >> shift);\n"                                                                                   \
+    "    return c;\n#endif\n}"
+
 /* A dialect's own snippets define the functions here that start with ek_. */
 #define CUDA_LIKE_FORMS                                                                                      \
     [IR_GROUP_ID] = "blockIdx.$a", [IR_GROUP_COUNT] = "gridDim.$a", [IR_LOCAL_ID] = "threadIdx.x",           \
@@ -19,7 +25,7 @@ void cuda_like_frame(printer *p, text *out);
     [IR_FLOOR] = "floorf($0)", [IR_CEIL] = "ceilf($0)", [IR_TRUNC] = "truncf($0)", [IR_RINT] = "rintf($0)",  \
     [IR_EXP2] = "ek_exp2($0)", [IR_LOG2] = "ek_log2($0)", [IR_RECIPROCAL] = "ek_rcp($0)",                    \
     [IR_SIN] = "ek_sin($0)", [IR_COS] = "ek_cos($0)", [IR_WIDEN_HALF] = "ek_widen_half($0)",                 \
-    [IR_BARRIER] = "__syncthreads()"
+    [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)", [IR_BARRIER] = "__syncthreads()"
 
 #define CUDA_LIKE_FIELDS                                                                                     \
     .words = {[1] = "unsigned", [2] = "uint2", [4] = "uint4"}, .signed_words = {[1] = "int"},                \

@@ -23,15 +23,17 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     subgroup.max_lanes = 1024;
     subgroup.max_shared_bytes = 48 << 10;
     subgroup.max_bindings = 16;
-    facts[0] = facts[1] = facts[2] = subgroup;
+    facts[0] = facts[1] = facts[2] = facts[3] = subgroup;
     facts[0].variant = "matrix";
     facts[0].team_width = 32;
-    facts[0].matrices = true;
+    facts[0].matrices = facts[0].byte_dots = true;
     facts[0].wider_subgroups = false;
-    facts[2].variant = "narrow";
-    facts[2].team_width = NARROW_TEAM_WIDTH;
-    facts[2 + for_any_device] = baseline;
-    return 3 + for_any_device;
+    facts[1].variant = "dot";
+    facts[1].byte_dots = facts[1].only_if_asked = true;
+    facts[3].variant = "narrow";
+    facts[3].team_width = NARROW_TEAM_WIDTH;
+    facts[3 + for_any_device] = baseline;
+    return 4 + for_any_device;
 }
 
 /* The ABI's variant has only one optional feature, 16-bit storage. Without that a range could not end within

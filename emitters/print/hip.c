@@ -14,6 +14,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .exact_division = true,
                               .exact_half = true,
                               .permutes_bytes = true,
+                              .byte_dots = true,
                               .ascii_names = true,
                               .tight_registers = true,
                               .vector_lanes = 4,
@@ -53,6 +54,12 @@ static const snippet snippets[] = {
      FUNCTION "unsigned ek_pick_bytes(unsigned low, unsigned high, unsigned digits) {\n"
               "    const unsigned pairs = (digits | digits << 8) & 0x00ff00ffu;\n"
               "    return __builtin_amdgcn_perm(high, low, (pairs | pairs << 4) & 0x07070707u);\n}"},
+    {"ek_bytes_dot", FUNCTION "unsigned ek_bytes_dot(unsigned a, unsigned b, unsigned c) {\n"
+                              "#if defined(__GFX11__) || defined(__GFX12__)\n"
+                              "    return __builtin_amdgcn_sudot4(true, a, true, b, c, false);\n"
+                              "#elif defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || "
+                              "defined(__gfx942__) || defined(__gfx1030__)\n"
+                              "    return __builtin_amdgcn_sdot4(a, b, c, false);\n" CUDA_LIKE_PLAIN_DOT},
     {"ek_team_id", FUNCTION
      "unsigned ek_team_id() {\n"
      "    return warpSize == 32 ? __builtin_amdgcn_readfirstlane(threadIdx.x / 32u) : threadIdx.x / 32u;\n}"},

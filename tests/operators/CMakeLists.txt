@@ -47,6 +47,9 @@ set_tests_properties(operators_fixtures_wgsl operators_sweep_wgsl PROPERTIES ENV
 # Two teams in each subgroup, as teams of 32 are on Adreno and Vega.
 verify_test(width_shared --target vulkan --validate --team-width 4 --variant subgroup --format tbq3_0)
 set_tests_properties(operators_width_shared PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=256)
+# Teams narrower than 32 take runs too short for integers, unless they are told otherwise.
+verify_test(width_dot --target vulkan --validate --variant dot --op mul_mv --format q4_K --precision fast --set slots=32)
+set_tests_properties(operators_width_dot PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=512)
 
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)

@@ -114,7 +114,8 @@ static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t
                         .columns = columns};
     s.compact = runs_are_compact(&s.block);
     const bool points = s.block.point_slots > 1;
-    s.integers = uses_tensor_cores(style.precision) && columns == 1 && runs_suit_integers(&s.block);
+    s.integers = style.precision == EK_FAST && columns == 1 && runs_suit_integers(&s.block) &&
+                 (uses_tensor_cores(style.precision) || ek_target(EK_BYTE_DOTS));
     s.gathers = s.integers && (!s.compact || (points && !slots_are_in_order(&s.block)));
     s.how = s.integers && !points ? (lookup){.kind = LOOKUP_DIRECT} : slice_lookup(&s.block);
     /* A driver that flushed subnormals would lose every code, so only CUDA masks by default. */
