@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void *ekrt_library_open(const char *directory, const char *const *names) {
@@ -37,8 +38,10 @@ static void *open_present_file(const char *path) {
 void *ekrt_library_open_file(const char *path) {
 #ifdef __linux__
     const ekrt_embedded_file *embedded = NULL;
-    const int file =
-        ekrt_embedded_find(path, &embedded) && embedded ? memfd_create("ekgen", MFD_CLOEXEC) : -1;
+    /* Android has the call long before it has the function. */
+    const int file = ekrt_embedded_find(path, &embedded) && embedded
+                         ? (int)syscall(SYS_memfd_create, "ekgen", MFD_CLOEXEC)
+                         : -1;
     if (file >= 0) {
         char name[32];
         snprintf(name, sizeof name, "/proc/self/fd/%d", file);

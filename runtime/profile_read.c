@@ -155,8 +155,8 @@ static void read_profile(ekrt_reader *reader, const cJSON *json, ekrt_profile *p
     static const ekrt_list_type entries = {sizeof(profile_entry), read_entry, .optional = true};
     ekrt_check_schema(reader, json, "schema", PROFILE_SCHEMA);
     ekrt_check_keys(reader, json,
-                    EKRT_WORDS("schema", "name", "description", "measured", "target", "match",
-                               "base", "capabilities", "memory", "tuned", "$schema"));
+                    EKRT_WORDS("schema", "name", "description", "measured", "target", "match", "base",
+                               "capabilities", "memory", "tuned", "$schema"));
     profile->name = read_name(reader, json, "name", true);
     read_text(reader, json, "description", false);
     profile->measured = ekrt_optional_bool(reader, json, "measured");

@@ -30,7 +30,7 @@ void cuda_like_frame(printer *p, text *out);
 #define CUDA_LIKE_FIELDS                                                                                     \
     .words = {[1] = "unsigned", [2] = "uint2", [4] = "uint4"}, .signed_words = {[1] = "int"},                \
     .floats = {[1] = "float", [2] = "float2", [4] = "float4"}, .float_suffix = "f", .value = "$T $0",        \
-    .variable = "$T $0", .constant = "constexpr $T $0", .function = FUNCTION "$T $0($1)",                    \
+    .variable = "$T $0", .constant = "constexpr $T $0", .function = CUDA_FUNCTION "$T $0($1)",               \
     .keep_rolled = "#pragma unroll 1", .as_signed = "int($0)", .as_float = "__uint_as_float($0)",            \
     .as_bits = "__float_as_uint($0)", .compose = "$T{$0}", .splat = "ek_$T($0)", .load = "ek_load_$K($0)",   \
     .load_constant = "ek_fetch_$K($0)", .store = "ek_store_$K($0, $1)",                                      \

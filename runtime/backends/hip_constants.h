@@ -10,7 +10,8 @@
     X(MAX_GRID_DIM_Z, MaxGridDimZ, 31)                                                                       \
     X(WARP_SIZE, WarpSize, 87)                                                                               \
     X(MULTIPROCESSOR_COUNT, MultiprocessorCount, 63)                                                         \
-    X(L2_CACHE_SIZE, L2CacheSize, 19) X(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, MaxSharedMemoryPerBlock, 74)
+    X(L2_CACHE_SIZE, L2CacheSize, 19)                                                                        \
+    X(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, MaxSharedMemoryPerBlock, 74)
 
 /* hipMemcpyDefault; and the first hipDeviceProp_t, which later releases keep as R0000, with its gcnArchName.
  */

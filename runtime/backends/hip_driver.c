@@ -9,32 +9,46 @@
 #include <stdio.h>
 #include <string.h>
 
-/* X(CUDA's, HIP's), where the parameters are the same. */
-#define RENAMED(X)                                                                                           \
-    X(cuInit, hipInit)                                                                                       \
-    X(cuDriverGetVersion, hipRuntimeGetVersion)                                                              \
-    X(cuDeviceGetCount, hipGetDeviceCount)                                                                   \
-    X(cuDeviceGet, hipDeviceGet)                                                                             \
-    X(cuDeviceGetName, hipDeviceGetName)                                                                     \
-    X(cuDeviceTotalMem_v2, hipDeviceTotalMem)                                                                \
-    X(cuCtxGetDevice, hipGetDevice)                                                                          \
-    X(cuStreamCreate, hipStreamCreateWithFlags)                                                              \
-    X(cuStreamSynchronize, hipStreamSynchronize)                                                             \
-    X(cuStreamDestroy_v2, hipStreamDestroy)                                                                  \
-    X(cuMemAlloc_v2, hipMalloc)                                                                              \
-    X(cuMemFree_v2, hipFree)                                                                                 \
-    X(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync) X(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)                  \
-        X(cuMemsetD8Async, hipMemsetD8Async) X(cuMemFreeHost, hipHostFree) X(cuMemGetInfo_v2, hipMemGetInfo) \
-            X(cuModuleLoadData, hipModuleLoadData) X(cuModuleGetFunction, hipModuleGetFunction)              \
-                X(cuModuleUnload, hipModuleUnload) X(cuFuncGetAttribute, hipFuncGetAttribute) X(             \
-                    cuLaunchKernel, hipModuleLaunchKernel) X(cuStreamBeginCapture_v2, hipStreamBeginCapture) \
-                    X(cuStreamEndCapture, hipStreamEndCapture)                                               \
-                        X(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags)                         \
-                            X(cuGraphLaunch, hipGraphLaunch) X(cuGraphExecDestroy, hipGraphExecDestroy)      \
-                                X(cuGraphDestroy, hipGraphDestroy) X(cuEventCreate, hipEventCreateWithFlags) \
-                                    X(cuEventRecord, hipEventRecord)                                         \
-                                        X(cuEventElapsedTime, hipEventElapsedTime)                           \
-                                            X(cuEventDestroy_v2, hipEventDestroy)
+#define SAME(cuda, name) {offsetof(ekrt_cuda_driver, cuda), #cuda, #name}
+
+/* Where the parameters are the same. */
+static const struct {
+    size_t offset;
+    const char *cuda, *hip;
+} renamed[] = {
+    SAME(cuInit, hipInit),
+    SAME(cuDriverGetVersion, hipRuntimeGetVersion),
+    SAME(cuDeviceGetCount, hipGetDeviceCount),
+    SAME(cuDeviceGet, hipDeviceGet),
+    SAME(cuDeviceGetName, hipDeviceGetName),
+    SAME(cuDeviceTotalMem_v2, hipDeviceTotalMem),
+    SAME(cuCtxGetDevice, hipGetDevice),
+    SAME(cuStreamCreate, hipStreamCreateWithFlags),
+    SAME(cuStreamSynchronize, hipStreamSynchronize),
+    SAME(cuStreamDestroy_v2, hipStreamDestroy),
+    SAME(cuMemAlloc_v2, hipMalloc),
+    SAME(cuMemFree_v2, hipFree),
+    SAME(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync),
+    SAME(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync),
+    SAME(cuMemsetD8Async, hipMemsetD8Async),
+    SAME(cuMemFreeHost, hipHostFree),
+    SAME(cuMemGetInfo_v2, hipMemGetInfo),
+    SAME(cuModuleLoadData, hipModuleLoadData),
+    SAME(cuModuleGetFunction, hipModuleGetFunction),
+    SAME(cuModuleUnload, hipModuleUnload),
+    SAME(cuFuncGetAttribute, hipFuncGetAttribute),
+    SAME(cuLaunchKernel, hipModuleLaunchKernel),
+    SAME(cuStreamBeginCapture_v2, hipStreamBeginCapture),
+    SAME(cuStreamEndCapture, hipStreamEndCapture),
+    SAME(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags),
+    SAME(cuGraphLaunch, hipGraphLaunch),
+    SAME(cuGraphExecDestroy, hipGraphExecDestroy),
+    SAME(cuGraphDestroy, hipGraphDestroy),
+    SAME(cuEventCreate, hipEventCreateWithFlags),
+    SAME(cuEventRecord, hipEventRecord),
+    SAME(cuEventElapsedTime, hipEventElapsedTime),
+    SAME(cuEventDestroy_v2, hipEventDestroy),
+};
 
 /* X(result, name, parameters), for the functions below. */
 #define OTHERS(X)                                                                                            \
@@ -120,14 +134,15 @@ static int set_function_attribute(cuda_function function, int attribute, int val
 }
 
 static const char *own_name(const char *function) {
-#define X(cuda, name) {#cuda, #name},
-    static const char *const names[][2] = {
-        RENAMED(X) X(cuMemcpyAsync, hipMemcpyAsync) X(cuMemAllocHost_v2, hipHostMalloc)
-            X(cuDeviceGetAttribute, hipDeviceGetAttribute) X(name_processor, hipGetDeviceProperties)};
-#undef X
-    for (size_t i = 0; i < EKRT_COUNT(names); i++)
-        if (!strcmp(function, names[i][0])) return names[i][1];
-    return "hipSetDevice";
+    static const char *const adapted[][2] = {{"cuMemcpyAsync", "hipMemcpyAsync"},
+                                             {"cuMemAllocHost_v2", "hipHostMalloc"},
+                                             {"cuDeviceGetAttribute", "hipDeviceGetAttribute"},
+                                             {"name_processor", "hipGetDeviceProperties"}};
+    for (size_t i = 0; i < EKRT_COUNT(renamed); i++)
+        if (!strcmp(function, renamed[i].cuda)) return renamed[i].hip;
+    for (size_t i = 0; i < EKRT_COUNT(adapted); i++)
+        if (!strcmp(function, adapted[i][0])) return adapted[i][1];
+    return "choosing the device";
 }
 
 static void load(void) {
@@ -149,11 +164,10 @@ static void load(void) {
                                   .own_name = own_name,
                                   .name_processor = name_processor};
     const char *missing = NULL;
-#define X(cuda, name)                                                                                        \
-    memcpy((void *)&ekrt_hip.cuda, (ekrt_function[]){ekrt_library_function(library, #name, &missing)},       \
-           sizeof(ekrt_function));
-    RENAMED(X)
-#undef X
+    for (size_t i = 0; i < EKRT_COUNT(renamed); i++) {
+        const ekrt_function function = ekrt_library_function(library, renamed[i].hip, &missing);
+        memcpy((char *)&ekrt_hip + renamed[i].offset, (const void *)&function, sizeof function);
+    }
 #define X(result, name, ...)                                                                                 \
     hip.name = (result(*)(__VA_ARGS__))ekrt_library_function(library, #name, &missing);
     OTHERS(X)

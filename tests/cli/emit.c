@@ -170,8 +170,9 @@ static void a_kernel_too_large_for_the_baseline_goes_without_it(void **state) {
     expect(0, "sed -i 's/ek_workgroup(lanes)/ek_workgroup(512)/' fill.c");
     assert_contains(expect(0, "ekgen emit --target vulkan --no-binaries fill.c").err,
                     "without its baseline variant");
-    assert_string_equal(expect(0, "ls generated/vulkan").out,
-                        "checksums.json\nek_vulkan.h\nfill_fill.narrow.comp\nfill_fill.subgroup.comp\nmanifest.json\n");
+    assert_string_equal(
+        expect(0, "ls generated/vulkan").out,
+        "checksums.json\nek_vulkan.h\nfill_fill.narrow.comp\nfill_fill.subgroup.comp\nmanifest.json\n");
 }
 
 static void check_passes_on_a_checkout_with_other_line_ends(void **state) {
