@@ -50,7 +50,8 @@ static void the_tutorial_works(void **state) {
         }
     }
     assert_contains(test_read(directory, "kv3.svg"), ">kv3<");
-    assert_string_equal(test_expect(0, "ls %s/kernels", directory).out, "c\ncuda\nmetal\nvulkan\nwgsl\n");
+    assert_string_equal(test_expect(0, "ls %s/kernels", directory).out,
+                        "c\ncuda\nhip\nmetal\nvulkan\nwgsl\n");
 }
 
 static void the_reference_examples_work(void **state) {

@@ -71,7 +71,7 @@ static void sound_kernels_pass_and_every_report_says_emulated(void **state) {
 static void it_is_used_only_where_asked_for_and_possible(void **state) {
     (void)state;
     assert_contains(test_expect(2, "ekgen verify --target c --emulate").err,
-                    "for the targets cuda and metal");
+                    "for the targets cuda, hip and metal");
     assert_contains(test_expect(1, "EKGEN_METAL= ekrun bench --target metal --bundle %s", sound).err,
                     "no Metal");
     assert_contains(test_expect(1, "EKGEN_CLANG=absent ekrun verify --emulate --bundle %s", sound).err,

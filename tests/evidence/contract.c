@@ -109,7 +109,7 @@ static void every_other_run_is_not(void **state) {
         {1, "ekrun verify --target cuda --device 99 --bundle bundle", "failureReason", "cannot run cuda"},
         {1, "EKGEN_CACHE= CC=no-such-cc ekgen verify --target c --op sound " BROKEN, "failureReason",
          "no-such-cc"},
-        {2, "ekrun verify --target opencl --bundle bundle", "failureReason", "--target cannot be 'rocm'"},
+        {2, "ekrun verify --target opencl --bundle bundle", "failureReason", "--target cannot be 'opencl'"},
         {2, "ekrun verify --bundle bundle --graph-smoke true", "failureReason", "it needs --target"},
         {137, VERIFY "--op sound --graph-smoke 'kill -KILL $PPID'", "failureReason",
          "it crashed, or was stopped"},

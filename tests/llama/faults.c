@@ -45,7 +45,8 @@ static void a_bad_setting_is_named(void **state) {
     (void)state;
     const char *directory = test_directory(),
                *file = test_write(directory, "mine.c", "#include \"ek.h\"\nint broken(\n");
-    assert_contains(test_expect(REFUSED, "'%s' run opencl", self).err, "it must be cuda, metal, vulkan or c");
+    assert_contains(test_expect(REFUSED, "'%s' run opencl", self).err,
+                    "it must be cuda, hip, metal, vulkan or c");
     assert_contains(test_expect(REFUSED, "EKGEN_BUNDLE='%s' '%s' run c", directory, self).err,
                     "EKGEN_BUNDLE: ");
     assert_contains(test_expect(REFUSED, "EKGEN_FILES='%s' '%s' run c", file, self).err, "mine.c:2");

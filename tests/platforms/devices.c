@@ -50,8 +50,7 @@ static void nvrtc_compiles_them(void **state) {
     const char *gpu = *state, *older = strcmp(gpu, "sm_61") ? "" : "EKGEN_NVRTC='" NVRTC_12 "'";
     if (*older && !file_exists(NVRTC_12)) test_skip_missing("NVRTC 12");
     assert_products_do_not_spill(prepare_all(
-        "cuda", arena_printf(test_memory(), "MOCK_GPU=%s %s LD_LIBRARY_PATH='" MOCKS "/../runtime/mock'", gpu,
-                             older)));
+        "cuda", arena_printf(test_memory(), "MOCK_GPU=%s %s LD_LIBRARY_PATH='" MOCKS "/cuda'", gpu, older)));
 }
 
 static void subgroup_kernels_fit(void **state) {
