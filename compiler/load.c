@@ -133,7 +133,10 @@ const operator_info *build_operator(workspace *work, const char *where, const ch
     string_list names = {0};
     for (uint32_t i = 0; !op && i < p->operators.count; i++)
         LIST_PUSH(work->memory, names, p->operators.items[i]->name);
-    if (!op)
+    if (string_list_has(&names, name)) {
+        build_flush(work);
+        workspace_fail(work, "%sthe file of the operator '%s' does not compile", where, name);
+    } else if (!op)
         workspace_fail(work, "%sunknown operator '%s'%s", where, name,
                        suggest_ending(work->memory, name, &names));
     return op;

@@ -13,8 +13,8 @@ typedef struct generator {
     random_source random;
 } generator;
 
-/* Passes the count `name` as the case gives it. An optional one that the case omits is left at its
- * default, 1. */
+/* Passes the count `name` as the case gives it, or else `otherwise`, and rejects a case that gives less than
+ * `lowest`. An optional one that the case omits is left at its default, 1. */
 int64_t generate_count(generator *g, const char *name, int64_t otherwise, int64_t lowest);
 int64_t generate_optional_count(generator *g, const char *name);
 /* Passes `row_length`, rounded up to a multiple of `span` so that one case suits every format. */

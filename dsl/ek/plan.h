@@ -43,7 +43,8 @@ bool ek_given(int unused, ...);
  * given. */
 #define EK_OMITTED INT64_MIN
 
-/* The operator touches this many bytes of the buffer. */
+/* The operator touches this many bytes of the buffer. Without it the runtime cannot refuse a buffer that is
+ * too short, and takes the view to reach its end. */
 void ek_extent(const void *buffer, ek_int bytes);
 /* The buffer's address must be a multiple of this, besides the alignment of its type. */
 void ek_alignment(const void *buffer, uint32_t bytes);

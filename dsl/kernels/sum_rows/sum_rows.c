@@ -7,8 +7,8 @@ EK_KERNEL add_up_rows(const float *x, float *y, uint32_t length, tensor_axes cou
     follow_previous_launch();
     const tensor_axes row = tensor_row(&counts, folded_group_id());
     const bool exists = row.batch < counts.batch;
-    const float sum =
-        row_total(x + tensor_offset(&strides, row) / 4, exists ? length : 0, 1.0f, 0.0f, false, false);
+    const float sum = row_total(x + tensor_offset(&strides, row) / 4, exists ? length : 0, /*unit=*/1.0f,
+                                /*centre=*/0.0f, /*squares=*/false, /*by_team=*/false);
     if (exists && ek_local_id() == 0) y[folded_group_id()] = sum;
 }
 

@@ -12,8 +12,8 @@ enum {
     SELECT_LOADS = 4,  /* that a lane of a GPU keeps in flight */
 };
 
-/* An integer in the order of the float with these bits, with NaN lowest and the two zeros equal. Bits are
- * compared, since a target may assume that no float is infinite. */
+/* A float's *rank*: an integer in the order of the float with these bits, with NaN lowest and the two zeros
+ * equal. Bits are compared, since a target may assume that no float is infinite. */
 static inline uint32_t rank_of(uint32_t bits) {
     const uint32_t magnitude = bits & 0x7fffffff;
     if (magnitude > 0x7f800000) return 0;
