@@ -12,7 +12,7 @@ extern const compiler_interface the_compiler;
 /* ---- ekgen.json */
 
 typedef struct {
-    const char *path;
+    const char *path, *text;     /* the latter without its comments */
     bool default_set;            /* the default set's instances come first */
     string_list default_targets; /* unless empty, the only targets that get those */
     string_list omitted_variants;

@@ -4,6 +4,7 @@
  * selection's constants are applied to each. What the user asked for by name is left for the compiler to
  * refuse; what was only implied is dropped if it cannot exist. */
 #include "compiler/build.h"
+#include "runtime/json_place.h"
 #include "support/files.h"
 #include "support/map.h"
 #include "support/suggest.h"
@@ -110,9 +111,14 @@ static bool add_configured(chooser *c, const config *from) {
         const char *where = arena_printf(c->memory, "%s: instances[%u]", from->path, i);
         const operator_info *op =
             build_operator(c->work, arena_printf(c->memory, "%s.operator: ", where), spec->op);
-        if (!op) return false;
-        for (uint32_t j = 0; j < spec->constants.count; j++)
-            if (!check_constant(c, where, op, &spec->constants.items[j])) return false;
+        bool good = op != NULL;
+        for (uint32_t j = 0; good && j < spec->constants.count; j++)
+            good = check_constant(c, where, op, &spec->constants.items[j]);
+        if (!good) {
+            const json_position at = ekrt_json_find(from->text, strrchr(where, ' ') + 1);
+            workspace_note(c->work, "that instance starts at line %zu, column %zu", at.line, at.column);
+            return false;
+        }
         if ((!c->op || op == c->op) && has_selected_formats(c, op, spec))
             LIST_PUSH(c->memory, c->candidates, *spec);
     }

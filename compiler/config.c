@@ -126,7 +126,8 @@ bool config_read(workspace *work, const char *path, config *result) {
     if (!source) return !workspace_fail(work, "cannot read %s: %s", path, strerror(errno));
     struct ekrt_block *owned = NULL;
     ekrt_reader reader = {.file = path, .owned = &owned, .nearest = suggest_nearest_word};
-    cJSON *json = ekrt_parse_document(&reader, without_comments(work->memory, source, length), length);
+    result->text = without_comments(work->memory, source, length);
+    cJSON *json = ekrt_parse_document(&reader, result->text, length);
     read_config(&reader, json, &(scope){work->memory, .result = result});
     cJSON_Delete(json);
     ekrt_blocks_free(owned);

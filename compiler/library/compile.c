@@ -250,6 +250,10 @@ const ekgen_format *ekgen_result_format(const ekgen_result *result, size_t index
     return result && index < result->records->format_count ? &result->records->formats[index] : NULL;
 }
 
+const char *ekgen_result_input(const ekgen_result *result, size_t index) {
+    return result && index < result->records->input_count ? result->records->inputs[index] : NULL;
+}
+
 void ekgen_result_free(ekgen_result *result) {
     if (!result) return;
     for (size_t i = 0; i < result->count; i++)

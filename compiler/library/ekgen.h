@@ -72,10 +72,14 @@ typedef struct {
     uint32_t span;          /* a row's length is a multiple of this */
     uint32_t params_bytes;
     bool has_encoder;
+    const char *file; /* that defines it */
 } ekgen_format;
 
 /* The built-in formats and those of the request's files. Null past the last. */
 EKGEN_API const ekgen_format *ekgen_result_format(const ekgen_result *result, size_t index);
+
+/* The files that were read for the first bundle, headers included. Null past the last. */
+EKGEN_API const char *ekgen_result_input(const ekgen_result *result, size_t index);
 
 /* Close its bundles first: where the cache is turned off, this deletes them. */
 EKGEN_API void ekgen_result_free(ekgen_result *result);

@@ -6,8 +6,9 @@
  * PROTOCOL_MESSAGES and at last PROTOCOL_RECORD, and prints a line. A bundle with messages and no record has
  * failed.
  *
- * A record is {"directory", "names": [], "formats": [], "messages", "files": [{"path", "hash"}, ...]}. Its
- * files are all that the worker read and wrote, so it is current for as long as they keep their hashes. */
+ * A record is {"directory", "names": [], "inputs": [], "formats": [], "messages", "files": [{"path", "hash"},
+ * ...]}. Its files are all that the worker read and wrote, so it is current for as long as they keep their
+ * hashes. */
 #ifndef COMPILER_LIBRARY_PROTOCOL_H
 #define COMPILER_LIBRARY_PROTOCOL_H
 

@@ -22,6 +22,7 @@ ITEM_READER(read_format) {
     format->span = read_count(reader, json, "span");
     format->params_bytes = read_count(reader, json, "params_bytes");
     format->has_encoder = ekrt_read_bool(reader, json, "encoder");
+    format->file = ekrt_read_string(reader, json, "file");
 }
 
 ITEM_READER(check_file) {
@@ -41,6 +42,8 @@ bool record_read(const char *text, bool verify, bundle_record *record) {
     record->directory = ekrt_read_string(&reader, json, "directory");
     record->messages = ekrt_read_string(&reader, json, "messages");
     record->names = (const char **)ekrt_read_list(&reader, json, "names", &names, NULL, &record->name_count);
+    record->inputs =
+        (const char **)ekrt_read_list(&reader, json, "inputs", &names, NULL, &record->input_count);
     record->formats = ekrt_read_list(&reader, json, "formats", &formats, NULL, &record->format_count);
     cJSON_Delete(json);
     if (reader.status != EKRT_OK) record_release(record);

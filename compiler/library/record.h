@@ -7,9 +7,9 @@
 typedef struct {
     const char *directory; /* of the bundle itself. It is null in a record that has not been read */
     const char *messages;
-    const char **names;
+    const char **names, **inputs;
     const ekgen_format *formats;
-    uint32_t name_count, format_count;
+    uint32_t name_count, input_count, format_count;
     struct ekrt_block *owned;
 } bundle_record;
 

@@ -48,13 +48,14 @@ static void add_file(cJSON *files, const char *path, content_hash hash) {
 }
 
 /* Their hashes are those of what was read, in case a file has been saved since. */
-static void add_inputs(const program *p, cJSON *files) {
+static void add_inputs(const program *p, cJSON *files, cJSON *paths) {
     map seen = {.memory = p->memory};
     for (uint32_t i = 0; i < p->units.count; i++) {
         for (uint32_t j = 0; j < p->units.items[i]->files.count; j++) {
             const source_file *file = p->units.items[i]->files.items[j];
-            if (!map_get(&seen, file->path, strlen(file->path)))
-                add_file(files, file->path, hash_of_bytes(file->chars, file->length));
+            if (map_get(&seen, file->path, strlen(file->path))) continue;
+            add_file(files, file->path, hash_of_bytes(file->chars, file->length));
+            cJSON_AddItemToArray(paths, cJSON_CreateString(file->path));
             map_put(&seen, file->path, strlen(file->path), file);
         }
     }
@@ -77,6 +78,7 @@ static void add_formats(const program *p, cJSON *formats) {
         cJSON_AddNumberToObject(entry, "span", format->span);
         cJSON_AddNumberToObject(entry, "params_bytes", format->params_bytes);
         cJSON_AddBoolToObject(entry, "encoder", format->has_encoder);
+        cJSON_AddStringToObject(entry, "file", format->unit->path);
         cJSON_AddItemToArray(formats, entry);
     }
 }
@@ -93,7 +95,7 @@ static bool write_record(workspace *work, const char *place, const bundle *b, co
     for (uint32_t i = 0; i < names->count; i++)
         cJSON_AddItemToArray(list, cJSON_CreateString(names->items[i]));
     add_formats(b->program, cJSON_AddArrayToObject(record, "formats"));
-    add_inputs(b->program, files);
+    add_inputs(b->program, files, cJSON_AddArrayToObject(record, "inputs"));
     add_outputs(memory, directory, &b->texts, files);
     add_outputs(memory, directory, &b->binaries, files);
     text out = {.memory = memory};

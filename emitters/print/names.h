@@ -29,6 +29,8 @@ const char *namer_pick_for(namer *names, const char *wish, uint32_t origin);
 /* Whether no function or member may have this name in a C++ program. Those that hosts see are otherwise kept.
  */
 bool name_is_taken_on_hosts(const char *name);
+/* The same, and C's own words. */
+bool name_is_taken_in_c(const char *name);
 
 /* What some target's language or headers have taken, with spaces between (reserved.c). A sized word is taken
  * with a number after it, as in float4 or half2x2. In a kernel, so is any word with capitals. */

@@ -61,11 +61,19 @@ const char sized_words[] =
     "hvec i16vec i32vec i64vec i8vec int ivec long longlong mat short u16vec u32vec u64vec u8vec uchar uint "
     "ulong ulonglong ushort uvec vec";
 
-bool name_is_taken_on_hosts(const char *name) {
-    for (const char *word = host_words; *word; word += strspn(word, " ")) {
+static bool is_among(const char *name, const char *words) {
+    for (const char *word = words; *word; word += strspn(word, " ")) {
         const size_t length = strcspn(word, " ");
         if (length == strlen(name) && !memcmp(word, name, length)) return true;
         word += length;
     }
     return false;
+}
+
+bool name_is_taken_on_hosts(const char *name) {
+    return is_among(name, host_words);
+}
+
+bool name_is_taken_in_c(const char *name) {
+    return is_among(name, host_words) || is_among(name, reserved_words[1]);
 }

@@ -82,8 +82,17 @@ static PyObject *formats(PyObject *module, PyObject *capsule) {
     PyObject *list = c ? PyList_New(0) : NULL;
     const ekgen_format *f = NULL;
     for (size_t i = 0; list && (f = ekgen_result_format(c->result, i)); i++)
-        list = appended(list, Py_BuildValue("sIIIO", f->name, f->values, f->bytes, f->span,
+        list = appended(list, Py_BuildValue("ysIIIO", f->file, f->name, f->values, f->bytes, f->span,
                                             f->has_encoder ? Py_True : Py_False));
+    return list;
+}
+
+static PyObject *inputs(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const compiled *c = PyCapsule_GetPointer(capsule, "compiled");
+    PyObject *list = c ? PyList_New(0) : NULL;
+    for (size_t i = 0; list && ekgen_result_input(c->result, i); i++)
+        list = appended(list, PyBytes_FromString(ekgen_result_input(c->result, i)));
     return list;
 }
 
@@ -235,6 +244,15 @@ static ekrt_status prepare(kernel *k, const uint64_t *words, kept_call *kept) {
     return status;
 }
 
+static PyObject *refuse_number(const kernel *k, size_t word, PyObject *given) {
+    const ekrt_argument *a = k->arguments;
+    for (size_t end = 2; (end += a->kind == EKRT_BUFFER ? 2 : 1) <= word;)
+        a++;
+    PyErr_Clear();
+    return PyErr_Format(PyExc_TypeError, "%s is %R; it must be %s", a->name, given,
+                        k->is_real[word] ? "a number" : "an integer of 64 bits");
+}
+
 static PyObject *launch(PyObject *module, PyObject *const *given, Py_ssize_t count) {
     (void)module;
     kernel *k = count >= 2 ? PyCapsule_GetPointer(given[0], "kernel") : NULL;
@@ -247,6 +265,7 @@ static PyObject *launch(PyObject *module, PyObject *const *given, Py_ssize_t cou
             memcpy(&words[i], &(float){(float)PyFloat_AsDouble(given[i + 2])}, sizeof(float));
         else
             words[i] = (uint64_t)PyLong_AsLongLong(given[i + 2]);
+        if (PyErr_Occurred()) return refuse_number(k, i, given[i + 2]);
         hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15U;
     }
     if (PyErr_Occurred()) return NULL;
@@ -271,6 +290,7 @@ static PyObject *launch(PyObject *module, PyObject *const *given, Py_ssize_t cou
 
 static PyMethodDef functions[] = {{"compile", compile, METH_VARARGS, NULL},
                                   {"formats", formats, METH_O, NULL},
+                                  {"inputs", inputs, METH_O, NULL},
                                   {"parameters", parameters, METH_O, NULL},
                                   {"open_device", open_device, METH_O, NULL},
                                   {"bind", bind, METH_VARARGS, NULL},

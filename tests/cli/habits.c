@@ -39,6 +39,7 @@ static void a_fault_in_json_has_a_line_and_a_column(void **state) {
          "(line 3, column 17)"},
         {"\xef\xbb\xbf{\"$schema\": \"\xc3\xa9\", \"schema\": 1, \"fils\": []}", "(line 1, column 31)"},
         {"{\"schema\": 1,\r\n\"instances\": [\r\n\t{}]}", "it is missing (line 3, column 2)"},
+        {"{\"schema\": 1, \"instances\": [\n {\"operator\": \"get_row\"}]}", "line 2, column 2"},
         {"{\"schema\": 1,\n  \"files\": [,]}", "line 2, column 13: not valid JSON"}};
     const char *directory = test_directory();
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -94,6 +95,7 @@ static void an_embedded_bundle_needs_no_files(void **state) {
         directory, target);
     assert_contains(test_expect(1, "%s host.c", emit).err, "not a bundle that ekgen embedded");
     assert_contains(test_expect(2, "%s my-kernels.c", emit).err, "a C name");
+    assert_contains(test_expect(2, "%s int.c", emit).err, "a C name");
     test_write(directory, "kernels.c", "// A bundle, embedded by ekgen 0.1.0\n");
     assert_contains(
         test_expect(

@@ -66,7 +66,7 @@ def test_attention_over_part_of_a_token_major_cache():
     q, cache = normal(2, 3, 4, 64).swapaxes(1, 2), ekgen.quantize(normal(2, 2, 90, 2, 64), "q8_0")
     k, v = cache.swapaxes(2, 3)[:, :, :, :70]
     plain = [ekgen.dequantize(x, "q8_0") for x in (k, v)]
-    past = np.where(np.arange(70) <= np.arange(67, 70)[:, None], 0, -np.inf)
+    past = np.where(np.arange(70) <= np.arange(67, 70)[:, None], 0, -np.inf).astype("f2")
     assert error(ekgen.attention(q, k, v, "q8_0"), plain_attention(q, *plain)) < 1e-6
     for options in ({"causal": True}, {"attn_mask": past}, {"attn_mask": (past == 0)[None, None]}):
         assert error(ekgen.attention(q, k, v, "q8_0", **options), plain_attention(q, *plain, past)) < 1e-6
@@ -141,6 +141,36 @@ def test_a_mistake_shows_its_line_and_an_edit_takes_effect(tmp_path):
         path.write_text(source % f"{factor} * b->q")
         ekgen.load(path)
         assert ekgen.dequantize(np.array([5], np.uint8), "mine") == 5 * factor
+
+
+def test_a_file_that_changes_behind_its_load_spoils_nothing(tmp_path):
+    header, path, x = tmp_path / "factor.h", tmp_path / "edited.c", np.ones(1, "f4")
+    header.write_text("#define FACTOR 2")
+    path.write_text(
+        '#include <ek.h>\n#include "factor.h"\ntypedef struct { int8_t q; } edited;\n'
+        "static float f(const edited *b, uint32_t i) { return FACTOR * b->q; }\n"
+        "EK_FORMAT(edited, .values = 1, .decode = f);\n"
+    )
+    ekgen.load(path)
+    blocks = np.array([[5]], np.uint8)
+    assert ekgen.dequantize(blocks, "edited") == 10
+    header.write_text("#define FACTOR 3")
+    with pytest.raises(ekgen.Error, match=r"edited.c.* has changed"):
+        ekgen.matmul(x, blocks, "edited")
+    path.rename(tmp_path / "moved.c")
+    assert ekgen.dequantize(ekgen.quantize(x, "bf16"), "bf16") == 1
+    ekgen.load(tmp_path / "moved.c")
+    assert ekgen.matmul(x, blocks, "edited") == 15
+
+
+def test_a_wrong_number_mask_or_page_is_named():
+    q, rows = normal(1, 2, 1, 64), np.array([0, 1])
+    with pytest.raises(TypeError, match="logit_softcap is None"):
+        ekgen.attention(q, HEADS, HEADS, "q8_0", softcap=None)
+    with pytest.raises(TypeError, match="bool or float16"):
+        ekgen.attention(q, HEADS, HEADS, "q8_0", attn_mask=normal(5))
+    with pytest.raises(ValueError, match="page_size is 1"):
+        ekgen.PagedAttention("q8_0").plan(rows, rows[:1], rows[1:], 2, 2, 64, 1)
 
 
 BLOCKS, HEADS = np.zeros((4, 68), np.uint8), np.zeros((1, 2, 5, 68), np.uint8)

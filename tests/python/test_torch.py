@@ -73,6 +73,19 @@ def test_linear_has_gradients_and_a_state(device):
     torch.testing.assert_close(loaded(x), model[0](x))
 
 
+def test_tied_layers_and_modules_that_read_weights(device):
+    layer = torch.nn.Linear(64, 64, device=device)
+    tied, encoder = (
+        torch.nn.Sequential(layer, layer),
+        torch.nn.TransformerEncoderLayer(64, 2, 64, batch_first=True),
+    )
+    assert ekgen.torch.quantize_linears(tied, "q8_0") == ["0", "1"] and tied[0] is tied[1]
+    x = torch.randn(1, 3, 64, device=device)
+    expected = encoder.to(device).eval()(x)
+    ekgen.torch.quantize_linears(encoder, "q8_0")
+    torch.testing.assert_close(encoder(x), expected, atol=0.05, rtol=0)
+
+
 def test_wrong_devices_say_why(device):
     x, blocks = torch.randn(64, device=device), cache(device, 7, 64)
     with pytest.raises(ValueError, match="blocks is on meta"):
@@ -99,6 +112,26 @@ def test_streams_and_graphs(device):
     graph.replay()
     torch.cuda.synchronize()
     assert torch.equal(aside, expected) and torch.equal(replayed, expected)
+
+
+def test_a_soft_capped_model_still_takes_its_own_cache(device):
+    transformers, caches = need("transformers"), need("ekgen.transformers")
+    config = transformers.Gemma2Config(
+        vocab_size=99,
+        hidden_size=64,
+        intermediate_size=64,
+        num_hidden_layers=1,
+        head_dim=32,
+        attn_implementation="eager",
+    )
+    model, tokens = (
+        transformers.Gemma2ForCausalLM(config).to(device).eval(),
+        torch.arange(3, 9, device=device)[None],
+    )
+    with torch.no_grad():
+        expected = model(tokens).logits
+        caches.Cache(model, "q8_0")
+        torch.testing.assert_close(model(tokens).logits, expected)
 
 
 def test_generate_in_transformers(device):

@@ -1,6 +1,7 @@
 /* Writes files as string literals, which compile many times faster than lists of numbers. */
 #include "tools/emit/embed.h"
 
+#include "emitters/print/names.h"
 #include "support/files.h"
 
 #include <string.h>
@@ -11,7 +12,8 @@ const char *embed_name(arena *memory, const char *path) {
     const char *name = path_name(path);
     const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
     if (!length || strchr("0123456789", *name) || strcmp(name + length, ".c") != 0) return NULL;
-    return arena_printf(memory, "%.*s", (int)length, name);
+    name = arena_printf(memory, "%.*s", (int)length, name);
+    return name_is_taken_in_c(name) ? NULL : name;
 }
 
 /* An escape always has three digits, so that it takes none that follows. Two ? could start a trigraph. */

@@ -69,8 +69,11 @@ def attention(
     q is [batch, heads, positions, head size], and k and v are blocks of [batch, KV heads, tokens, bytes]. All
     heads share the mask. With `causal`, the positions are the last tokens, as in FlashAttention.
     """
+    v_format, scale = format if v_format is None else v_format, None if scale is None else float(scale)
+    if not isinstance(v_format, str):
+        raise TypeError(f"v_format is a {type(v_format).__name__}; a mask is passed as attn_mask=")
     out: Array = _route(q).attention(
-        q, k, v, format, v_format or format, attn_mask, causal, scale, softcap, sinks, None, None, precision
+        q, k, v, format, v_format, attn_mask, causal, scale, softcap, sinks, None, None, precision
     )
     return out.swapaxes(1, 2)
 
@@ -106,6 +109,8 @@ class PagedAttention:
         logits_soft_cap: float | None = None,
     ) -> None:
         """Sequence i has the pages indices[indptr[i]:indptr[i + 1]]; the last holds last_page_len[i]."""
+        if page_size < 1 or page_size % 16:
+            raise ValueError(f"page_size is {page_size}; it must be a multiple of 16")
         place = place_of("indptr", indptr)
         for name, x in (("indptr", indptr), ("indices", indices), ("last_page_len", last_page_len)):
             place.check(name, x)
@@ -133,7 +138,9 @@ class PagedAttention:
         if self.table is None:
             raise RuntimeError("call plan before run")
         cache: Any = paged_kv_cache
-        pair: Any = cache if isinstance(cache, tuple) else (cache[:, 0], cache[:, 1])
+        pair: Any = cache if isinstance(cache, tuple | list) else cache.swapaxes(0, 1)
+        if len(pair) != 2:
+            raise ValueError(f"the cache has {len(pair)} sides; it must have keys and values")
         k, v = (side.swapaxes(1, 2) if self.kv_layout == "NHD" else side for side in pair)
         shape = tuple(q.shape[1:]) + tuple(k.shape[1:3])
         if shape != self.shape:

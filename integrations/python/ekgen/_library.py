@@ -37,9 +37,25 @@ class Format(NamedTuple):
         return size // self.bytes * self.values
 
 
-_files: dict[bytes, None] = {}
+# The loaded files, each with what it and its headers held then; and the file of each of their formats.
+_files: dict[bytes, dict[bytes, int | None]] = {}
+_loaded: dict[str, tuple[bytes, Format]] = {}
 # Calls whose arguments have been worked out, by all that they depend on.
 calls: dict[Hashable, Callable[..., Any]] = {}
+
+
+def _digest(path: bytes) -> int | None:
+    try:
+        with open(path, "rb") as file:
+            return hash(file.read())
+    except OSError:
+        return None
+
+
+def _unchanged_files() -> list[bytes]:
+    return [
+        path for path, read in _files.items() if all(_digest(name) == held for name, held in read.items())
+    ]
 
 
 def load(*paths: str | os.PathLike[str]) -> None:
@@ -48,8 +64,14 @@ def load(*paths: str | os.PathLike[str]) -> None:
     A mistake raises CompileError, which shows its line, and leaves what was loaded as it is.
     """
     added = dict.fromkeys(os.fsencode(os.path.realpath(path, strict=True)) for path in paths)
-    _native.compile("c", tuple(_files | added), None, "")
-    _files.update(added)
+    alone = {path: _native.compile("c", (path,), None, "") for path in added}
+    together = _native.compile("c", tuple(dict.fromkeys(_unchanged_files()) | added), None, "")
+    _files.update({path: {name: _digest(name) for name in _native.inputs(alone[path])} for path in added})
+    for name in [name for name, (path, _) in _loaded.items() if path in added]:
+        del _loaded[name]
+    _loaded.update(
+        {row[1]: (row[0], Format(*row[1:])) for row in _native.formats(together) if row[0] in added}
+    )
     forget()
 
 
@@ -62,7 +84,8 @@ def forget() -> None:
 @functools.cache
 def formats() -> dict[str, Format]:
     """The built-in formats and the loaded ones."""
-    return {row[0]: Format(*row) for row in _native.formats(_native.compile("c", tuple(_files), None, ""))}
+    built_in = {row[1]: Format(*row[1:]) for row in _native.formats(_native.compile("c", (), None, ""))}
+    return built_in | {name: format for name, (_, format) in _loaded.items()}
 
 
 @functools.cache
@@ -80,7 +103,17 @@ def find_format(name: str) -> Format:
 
 @functools.cache
 def compiled(target: str, operator: str, settings: str) -> object:
-    return _native.compile(target, tuple(_files), operator, settings)
+    """A file that has changed is left out, since its kernels would not agree with those compiled before."""
+    files = _unchanged_files()
+    advice = "has changed or gone since it was loaded; call ekgen.load again"
+    for name in (word.partition("=")[2] for word in settings.split()):
+        if name in _loaded and _loaded[name][0] not in files:
+            raise _native.Error(f"{os.fsdecode(_loaded[name][0])}, or a file that it includes, {advice}")
+    try:
+        return _native.compile(target, tuple(files), operator, settings)
+    except _native.CompileError as error:
+        notes = [f"{os.fsdecode(path)} {advice}" for path in _files if path not in files]
+        raise _native.CompileError("\n".join([str(error), *notes])) from None
 
 
 class Kernel:

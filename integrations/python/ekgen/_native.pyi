@@ -6,8 +6,11 @@ class CompileError(Error): ...
 def compile(target: str, files: tuple[bytes, ...], operator: str | None, settings: str, /) -> object:
     """With no operator, the files are only read."""
 
-def formats(compiled: object, /) -> list[tuple[str, int, int, int, bool]]:
-    """Each one's name, values and bytes in a block, span, and whether it has an encoder."""
+def formats(compiled: object, /) -> list[tuple[bytes, str, int, int, int, bool]]:
+    """Each one's file, name, values and bytes in a block, span, and whether it has an encoder."""
+
+def inputs(compiled: object, /) -> list[bytes]:
+    """The files that were read."""
 
 def parameters(compiled: object, /) -> list[tuple[str, str | None, bool]]:
     """Each one's name, its elements if it is a buffer, and whether it is written."""

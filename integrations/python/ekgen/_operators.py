@@ -109,10 +109,12 @@ def _mask_words(place: Place, mask: Any, shape: tuple[int, int, int, int]) -> tu
             f"attn_mask has the shape {tuple(mask.shape)}; it must broadcast to {shape}, with all the tokens"
         )
     if place.dtype(mask) == "bool":
-        mask = place.library.where(mask, 0.0, -math.inf)
-    elif not place.is_float(mask):
-        raise TypeError(f"attn_mask has the dtype {place.dtype(mask)}; it must hold bools or floats")
-    mask = place.dense(place.halves(mask).reshape(sizes))
+        mask = place.cast(place.library.where(mask, 0.0, -math.inf), "float16")
+    elif place.dtype(mask) != "float16":
+        raise TypeError(
+            f"attn_mask has the dtype {place.dtype(mask)}; kernels read bool or float16, so round it to that"
+        )
+    mask = place.dense(place.cast(mask, "float16").reshape(sizes))
     strides = [stride if count > 1 else 0 for count, stride in zip(sizes, place.strides(mask), strict=True)]
     return mask, (*place.buffer(mask), strides[0], strides[2])
 

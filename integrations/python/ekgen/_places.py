@@ -63,10 +63,6 @@ class Place:
     def cast(self, x: Any, dtype: Any) -> Any:
         return x.astype(dtype, copy=False)
 
-    def halves(self, x: Any) -> Any:
-        with np.errstate(over="ignore"):
-            return self.cast(x, "float16")
-
     def dense(self, x: Any) -> Any:
         return x if self.is_dense(x) else x.copy()
 

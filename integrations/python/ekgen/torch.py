@@ -86,7 +86,12 @@ class Linear(torch.nn.Module):
         self.in_features, self.out_features = linear.in_features, linear.out_features
         self.format, self.precision = find_format(format).name, precision
         self.register_buffer("blocks", _quantize(linear.weight.detach(), format))
-        self.bias = linear.bias
+        self.bias, self.weight_dtype = linear.bias, linear.weight.dtype
+
+    @property
+    def weight(self) -> Tensor:
+        """Decoded anew, for the modules that read their layers' weights themselves."""
+        return _functions.dequantize(self.blocks, self.format).to(self.weight_dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         y = _functions.matmul(x, self.blocks, self.format, precision=self.precision)
@@ -101,9 +106,10 @@ def quantize_linears(model: torch.nn.Module, format: str, *, precision: Precisio
     span = find_format(format).span
     found = [
         (name, module)
-        for name, module in model.named_modules()
+        for name, module in model.named_modules(remove_duplicate=False)
         if name and type(module) is torch.nn.Linear and module.in_features % span == 0
     ]
+    made = {module: Linear(module, format, precision=precision) for module in {module for _, module in found}}
     for name, module in found:
-        model.set_submodule(name, Linear(module, format, precision=precision))
+        model.set_submodule(name, made[module])
     return [name for name, _ in found]

@@ -54,9 +54,10 @@ class Cache(transformers.Cache):
 def _attend(
     module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
+    if key.is_floating_point() and (options.get("softcap") or options.get("s_aux") is not None):
+        key, value = quantize(key, "f32"), quantize(value, "f32")  # SDPA has neither
+        key.ekgen_settings = ("f32", "f32", "exact")
     if key.is_floating_point():
-        if options.get("softcap") or options.get("s_aux") is not None:
-            raise ValueError("this model needs an ekgen Cache, or else another attention implementation")
         result: tuple[Tensor, None] = sdpa_attention_forward(
             module, query, key, value, attention_mask, **options
         )
