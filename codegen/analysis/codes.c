@@ -76,6 +76,11 @@ void find_codes(format_analysis *a) {
             obstruct(a, a->values[i].own, OBSTACLE_UNEVEN_LEVELS);
         a->values[i].weights[0] *= seen.items[j].ratio;
     }
+    /* Nothing would then keep the product of the scales finite. */
+    bool all_zero = a->levels != NULL;
+    for (uint32_t code = 0; all_zero && code < 1u << a->code_bits; code++)
+        all_zero = a->levels[code] == 0;
+    if (all_zero) obstruct(a, a->values[0].own, OBSTACLE_NO_CODE);
     classify_levels(a);
     a->half = a->code_bits == 16 && a->level == ir_unary(a->s->b, IR_WIDEN_HALF, a->code);
 }
