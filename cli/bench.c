@@ -9,7 +9,7 @@
 
 static bool parse(cli *self, bench *b) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl", "where to run", .string = &b->target},
+        {"--target", RUNNING_TARGETS, "where to run", .string = &b->target},
         {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
          .list = &b->filter.patterns},
         {"--calls", "FILE", "time these calls: on each line an instance's name, and then a case",
@@ -45,7 +45,7 @@ static bool parse(cli *self, bench *b) {
         mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
     if (b->calls_file && (b->filter.patterns.count || b->against.file.path))
         mistake = "--calls names the instances, so it cannot go with --instance or --against";
-    if (!b->target) mistake = "--target is needed: c|vulkan|cuda|hip|metal|wgsl";
+    if (!b->target) mistake = "--target is needed: " RUNNING_TARGETS;
     if (mistake) workspace_misuse(self->work, "%s", mistake);
     return !mistake && filter_check(self->work, &b->filter) && parse_tuning(self->work, &b->tuning, &b->axes);
 }

@@ -39,6 +39,9 @@ extern const cli_command command_bench, command_completion, command_manual, comm
 
 /* ---- Options */
 
+/* The values of --target, for a command that runs kernels. */
+#define RUNNING_TARGETS "c|vulkan|cuda|hip|metal|wgsl"
+
 /* What an option's file receives. See outputs.h. */
 typedef enum {
     NO_OUTPUT,

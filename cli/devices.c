@@ -1,5 +1,6 @@
 /* `devices`: the devices of each target, and why a target has none. */
 #include "cli/cli.h"
+#include "reference/verify/targets.h"
 #include "runtime/ekrt.h"
 
 #include <cJSON.h>
@@ -104,7 +105,6 @@ static void report_target(cli *self, cJSON *json, const char *target) {
 }
 
 static int run(cli *self) {
-    static const char *const targets[] = {"c", "vulkan", "cuda", "hip", "metal", "wgsl"};
     bool as_json = false;
     const cli_option options[] = {{.name = "--json", .help = "print one JSON object", .flag = &as_json}};
     if (!cli_parse(self, options, COUNT_OF(options))) return self->work->status;
@@ -114,8 +114,8 @@ static int run(cli *self) {
         cJSON_AddArrayToObject(json, "devices");
         cJSON_AddArrayToObject(json, "unavailable");
     }
-    for (size_t i = 0; i < COUNT_OF(targets); i++)
-        report_target(self, json, targets[i]);
+    for (size_t i = 0; i < TARGET_COUNT; i++)
+        report_target(self, json, target_names[i]);
     if (!as_json) return self->work->status;
     char *printed = cJSON_PrintUnformatted(json);
     cJSON_Delete(json);

@@ -73,7 +73,7 @@ static bool parse(cli *self, run_options *o) {
     model_settings *s = &o->settings;
     const cli_option options[] = {
         {"--model", "DIR", "holds config.json and the safetensors weights", .string = &s->directory},
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl", "where to run (c)", .string = &o->target},
+        {"--target", RUNNING_TARGETS, "where to run (c)", .string = &o->target},
         {"--emulate", NULL, "run cuda or metal on the CPU, slowly, as `verify` does", .flag = &o->emulate},
         {"--k", "F[,F...]", "the format of the cached keys (that of --v, else the path's)",
          .list = &o->formats[SIDE_K]},

@@ -11,7 +11,7 @@ enum { DEFAULT_SECONDS = 45 };
 
 static bool parse(cli *self, tuning *g) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl", "where to run", .string = &g->target},
+        {"--target", RUNNING_TARGETS, "where to run", .string = &g->target},
         {"-o", "FILE", "the profile to add to (the user's own for this device)", .string = &g->output,
          .writes = OUTPUT_PROFILE},
         {"--seconds", "N", "about how long an instance may take (45)", .integer = &g->seconds, .minimum = 1,

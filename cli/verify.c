@@ -32,7 +32,7 @@ static bool check_options(const cli *self, verification *v) {
 
 static bool parse(cli *self, verification *v) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl|all", "where to run (all that this machine has)",
+        {"--target", RUNNING_TARGETS "|all", "where to run (all that this machine has)",
          .string = &v->target},
         {"--emulate", NULL, "run cuda, hip and metal on the CPU, and check for races and wild accesses",
          .flag = &v->emulate},

@@ -1,7 +1,6 @@
 /* Finds an NVRTC that suits the driver and the device, and compiles with it. Libraries stay loaded. */
 #include "runtime/nvrtc.h"
 
-#include "runtime/cache.h"
 #include "runtime/error.h"
 #include "runtime/library.h"
 #include "runtime/rtc.h"
@@ -159,12 +158,9 @@ bool ekrt_nvrtc_has_warpgroups(const ekrt_nvrtc_job *job) {
 }
 
 ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code) {
-    enum { FIRST_OPTION = 2, FIRST_DEFINE = 4 };
     *code = (ekrt_blob){0};
     const compiler *nvrtc = NULL;
     EKRT_TRY(choose(job, &nvrtc));
-    if (job->define_count > EKRT_NVRTC_MAX_DEFINES)
-        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%s has more than %d macros", job->name, EKRT_NVRTC_MAX_DEFINES);
     const uint32_t architecture = nearest_architecture(nvrtc, job->architecture);
     const bool ptx = gives_ptx(nvrtc, job);
 
@@ -172,14 +168,8 @@ ekrt_status ekrt_nvrtc_compile(const ekrt_nvrtc_job *job, ekrt_blob *code) {
     snprintf(tool, sizeof tool, "nvrtc %u", version_of(nvrtc));
     snprintf(target, sizeof target, "--gpu-architecture=%s_%u%s", ptx ? "compute" : "sm", architecture,
              has_warpgroups(nvrtc, job) ? "a" : "");
-    const char *key[FIRST_DEFINE + EKRT_NVRTC_MAX_DEFINES + 1] = {tool, job->source, "--std=c++17", target};
-    for (size_t i = 0; i < job->define_count; i++)
-        key[FIRST_DEFINE + i] = job->defines[i];
-
-    if (ekrt_cache_get("cuda", key, code)) return EKRT_OK;
-    EKRT_TRY(ekrt_rtc_compile(&nvrtc->rtc, job->name, job->source, key + FIRST_OPTION,
-                              ptx ? nvrtc->ptx : nvrtc->cubin, code));
+    const rtc_order order = {"cuda", tool, {"--std=c++17", target}, ptx ? nvrtc->ptx : nvrtc->cubin};
+    EKRT_TRY(ekrt_rtc_compile(&nvrtc->rtc, job, &order, code));
     if (ptx) code->size = strlen(code->bytes); /* NVRTC counts the text's terminator */
-    ekrt_cache_put("cuda", key, code->bytes, code->size);
     return EKRT_OK;
 }

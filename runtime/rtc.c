@@ -1,6 +1,7 @@
 /* One compilation by NVRTC or hipRTC. */
 #include "runtime/rtc.h"
 
+#include "runtime/cache.h"
 #include "runtime/error.h"
 #include "runtime/library.h"
 
@@ -56,16 +57,27 @@ static ekrt_status explain(const rtc_compiler *rtc, rtc_program program, const c
     return result == RTC_COMPILATION_ERROR ? EKRT_BAD_BUNDLE : EKRT_UNAVAILABLE;
 }
 
-ekrt_status ekrt_rtc_compile(const rtc_compiler *rtc, const char *name, const char *source,
-                             const char *const *options, rtc_output output, ekrt_blob *code) {
+ekrt_status ekrt_rtc_compile(const rtc_compiler *rtc, const ekrt_nvrtc_job *job, const rtc_order *order,
+                             ekrt_blob *code) {
+    enum { FIRST_OPTION = 2 };
+    if (job->define_count > EKRT_NVRTC_MAX_DEFINES)
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%s has more than %d macros", job->name, EKRT_NVRTC_MAX_DEFINES);
+    const char *key[FIRST_OPTION + EKRT_COUNT(order->options) + EKRT_NVRTC_MAX_DEFINES] = {order->tool,
+                                                                                           job->source};
+    const char **options = key + FIRST_OPTION;
     int count = 0;
-    while (options[count])
-        count++;
+    for (; order->options[count]; count++)
+        options[count] = order->options[count];
+    for (size_t i = 0; i < job->define_count; i++)
+        options[count++] = job->defines[i];
+    if (ekrt_cache_get(order->target, key, code)) return EKRT_OK;
+
     rtc_program program = NULL;
-    if (rtc->CreateProgram(&program, source, name, 0, NULL, NULL)) return EKRT_NO_MEMORY();
+    if (rtc->CreateProgram(&program, job->source, job->name, 0, NULL, NULL)) return EKRT_NO_MEMORY();
     const int result = rtc->CompileProgram(program, count, options);
     const ekrt_status status =
-        result ? explain(rtc, program, name, result) : fetch(rtc, program, output, code);
+        result ? explain(rtc, program, job->name, result) : fetch(rtc, program, order->output, code);
     rtc->DestroyProgram(&program);
+    if (status == EKRT_OK) ekrt_cache_put(order->target, key, code->bytes, code->size);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_RTC_H
 #define RUNTIME_RTC_H
 
-#include "runtime/file.h"
+#include "runtime/nvrtc.h"
 
 typedef struct rtc_program *rtc_program;
 
@@ -35,8 +35,15 @@ void ekrt_rtc_load(rtc_compiler *rtc, void *library);
 /* `kind` is what follows "Get" in the functions' names. */
 rtc_output ekrt_rtc_output(rtc_compiler *rtc, void *library, const char *kind);
 
-/* EKRT_BAD_BUNDLE, with the log as the error, if the source does not compile. `options` ends with a null. */
-ekrt_status ekrt_rtc_compile(const rtc_compiler *rtc, const char *name, const char *source,
-                             const char *const *options, rtc_output output, ekrt_blob *code);
+/* How a job is to be compiled. */
+typedef struct {
+    const char *target, *tool; /* its folder in the cache, and the compiler's version for its key */
+    const char *options[4];    /* up to a null */
+    rtc_output output;
+} rtc_order;
+
+/* Goes through the disk cache. EKRT_BAD_BUNDLE, with the log as the error, if the source does not compile. */
+ekrt_status ekrt_rtc_compile(const rtc_compiler *rtc, const ekrt_nvrtc_job *job, const rtc_order *order,
+                             ekrt_blob *code);
 
 #endif

@@ -14,7 +14,7 @@ static int run(cli *self) {
          .string = &o.importance},
         {"--params", "FORMAT=FILE", "its parameters, as raw bytes or .npy; may be repeated (its .defaults)",
          .list = &o.params},
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl", "where to encode (c)", .string = &o.target},
+        {"--target", RUNNING_TARGETS, "where to encode (c)", .string = &o.target},
         {"--device", "N", "which of the target's devices (0)", .integer = &o.device, .maximum = 1023},
         {"--threads", "N", "threads for the c target (one for each processor)", .integer = &o.threads,
          .minimum = 1, .maximum = 1024},

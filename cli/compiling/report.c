@@ -1,5 +1,6 @@
 /* ekgen report: everything that says how a device fares, in one directory. */
 #include "cli/cli.h"
+#include "runtime/reader.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -40,8 +41,6 @@ static void step(reporter *r, const char *printed, const char *const *words, con
     if (process_call(run_command, r) != 0) LIST_PUSH(memory, r->failed, printed);
 }
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static void add_option(arena *memory, string_list *words, const char *name, const char *value) {
     if (value) LIST_PUSH(memory, *words, arena_printf(memory, "%s=%s", name, value));
 }
@@ -53,7 +52,7 @@ static int run(cli *self) {
     bool skips_sweep = false;
     reporter r = {.self = self, .directory = "report"};
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|hip|metal|wgsl", "the device's target", .string = &target},
+        {"--target", RUNNING_TARGETS, "the device's target", .string = &target},
         {"--device", "N", "which of the target's devices (0)", .string = &device},
         {"-o", "DIR", "a new directory for the results (report)", .string = &r.directory},
         {"--fixture", "FILE|DIR", "also check these test vectors; may be repeated", .list = &fixtures},
@@ -86,19 +85,21 @@ static int run(cli *self) {
     for (uint32_t i = 0; i < fixtures.count; i++)
         add_option(memory, &fixed, "--fixture", fixtures.items[i]);
 
-    step(&r, "devices.json", WORDS("devices", "--json"), &(string_list){0});
-    step(&r, "emit.txt", WORDS("emit", "--target", target, "--with-bandwidth", "-o", kernels), &selected);
+    step(&r, "devices.json", EKRT_WORDS("devices", "--json"), &(string_list){0});
+    step(&r, "emit.txt", EKRT_WORDS("emit", "--target", target, "--with-bandwidth", "-o", kernels),
+         &selected);
     step(&r, "verify.txt",
-         WORDS("verify", "--bundle", kernels, "--report", path_join(memory, evidence, "verify.json")),
+         EKRT_WORDS("verify", "--bundle", kernels, "--report", path_join(memory, evidence, "verify.json")),
          &smoking);
     if (fixtures.count)
         step(&r, "fixtures.txt",
-             WORDS("verify", "--bundle", kernels, "--report", path_join(memory, evidence, "fixtures.json")),
+             EKRT_WORDS("verify", "--bundle", kernels, "--report",
+                        path_join(memory, evidence, "fixtures.json")),
              &fixed);
-    if (!skips_sweep) step(&r, "sweep.json", WORDS("verify", "--sweep", "quick", "--json"), &on_device);
-    step(&r, "bench.json", WORDS("bench", "--bundle", kernels, "--instance", "*", "--kv", "4096", "--json"),
-         &on_device);
-    step(&r, "contract.json", WORDS("contract", "--bundle", kernels, "--report", evidence),
+    if (!skips_sweep) step(&r, "sweep.json", EKRT_WORDS("verify", "--sweep", "quick", "--json"), &on_device);
+    step(&r, "bench.json",
+         EKRT_WORDS("bench", "--bundle", kernels, "--instance", "*", "--kv", "4096", "--json"), &on_device);
+    step(&r, "contract.json", EKRT_WORDS("contract", "--bundle", kernels, "--report", evidence),
          &(string_list){0});
     for (uint32_t i = 0; i < r.failed.count; i++)
         workspace_fail(self->work, "the step that wrote %s/%s failed", r.directory, r.failed.items[i]);

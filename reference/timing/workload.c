@@ -1,6 +1,8 @@
 /* Turns the options that describe a shape into each operator's cases. */
 #include "reference/timing/workload.h"
 
+#include "reference/recipe.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -34,18 +36,15 @@ const char *workload_case(arena *memory, const workload *w, int64_t size) {
 const char *workload_as_run(arena *memory, workload *w, int64_t *size, const trial *call) {
     if (w->row_length) w->row_length = trial_int(call, "row_length", w->row_length);
     if (w->size_name) *size = trial_int(call, w->size_name, *size);
+    const recipe asked = recipe_parse(memory, workload_case(memory, w, *size));
     instance_settings settings = {0};
-    for (char *rest = arena_string(memory, workload_case(memory, w, *size)); rest;) {
-        char *value = strsep(&rest, " ");
-        const char *key = strsep(&value, "=");
-        if (w->row_length && !strcmp(key, "row_length"))
-            value = arena_printf(memory, "%" PRId64, w->row_length);
-        if (*key) settings_put(memory, &settings, key, value);
-    }
+    for (uint32_t i = 0; i < asked.entries.count; i++)
+        settings_put(memory, &settings, asked.entries.items[i].key, asked.entries.items[i].value);
+    if (w->row_length) settings_put_integer(memory, &settings, "row_length", w->row_length);
     text words = {.memory = memory};
     for (const instance_setting *s = settings.items; s < settings.items + settings.count; s++)
-        text_printf(&words, "%s%s%s%s", words.length ? " " : "", s->name, s->value ? "=" : "",
-                    s->value ? s->value : "");
+        text_printf(&words, "%s%s%s%s", words.length ? " " : "", s->name, strchr(s->name, '<') ? "" : "=",
+                    s->value);
     return text_string(&words);
 }
 
