@@ -26,7 +26,8 @@ struct ekrt_device {
     /* A binding starts at a multiple of this and spans whole words. 0 where buffer handles are addresses. */
     uint32_t binding_alignment;
     bool writes_alone; /* a buffer that a kernel writes may have no other binding in it, however far away */
-    bool needs_probe;  /* it has matrices, and `matrix_order` is still a guess */
+    bool exact_subgroups; /* it does not tell a kernel their size, so each must hold one team */
+    bool needs_probe;     /* it has matrices, and `matrix_order` is still a guess */
     uint32_t matrix_order;
     const char *without_matrices; /* why it has none, or null */
     uint64_t allocated;           /* the bytes of its buffers */

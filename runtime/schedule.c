@@ -12,7 +12,8 @@ enum { MAX_REPEATS = 1 << 16 };
 /* The narrowest of the device's that the variant takes, or 0. */
 static uint32_t subgroup_size_for(const ekrt_device *device, const manifest_variant *variant) {
     const uint32_t sizes =
-        device->subgroup_sizes & (variant->or_wider ? 0 - variant->subgroup_size : variant->subgroup_size);
+        device->subgroup_sizes &
+        (variant->or_wider && !device->exact_subgroups ? 0 - variant->subgroup_size : variant->subgroup_size);
     return sizes & (0 - sizes);
 }
 

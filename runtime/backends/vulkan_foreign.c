@@ -6,6 +6,7 @@
 
 static ekrt_status open_device(ekrt_device *base, const ekrt_device_options *options) {
     ((vulkan_device *)base)->for_foreign_shaders = true;
+    base->exact_subgroups = true;
     return ekrt_vulkan_open(base, options);
 }
 
