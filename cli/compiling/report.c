@@ -77,10 +77,8 @@ static int run(cli *self) {
     add_option(memory, &on_device, "--target", target);
     add_option(memory, &on_device, "--device", device);
     string_list smoking = {0}, fixed = {0};
-    for (uint32_t i = 0; i < on_device.count; i++) {
+    for (uint32_t i = 0; i < on_device.count; i++)
         LIST_PUSH(memory, smoking, on_device.items[i]);
-        LIST_PUSH(memory, fixed, on_device.items[i]);
-    }
     add_option(memory, &smoking, "--graph-smoke", smoke);
     for (uint32_t i = 0; i < fixtures.count; i++)
         add_option(memory, &fixed, "--fixture", fixtures.items[i]);
@@ -91,11 +89,17 @@ static int run(cli *self) {
     step(&r, "verify.txt",
          EKRT_WORDS("verify", "--bundle", kernels, "--report", path_join(memory, evidence, "verify.json")),
          &smoking);
-    if (fixtures.count)
+    if (fixtures.count) {
+        /* They may need instances that the selection lacks. */
+        const char *needed = path_join(memory, r.directory, "fixture-kernels");
+        step(&r, "fixture-emit.txt", EKRT_WORDS("emit", "--target", target, "-o", needed), &fixed);
+        for (uint32_t i = 0; i < on_device.count; i++)
+            LIST_PUSH(memory, fixed, on_device.items[i]);
         step(&r, "fixtures.txt",
-             EKRT_WORDS("verify", "--bundle", kernels, "--report",
+             EKRT_WORDS("verify", "--bundle", needed, "--report",
                         path_join(memory, evidence, "fixtures.json")),
              &fixed);
+    }
     if (!skips_sweep) step(&r, "sweep.json", EKRT_WORDS("verify", "--sweep", "quick", "--json"), &on_device);
     step(&r, "bench.json",
          EKRT_WORDS("bench", "--bundle", kernels, "--instance", "*", "--kv", "4096", "--json"), &on_device);

@@ -73,7 +73,11 @@ static void a_report_has_evidence_and_times(void **state) {
     const char *command = arena_printf(
         test_memory(),
         "cd %s && ekgen report --target c --no-sweep --config \"$ROOT/examples/host/ekgen.json\"", directory);
-    test_expect(0, "%s", command);
+    if (!test_fixtures()) print_message("there are no fixtures, so the report goes without\n");
+    test_expect(0, "%s %s", command,
+                test_fixtures() ? arena_printf(test_memory(), "--fixture '%s/fork/flash_attn_q8_0_d256.json'",
+                                               test_fixtures())
+                                : "");
     assert_contains(test_read(directory, "report/bench.json"), "median_us");
     assert_contains(test_read(directory, "report/contract.json"), "report/evidence/verify.json");
     assert_contains(test_expect(1, "%s", command).err, "File exists");
