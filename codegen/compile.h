@@ -118,6 +118,7 @@ typedef struct {
     uint32_t widest_vector;      /* in elements */
     bool uses_byte_dots;
     bool uses_subgroups, uses_bytes, uses_shorts; /* the last two: 8- and 16-bit accesses of buffers */
+    bool multiplies_matrices, shared_products;    /* in registers; in shared memory */
     bool awaits;                                  /* it may start before the previous launch has ended */
     struct ir_kernel *code;
 } compiled_kernel;

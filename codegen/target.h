@@ -29,6 +29,7 @@ typedef struct {
     bool exact_half;        /* widening binary16 is an instruction that keeps subnormals */
     bool permutes_bytes;    /* picking four of eight bytes is an instruction */
     bool matrices;          /* it has matrix units and pairs of halves, and serves only `fast` instances */
+    bool shared_products;   /* some of its devices take matrices only from shared memory */
     bool byte_dots;         /* the dot product of four bytes is an instruction */
     bool async_copies;      /* buffers can be copied to shared memory in the background */
     bool warpgroups;        /* some of its devices have wgmma, mbarriers and bulk copies */

@@ -22,6 +22,8 @@ typedef enum {
     EK_BYTE_DOTS, /* whether ek_bytes_dot is an instruction. Asking gives an instance Vulkan's variant for
                      that */
     EK_SHUFFLES,  /* whether shuffles and votes are instructions, which WGSL has without those barriers */
+    EK_SHARED_PRODUCTS, /* whether some devices have them: a plan then asks ek_device(EK_HAS_SHARED_PRODUCTS)
+                         */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);
@@ -151,6 +153,21 @@ int32_t ek_bytes_dot(uint32_t a, uint32_t b, int32_t c);
  *     b[i]: the pair B[2t + 8 * i][g] and the next in its column
  *     c[i], and the result: C[g + 8 * (i / 2)][2t + i % 2] */
 ek_f32x4 ek_matrix_multiply_add(ek_u32x4 a, ek_u32x2 b, ek_f32x4 c);
+
+/* ---- Shared products
+ *
+ * RDNA3 and Intel's GPUs spread a matrix over their lanes in other ways, and cannot run
+ * ek_matrix_multiply_add. Their operands come from shared memory, in *lines* of four vectors, which start
+ * EK_LINE_VECTORS apart. These need EK_SHARED_PRODUCTS. */
+
+enum { EK_LINE_VECTORS = 5 };
+
+/* A team of 32 lanes adds A * B to `sums`, which have a vector for each 8 columns. Each of A's 16 rows, and
+ * each of B's columns, is a line of 32 halves. `columns` is a multiple of 16. Only the device knows which
+ * sums a lane has. */
+void ek_shared_multiply_add(ek_f32x4 *sums, uint32_t columns, const ek_u32x4 *a, const ek_u32x4 *b);
+/* The team stores the 16 columns of sums[0] and sums[1], with a line of floats for each row. */
+void ek_store_sums(ek_u32x4 *lines, const ek_f32x4 *sums);
 
 /* ---- Asynchronous copies
  *

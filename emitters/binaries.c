@@ -62,8 +62,9 @@ static void *worker(void *context) {
 
 static void run_jobs(build *work) {
     ekrt_thread threads[MAX_THREADS];
+    const uint32_t processors = ekrt_processor_count();
     uint32_t count = 0;
-    while (count < MAX_THREADS && count < ekrt_processor_count() && count < work->jobs.count &&
+    while (count < MAX_THREADS && count < processors && count < work->jobs.count &&
            ekrt_thread_start(&threads[count], STACK_BYTES, worker, work))
         count++;
     if (!count) worker(work);
@@ -76,12 +77,16 @@ static bool is_wanted(const build *work, const bundle_native *native) {
     return work->report->purpose != BINARIES_TO_RUN || (native->format && native->format->has_defaults);
 }
 
+static bool has_matrix_spirv(const bundle *b) {
+    return b->loading == LOADS_SPIRV && b->probe;
+}
+
 static void list_jobs(build *work) {
     const bundle *b = work->bundle;
     uint32_t version;
     const bool no_ptx = b->loading == LOADS_PTX && work->report->purpose != BINARIES_TO_RUN &&
                         ekrt_nvrtc_version(&version) != EKRT_OK;
-    const bool no_matrices = b->loading == LOADS_SPIRV && b->probe && !work->matrices.found;
+    const bool no_matrices = has_matrix_spirv(b) && !work->matrices.found;
     if (no_matrices)
         work->report->note = "no SPIR-V was built for the matrix variants, so fast instances will run their "
                              "exact kernels. This shaderc is too old for GL_KHR_cooperative_matrix: put a "
@@ -133,7 +138,7 @@ static bool gather(build *work) {
 
 static bool build_all(build *work) {
     const bundle *b = work->bundle;
-    if (b->loading == LOADS_SPIRV && b->probe) {
+    if (has_matrix_spirv(b)) {
         work->matrices.directory = work->compiler.directory;
         work->report->error =
             matrix_compiler_find(b->memory, &work->matrices, &b->kernels.items[b->kernels.count - 1].source);

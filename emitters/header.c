@@ -188,9 +188,9 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
     text_printf(entries, "}, %u, \"", bundle_pushed_offsets(header->bundle, kernel));
     for (uint32_t i = 0; i < kernel->scalars.count; i++)
         text_append(entries, scalar_types[kernel->scalars.items[i].type], 1);
-    text_printf(entries, "\", %u, %s, %s, %s},\n", tables.count, tables_name,
+    text_printf(entries, "\", %u, %s, %s, %s, %s},\n", tables.count, tables_name,
                 bundle_binds_ranges(header->bundle) && kernel->uses_subgroups ? "true" : "false",
-                kernel->awaits ? "true" : "false");
+                kernel->awaits ? "true" : "false", kernel->multiplies_matrices ? "true" : "false");
 }
 
 static void print_c_launcher(text *out, arena *memory, const char *prefix, const compiled_variant *variant) {

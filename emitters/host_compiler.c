@@ -29,6 +29,11 @@
  * Windows' C runtime, without the start-up code that belongs to another. */
 #define WINDOWS_LIBRARIES "-nostartfiles -Wl,-e,0 -lucrt"
 #define WINDOWS_GCC_FLAGS "-Wa,-muse-unaligned-vector-move"
+#ifdef _WIN32
+#define HOST_IS_WINDOWS true
+#else
+#define HOST_IS_WINDOWS false
+#endif
 #if defined(__x86_64__) || defined(__aarch64__)
 #define HOST_HAS_SIMD_VARIANT true
 #else
@@ -41,6 +46,16 @@ static string_list command_with(arena *memory, const host_compiler *compiler, co
         LIST_PUSH(memory, words, compiler->command.items[i]);
     process_add_words(memory, &words, flags);
     return words;
+}
+
+static bool names_host_processor(const char *triple) {
+#if defined(__x86_64__)
+    return strstr(triple, "x86_64") != NULL;
+#elif defined(__aarch64__)
+    return strstr(triple, "aarch64") || strstr(triple, "arm64");
+#else
+    return !strstr(triple, "x86_64") && !strstr(triple, "aarch64");
+#endif
 }
 
 /* `chosen` may be null. */
@@ -57,9 +72,10 @@ static const char *take_compiler(arena *memory, host_compiler *compiler, const c
     compiler->libraries = for_windows ? WINDOWS_LIBRARIES : "-lm";
     if (for_windows) process_add_words(memory, &compiler->command, WINDOWS_FLAGS);
     const bool is_gcc = strstr(version.bytes, "Free Software Foundation") != NULL;
-    if (is_gcc && strstr(triple, "x86_64")) process_add_words(memory, &compiler->command, GCC_FLAGS);
+    compiler->kernel_flags = is_gcc && strstr(triple, "x86_64") ? KERNEL_FLAGS " " GCC_FLAGS : KERNEL_FLAGS;
+    compiler->crosses = *triple && (for_windows != HOST_IS_WINDOWS || !names_host_processor(triple));
     if (is_gcc && for_windows) process_add_words(memory, &compiler->command, WINDOWS_GCC_FLAGS);
-    compiler->identity = arena_printf(memory, "%s\n%s%s" GCC_FLAGS, chosen, version.bytes, triple);
+    compiler->identity = arena_printf(memory, "%s\n%s%s", chosen, version.bytes, triple);
     return NULL;
 }
 
@@ -93,7 +109,8 @@ static void share_intrinsics(arena *memory, host_compiler *compiler, string_list
     ekrt_lock_take(&compiler->lock);
     const uint32_t earlier = compiler->intrinsics_users++;
     if (earlier == 1 && file_write(header, source, sizeof source - 1)) {
-        string_list precompile = command_with(memory, compiler, KERNEL_FLAGS " -x c-header");
+        string_list precompile = command_with(memory, compiler, compiler->kernel_flags);
+        process_add_words(memory, &precompile, "-x c-header");
         LIST_PUSH(memory, precompile, header);
         LIST_PUSH(memory, precompile, "-o");
         LIST_PUSH(memory, precompile, place_of(memory, compiler, "intrinsics", ".h.gch"));
@@ -108,8 +125,8 @@ static void share_intrinsics(arena *memory, host_compiler *compiler, string_list
 tool_result host_compile_kernel(arena *memory, host_compiler *compiler, const bundle_file *source) {
     const char *path = place_of(memory, compiler, source->name, "");
     if (!file_write(path, source->bytes, source->length)) return tool_file_error(memory, path);
-    string_list command = command_with(memory, compiler, KERNEL_FLAGS);
-    const char *const key[] = {compiler->identity, KERNEL_FLAGS, source->bytes, NULL};
+    string_list command = command_with(memory, compiler, compiler->kernel_flags);
+    const char *const key[] = {compiler->identity, compiler->kernel_flags, source->bytes, NULL};
     if (strstr(source->bytes, "<immintrin.h>") && !tool_recall(memory, "cc", key).bytes)
         share_intrinsics(memory, compiler, &command);
     /* Where there is a SIMD variant, only old processors run the portable one, so it is optimised less. */
@@ -121,7 +138,8 @@ tool_result host_compile_kernel(arena *memory, host_compiler *compiler, const bu
 tool_result host_link_kernels(arena *memory, const host_compiler *compiler, const bundle *b) {
     string_list command = command_with(memory, compiler, LINK_FLAGS), key = {0};
     LIST_PUSH(memory, key, compiler->identity);
-    LIST_PUSH(memory, key, KERNEL_FLAGS " " LINK_FLAGS);
+    LIST_PUSH(memory, key, compiler->kernel_flags);
+    LIST_PUSH(memory, key, LINK_FLAGS);
     for (uint32_t i = 0; i < b->kernels.count; i++) {
         LIST_PUSH(memory, command, place_of(memory, compiler, b->kernels.items[i].source.name, ".o"));
         LIST_PUSH(memory, key, b->kernels.items[i].source.bytes);
@@ -170,19 +188,18 @@ tool_result host_compile_native(arena *memory, const host_compiler *compiler, co
 }
 
 /* What a cross compiler has built cannot run here, so then this machine's own builds the file once more. */
-static void *load_native(arena *memory, const host_compiler *compiler, const char *dsl,
-                         const bundle_native *native) {
-    const char *path = place_of(memory, compiler, native->binary, "");
-    void *library = ekrt_library_load(path, EKRT_LAZILY);
-    host_compiler own = {.directory = compiler->directory};
-    if (library || take_compiler(memory, &own, NULL) || host_compile_native(memory, &own, dsl, native).error)
-        return library;
-    return ekrt_library_load(path, EKRT_LAZILY);
+static const char *build_for_host(arena *memory, const host_compiler *cross, const char *dsl,
+                                  const bundle_native *native) {
+    host_compiler own = {.directory = cross->directory};
+    const char *error = take_compiler(memory, &own, NULL);
+    return error ? error : host_compile_native(memory, &own, dsl, native).error;
 }
 
 tool_result host_default_params(arena *memory, const host_compiler *compiler, const char *dsl,
                                 const bundle_native *native) {
-    void *library = load_native(memory, compiler, dsl, native);
+    const char *error = compiler->crosses ? build_for_host(memory, compiler, dsl, native) : NULL;
+    if (error) return (tool_result){.error = error};
+    void *library = ekrt_library_load(place_of(memory, compiler, native->binary, ""), EKRT_LAZILY);
     if (!library) return (tool_result){.error = arena_string(memory, ekrt_library_error())};
     const ek_format *format =
         ekrt_library_symbol(library, arena_printf(memory, "ek_format_%s", native->format->name));

@@ -148,6 +148,8 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
                             has_main ? "main" : emitter_entry(memory, kernel, variant->target));
     if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
         cJSON_AddTrueToObject(json, "subgroups");
+    if (kernel->multiplies_matrices) cJSON_AddTrueToObject(json, "matrices");
+    if (kernel->shared_products) cJSON_AddTrueToObject(json, "shared_products");
     if (kernel->awaits) cJSON_AddTrueToObject(json, "awaits");
     cJSON *bindings = cJSON_AddArrayToObject(json, "bindings");
     for (uint32_t i = 0; i < kernel->bindings.count; i++)

@@ -47,7 +47,9 @@ tool_result tool_ptx(arena *memory, const bundle_kernel *kernel);
 typedef struct {
     string_list command;
     const char *libraries; /* the end of a command that links */
-    const char *identity;  /* for cache keys */
+    const char *kernel_flags;
+    bool crosses;         /* it builds for another system or processor */
+    const char *identity; /* for cache keys */
     const char *directory;
     ekrt_lock lock;            /* guards the next */
     uint32_t intrinsics_users; /* the files so far that have included <immintrin.h> */

@@ -27,8 +27,10 @@ struct ekrt_device {
     uint32_t binding_alignment;
     bool writes_alone; /* a buffer that a kernel writes may have no other binding in it, however far away */
     bool exact_subgroups; /* it does not tell a kernel their size, so each must hold one team */
-    bool needs_probe;     /* it has matrices, and `matrix_order` is still a guess */
-    uint32_t matrix_order;
+    bool needs_probe;     /* it has matrices, which are yet to be tried */
+    bool pairs_threads;   /* a kernel that multiplies matrices takes two threads for each lane */
+    uint32_t
+        matrix_order; /* Vulkan's spec constant, which with shared products is their shape; elsewhere 0 */
     const char *without_matrices; /* why it has none, or null */
     uint64_t allocated;           /* the bytes of its buffers */
     struct ekrt_resident *residents;

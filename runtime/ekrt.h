@@ -57,6 +57,7 @@ typedef struct {
     char profile[64], profile_reason[512]; /* the device profile that was chosen, and why */
     bool matrices;                         /* the precision `fast` has matrix instructions */
     bool warpgroups;                       /* kernels may use the instructions of sm_90a */
+    bool shared_products; /* its matrix instructions take their operands from shared memory */
 } ekrt_device_info;
 
 typedef struct {

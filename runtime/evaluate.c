@@ -16,6 +16,7 @@ static uint64_t device_limit(const ekrt_device_info *device, manifest_limit limi
     case MANIFEST_MAX_GROUPS_Y: return device->max_groups[1];
     case MANIFEST_MAX_GROUPS_Z: return device->max_groups[2];
     case MANIFEST_HAS_WARPGROUPS: return device->warpgroups;
+    case MANIFEST_HAS_SHARED_PRODUCTS: return device->shared_products;
     case MANIFEST_SUBGROUP_SIZE: return device->subgroup_size;
     case MANIFEST_MAX_LOOP_TRIPS: return device->max_loop_trips;
     }

@@ -153,6 +153,8 @@ ITEM_READER(read_kernel) {
     kernel->source = read_path(reader, json, "source", context);
     kernel->binary = read_optional_path(reader, json, "binary", context);
     kernel->subgroups = ekrt_optional_bool(reader, json, "subgroups");
+    kernel->matrices = ekrt_optional_bool(reader, json, "matrices");
+    kernel->shared_products = ekrt_optional_bool(reader, json, "shared_products");
     kernel->awaits = ekrt_optional_bool(reader, json, "awaits");
     kernel->bindings = ekrt_read_list(reader, json, "bindings", &bindings, NULL, &kernel->binding_count);
     kernel->push = ekrt_read_list(reader, json, "push", &push, kernel, &kernel->push_count);

@@ -62,9 +62,10 @@ typedef struct {
     const manifest_push *push;
     const manifest_spec *specs;
     uint32_t binding_count, push_count, spec_count;
-    bool subgroups;        /* needs the variant's subgroups, and a whole number of them */
-    bool awaits;           /* may start before the previous launch has ended */
-    uint32_t scalar_count; /* of the push fields, those without a binding */
+    bool subgroups;                 /* needs the variant's subgroups, and a whole number of them */
+    bool matrices, shared_products; /* multiplies matrices in registers; in shared memory */
+    bool awaits;                    /* may start before the previous launch has ended */
+    uint32_t scalar_count;          /* of the push fields, those without a binding */
 } manifest_kernel;
 
 /* ---- Plans */
@@ -106,7 +107,8 @@ typedef enum {
     MANIFEST_MAX_GROUPS_Z,
     MANIFEST_MAX_LOOP_TRIPS,
     MANIFEST_HAS_WARPGROUPS,
-    MANIFEST_SUBGROUP_SIZE
+    MANIFEST_SUBGROUP_SIZE,
+    MANIFEST_HAS_SHARED_PRODUCTS
 } manifest_limit;
 
 /* An index into a variant's nodes. */

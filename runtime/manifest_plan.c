@@ -49,12 +49,17 @@ static void read_node(ekrt_reader *reader, const cJSON *json, void *item, uint32
 #define OPERANDS(op, name, operands) operands,
     static const char *const ops[] = {MANIFEST_OPS(NAME) NULL};
     static const uint8_t operand_counts[] = {MANIFEST_OPS(OPERANDS)};
-    static const char *const limits[] = {
-        [MANIFEST_COMPUTE_UNITS] = "compute_units",   [MANIFEST_MAX_LANES] = "max_lanes",
-        [MANIFEST_MAX_SHARED] = "max_shared",         [MANIFEST_MAX_GROUPS_X] = "max_groups_x",
-        [MANIFEST_MAX_GROUPS_Y] = "max_groups_y",     [MANIFEST_MAX_GROUPS_Z] = "max_groups_z",
-        [MANIFEST_MAX_LOOP_TRIPS] = "max_loop_trips", [MANIFEST_HAS_WARPGROUPS] = "warpgroups",
-        [MANIFEST_SUBGROUP_SIZE] = "subgroup_size",   NULL};
+    static const char *const limits[] = {[MANIFEST_COMPUTE_UNITS] = "compute_units",
+                                         [MANIFEST_MAX_LANES] = "max_lanes",
+                                         [MANIFEST_MAX_SHARED] = "max_shared",
+                                         [MANIFEST_MAX_GROUPS_X] = "max_groups_x",
+                                         [MANIFEST_MAX_GROUPS_Y] = "max_groups_y",
+                                         [MANIFEST_MAX_GROUPS_Z] = "max_groups_z",
+                                         [MANIFEST_MAX_LOOP_TRIPS] = "max_loop_trips",
+                                         [MANIFEST_HAS_WARPGROUPS] = "warpgroups",
+                                         [MANIFEST_SUBGROUP_SIZE] = "subgroup_size",
+                                         [MANIFEST_HAS_SHARED_PRODUCTS] = "shared_products",
+                                         NULL};
     const plan_scope *scope = context;
     manifest_node *node = item;
     const char *text = cJSON_GetStringValue(json);

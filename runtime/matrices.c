@@ -1,4 +1,5 @@
-/* Tries the orders of a matrix's elements until the probe's product is right.
+/* Runs the probe. Where a device has a choice of orders for a matrix's elements, it tries each until the
+ * product is right.
  *
  * Only the left matrix's order is searched. A device that exchanges the right one's two pairs, or the two
  * rows of the sums, computes the same as one that exchanges the matching pairs of the left. */
@@ -31,14 +32,18 @@ static ekrt_status try_order(ekrt_device *device, const ekrt_bundle *bundle, ekr
 }
 
 static ekrt_status search(ekrt_device *device, const ekrt_bundle *bundle, ekrt_buffer *verdicts) {
-    for (size_t i = 0; i < EKRT_COUNT(traversals) * EKRT_COUNT(reversals); i++) {
-        device->matrix_order = traversals[i % EKRT_COUNT(traversals)] ^ reversals[i / EKRT_COUNT(traversals)];
+    const bool has_orders = device->matrix_order && !device->info.shared_products;
+    for (size_t i = 0; i < (has_orders ? EKRT_COUNT(traversals) * EKRT_COUNT(reversals) : 1); i++) {
+        if (has_orders)
+            device->matrix_order =
+                traversals[i % EKRT_COUNT(traversals)] ^ reversals[i / EKRT_COUNT(traversals)];
         bool right = false;
         EKRT_TRY(try_order(device, bundle, verdicts, &right));
         if (right) return EKRT_OK;
     }
     device->features &= ~(uint32_t)MANIFEST_MATRICES;
-    device->without_matrices = "the device spreads their elements over its lanes in an unknown way";
+    device->without_matrices =
+        "the device spreads their elements over its lanes in an unknown way, or flushes subnormal ones";
     return EKRT_OK;
 }
 

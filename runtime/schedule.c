@@ -17,6 +17,12 @@ static uint32_t subgroup_size_for(const ekrt_device *device, const manifest_vari
     return sizes & (0 - sizes);
 }
 
+static bool has_shared_products(const manifest_variant *variant) {
+    for (uint32_t i = 0; i < variant->kernel_count; i++)
+        if (variant->kernels[i].shared_products) return true;
+    return false;
+}
+
 ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_variant *variant) {
     if (variant->subgroup_size && !subgroup_size_for(device, variant)) {
         char sizes[64] = "";
@@ -30,6 +36,10 @@ ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_va
     const uint32_t lacking = variant->features & ~device->features;
     if ((lacking & MANIFEST_MATRICES) && device->without_matrices)
         return EKRT_FAIL(EKRT_UNSUPPORTED, "it needs matrices, but %s", device->without_matrices);
+    if ((variant->features & MANIFEST_MATRICES) && device->info.shared_products &&
+        !has_shared_products(variant))
+        return EKRT_FAIL(EKRT_UNSUPPORTED,
+                         "the device takes matrices only from shared memory, and none of its kernels does");
     if (!lacking && variant->unbuilt)
         return EKRT_FAIL(EKRT_UNSUPPORTED,
                          "the bundle has no SPIR-V for it; emit it with a newer glslc in EKGEN_GLSLC");
@@ -266,7 +276,8 @@ static ekrt_status fill_workgroups(const ekrt_schedule *schedule, ekrt_dispatch 
     for (int axis = 0; axis < 3; axis++)
         EKRT_TRY(word_of(schedule, dispatch, launch->grid[axis], axes[axis], 0, info->max_groups[axis],
                          &dispatch->grid[axis]));
-    EKRT_TRY(word_of(schedule, dispatch, launch->lanes, "the number of lanes", 1, info->max_lanes,
+    const bool paired = launch->kernel->matrices && schedule->device->pairs_threads;
+    EKRT_TRY(word_of(schedule, dispatch, launch->lanes, "the number of lanes", 1, info->max_lanes >> paired,
                      &dispatch->key.lanes));
     return word_of(schedule, dispatch, launch->shared_bytes, "the shared memory in bytes", 0,
                    info->max_shared_bytes, &dispatch->shared_bytes);
@@ -278,6 +289,9 @@ static ekrt_status check_kernel(const ekrt_device *device, const ekrt_program_ke
         check_limits("the number of bindings", kernel->name, kernel->binding_count, 0, device->max_bindings));
     EKRT_TRY(check_limits("the push block in bytes", kernel->name, INT64_C(4) * kernel->push_count, 0,
                           device->max_push_bytes));
+    if (kernel->matrices && device->info.shared_products)
+        return EKRT_FAIL(EKRT_UNSUPPORTED,
+                         "the device takes matrices only from shared memory, and %s does not", kernel->name);
     if (!key->subgroup_size || !device->max_subgroups) return EKRT_OK;
     if (key->lanes % key->subgroup_size)
         return EKRT_FAIL(EKRT_UNSUPPORTED, "the %u lanes of %s do not fill subgroups of %u", key->lanes,

@@ -15,6 +15,7 @@ enum {
 
 /* In place of a number of operands: as many as the node's ir_warpgroup_shape says. */
 enum { IR_LISTS = -2 };
+enum { IR_LINE_VECTORS = 5 }; /* as EK_LINE_VECTORS */
 
 /* The conversions of IR_PRINT, and the most of them. */
 #define IR_PRINTED_INTEGERS "diuxX"
@@ -150,8 +151,11 @@ enum { IR_PRINTED_VALUES = 8 };
     X(IR_BULK_COPY, "bulk_copy", 4, IR_EFFECT)                                                               \
     X(IR_WARPGROUP_START, "warpgroup_start", IR_LISTS, IR_EFFECT | IR_COLLECTIVE) /* B, strides, A, sums */  \
     X(IR_WARPGROUP_WAIT, "warpgroup_wait", IR_LISTS,                                                         \
-      IR_EFFECT | IR_COLLECTIVE)   /* the pending count, sums */                                             \
-    X(IR_PART, "part", 1, IR_PURE) /* vector `index` of the sums that one of those two gives */              \
+      IR_EFFECT | IR_COLLECTIVE) /* the pending count, sums */                                               \
+    /* Where the target has shared products, likewise. */                                                    \
+    X(IR_SHARED_PRODUCT, "shared_product", IR_LISTS, IR_EFFECT | IR_COLLECTIVE) /* A, B, sums */             \
+    X(IR_STORE_SUMS, "store_sums", IR_LISTS, IR_EFFECT | IR_COLLECTIVE)         /* an address, sums */       \
+    X(IR_PART, "part", 1, IR_PURE) /* vector `index` of the sums that an operation with lists gives */       \
     /* Launches that overlap */                                                                              \
     X(IR_ALLOW_NEXT, "allow_next", 0, IR_EFFECT)                                                             \
     X(IR_AWAIT_PREVIOUS, "await_previous", 0, IR_EFFECT)                                                     \

@@ -111,6 +111,8 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_BULK_COPY] = "vnnwn",
     [IR_WARPGROUP_START] = "fnww",
     [IR_WARPGROUP_WAIT] = "fw",
+    [IR_SHARED_PRODUCT] = "fnn",
+    [IR_STORE_SUMS] = "fn",
     [IR_PART] = "f=",
     [IR_ALLOW_NEXT] = "v",
     [IR_AWAIT_PREVIOUS] = "v",
@@ -192,7 +194,7 @@ static char letter_of(const ir_node *node, const char *signature, int i) {
 static int count_operands(const ir_node *node, const char *signature) {
     const int count = ir_ops[node->op].operands;
     if (count != IR_LISTS) return count < 0 ? node->type.lanes : count;
-    const bool has_sums = node->op == IR_WARPGROUP_WAIT || node->warpgroup.adds;
+    const bool has_sums = node->op != IR_WARPGROUP_START || node->warpgroup.adds;
     return (int)strlen(signature) - 1 + node->warpgroup.steps + (has_sums ? node->warpgroup.vectors : 0);
 }
 

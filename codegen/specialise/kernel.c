@@ -327,6 +327,11 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     ir_find_uniformity(code, s->memory);
     keep_divergent_loops_rolled(&code->body);
     const ir_walk walk = ir_walk_kernel(code, s->memory);
+    kernel->multiplies_matrices = ir_walk_has(&walk, IR_MATRIX);
+    kernel->shared_products = ir_walk_has(&walk, IR_SHARED_PRODUCT) || ir_walk_has(&walk, IR_STORE_SUMS);
+    if (kernel->multiplies_matrices && kernel->shared_products)
+        fail(s, "make two kernels, and let the plan ask EK_HAS_SHARED_PRODUCTS",
+             "no device multiplies matrices both in registers and in shared memory");
     kernel->awaits = ir_walk_has(&walk, IR_AWAIT_PREVIOUS);
     check_limits(s, kernel);
     const char *broken = ir_verify(code, s->memory);

@@ -311,12 +311,13 @@ static value scratch(specialiser *s, const primitive_call *c) {
 
 static value device(specialiser *s, const primitive_call *c) {
     /* In the order of ek_limit. */
-    static const char *const names[] = {"compute_units",  "max_lanes",    "max_shared",
-                                        "max_groups_x",   "max_groups_y", "max_groups_z",
-                                        "max_loop_trips", "warpgroups",   "subgroup_size"};
+    static const char *const names[] = {"compute_units", "max_lanes",      "max_shared",     "max_groups_x",
+                                        "max_groups_y",  "max_groups_z",   "max_loop_trips", "warpgroups",
+                                        "subgroup_size", "shared_products"};
     const uint64_t limit = (uint64_t)known_integer(s, c->given.values[0], "the limit");
     if (limit >= COUNT_OF(names)) fail(s, "name an ek_limit", "there is no such limit");
-    if (!strcmp(names[limit], "subgroup_size") && !s->b->target->wider_subgroups)
+    if ((!strcmp(names[limit], "subgroup_size") && !s->b->target->wider_subgroups) ||
+        (!strcmp(names[limit], "shared_products") && !s->b->target->shared_products))
         return integer_of(s, &type_i64, 0);
     return number(ir_keyed(s->b, IR_DEVICE, IR_I64, names[limit], NULL));
 }

@@ -61,7 +61,8 @@ static value target_fact(specialiser *s, const primitive_call *c) {
                               t->matrices,         t->async_copies,
                               t->warpgroups,       t->max_bindings,
                               t->vectors_of_16,    t->tight_registers,
-                              t->byte_dots,        t->subgroups};
+                              t->byte_dots,        t->subgroups,
+                              t->shared_products};
     const uint64_t fact = (uint64_t)known_integer(s, c->given.values[0], "the fact");
     if (fact >= COUNT_OF(facts)) fail(s, "name an ek_target_fact", "there is no such fact");
     if (fact == FACT_ASYNC_COPIES && s->instance) s->instance->variant->asks_async_copies = true;

@@ -1,10 +1,10 @@
-/* The primitives of NVIDIA's sm_90: products by a warpgroup, and the bulk copies and mbarriers that feed
- * them. They have no portable form. */
+/* Products whose operands are in shared memory: those of a team, and those of a warpgroup on NVIDIA's sm_90,
+ * with the bulk copies and mbarriers that feed them. They have no portable form. */
 #include "codegen/specialise/specialiser.h"
 
 enum { VECTOR_BYTES = 16, MOST_VECTORS = 32, MOST_STEPS = 16, MOST_STRIDE = 1 << 18 };
 
-static const ir_type nothing = {IR_VOID, 1};
+static const ir_type nothing = {IR_VOID, 1}, vector = {IR_F32, 4};
 
 static void require_warpgroups(specialiser *s, const primitive_call *c) {
     if (in_plan(s) || !s->b->target->warpgroups || !s->b->kernel->subgroups)
@@ -70,17 +70,21 @@ static void load_vectors(specialiser *s, const primitive_call *c, uint32_t argum
             load(s, pointer_at(s, c->given.values[argument], VECTOR_BYTES * i), pointee(c, argument)).node);
 }
 
-/* Appends the operation, and puts its parts into the array that is the first argument. */
-static value assign_sums(specialiser *s, const primitive_call *c, ir_warpgroup_shape shape,
-                         ir_nodes operands) {
-    const ir_type vector = {IR_F32, 4};
+static ir_node *append_lists(specialiser *s, const primitive_call *c, ir_warpgroup_shape shape,
+                             ir_nodes operands) {
     ir_node like = {.op = (ir_op)c->detail,
                     .type = vector,
                     .operands = operands.items,
                     .operand_count = (uint8_t)operands.count};
     like.warpgroup = shape;
     s->b->epoch++;
-    ir_node *whole = ir_append(s->b, ir_node_create(s->b, &like));
+    return ir_append(s->b, ir_node_create(s->b, &like));
+}
+
+/* Appends the operation, and puts its parts into the array that is the first argument. */
+static value assign_sums(specialiser *s, const primitive_call *c, ir_warpgroup_shape shape,
+                         ir_nodes operands) {
+    ir_node *whole = append_lists(s, c, shape, operands);
     for (uint32_t i = 0; i < shape.vectors; i++) {
         ir_node *part = ir_in_place(s->b, IR_PART, vector, &whole);
         part->index = i;
@@ -123,7 +127,40 @@ static value wait_for_product(specialiser *s, const primitive_call *c) {
     return assign_sums(s, c, shape, operands);
 }
 
+static void require_shared_products(specialiser *s, const primitive_call *c) {
+    if (in_plan(s) || !s->b->target->shared_products || !s->b->kernel->subgroups)
+        fail(s, "test EK_SHARED_PRODUCTS, and declare teams of 32 lanes", "this kernel cannot call %s",
+             c->function->name);
+    s->used_workgroup = true;
+}
+
+static value multiply_in_shared(specialiser *s, const primitive_call *c) {
+    enum { SUMS, COLUMNS, A, B };
+    require_shared_products(s, c);
+    const ir_warpgroup_shape shape = {
+        .vectors = (uint8_t)(known_count(s, c->given.values[COLUMNS], "the number of columns", 16,
+                                         8 * MOST_VECTORS) /
+                             8)};
+    ir_nodes operands = {0};
+    for (uint32_t i = A; i <= B; i++)
+        LIST_PUSH(s->memory, operands, address_in(s, c, i, IR_SHARED));
+    load_vectors(s, c, SUMS, shape.vectors, &operands);
+    return assign_sums(s, c, shape, operands);
+}
+
+static value store_sums(specialiser *s, const primitive_call *c) {
+    require_shared_products(s, c);
+    const ir_warpgroup_shape shape = {.vectors = 2};
+    ir_nodes operands = {0};
+    LIST_PUSH(s->memory, operands, address_in(s, c, 0, IR_SHARED));
+    load_vectors(s, c, 1, shape.vectors, &operands);
+    append_lists(s, c, shape, operands);
+    return (value){0};
+}
+
 const primitive warpgroup_primitives[] = {
+    {"ek_shared_multiply_add", multiply_in_shared, IR_SHARED_PRODUCT},
+    {"ek_store_sums", store_sums, IR_STORE_SUMS},
     {"ek_mbarrier_init", on_mbarrier, IR_MBARRIER_INIT},
     {"ek_mbarrier_arrive", on_mbarrier, IR_MBARRIER_ARRIVE},
     {"ek_mbarrier_wait", on_mbarrier, IR_MBARRIER_WAIT},

@@ -27,6 +27,7 @@ typedef enum {
     EK_MAX_LOOP_TRIPS, /* over all loops of one lane; some software drivers stop counting */
     EK_HAS_WARPGROUPS, /* 1 or 0: see <ek_experimental.h> */
     EK_SUBGROUP_LANES, /* where a subgroup may hold several teams, a workgroup must fill whole ones; else 0 */
+    EK_HAS_SHARED_PRODUCTS, /* 1 or 0: see <ek_experimental.h> */
 } ek_limit;
 
 /* Refuses the call unless `holds`. Each {} in the message shows the next value. On a condition known at

@@ -74,7 +74,10 @@ static inline ek_int plan_teams(ek_int wanted, ek_int common_bytes, ek_int team_
     const ek_int by_lanes =
         min_int(ek_device(EK_MAX_LANES), ek_target(EK_LANE_LIMIT)) / ek_target(EK_TEAM_WIDTH);
     const ek_int together = max_int(1, ek_device(EK_SUBGROUP_LANES) / ek_target(EK_TEAM_WIDTH));
-    return max_int(1, min_int(ek_tunable("teams", wanted), min_int(by_memory, by_lanes)) / together) *
+    /* GCN's compute units have all of a lane's 256 registers for only four subgroups of 64. */
+    const ek_int usual =
+        ek_device(EK_SUBGROUP_LANES) >= 64 ? min_int(wanted, 256 / ek_target(EK_TEAM_WIDTH)) : wanted;
+    return max_int(1, min_int(ek_tunable("teams", usual), min_int(by_memory, by_lanes)) / together) *
            together;
 }
 

@@ -155,14 +155,10 @@ static const dialect cuda = {
             CUDA_LIKE_FORMS,
             [IR_AND_XOR] = "ek_and_xor($0, $1, $2)",
             [IR_PICK_BYTES] = "__byte_perm($0, $1, $2)",
-            [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
-            [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
             [IR_HALVES_OF_E4M3] = "ek_halves_of_e4m3($0)",
-            [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_PREFETCH] = "ek_prefetch($0, $1)", /* of a buffer and an offset */
             [IR_COPY_COMMIT] = "ek_copy_commit()",
             [IR_COPY_WAIT] = "ek_copy_wait<($0)>()",
-            [IR_HALVES_FMA] = "ek_halves_fma($0, $1, $2)",
             [IR_MBARRIER_INIT] = "ek_mbarrier_init($0, $1)",
             [IR_MBARRIER_ARRIVE] = "ek_mbarrier_arrive($0)",
             [IR_MBARRIER_WAIT] = "ek_mbarrier_wait($0, $1)",
@@ -170,7 +166,6 @@ static const dialect cuda = {
             [IR_RELEASE_REGISTERS] = "ek_release_registers<($0)>()",
             [IR_PROXY_FENCE] = "ek_fence_async_proxy()",
             [IR_BULK_COPY] = "ek_copy_bulk($0, $1, $2, $3)",
-            [IR_PART] = "$0.parts[$i]",
             [IR_ALLOW_NEXT] = "ek_allow_next_launch()",
             [IR_AWAIT_PREVIOUS] = "ek_await_previous_launch()",
         },
@@ -200,7 +195,7 @@ static const dialect cuda = {
     .copies = {"ek_copy_async($0, $1)", "ek_copy_async_cached($0, $1)"},
     .opening = "",
     .more_snippets = {snippets, cuda_warpgroup_snippets},
-    .spell_warpgroup = cuda_spell_warpgroup,
+    .spell_sums = cuda_spell_warpgroup,
 };
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {

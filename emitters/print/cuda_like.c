@@ -33,7 +33,8 @@ static void declare_signature(printer *p, text *signature, text *locals) {
     const compiled_kernel *kernel = p->compiled;
     /* Without the 1, ptxas spills registers to make room for a second workgroup that no plan counts on. */
     text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s, 1)\n%s(",
-                spell_value(p, p->kernel->lanes), emitter_entry(p->memory, kernel, p->facts));
+                FILL(p, p->language->threads, spell_value(p, p->kernel->lanes)),
+                emitter_entry(p->memory, kernel, p->facts));
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         declare_binding(p, signature, locals, &p->bindings[i]);
     for (uint32_t i = 0; i < kernel->scalars.count; i++) {
@@ -60,6 +61,7 @@ static void declare_root(printer *p, text *tables, text *locals, const ir_root *
 /* The namespace lets authors' names hide the hundreds that CUDA declares, and extern "C" ignores it. */
 void cuda_like_frame(printer *p, text *out) {
     text signature = {.memory = p->memory}, locals = {.memory = p->memory}, tables = {.memory = p->memory};
+    if (p->language->idle) text_printf(&locals, "    if (%s) return;\n", p->language->idle);
     declare_signature(p, &signature, &locals);
     for (uint32_t i = 0; i < p->kernel->roots.count; i++)
         declare_root(p, &tables, &locals, p->kernel->roots.items[i]);
@@ -77,6 +79,14 @@ void cuda_like_frame(printer *p, text *out) {
     print_section(out, &p->body);
     if (p->for_abi) text_add(out, "}\n");
     text_add(out, "}\n\n} // namespace ek_kernel\n");
+}
+
+const char *cuda_like_spell_parts(printer *p, const ir_node *node, uint32_t first, uint32_t count) {
+    text list = {.memory = p->memory};
+    for (uint32_t i = first; i < first + count; i++)
+        text_printf(&list, "%s%s", i > first ? ", " : "", spell_value(p, node->operands[i]));
+    return arena_printf(p->memory, "ek_parts<%s, %u>{{%s}}", spell_type(p, node->operands[first]->type),
+                        count, list.chars);
 }
 
 /* ---- Snippets */

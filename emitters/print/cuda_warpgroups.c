@@ -100,26 +100,19 @@ static void define_instruction(printer *p, const char *name, uint32_t vectors) {
                   "\"n\"(transposed));\n}\n};\n\n");
 }
 
-static const char *spell_parts(printer *p, const ir_node *node, uint32_t first, uint32_t count) {
-    text list = {.memory = p->memory};
-    for (uint32_t i = first; i < first + count; i++)
-        text_printf(&list, "%s%s", i > first ? ", " : "", spell_value(p, node->operands[i]));
-    return arena_printf(p->memory, "ek_parts<%s, %u>{{%s}}", spell_type(p, node->operands[first]->type),
-                        count, list.chars);
-}
-
 const char *cuda_spell_warpgroup(printer *p, const ir_node *node) {
     enum { FIRST_STEP = 3 };
     const ir_warpgroup_shape shape = node->warpgroup;
     const char *first = spell_value(p, node->operands[0]);
     if (node->op == IR_WARPGROUP_WAIT)
         return arena_printf(p->memory, "ek_warpgroup_wait<%s>(%s)", first,
-                            spell_parts(p, node, 1, shape.vectors));
+                            cuda_like_spell_parts(p, node, 1, shape.vectors));
     const char *name = arena_printf(p->memory, "ek_wgmma_%u", 8U * shape.vectors);
     define_instruction(p, name, shape.vectors);
     return arena_printf(p->memory, "ek_warpgroup_start<%s<%d>, %d, %u>(%s, %s, %s, %s%s%s)", name,
                         shape.transposed, shape.transposed, shape.vectors, first,
                         spell_value(p, node->operands[1]), spell_value(p, node->operands[2]),
-                        spell_parts(p, node, FIRST_STEP, shape.steps), shape.adds ? ", " : "",
-                        shape.adds ? spell_parts(p, node, FIRST_STEP + shape.steps, shape.vectors) : "");
+                        cuda_like_spell_parts(p, node, FIRST_STEP, shape.steps), shape.adds ? ", " : "",
+                        shape.adds ? cuda_like_spell_parts(p, node, FIRST_STEP + shape.steps, shape.vectors)
+                                   : "");
 }

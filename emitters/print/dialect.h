@@ -46,6 +46,8 @@ typedef struct {
     const char *opaque_true;      /* a condition that always holds, which no compiler knows; or null */
     const char *run_time;         /* the word $0, so that it is no constant expression; or null */
     const char *shown_uniform;    /* the condition $0 of an `unproven` if or loop */
+    const char *threads;          /* in CUDA and HIP, those of a workgroup of $0 lanes */
+    const char *idle;             /* the condition of a thread that is no lane, or null */
     bool braces_always;           /* an if of one statement needs them too */
 
     /* Operations. These override the forms that C-like languages share, the later ones where they apply: in a
@@ -77,8 +79,9 @@ typedef struct {
     const snippet *snippets; /* these follow it; the last has no words */
     /* More of them, or null. For C, each operation on wide vectors is a function there: ek_f32x8_fadd. */
     const snippet *more_snippets[3];
-    /* The operations that take lists. Their values have a type of the dialect's own. */
-    const char *(*spell_warpgroup)(printer *p, const ir_node *node);
+    /* The operations that take lists of sums, and the declaration of $0 as a result of $1 vectors. */
+    const char *(*spell_sums)(printer *p, const ir_node *node);
+    const char *sums;
     /* Appends the rest of the file: the declarations and the entry point around the printer's parts. */
     void (*frame)(printer *p, text *out);
 } dialect;

@@ -190,7 +190,7 @@ static const char *spell_print(printer *p, const ir_node *node) {
 
 const char *spell_operation(printer *p, const ir_node *node) {
     if (ir_is_access(node)) return spell_access(p, node);
-    if (ir_ops[node->op].operands == IR_LISTS) return p->language->spell_warpgroup(p, node);
+    if (ir_ops[node->op].operands == IR_LISTS) return p->language->spell_sums(p, node);
     if (node->op == IR_PRINT) return spell_print(p, node);
     if (node->op == IR_PREFETCH)
         return FILL(p, form_of(p, node), root_info_of(p, node->root)->name,

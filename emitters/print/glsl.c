@@ -1,6 +1,5 @@
 /* The Vulkan target: GLSL compute shaders for Vulkan 1.1. */
-#include "emitters/print/printer.h"
-#include "runtime/manifest.h"
+#include "emitters/print/glsl_matrices.h"
 
 enum { NARROW_TEAM_WIDTH = 8 };
 
@@ -26,7 +25,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     facts[0] = facts[1] = facts[2] = facts[3] = subgroup;
     facts[0].variant = "matrix";
     facts[0].team_width = 32;
-    facts[0].matrices = facts[0].byte_dots = true;
+    facts[0].matrices = facts[0].shared_products = facts[0].byte_dots = true;
     facts[0].wider_subgroups = false;
     facts[1].variant = "dot";
     facts[1].byte_dots = facts[1].only_if_asked = true;
@@ -101,9 +100,6 @@ static void declare_specs(printer *p, text *out) {
     if (ir_is_const(p->kernel->lanes))
         text_printf(out, "local_size_x = %u, ", (uint32_t)p->kernel->lanes->bits);
     text_printf(out, "local_size_x_id = %u) in;\n", count);
-    if (ir_walk_has(&p->walk, IR_MATRIX))
-        text_printf(out, "layout(constant_id = %u) const uint ek_matrix_order = %#xu;\n", count + 1,
-                    MANIFEST_USUAL_MATRIX_ORDER);
     if (ir_walk_has(&p->walk, IR_WIDEN_HALF) || p->facts->matrices) declare_halves(p, out, count + 2);
     if (p->kernel->subgroups) declare_teams(p, out, count + 3);
 }
@@ -141,23 +137,6 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
     text_add(out, ";\n");
 }
 
-/* Elements are written where the device keeps them, so a driver has nothing to move. The function reads a
- * spec constant, and so cannot be a snippet. */
-static void define_matrix_product(text *out) {
-    text_add(out, "vec4 ek_matrix_multiply_add(uvec4 a, uvec2 b, vec4 c) {\n"
-                  "    ek_matrix_a left = ek_matrix_a(0.0);\n"
-                  "    ek_matrix_b right = ek_matrix_b(0.0);\n"
-                  "    ek_matrix_c sum = ek_matrix_c(0.0);\n");
-    for (int i = 0; i < 8; i++)
-        text_printf(out, "    left[(ek_matrix_order >> %du) & 7u] = unpackFloat2x16(a[%d])[%d];\n", 4 * i,
-                    i / 2, i % 2);
-    for (int i = 0; i < 4; i++)
-        text_printf(out, "    right[%d] = unpackFloat2x16(b[%d])[%d];\n", i, i / 2, i % 2);
-    text_add(out, "    sum[0] = c.x, sum[1] = c.y, sum[2] = c.z, sum[3] = c.w;\n"
-                  "    sum = coopMatMulAdd(left, right, sum);\n"
-                  "    return vec4(sum[0], sum[1], sum[2], sum[3]);\n}\n");
-}
-
 static void frame(printer *p, text *out) {
     text buffers = {.memory = p->memory}, arrays = {.memory = p->memory};
     for (uint32_t i = 0; i < p->kernel->roots.count; i++) {
@@ -174,7 +153,7 @@ static void frame(printer *p, text *out) {
     print_section(out, &buffers);
     print_section(out, &arrays);
     print_gap(out);
-    if (ir_walk_has(&p->walk, IR_MATRIX)) define_matrix_product(out);
+    glsl_declare_matrices(p, out, p->compiled->specs.count + 1);
     print_section(out, &p->functions);
     print_gap(out);
     text_add(out, "void main() {\n");
@@ -192,7 +171,7 @@ static void frame(printer *p, text *out) {
            "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"}
 
 static const snippet snippets[] = {
-    {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
+    {"dont_unroll unroll", EXTENSION("GL_EXT_control_flow_attributes")},
     {"spirv_execution_mode spirv_instruction", EXTENSION("GL_EXT_spirv_intrinsics")},
     {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
     {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
@@ -205,9 +184,6 @@ static const snippet snippets[] = {
     {"ek_shuffle", "#define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))"},
     {"ek_ballot", "#define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], "
                   "int(ek_first % 32u), int(width))"},
-    {"ek_matrix_a", "#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>\n"
-                    "#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>\n"
-                    "#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>"},
     ON_HALVES("ek_halves_multiply", "*"),
     ON_HALVES("ek_halves_subtract", "-"),
     {"ek_halves_fma",
@@ -274,6 +250,7 @@ static const dialect glsl = {
             [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_FMA] = "ek_halves_fma($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
+            [IR_PART] = "$0.parts[$i]",
             [IR_BARRIER] = "barrier()",
         },
     .subgroup_forms =
@@ -309,6 +286,8 @@ static const dialect glsl = {
         },
     .narrow = {[1] = "uint8_t", [2] = "uint16_t"},
     .aliased_buffers = true,
+    .spell_sums = glsl_spell_shared_product,
+    .sums = "ek_sums_$1 $0",
     .opening = "#version 450\n",
     .snippets = snippets,
     .frame = frame,

@@ -1,10 +1,11 @@
 /* The HIP target: source for hipRTC or hipcc, from ROCm 6 on. A team has 32 lanes, so a wave of 64 holds two.
  */
 #include "emitters/print/cuda_like.h"
+#include "emitters/print/hip_matrices.h"
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     (void)team_width;
-    facts[0] = (target_facts){.name = "hip",
+    facts[1] = (target_facts){.name = "hip",
                               .prints = true,
                               .variant = "wave",
                               .team_width = 32,
@@ -23,7 +24,10 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               /* libekrt's limits; the target's own are higher. */
                               .max_bindings = 32,
                               .max_push_bytes = 512};
-    return 1;
+    facts[0] = facts[1];
+    facts[0].variant = "matrix";
+    facts[0].matrices = facts[0].shared_products = true;
+    return 2;
 }
 
 #define FUNCTION CUDA_FUNCTION
@@ -91,11 +95,14 @@ static const dialect hip = {
             [IR_ANY] = "ek_ballot($0) != 0u",
         },
     .opening = "#ifndef __HIPCC_RTC__\n#include <hip/hip_runtime.h>\n#endif\n",
-    .more_snippets = {snippets},
+    .more_snippets = {snippets, hip_matrix_snippets},
+    .spell_sums = hip_spell_shared_product,
 };
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
-    print_kernel(out, kernel, facts, &hip);
+    dialect language = hip;
+    if (kernel->multiplies_matrices) hip_number_lanes_as_matrices_do(&language);
+    print_kernel(out, kernel, facts, &language);
 }
 
 const emitter hip_emitter = {.target = "hip", .extension = ".hip", .variants = variants, .print = print};

@@ -273,6 +273,7 @@ static const char *access_by_index(printer *p, const ir_node *access, const char
 }
 
 const char *spell_access(printer *p, const ir_node *access) {
+    if (access->op == IR_ADDRESS && !p->facts->byte_addressed) return index_of(p, access);
     const char *value = ir_is_load(access) ? NULL : spell_value(p, access->operands[1]);
     return p->facts->byte_addressed ? access_by_pointer(p, access, value) : access_by_index(p, access, value);
 }

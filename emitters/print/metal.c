@@ -199,9 +199,8 @@ static const snippet snippets[] = {
     {"ek_thread_of", "static inline ushort ek_thread_of(uint lane) {\n"
                      "    return ushort((lane & 17u) | (lane & 12u) >> 1 | (lane & 2u) << 2);\n}"},
     {"ek_fill", "static inline void ek_fill(thread metal::simdgroup_half8x8 &matrix, uint pair) {\n"
-                "    matrix.thread_elements()[0] = " PAIR("pair") ".x;\n"
-                                                                  "    matrix.thread_elements()[1] = " PAIR(
-                                                                      "pair") ".y;\n}"},
+                "    matrix.thread_elements()[0] = as_type<half2>(pair).x;\n"
+                "    matrix.thread_elements()[1] = as_type<half2>(pair).y;\n}"},
     {"ek_transpose", "static inline uint ek_transpose(uint pair, uint lane) {\n"
                      "    const uint from = lane % 4u * 8u + lane / 8u, shift = (lane & 4u) * 4u;\n"
                      "    const uint low = metal::simd_shuffle(pair, ek_thread_of(from));\n"

@@ -298,9 +298,11 @@ static void print_node(printer *p, const ir_node *node) {
         print_loop(p, node);
     } else if (info->uses) {
         const char *value = spell_operation(p, node);
-        line(p, "%s = %s;",
-             introduce(p, node, ir_ops[node->op].operands == IR_LISTS ? "auto $0" : p->language->value),
-             value);
+        const char *form =
+            ir_ops[node->op].operands == IR_LISTS
+                ? FILL(p, p->language->sums, "$0", arena_printf(p->memory, "%u", node->warpgroup.vectors))
+                : p->language->value;
+        line(p, "%s = %s;", introduce(p, node, form), value);
     } else if (node->op == IR_BARRIER && p->facts->serial_lanes) {
         line(p, "/* barrier */");
     } else {

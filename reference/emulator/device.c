@@ -100,9 +100,12 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     info->max_groups[0] = INT32_MAX;
     info->max_groups[1] = info->max_groups[2] = UINT16_MAX;
     info->memory_bytes = ekrt_host_memory_bytes();
-    device->features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
-    if (language != LANGUAGE_HIP) device->features |= MANIFEST_MATRICES;
-    device->needs_probe = language == LANGUAGE_METAL;
+    device->features =
+        MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | MANIFEST_MATRICES;
+    device->needs_probe = language != LANGUAGE_CUDA;
+    const char *flags = getenv("EKGEN_EMULATOR_FLAGS");
+    info->shared_products = language == LANGUAGE_HIP && flags && strstr(flags, "__GFX11__");
+    device->pairs_threads = language == LANGUAGE_HIP && !info->shared_products;
     info->warpgroups = language == LANGUAGE_CUDA;
     device->subgroup_sizes = models[language].subgroup_sizes;
     device->binding_alignment = models[language].binding_alignment;

@@ -206,7 +206,8 @@ static ekrt_status build_kernel(toolchain *tools, kernel_language language, cons
     const char *name = path_name(kernel->source),
                *path = path_join(&tools->memory, tools->directory, "kernel");
     const char *chosen = getenv("EKGEN_EMULATOR_FLAGS");
-    const char *flags = arena_printf(&tools->memory, "%s %s", language_flags[language], chosen ? chosen : "");
+    const char *flags = arena_printf(&tools->memory, "%s -DEK_MATRICES=%d %s", language_flags[language],
+                                     kernel->matrices || kernel->shared_products, chosen ? chosen : "");
     const char *const key[] = {tools->identity, CHECK_FLAGS, flags, LINK_COMMAND, built.source, NULL};
     if (recall(key, built.library)) return EKRT_OK;
     if (!file_write(path, built.source, strlen(built.source))) return file_failure(path);

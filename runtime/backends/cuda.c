@@ -38,6 +38,7 @@ typedef struct {
     cuda_address addresses[MANIFEST_MAX_BINDINGS];
     void *parameters[MANIFEST_MAX_BINDINGS + MANIFEST_MAX_PUSH_WORDS];
     cuda_access_window streamed;
+    uint32_t threads;
 } cuda_launch;
 
 typedef struct {
@@ -114,6 +115,12 @@ static ekrt_status describe_amd(cuda_device *device) {
     ekrt_append(info->driver, sizeof info->driver, "HIP %u.%u, %s", device->driver_version / 10000000,
                 device->driver_version / 100000 % 100, info->architecture);
     info->vendor_id = AMD_VENDOR_ID;
+    /* The MFMA of gfx90a flushes subnormal halves, which is how kernels pass codes. */
+    device->base.pairs_threads =
+        !strncmp(info->architecture, "gfx94", 5) || !strcmp(info->architecture, "gfx950");
+    info->shared_products = !strncmp(info->architecture, "gfx11", 5);
+    device->base.needs_probe = device->base.pairs_threads || info->shared_products;
+    if (device->base.needs_probe) device->base.features |= MANIFEST_MATRICES;
     /* It counts a grid's lanes in 32 bits. */
     if (info->max_groups[0] > UINT32_MAX / info->max_lanes)
         info->max_groups[0] = UINT32_MAX / info->max_lanes;
@@ -357,10 +364,11 @@ static void discard(ekrt_device *device, void *program) {
 
 /* ---- Calls */
 
-static ekrt_status bind_dispatch(ekrt_dispatch *dispatch, cuda_launch *launch) {
+static ekrt_status bind_dispatch(const ekrt_device *device, ekrt_dispatch *dispatch, cuda_launch *launch) {
     const manifest_kernel *kernel = dispatch->key.kernel;
     const cuda_program *program = dispatch->program;
-    if (dispatch->key.lanes > (uint32_t)program->max_lanes)
+    launch->threads = dispatch->key.lanes << (kernel->matrices && device->pairs_threads);
+    if (launch->threads > (uint32_t)program->max_lanes)
         return EKRT_FAIL(EKRT_UNSUPPORTED, "%s has %u lanes, but its registers allow at most %d",
                          kernel->name, dispatch->key.lanes, program->max_lanes);
     if (dispatch->shared_bytes > (uint32_t)program->max_dynamic_bytes)
@@ -399,7 +407,7 @@ static ekrt_status bind(ekrt_call *base) {
     call->launches = calloc(base->dispatch_count + 1, sizeof(cuda_launch));
     if (!call->launches) return EKRT_NO_MEMORY();
     for (uint32_t i = 0; i < base->dispatch_count; i++) {
-        EKRT_TRY(bind_dispatch(&base->dispatches[i], &call->launches[i]));
+        EKRT_TRY(bind_dispatch(base->device, &base->dispatches[i], &call->launches[i]));
         call->launches[i].streamed = streamed_window((cuda_device *)base->device, &base->dispatches[i]);
     }
     return EKRT_OK;
@@ -409,17 +417,14 @@ static ekrt_status enqueue_dispatch(const ekrt_dispatch *dispatch, cuda_launch *
     const cuda_program *program = dispatch->program;
     const uint32_t *grid = dispatch->grid;
     if (!program->starts_early)
-        return CUDA(cuLaunchKernel, program->function, grid[0], grid[1], grid[2], dispatch->key.lanes, 1, 1,
+        return CUDA(cuLaunchKernel, program->function, grid[0], grid[1], grid[2], launch->threads, 1, 1,
                     dispatch->shared_bytes, stream, launch->parameters, NULL);
     cuda_launch_attribute attributes[] = {
         {EK_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {.flag = 1}},
         {EK_CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, {.window = launch->streamed}}};
-    const cuda_launch_config config = {{grid[0], grid[1], grid[2]},
-                                       {dispatch->key.lanes, 1, 1},
-                                       dispatch->shared_bytes,
-                                       stream,
-                                       attributes,
-                                       launch->streamed.bytes ? 2 : 1};
+    const cuda_launch_config config = {
+        {grid[0], grid[1], grid[2]},   {launch->threads, 1, 1}, dispatch->shared_bytes, stream, attributes,
+        launch->streamed.bytes ? 2 : 1};
     return CUDA(cuLaunchKernelEx, &config, program->function, launch->parameters, NULL);
 }
 

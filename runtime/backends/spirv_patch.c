@@ -95,6 +95,22 @@ ekrt_status ekrt_spirv_keep_half_subnormals(ekrt_blob *code) {
     return EKRT_OK;
 }
 
+ekrt_status ekrt_spirv_extend_modes(ekrt_blob *code, spirv_tied_widths tied) {
+    module m;
+    uint32_t entry = 0;
+    EKRT_TRY(open_module(code, &m, &entry));
+    const uint32_t modes[][2] = {{SpvExecutionModeDenormPreserve, tied.denormals},
+                                 {SpvExecutionModeRoundingModeRTE, tied.rounding}};
+    for (size_t i = 0; i < EKRT_COUNT(modes); i++) {
+        m.at = FIND(&m, SpvOpExecutionMode, entry, modes[i][0], 16);
+        for (uint32_t width = 32; m.at && width <= 64; width *= 2)
+            if ((modes[i][1] & width) && !FIND(&m, SpvOpExecutionMode, entry, modes[i][0], width))
+                INSERT(&m, SpvOpExecutionMode, entry, modes[i][0], width);
+    }
+    code->size = m.count * sizeof(uint32_t);
+    return EKRT_OK;
+}
+
 /* ---- The loop guard */
 
 static uint32_t new_id(module *m) {

@@ -34,6 +34,7 @@ static ekrt_status fit_module(const vulkan_device *device, const char *file, ekr
     if (!ekrt_spirv_is_whole(code))
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is not a whole SPIR-V module", file);
     if (device->keeps_half_subnormals) EKRT_TRY(ekrt_spirv_keep_half_subnormals(code));
+    EKRT_TRY(ekrt_spirv_extend_modes(code, device->tied_widths));
     return device->guard.set ? ekrt_spirv_guard_loops(code) : EKRT_OK;
 }
 

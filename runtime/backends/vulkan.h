@@ -5,6 +5,7 @@
 #define RUNTIME_BACKENDS_VULKAN_H
 
 #include "runtime/backend.h"
+#include "runtime/backends/spirv_patch.h"
 #include "runtime/backends/vulkan_matrices.h"
 
 #define VULKAN_INSTANCE_FUNCTIONS(X)                                                                         \
@@ -114,6 +115,7 @@ typedef struct {
     char compiler[48];          /* names the driver's compiler, in keys of the disk cache */
     bool chooses_subgroup_size; /* a pipeline must name the size that it wants */
     bool keeps_half_subnormals; /* if a shader asks */
+    spirv_tied_widths tied_widths;
     uint32_t timestamp_bits;
     double timestamp_nanoseconds;
 

@@ -9,7 +9,7 @@
 
 /* Mesa's lavapipe computes wrongly in wider subgroups. */
 enum { LAVAPIPE_MAX_SUBGROUP = 16 };
-enum { MAX_MATRIX_SHAPES = 128 };
+enum { NVIDIA_SHAPE = 0x100810, MAX_MATRIX_SHAPES = 128 };
 
 /* A device that lists it must be created with it. Its name is in the header of provisional extensions. */
 #define PORTABILITY_SUBSET "VK_KHR_portability_subset"
@@ -25,7 +25,8 @@ typedef struct {
     VkPhysicalDeviceSubgroupProperties subgroup;
     VkPhysicalDeviceMaintenance3Properties allocation;
     VkPhysicalDeviceDriverProperties driver;
-    VkPhysicalDeviceFloatControlsProperties floats; /* all false before Vulkan 1.2 */
+    VkPhysicalDeviceFloatControlsProperties floats;
+    VkPhysicalDeviceShaderIntegerDotProductProperties dots; /* all false before Vulkan 1.2 */
     VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
@@ -184,6 +185,9 @@ static void find_properties(const vulkan_device *device, extension_set has, prop
         chain(&set->core, &set->driver, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
     if (device->api_version >= VK_API_VERSION_1_2)
         chain(&set->core, &set->floats, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+    if (device->api_version >= VK_API_VERSION_1_3)
+        chain(&set->core, &set->dots,
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES);
     if (has.size_control)
         chain(&set->core, &set->size_control,
               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
@@ -231,30 +235,48 @@ static void describe_subgroups(vulkan_device *device, const property_set *set, e
     base->max_subgroups = device->chooses_subgroup_size ? control->maxComputeWorkgroupSubgroups : UINT32_MAX;
 }
 
-static bool has_matrix_shape(const vulkan_device *device) {
-    vulkan_matrix_shape shapes[MAX_MATRIX_SHAPES];
-    uint32_t count = MAX_MATRIX_SHAPES;
-    for (uint32_t i = 0; i < count; i++)
-        shapes[i] = (vulkan_matrix_shape){.type = VULKAN_MATRIX_SHAPE_TYPE};
-    if (!device->list_shapes || device->list_shapes(device->physical, &count, shapes) < 0) return false;
-    for (const vulkan_matrix_shape *s = shapes; s < shapes + count; s++)
-        if (s->m == 16 && s->n == 8 && s->k == 16 && s->scope == VULKAN_SCOPE_SUBGROUP && !s->saturates &&
-            s->a == VULKAN_COMPONENT_FLOAT16 && s->b == s->a && s->c == VULKAN_COMPONENT_FLOAT32 &&
-            s->result == s->c)
-            return true;
-    return false;
+static bool is_usable_size(uint32_t size) {
+    return size == 8 || size == 16;
 }
 
-/* A mode for 16 bits alone is valid only where the widths are independent. */
+/* A shape is m, n and k, a byte each. This is NVIDIA's if the device has it, or else the largest, or 0. */
+static uint32_t best_matrix_shape(const vulkan_device *device) {
+    vulkan_matrix_shape shapes[MAX_MATRIX_SHAPES];
+    uint32_t count = MAX_MATRIX_SHAPES, best = 0;
+    for (uint32_t i = 0; i < count; i++)
+        shapes[i] = (vulkan_matrix_shape){.type = VULKAN_MATRIX_SHAPE_TYPE};
+    if (!device->list_shapes || device->list_shapes(device->physical, &count, shapes) < 0) return 0;
+    for (const vulkan_matrix_shape *s = shapes; s < shapes + count && best != NVIDIA_SHAPE; s++) {
+        const uint32_t shape = s->m << 16 | s->n << 8 | s->k;
+        if (is_usable_size(s->m) && is_usable_size(s->n) && is_usable_size(s->k) &&
+            s->scope == VULKAN_SCOPE_SUBGROUP && !s->saturates && s->a == VULKAN_COMPONENT_FLOAT16 &&
+            s->b == s->a && s->c == VULKAN_COMPONENT_FLOAT32 && s->result == s->c &&
+            (shape == NVIDIA_SHAPE || s->m * s->n * s->k > (best >> 16) * (best >> 8 & 255) * (best & 255)))
+            best = shape;
+    }
+    return best;
+}
+
+static uint32_t widths_tied_to_halves(VkShaderFloatControlsIndependence independence) {
+    if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return 0;
+    return independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY ? 64 : 32 + 64;
+}
+
+/* Whether halves may have a mode, given the widths that support it. */
+static bool allows_mode(VkShaderFloatControlsIndependence independence, bool at_16, bool at_32, bool at_64) {
+    const uint32_t tied = widths_tied_to_halves(independence);
+    return at_16 && (at_32 || !(tied & 32)) && (at_64 || !(tied & 64));
+}
+
 static bool keeps_half_subnormals(const VkPhysicalDeviceFloatControlsProperties *floats) {
-    return floats->shaderDenormPreserveFloat16 &&
-           floats->denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+    return allows_mode(floats->denormBehaviorIndependence, floats->shaderDenormPreserveFloat16,
+                       floats->shaderDenormPreserveFloat32, floats->shaderDenormPreserveFloat64);
 }
 
 static bool has_ieee_halves(const VkPhysicalDeviceFloatControlsProperties *floats) {
     return keeps_half_subnormals(floats) && floats->shaderSignedZeroInfNanPreserveFloat16 &&
-           floats->shaderRoundingModeRTEFloat16 &&
-           floats->roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+           allows_mode(floats->roundingModeIndependence, floats->shaderRoundingModeRTEFloat16,
+                       floats->shaderRoundingModeRTEFloat32, floats->shaderRoundingModeRTEFloat64);
 }
 
 /* Why matrix variants cannot run, or null if only the probe can tell. */
@@ -263,8 +285,8 @@ static const char *rule_out_matrices(const vulkan_device *device, extension_set 
     if (!has.matrices) return "the device lacks Vulkan 1.2 or " VULKAN_MATRIX_EXTENSION;
     if (!enabled.matrices || !enabled.halves || !enabled.memory_model)
         return "cooperativeMatrix, shaderFloat16 and vulkanMemoryModel are not all enabled";
-    if (!has_matrix_shape(device))
-        return "the device has no 16 x 8 x 16 product of halves with binary32 sums";
+    if (!best_matrix_shape(device))
+        return "the device has no product of halves with binary32 sums whose sizes are 8 or 16";
     if (!has_ieee_halves(&set->floats))
         return "the device cannot be asked to keep subnormal and infinite halves, and to round them to even";
     return device->queue ? NULL : "the device was adopted without a queue on which to probe them";
@@ -276,7 +298,9 @@ static void describe_matrices(vulkan_device *device, extension_set has, const pr
     base->without_matrices = rule_out_matrices(device, has, set, enabled);
     if (base->without_matrices) return;
     base->features |= MANIFEST_MATRICES;
-    base->matrix_order = MANIFEST_USUAL_MATRIX_ORDER;
+    const uint32_t shape = best_matrix_shape(device);
+    base->info.shared_products = shape != NVIDIA_SHAPE;
+    base->matrix_order = shape == NVIDIA_SHAPE ? MANIFEST_USUAL_MATRIX_ORDER : shape;
     base->needs_probe = true;
 }
 
@@ -351,11 +375,15 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
 
     const enabled_set enabled = find_enabled(created);
     if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
-    if (enabled.integer_dot) device->base.features |= MANIFEST_INTEGER_DOT;
+    /* A GPU without the instruction is better off with floats. */
+    if (enabled.integer_dot && (set.dots.integerDotProduct4x8BitPackedSignedAccelerated || info->software))
+        device->base.features |= MANIFEST_INTEGER_DOT;
     if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
     describe_subgroups(device, &set, enabled);
     describe_matrices(device, has, &set, enabled);
     device->keeps_half_subnormals = keeps_half_subnormals(&set.floats) && !device->for_foreign_shaders;
+    device->tied_widths = (spirv_tied_widths){widths_tied_to_halves(set.floats.denormBehaviorIndependence),
+                                              widths_tied_to_halves(set.floats.roundingModeIndependence)};
     describe_limits(device, &core->limits);
     describe_memory(device);
     device->has_budgets = has.budgets;

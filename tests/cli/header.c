@@ -178,7 +178,7 @@ static void compare_variant(ekrt_device *device, const ekrt_bundle *bundle, cons
     const ek_limits limits = {info->compute_units,  info->max_lanes,           info->max_shared_bytes,
                               info->max_groups[0],  info->max_groups[1],       info->max_groups[2],
                               info->max_loop_trips, device->binding_alignment, info->max_binding_bytes,
-                              info->warpgroups,     info->subgroup_size};
+                              info->warpgroups,     info->subgroup_size,       info->shared_products};
     uint32_t launched = 0, refused = 0;
     for (uint32_t i = 0; i < CALLS; i++) {
         random_call call;

@@ -1,6 +1,6 @@
 /* A stand-in for HIP's runtime, with one GPU, whose processor is $MOCK_GPU. It is built against HIP's header,
- * so its signatures are the real ones. It runs nothing, and says on stderr which kernels spill and which are
- * launched. */
+ * so its signatures are the real ones. It runs nothing, passes the probe of matrices, and says on stderr
+ * which kernels spill and which are launched. */
 #include "runtime/backends/cuda_driver.h"
 #include "runtime/backends/hip_constants.h"
 
@@ -28,7 +28,7 @@ SAME(EK_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, hipStreamCaptureModeThreadLocal);
 
 struct ihipModule_t {
     char name[256];
-    int spills;
+    unsigned spills, threads;
     size_t size;
     char image[];
 };
@@ -110,17 +110,21 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
     return hipSuccess;
 }
 
-/* In the MessagePack of a code object's notes, a count below 128 is one byte. */
+/* A number in the MessagePack of a code object's notes. One below 128 is a byte, and another has a byte
+ * before it. */
+static unsigned noted(const void *image, size_t size, const char *key) {
+    const unsigned char *value = (const unsigned char *)memmem(image, size, key, strlen(key)) + strlen(key);
+    return value[0] < 128 ? value[0] : value[0] == 0xcc ? value[1] : 256U * value[1] + value[2];
+}
+
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
-    static const char key[] = ".vgpr_spill_count";
     const Elf64_Ehdr *header = image;
     const size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    const unsigned char *count = memmem(image, size, key, strlen(key));
-    if (header->e_machine != EM_AMDGPU || !count ||
-        !memmem(image, size, processor(), strcspn(processor(), ":")))
+    if (header->e_machine != EM_AMDGPU || !memmem(image, size, processor(), strcspn(processor(), ":")))
         return hipErrorInvalidImage;
     *module = malloc(sizeof **module + size);
-    (*module)->spills = count[strlen(key)] < 128 ? count[strlen(key)] : 128;
+    (*module)->spills = noted(image, size, ".vgpr_spill_count");
+    (*module)->threads = noted(image, size, ".max_flat_workgroup_size");
     (*module)->size = size;
     memcpy((*module)->image, image, size);
     return hipSuccess;
@@ -128,7 +132,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
 
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *name) {
     if (!memmem(module->image, module->size, name, strlen(name))) return hipErrorNotFound;
-    if (module->spills) fprintf(stderr, "mock: %s spills %d registers\n", name, module->spills);
+    if (module->spills) fprintf(stderr, "mock: %s spills %u registers\n", name, module->spills);
     snprintf(module->name, sizeof module->name, "%s", name);
     *function = (hipFunction_t)module;
     return hipSuccess;
@@ -137,8 +141,12 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsigned groups_y,
                                  unsigned groups_z, unsigned lanes_x, unsigned lanes_y, unsigned lanes_z,
                                  unsigned shared_bytes, hipStream_t stream, void **parameters, void **extra) {
-    fprintf(stderr, "mock: %s is launched\n", ((hipModule_t)function)->name);
-    return parameters && !extra && shared_bytes <= 65536 ? hipSuccess : hipErrorInvalidValue;
+    const struct ihipModule_t *module = (hipModule_t)function;
+    fprintf(stderr, "mock: %s is launched\n", module->name);
+    for (int lane = 0; lane < 32 && strstr(module->name, "ek_probe"); lane++)
+        (*(uint32_t **)parameters[0])[lane] = 1;
+    return lanes_x == module->threads && parameters && !extra && shared_bytes <= 65536 ? hipSuccess
+                                                                                       : hipErrorInvalidValue;
 }
 
 /* NOLINTEND(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */

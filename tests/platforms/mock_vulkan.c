@@ -21,6 +21,8 @@ static const gpu gpus[] = {{"adreno7", 0x5143, 64, 64, 128, 16, 32768, 1024, 256
                            {"vega", 0x1002, 64, 64, 64, UINT32_MAX, 32768, 1024, 128, 4},
                            {"moltenvk", 0x106b, 32, 4, 32, 256, 32768, 1024, 4096, 16}};
 
+enum { PROBE_LANES = 32 };
+
 static const gpu *chosen;
 static PFN_vkGetInstanceProcAddr find;
 static VkInstance latest;
@@ -96,10 +98,29 @@ static void require_memory(VkDevice device, VkBuffer buffer, VkMemoryRequirement
     requirements->memoryTypeBits = 1;
 }
 
+/* The only call that is ever launched is the probe of matrices. Its results are read from the start of some
+ * allocation. */
+static uint32_t *allocations[4096];
+
+static VkResult pass_probe(void) {
+    for (size_t i = 0; i < sizeof allocations / sizeof allocations[0]; i++)
+        for (int lane = 0; allocations[i] && lane < PROBE_LANES; lane++)
+            allocations[i][lane] = 1;
+    return VK_SUCCESS;
+}
+
+static void replace_allocation(const void *old, void *new) {
+    size_t i = 0;
+    while (allocations[i] != old)
+        i++;
+    allocations[i] = new;
+}
+
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *info,
                          const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
     (void)device, (void)allocator;
-    *memory = malloc(info->allocationSize);
+    *memory = malloc(info->allocationSize + sizeof(uint32_t[PROBE_LANES]));
+    replace_allocation(NULL, *memory);
     return VK_SUCCESS;
 }
 
@@ -112,6 +133,7 @@ static VkResult map(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset,
 
 static void release(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks *allocator) {
     (void)device, (void)allocator;
+    replace_allocation(memory, NULL);
     free(memory);
 }
 
@@ -122,11 +144,12 @@ static PFN_vkVoidFunction find_without_queue(VkDevice device, const char *name) 
     } own[] = {{"CreateFence", (PFN_vkVoidFunction)create_no_fence},
                {"BufferMemoryRequirements", (PFN_vkVoidFunction)require_memory},
                {"AllocateMemory", (PFN_vkVoidFunction)allocate},
+               {"QueueSubmit", (PFN_vkVoidFunction)pass_probe},
                {"MapMemory", (PFN_vkVoidFunction)map},
                {"FreeMemory", (PFN_vkVoidFunction)release}};
     static const char *const ignored[] = {
-        "Fence", "QueueSubmit",  "WaitIdle",   "Memory",      "UpdateDescriptorSets",
-        "Cmd",   "BeginCommand", "EndCommand", "FreeCommand", "DestroyCommand"};
+        "Fence",        "WaitIdle",   "Memory",      "UpdateDescriptorSets", "Cmd",
+        "BeginCommand", "EndCommand", "FreeCommand", "DestroyCommand"};
     for (size_t i = 0; i < sizeof own / sizeof own[0]; i++)
         if (strstr(name, own[i].part)) return own[i].function;
     for (size_t i = 0; i < sizeof ignored / sizeof ignored[0]; i++)

@@ -37,6 +37,7 @@ static int set_up(void **state) {
     device->backend = &stand_in;
     device->features |= MANIFEST_MATRICES;
     device->needs_probe = true;
+    device->matrix_order = MANIFEST_USUAL_MATRIX_ORDER;
     launches = 0;
     launches_fail = false;
     request_start(&r, bundle->probe->name);
@@ -97,6 +98,23 @@ static void an_unknown_order_rules_the_variant_out(void **state) {
     assert_int_equal(launches, 8);
 }
 
+static void a_device_without_orders_is_probed_once(void **state) {
+    (void)state;
+    uint32_t order = 0;
+    true_order = MANIFEST_USUAL_MATRIX_ORDER;
+    device->matrix_order = 0;
+    assert_refused(prepare(&order), EKRT_UNSUPPORTED, "flushes subnormal ones");
+    assert_int_equal(launches, 1);
+}
+
+static void shared_products_need_kernels_that_have_them(void **state) {
+    (void)state;
+    uint32_t order = 0;
+    device->info.shared_products = true;
+    assert_refused(prepare(&order), EKRT_UNSUPPORTED, "only from shared memory");
+    assert_int_equal(launches, 0);
+}
+
 static void a_probe_that_could_not_run_is_tried_again(void **state) {
     (void)state;
     uint32_t order = 0;
@@ -118,6 +136,8 @@ int main(void) {
         TEST(the_usual_order_takes_one_launch_on_each_device),
         TEST(other_orders_are_found),
         TEST(an_unknown_order_rules_the_variant_out),
+        TEST(a_device_without_orders_is_probed_once),
+        TEST(shared_products_need_kernels_that_have_them),
         TEST(a_probe_that_could_not_run_is_tried_again),
     };
     const char *parent = test_directory();

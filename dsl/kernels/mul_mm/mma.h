@@ -90,7 +90,8 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
     const gemm_tile tile = gemm_tile_of(format, s.order);
     const lookup *how = &tile.lookup.how;
     report_f16("matrix", &tile.row, &tile.lookup);
-    EK_SHARED ek_u32x4 slabs[s.direct ? 1 : s.slabs * gemm_slab_vectors(&s)];
+    EK_SHARED ek_u32x4 slabs[s.direct ? 1 : s.slabs * gemm_padded(&s, gemm_slab_vectors(&s))];
+    EK_SHARED ek_u32x4 lines[max_u32(1, s.teams * gemm_line_vectors(&s))];
     EK_SHARED float table[lookup_table_floats(how)], levels[lookup_levels_floats(how)];
     EK_SHARED uint8_t staged[ek_team_count() * gemm_team_bytes(format, &s)];
     EK_SHARED column_record columns[s.columns];
@@ -114,6 +115,7 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
                                                gemm_slab_vectors(&s),
                         .count = (end_tile - first_tile) * tile_slabs,
                         .shared = slabs,
+                        .lines = lines + ek_team_id() * gemm_line_vectors(&s),
                         .full = full,
                         .turns = turns};
     ek_u32x4 next_tile[2 * gemm_rows_rounds(&tile)], next_slab[panel_rounds(&s)];

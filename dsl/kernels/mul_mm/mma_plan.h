@@ -13,22 +13,24 @@ typedef struct {
     float epsilon;
 } gemm_extras;
 
-/* The widths of panels, and whether wgmma multiplies by them. mma has no registers for the widest. */
+/* The widths of panels, and what multiplies by them. mma has no registers for the widest. */
 static const struct {
     uint32_t columns;
-    bool warpgroups;
-} panel_kinds[] = {{16, false}, {32, false}, {64, false}, {128, false}, {64, true}, {128, true}, {256, true}};
+    gemm_product product;
+} panel_kinds[] = {{16, BY_TEAMS},      {32, BY_TEAMS},       {64, BY_TEAMS},       {128, BY_TEAMS},
+                   {64, BY_WARPGROUPS}, {128, BY_WARPGROUPS}, {256, BY_WARPGROUPS}, {64, BY_SHARED_PRODUCTS}};
 
 enum {
     PANEL_KINDS = sizeof panel_kinds / sizeof *panel_kinds,
     MOST_SPLITS = 16,
+    TIGHT_COLUMNS = 64,    /* the widest panel where registers are tight */
     DIRECT_FEW_ROWS = 128, /* with more, several direct panels would read the columns too often */
 };
 
 /* Whether mul_mm_mma can take a format. */
 static inline bool gemm_applies(const ek_format *format, ek_precision precision) {
     return uses_tensor_cores(precision) && ek_target(EK_SUBGROUPS) && ek_target(EK_TEAM_WIDTH) == 32 &&
-           gemm_schedule_of(format, GEMM_DIRECT_COLUMNS, false).teams > 0;
+           gemm_schedule_of(format, GEMM_DIRECT_COLUMNS, BY_TEAMS).teams > 0;
 }
 
 typedef struct {
@@ -133,26 +135,35 @@ static inline void launch_gemm(const ek_format *format, gemm_schedule s, const u
                   e->after.gated);
 }
 
-/* Takes the quickest kind of panel, of those that are less than twice as wide as the columns. */
+static inline bool target_has_panels(gemm_product product, uint32_t columns) {
+    if (product == BY_TEAMS) return !ek_target(EK_TIGHT_REGISTERS) || columns <= TIGHT_COLUMNS;
+    return product == BY_WARPGROUPS ? ek_target(EK_WARPGROUPS) : ek_target(EK_SHARED_PRODUCTS);
+}
+
+/* Takes the quickest kind of panel, of those that are less than twice as wide as the columns. A device with
+ * shared products has only one kind. */
 static inline void plan_gemm(const ek_format *format, const uint8_t *matrix, const uint8_t *params,
                              const product_operands *p, const gemm_extras *e) {
     if (p->n.n_rows == 0 || p->n.n_entries * p->n.n_columns == 0) return;
-    const bool warpgroups = ek_device(EK_HAS_WARPGROUPS) && ek_tunable("warpgroups", 1);
+    const bool warpgroups = ek_device(EK_HAS_WARPGROUPS) && ek_tunable("warpgroups", 1),
+               shared_products = ek_device(EK_HAS_SHARED_PRODUCTS);
     const ek_int wanted = ek_tunable("panel", 0), columns = plan_columns_per_matrix(p);
     gemm_schedule schedules[PANEL_KINDS];
     ek_int best = 0, least = INT64_MAX;
     EK_UNROLL for (uint32_t i = 0; i < PANEL_KINDS; i++) {
         const uint32_t width = panel_kinds[i].columns;
-        const bool exists = !panel_kinds[i].warpgroups || ek_target(EK_WARPGROUPS);
+        const gemm_product product = panel_kinds[i].product;
         schedules[i] =
-            exists ? gemm_schedule_of(format, width, panel_kinds[i].warpgroups) : (gemm_schedule){0};
+            target_has_panels(product, width) ? gemm_schedule_of(format, width, product) : (gemm_schedule){0};
         if (!schedules[i].teams) continue;
         const bool too_wide = i > 0 && width >= 2 * columns,
                    too_narrow = schedules[i].direct && columns > GEMM_DIRECT_COLUMNS &&
                                 p->n.n_rows > DIRECT_FEW_ROWS &&
-                                gemm_schedule_of(format, 2 * GEMM_DIRECT_COLUMNS, false).teams;
-        const bool suits = (wanted ? width == wanted : !too_wide && !too_narrow) &&
-                           (warpgroups || !panel_kinds[i].warpgroups);
+                                gemm_schedule_of(format, 2 * GEMM_DIRECT_COLUMNS, BY_TEAMS).teams;
+        const bool suits = product == BY_SHARED_PRODUCTS
+                               ? shared_products
+                               : !shared_products && (wanted ? width == wanted : !too_wide && !too_narrow) &&
+                                     (warpgroups || product != BY_WARPGROUPS);
         const ek_int cycles = plan_gemm_grid(format, &schedules[i], p, e->after.gated).cycles;
         best = suits && cycles < least ? i : best;
         least = suits ? min_int(cycles, least) : least;

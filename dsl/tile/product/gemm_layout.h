@@ -79,6 +79,7 @@ typedef struct {
     gemm_order order;
     uint32_t columns; /* of a panel */
     bool direct;
+    bool shared_products;   /* whether A, too, passes through shared memory */
     uint32_t teams;         /* the most, if it is direct; 0 if the format's tiles are too large */
     uint32_t steps;         /* in a slab */
     uint32_t stages, slabs; /* the tiles and the slabs that shared memory has room for */
@@ -101,6 +102,16 @@ static inline uint32_t gemm_slab_vectors(const gemm_schedule *s) {
     return s->columns * s->steps * GEMM_STEP / GEMM_VECTOR;
 }
 
+/* Shared products have a vector of padding in each line. */
+static inline uint32_t gemm_padded(const gemm_schedule *s, uint32_t vectors) {
+    return vectors + (s->shared_products ? vectors / GEMM_ROW_LANES : 0);
+}
+
+/* The vectors through which a team passes A and its sums. */
+static inline uint32_t gemm_line_vectors(const gemm_schedule *s) {
+    return s->shared_products ? GEMM_ROWS * EK_LINE_VECTORS : 0;
+}
+
 /* The blocks in a tile: about `bytes` bytes, and a whole number of steps for each lane's runs. */
 static inline uint32_t gemm_tile_blocks(const ek_format *format, uint32_t bytes) {
     const uint32_t stored = ek_stored_values(format);
@@ -119,22 +130,34 @@ static inline uint32_t gemm_common_bytes(const ek_format *format, const gemm_sch
     return lookup_shared_bytes(&tile.lookup.how) + CHUNK * s->columns + 4 * BANKS_BYTES;
 }
 
-static inline gemm_schedule gemm_schedule_of(const ek_format *format, uint32_t columns, bool warpgroups) {
+/* How a panel is multiplied. */
+typedef enum { BY_TEAMS, BY_WARPGROUPS, BY_SHARED_PRODUCTS } gemm_product;
+
+static inline gemm_schedule gemm_schedule_of(const ek_format *format, uint32_t columns,
+                                             gemm_product product) {
+    const bool warpgroups = product == BY_WARPGROUPS;
     const gemm_order order = {gemm_tile_blocks(format, ek_option("tile_bytes", 160)), warpgroups};
     const uint32_t depth = order.blocks * ek_stored_values(format);
-    gemm_schedule s = {
-        .order = order, .columns = columns, .direct = columns <= GEMM_DIRECT_COLUMNS, .slabs = 1};
+    gemm_schedule s = {.order = order,
+                       .columns = columns,
+                       .direct = columns <= GEMM_DIRECT_COLUMNS,
+                       .shared_products = product == BY_SHARED_PRODUCTS,
+                       .slabs = 1};
     if (depth > GEMM_MOST_DEPTH) return s;
-    s.steps =
-        greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", warpgroups && columns < 256 ? 8 : 4));
+    s.steps = greatest_common_divisor(depth / GEMM_STEP, ek_option("steps", warpgroups && columns < 256 ? 8
+                                                                            : s.shared_products         ? 2
+                                                                                                        : 4));
     s.stages =
         warpgroups || (s.direct && target_copies_async()) ? ek_option("stages", columns == 64 ? 3 : 2) : 1;
-    const uint32_t slab = s.direct ? 0 : CHUNK * gemm_slab_vectors(&s), least_slabs = warpgroups ? 3 : 1,
+    const uint32_t slab = s.direct ? 0 : CHUNK * gemm_padded(&s, gemm_slab_vectors(&s)),
+                   least_slabs = warpgroups ? 3 : 1,
                    room = (s.stages > 1 ? ek_target(EK_SHARED_LIMIT)
                                         : min_u32(ek_target(EK_SHARED_LIMIT), GEMM_PORTABLE_SHARED)) -
                           gemm_common_bytes(format, &s);
-    s.teams = s.direct ? ek_option("teams", 16) : 8;
-    EK_UNROLL while (s.teams && s.teams * gemm_team_bytes(format, &s) + least_slabs * slab > room) {
+    s.teams = s.direct ? ek_option("teams", 16 >> ek_target(EK_TIGHT_REGISTERS)) : 8;
+    EK_UNROLL while (s.teams && s.teams * (gemm_team_bytes(format, &s) + CHUNK * gemm_line_vectors(&s)) +
+                                        least_slabs * slab >
+                                    room) {
         s.teams = warpgroups ? s.teams - 4 : s.teams / 2;
     }
     if (warpgroups)

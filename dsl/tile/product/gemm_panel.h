@@ -15,9 +15,9 @@ typedef struct {
 
 typedef struct {
     const gemm_schedule *s;
-    const ek_u32x4 *source; /* the workgroup's first slab */
-    uint32_t count, done;   /* of its slabs */
-    ek_u32x4 *shared;
+    const ek_u32x4 *source;   /* the workgroup's first slab */
+    uint32_t count, done;     /* of its slabs */
+    ek_u32x4 *shared, *lines; /* the slabs, and this team's gemm_line_vectors */
     ek_mbarrier *full, *turns;
     ring_turn next;
 } gemm_panel;
@@ -61,7 +61,7 @@ static inline void ring_multiply(gemm_panel *p, const ek_u32x4 *a, ek_f32x4 *sum
     p->next = (ring_turn){wraps ? 0 : place + 1, p->next.parity ^ wraps};
 }
 
-/* ---- Without */
+/* ---- With mma */
 
 static inline void slab_fetch(const gemm_panel *p, uint32_t slab, ek_u32x4 *prefetched) {
     const uint32_t vectors = gemm_slab_vectors(p->s),
@@ -79,7 +79,8 @@ static inline void slab_stage(const gemm_panel *p, const ek_u32x4 *prefetched) {
     ek_barrier();
     EK_UNROLL for (uint32_t round = 0; round < panel_rounds(p->s); round++) {
         const uint32_t i = round * ek_local_size() + ek_local_id();
-        if (vectors % ek_local_size() == 0 || i < vectors) p->shared[i] = prefetched[round];
+        if (vectors % ek_local_size() == 0 || i < vectors)
+            p->shared[gemm_padded(p->s, i)] = prefetched[round];
     }
     ek_barrier();
 }
@@ -102,7 +103,39 @@ static inline void slab_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x
     if (direct) slab_fetch(p, p->done + 1, prefetched);
 }
 
-/* ---- Either */
+/* ---- With shared products, whose lines have a lane's vector where mma has it */
+
+static inline void lines_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched,
+                                  ek_f32x4 *sums) {
+    slab_stage(p, prefetched);
+    slab_fetch(p, p->done + 1, prefetched);
+    EK_UNROLL for (uint32_t step = 0; step < p->s->steps; step += 2) {
+        if (step) ek_team_barrier();
+        EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
+            p->lines[gemm_padded(p->s, ek_lane()) + gemm_padded(p->s, half * ek_team_width())] =
+                (ek_u32x4){a[step][half], a[step][2 + half], a[step + 1][half], a[step + 1][2 + half]};
+        }
+        ek_team_barrier();
+        ek_shared_multiply_add(sums, p->s->columns, p->lines,
+                               p->shared + step / 2 * p->s->columns * EK_LINE_VECTORS);
+    }
+}
+
+/* Gives each lane the sums that mma would. */
+static inline void lines_finish(const gemm_panel *p, ek_f32x4 *sums) {
+    const uint32_t own = ek_lane() / GEMM_ROW_LANES * EK_LINE_VECTORS + ek_lane() % GEMM_ROW_LANES / 2;
+    EK_UNROLL for (uint32_t first = 0; first < p->s->columns / GEMM_VECTOR; first += 2) {
+        ek_team_barrier();
+        ek_store_sums(p->lines, sums + first);
+        ek_team_barrier();
+        EK_UNROLL for (uint32_t i = 0; i < 8; i++) {
+            const ek_u32x4 four = p->lines[own + i / 2 % 2 * (GEMM_ROWS / 2 * EK_LINE_VECTORS) + i / 4 * 2];
+            sums[first + i / 4][i % 4] = ek_bits_to_f32(ek_lane() % 2 ? four[2 + i % 2] : four[i % 2]);
+        }
+    }
+}
+
+/* ---- Any of them */
 
 static inline void panel_start(const gemm_panel *p, ek_u32x4 *prefetched) {
     if (p->count == 0) return;
@@ -116,6 +149,8 @@ static inline void panel_start(const gemm_panel *p, ek_u32x4 *prefetched) {
 static inline void panel_multiply(gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *prefetched, ek_f32x4 *sums) {
     if (p->s->order.warpgroups)
         ring_multiply(p, a, sums);
+    else if (p->s->shared_products)
+        lines_multiply(p, a, prefetched, sums);
     else
         slab_multiply(p, a, prefetched, sums);
     p->done++;
@@ -123,6 +158,7 @@ static inline void panel_multiply(gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *pr
 
 static inline void panel_finish(const gemm_panel *p, ek_f32x4 *sums) {
     if (p->s->order.warpgroups) ek_warpgroup_wait(sums, p->s->columns, 0);
+    if (p->s->shared_products) lines_finish(p, sums);
 }
 
 #endif

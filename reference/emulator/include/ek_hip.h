@@ -1,11 +1,7 @@
-/* What HIP has beyond CUDA's names. A launch runs with waves of 32 and then of 64. Each team of 32 runs by
- * itself, as if the halves of a wave had always diverged, and a ballot shows it a set bit for each lane of
- * the other half. */
+/* What HIP has beyond CUDA's names. */
 #pragma once
 
 #include "ek_cuda.h"
-
-#define warpSize int(ek_place.wave)
 
 extern "C" float exp2f(float), log2f(float);
 extern "C" double sin(double), cos(double);
@@ -32,8 +28,24 @@ EK_PURE unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned sel
     return picked;
 }
 
+/* Its flags say that both operands are signed, and that the sum wraps. */
+EK_PURE int __builtin_amdgcn_sudot4(bool, unsigned a, bool, unsigned b, int sum, bool) {
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        sum = int(unsigned(sum) + (signed char)(a >> shift) * (signed char)(b >> shift));
+    return sum;
+}
+
 #define __builtin_amdgcn_fence(order, scope) (void)0
 #define __builtin_amdgcn_wave_barrier() ek_simd_barrier(__LINE__)
+
+#if EK_MATRICES
+#include "ek_hip_matrices.h"
+#else
+
+/* A launch runs with waves of 32 and then of 64. Each team of 32 runs by itself, as if the halves of a wave
+ * had always diverged, and a ballot shows it a set bit for each lane of the other half. */
+#define warpSize int(ek_place.wave)
+
 /* Its only use is on a value that a wave of 32 shares. */
 #define __builtin_amdgcn_readfirstlane(x) (ek_place.wave == 32 ? (x) : (__builtin_trap(), 0))
 
@@ -51,3 +63,5 @@ template <typename T>
 EK_PURE T __shfl_xor(T value, unsigned distance, int width, int line = __builtin_LINE()) {
     return __shfl(value, (ek_place.index ^ distance) % 32, width, line);
 }
+
+#endif

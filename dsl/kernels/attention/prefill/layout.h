@@ -163,7 +163,8 @@ static inline prefill_schedule prefill_schedule_with(const prefill_shape *given,
     s.all_steps = round_up_u32(keys, unit) / MMA_DEPTH;
     s.columns = round_up_u32(s.all_columns / parts, unit);
     s.steps = prefill_shares_scores(&s) ? round_up_u32(s.all_steps / 2, LINE_STEPS) : s.all_steps;
-    s.held = s.steps <= PREFILL_HELD_STEPS && s.columns <= PREFILL_MOST_COLUMNS / 2;
+    s.held = !ek_target(EK_TIGHT_REGISTERS) && s.steps <= PREFILL_HELD_STEPS &&
+             s.columns <= PREFILL_MOST_COLUMNS / 2;
     const uint32_t others = lookup_shared_bytes(&s.k.f16.how) * (1 + halves_have_two_tables(&s.k)) +
                             lookup_shared_bytes(&s.v.f16.how) + PREFILL_SMALL_ARRAYS;
     s.pass_rows = s.rows;
@@ -190,7 +191,7 @@ static inline prefill_schedule prefill_schedule_of(const prefill_shape *given) {
     const uint32_t most = !given->warpgroups ? 2 : prefill_copies_directly(given) ? 6 : 3;
     prefill_schedule s = {0};
     EK_UNROLL for (uint32_t i = 0; s.shared_bytes == 0 && i < sizeof choices / sizeof *choices; i++) {
-        if (choices[i][1] <= most)
+        if (choices[i][1] <= most && (choices[i][0] == MMA_DEPTH || !ek_target(EK_TIGHT_REGISTERS)))
             s = prefill_schedule_with(given, prefill_pipeline(given, choices[i][0], choices[i][1]), limit);
     }
     return s;
