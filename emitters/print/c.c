@@ -213,10 +213,11 @@ static const snippet snippets[] = {
     {"ek_leading_zeros", FUNCTION "uint32_t ek_leading_zeros(uint32_t x) {\n"
                                   "    for (int shift = 1; shift < 32; shift *= 2) x |= x >> shift;\n"
                                   "    return ek_count_ones(~x);\n}"},
-    {"ek_prefetch", FUNCTION "void ek_prefetch(const void *buffer, uint32_t offset) {\n"
-                             "#ifdef __GNUC__\n"
-                             "    __builtin_prefetch((const void *)((uintptr_t)buffer + offset));\n"
-                             "#endif\n}"},
+    {"ek_prefetch",
+     FUNCTION "void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {\n"
+              "#ifdef __GNUC__\n"
+              "    __builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));\n"
+              "#endif\n}"},
     {"ek_group", FUNCTION "uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {\n"
                           "    for (int i = 0; i < axis; i++) group /= grid[i];\n"
                           "    return (uint32_t)(group % grid[axis]);\n}"},
@@ -262,7 +263,7 @@ static const dialect c = {
             [IR_U2F] = "(float)$0",
             [IR_F2S] = "(uint32_t)(int32_t)$0",
             [IR_F2U] = "(uint32_t)$0",
-            [IR_PREFETCH] = "ek_prefetch($0, $1)", /* of a buffer and an offset */
+            [IR_PREFETCH] = "ek_prefetch($0, $2, $3)",
             [IR_WIDEN_HALF] = "ek_half($0)",
         },
     .as_signed = "(int32_t)$0",

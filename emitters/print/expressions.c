@@ -188,13 +188,22 @@ static const char *spell_print(printer *p, const ir_node *node) {
     return out.chars;
 }
 
+/* Its form has the buffer and the offset. The offset follows again as a term and a constant, which a CPU's
+ * instruction adds for free. */
+static const char *spell_prefetch(printer *p, const ir_node *node) {
+    const ir_node *offset = node->operands[0];
+    const bool apart =
+        offset->op == IR_ADD && ir_is_const(offset->operands[1]) && info_of(p, offset)->inlined;
+    return FILL(p, form_of(p, node), root_info_of(p, node->root)->name, spell_value(p, offset),
+                spell_value(p, apart ? offset->operands[0] : offset),
+                arena_printf(p->memory, "%d", apart ? (int32_t)(uint32_t)offset->operands[1]->bits : 0));
+}
+
 const char *spell_operation(printer *p, const ir_node *node) {
     if (ir_is_access(node)) return spell_access(p, node);
     if (ir_ops[node->op].operands == IR_LISTS) return p->language->spell_sums(p, node);
     if (node->op == IR_PRINT) return spell_print(p, node);
-    if (node->op == IR_PREFETCH)
-        return FILL(p, form_of(p, node), root_info_of(p, node->root)->name,
-                    spell_value(p, node->operands[0]));
+    if (node->op == IR_PREFETCH) return spell_prefetch(p, node);
     if (node->op == IR_NOT) return spell_negation(p, node->operands[0]);
     if (node->op == IR_ADD && ir_is_const(node->operands[1]))
         return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);

@@ -29,6 +29,31 @@ static void define_register_product(text *out) {
                   "    return vec4(sum[0], sum[1], sum[2], sum[3]);\n}\n");
 }
 
+/* Two vectors have a lane's sums of 16 columns: its 2, 4 or 8 elements of each of the device's tiles. They
+ * are a queue, so that every index is a literal, and drivers keep them in registers. */
+static void define_tiles(text *out) {
+    text_add(out,
+             "const uint ek_own = ek_m * ek_n / 32u;\n\n"
+             "ek_matrix_c ek_take_tile(inout vec4 x, inout vec4 y) {\n"
+             "    ek_matrix_c sum = ek_matrix_c(0.0);\n"
+             "    sum[0] = x.x, sum[1] = x.y;\n"
+             "    if (ek_own > 2u) sum[2u % ek_own] = x.z, sum[3u % ek_own] = x.w;\n"
+             "    if (ek_own > 4u) sum[4u % ek_own] = y.x, sum[5u % ek_own] = y.y, sum[6u % ek_own] = y.z, "
+             "sum[7u % ek_own] = y.w;\n"
+             "    x = ek_own == 2u ? vec4(x.zw, y.xy) : y;\n"
+             "    y.xy = y.zw;\n"
+             "    return sum;\n}\n\n"
+             "void ek_add_to_tile(ek_matrix_a left, ek_matrix_b right, inout vec4 x, inout vec4 y) {\n"
+             "    ek_matrix_c sum = coopMatMulAdd(left, right, ek_take_tile(x, y));\n"
+             "    y.zw = vec2(sum[ek_own - 2u], sum[ek_own - 1u]);\n"
+             "    if (ek_own > 2u) y.xy = vec2(sum[(ek_own - 4u) % ek_own], sum[(ek_own - 3u) % ek_own]);\n"
+             "    if (ek_own > 4u) x = vec4(sum[0], sum[1], sum[2u % ek_own], sum[3u % ek_own]);\n}\n\n"
+             "void ek_add_to_tiles(ek_matrix_a upper, ek_matrix_a lower, ek_matrix_b right, inout vec4 x, "
+             "inout vec4 y) {\n"
+             "    ek_add_to_tile(upper, right, x, y);\n"
+             "    if (ek_m == 8u) ek_add_to_tile(lower, right, x, y);\n}\n\n");
+}
+
 void glsl_declare_matrices(const printer *p, text *out, uint32_t id) {
     if (p->compiled->multiplies_matrices) {
         text_printf(out, "layout(constant_id = %u) const uint ek_matrix_order = %#xu;\n", id,
@@ -39,18 +64,14 @@ void glsl_declare_matrices(const printer *p, text *out, uint32_t id) {
         text_printf(
             out,
             "layout(constant_id = %u) const uint ek_shape = 0x101010u;\n"
-            "const uint ek_m = ek_shape >> 16, ek_n = ek_shape >> 8 & 255u, ek_k = ek_shape & 255u;\n"
-            "#define ek_each(i, count, step) [[unroll]] for (uint i = 0u; i < (count); i += (step))\n"
-            "#define ek_each_sum(e) ek_each(e, min(ek_m * ek_n / 32u, sum.length()), 1u)\n"
-            "#define ek_sum(sums, i, j, e) sums.parts[ek_place(i, j, e) / 4u][ek_place(i, j, e) %% 4u]\n"
-            "#define ek_place(i, j, e) ((j) / 2u + (i) * ek_n / 32u + (e))\n",
+            "const uint ek_m = ek_shape >> 16, ek_n = ek_shape >> 8 & 255u, ek_k = ek_shape & 255u;\n",
             id);
         declare_types(out, "ek_m", "ek_n", "ek_k");
+        define_tiles(out);
     }
 }
 
-/* ---- Operands in shared memory. A lane's sums are its elements of each of the device's tiles, by columns of
- * tiles. */
+/* ---- Operands in shared memory */
 
 /* Whether this is the first use of the name. */
 static bool is_new(printer *p, const char *name) {
@@ -69,45 +90,47 @@ static const char *spell_sums(printer *p, const ir_node *node, uint32_t first) {
     return arena_printf(p->memory, "%s(vec4[](%s))", type, list.chars);
 }
 
-/* The arguments that name a place in an array of lines, `along` vectors into the one numbered `line`. */
-static const char *spell_lines(printer *p, const ir_node *address, const char *start, const char *line,
-                               const char *along) {
+/* The last arguments of a load or store: `start` is an expression in vectors, and the matrix begins `line`
+ * lines further. */
+static const char *spell_place(printer *p, const ir_node *address, const char *start, uint32_t line,
+                               const char *major) {
     const root_info *root = root_info_of(p, address->root);
     const uint32_t per_vector = 16 / access_kinds[root->element].bytes;
-    return arena_printf(p->memory, "%s, (%s + %uu * %s + %s) * %uu, %uu", root->name, start, IR_LINE_VECTORS,
-                        line, along, per_vector, IR_LINE_VECTORS * per_vector);
+    return arena_printf(p->memory, "%s, (%s + %uu) * %uu, %uu, gl_CooperativeMatrixLayout%sMajor", root->name,
+                        start, line * IR_LINE_VECTORS, per_vector, IR_LINE_VECTORS * per_vector, major);
 }
 
 static void define_product(printer *p, const ir_node *node, const char *name) {
     const uint32_t vectors = node->warpgroup.vectors;
     text_printf(&p->functions,
                 "ek_sums_%u %s(uint a, uint b, ek_sums_%u sums) {\n"
-                "    ek_each(k, 32u, ek_k) ek_each(i, 16u, ek_m) {\n"
-                "        ek_matrix_a left;\n"
-                "        coopMatLoad(left, %s, gl_CooperativeMatrixLayoutRowMajor);\n"
-                "        ek_each(j, %uu, ek_n) {\n"
-                "            ek_matrix_b right;\n"
-                "            coopMatLoad(right, %s, gl_CooperativeMatrixLayoutColumnMajor);\n"
-                "            ek_matrix_c sum = ek_matrix_c(0.0);\n"
-                "            ek_each_sum(e) sum[e] = ek_sum(sums, i, j, e);\n"
-                "            sum = coopMatMulAdd(left, right, sum);\n"
-                "            ek_each_sum(e) ek_sum(sums, i, j, e) = sum[e];\n"
-                "        }\n"
-                "    }\n"
-                "    return sums;\n}\n\n",
-                vectors, name, vectors, spell_lines(p, node->operands[0], "a", "i", "k / 8u"), 8 * vectors,
-                spell_lines(p, node->operands[1], "b", "j", "k / 8u"));
+                "    [[unroll]] for (uint k = 0u; k < 4u; k += ek_k / 8u) {\n"
+                "        ek_matrix_a upper, lower;\n"
+                "        ek_matrix_b right;\n"
+                "        coopMatLoad(upper, %s);\n"
+                "        if (ek_m == 8u) coopMatLoad(lower, %s);\n",
+                vectors, name, vectors, spell_place(p, node->operands[0], "a + k", 0, "Row"),
+                spell_place(p, node->operands[0], "a + k", 8, "Row"));
+    for (uint32_t i = 0; i < vectors; i++)
+        text_printf(&p->functions,
+                    "        %s{\n"
+                    "            coopMatLoad(right, %s);\n"
+                    "            ek_add_to_tiles(upper, lower, right, sums.parts[%u], sums.parts[%u]);\n"
+                    "        }\n",
+                    i % 2 ? "if (ek_n == 8u) " : "",
+                    spell_place(p, node->operands[1], "b + k", 8 * i, "Column"), i & ~1U, i | 1);
+    text_add(&p->functions, "    }\n    return sums;\n}\n\n");
 }
 
 static void define_store(printer *p, const ir_node *node, const char *name) {
-    text_printf(&p->functions,
-                "void %s(uint to, ek_sums_2 sums) {\n"
-                "    ek_each(i, 16u, ek_m) ek_each(j, 16u, ek_n) {\n"
-                "        ek_matrix_c sum = ek_matrix_c(0.0);\n"
-                "        ek_each_sum(e) sum[e] = ek_sum(sums, i, j, e);\n"
-                "        coopMatStore(sum, %s, gl_CooperativeMatrixLayoutRowMajor);\n"
-                "    }\n}\n\n",
-                name, spell_lines(p, node->operands[0], "to", "i", "j / 4u"));
+    static const char *const conditions[] = {"", "if (ek_m == 8u) ", "if (ek_n == 8u) ",
+                                             "if (ek_own == 2u) "};
+    text_printf(&p->functions, "void %s(uint to, ek_sums_2 sums) {\n", name);
+    for (uint32_t i = 0; i < 4; i++)
+        text_printf(&p->functions, "    %scoopMatStore(ek_take_tile(sums.parts[0], sums.parts[1]), %s);\n",
+                    conditions[i],
+                    spell_place(p, node->operands[0], i < 2 ? "to" : "to + 2u", i % 2 * 8, "Row"));
+    text_add(&p->functions, "}\n\n");
 }
 
 const char *glsl_spell_shared_product(printer *p, const ir_node *node) {

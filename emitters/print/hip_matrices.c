@@ -31,7 +31,7 @@
              "    return c;\n}"
 
 /* WMMA's threads r and 16 + r both have all of row or column r. They get the even and the odd rows of column
- * r. */
+ * r. The scheduler would load more operands ahead than the registers hold. */
 #define WMMA                                                                                                 \
     "template <int vectors> " FUNCTION "ek_parts<float4, vectors> ek_shared_multiply_add(\n"                 \
     "        const char *a, const char *b, ek_parts<float4, vectors> c) {\n"                                 \
@@ -46,6 +46,7 @@
     "        const sums sum = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(\n"                                 \
     "            *(const halves *)(a + own), *(const halves *)(b + own + 8u * j * ek_line),\n"               \
     "            sums{x.x, x.y, x.z, x.w, y.x, y.y, y.z, y.w});\n"                                           \
+    "        if (i % 2u) __builtin_amdgcn_sched_barrier(0);\n"                                               \
     "        c.parts[j] = float4{sum[0], sum[1], sum[2], sum[3]};\n"                                         \
     "        c.parts[j + 1u] = float4{sum[4], sum[5], sum[6], sum[7]};\n"                                    \
     "    }\n"                                                                                                \

@@ -9,12 +9,15 @@
 #include "tile/product/gemm_panel.h"
 
 /* Decodes a staged tile, and multiplies each slab's worth of it as soon as that is ready. */
-static inline void multiply_tile(const gemm_tile *tile, const f16_decoder *decoder, const row_place *places,
-                                 gemm_panel *panel, ek_u32x4 *next_slab, ek_f32x4 *sums) {
+static inline void multiply_tile(const gemm_rows *rows, uint32_t index, const f16_decoder *decoder,
+                                 const row_place *places, gemm_panel *panel, ek_u32x4 *next_tile,
+                                 ek_u32x4 *next_slab, ek_f32x4 *sums) {
+    const gemm_tile *tile = rows->tile;
+    const uint32_t pairs = tile->row.values / (2 * GEMM_ROW_LANES);
     const uint32_t run_pairs = tile->row.length / 2, slab_pairs = 2 * panel->s->steps;
     operand_run runs[2];
     ek_u32x4 a[panel->s->steps];
-    EK_UNROLL for (uint32_t pair = 0; pair < tile->row.values / (2 * GEMM_ROW_LANES); pair++) {
+    EK_UNROLL for (uint32_t pair = 0; pair < pairs; pair++) {
         const uint32_t run = pair / run_pairs;
         EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
             if (pair % run_pairs == 0)
@@ -23,6 +26,7 @@ static inline void multiply_tile(const gemm_tile *tile, const f16_decoder *decod
             a[pair % slab_pairs / 2][pair % 2 * 2 + half] =
                 operand_pair(decoder, &runs[half], pair % run_pairs);
         }
+        if (pair == pairs - 1 && gemm_rows_come_late(rows->s)) gemm_rows_fetch(rows, index + 1, 0, next_tile);
         if (pair % slab_pairs == slab_pairs - 1) panel_multiply(panel, a, next_slab, sums);
     }
 }
@@ -141,7 +145,7 @@ EK_KERNEL mul_mm_mma(EK_CONST const ek_format *format, EK_CONST value_function a
          i++, stage = stage + 1 < s.stages ? stage + 1 : 0) {
         row_place places[2];
         gemm_rows_next(&rows, i, stage, next_tile, places);
-        multiply_tile(&tile, &decoder, places, &panel, next_slab, sums);
+        multiply_tile(&rows, i, &decoder, places, &panel, next_tile, next_slab, sums);
     }
     panel_finish(&panel, sums);
     if (s.direct) gather_ways(&layout, vectors, staged, gemm_team_bytes(format, &s), sums);

@@ -134,13 +134,20 @@ static inline void gemm_rows_store(const gemm_rows *r, uint32_t tile, const ek_u
     ek_copy_wait(0);
 }
 
-/* Makes a tile readable at `places`, and starts a later one in the place of the one before. */
+/* The widest panel's sums leave registers for the next tile only once most of the present one is decoded. */
+static inline bool gemm_rows_come_late(const gemm_schedule *s) {
+    return target_copies_async() && s->stages == 1 && s->columns > 64;
+}
+
+/* Makes a tile readable at `places`, and starts a later one in the place of the one before, unless that comes
+ * late. */
 static inline void gemm_rows_next(const gemm_rows *r, uint32_t tile, uint32_t stage, ek_u32x4 *prefetched,
                                   row_place *places) {
     const uint32_t stages = r->s->stages;
     ek_team_barrier();
     if (stages == 1) gemm_rows_store(r, tile, prefetched);
-    gemm_rows_fetch(r, tile + max_u32(1, stages - 1), (stage ? stage : stages) - 1, prefetched);
+    if (!gemm_rows_come_late(r->s))
+        gemm_rows_fetch(r, tile + max_u32(1, stages - 1), (stage ? stage : stages) - 1, prefetched);
     if (stages > 1) ek_copy_wait(stages - 1);
     ek_team_barrier();
     EK_UNROLL for (uint32_t half = 0; half < 2; half++) {

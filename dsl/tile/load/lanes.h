@@ -49,7 +49,9 @@ static inline uint32_t lane_map_most_rows(const lane_map *map) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH);
     const bool tight = ek_target(EK_TIGHT_REGISTERS);
     const uint32_t turns = map->row.code_bits && target_has_warps() ? LANE_TILE_RUNS >> tight : 2;
-    const uint32_t chunks = tight && map->rows_at_once == 1 ? LANE_FEW_CHUNKS : LANE_CHUNKS;
+    /* Codes that are read by whole words take the registers of two chunks. */
+    const bool by_words = !ek_target(EK_NARROW_SHARED) && map->row.code_bits <= 8;
+    const uint32_t chunks = tight && map->rows_at_once == 1 ? LANE_FEW_CHUNKS : LANE_CHUNKS - 2 * by_words;
     const uint32_t by_code = map->rows_at_once * max_u32(1, turns / map->lane_runs);
     const uint32_t by_registers = chunks * width / chunks_around(map->row.bytes, 2);
     return 1u << log2_u32(

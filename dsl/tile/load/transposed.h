@@ -75,18 +75,24 @@ static inline ek_u32x16 words_moved(const ek_u32x16 *words, uint32_t from, uint3
 static inline void load_transposed(const uint8_t *memory, const uint32_t *starts, uint32_t bytes,
                                    ek_u32x16 *words, prefetcher *ahead) {
     const uint32_t paired = sixteens_are_registers() ? bytes - bytes % (2 * ROW_PIECE) : 0;
+    /* The last load ends with the row, and so overlaps the one before. */
+    const uint32_t last_bytes = paired && bytes - paired > ROW_PIECE ? 2 * ROW_PIECE : ROW_PIECE,
+                   whole = bytes - bytes % last_bytes;
     EK_UNROLL for (uint32_t at = 0; at + ROW_PIECE <= bytes; at += ROW_PIECE) {
         if (ahead) prefetch_step(ahead);
-        if (at >= paired)
+        if (at >= paired && at < whole)
             load_piece(memory, starts, at, &words[at / 4]);
-        else if (at % (2 * ROW_PIECE) == 0)
+        else if (at < paired && at % (2 * ROW_PIECE) == 0)
             load_two_pieces(memory, starts, at, &words[at / 4]);
     }
-    if (bytes % ROW_PIECE == 0) return;
-    ek_u32x16 last[4];
-    load_piece(memory, starts, bytes - ROW_PIECE, last);
-    EK_UNROLL for (uint32_t at = bytes - bytes % ROW_PIECE; at < bytes; at += 4) {
-        words[at / 4] = words_moved(last, 8 * (at + ROW_PIECE - bytes), 8 * min_u32(4, bytes - at), 0);
+    if (whole == bytes) return;
+    ek_u32x16 last[8];
+    if (last_bytes == ROW_PIECE)
+        load_piece(memory, starts, bytes - last_bytes, last);
+    else
+        load_two_pieces(memory, starts, bytes - last_bytes, last);
+    EK_UNROLL for (uint32_t at = whole; at < bytes; at += 4) {
+        words[at / 4] = words_moved(last, 8 * (at + last_bytes - bytes), 8 * min_u32(4, bytes - at), 0);
     }
 }
 

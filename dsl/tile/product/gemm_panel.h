@@ -95,6 +95,8 @@ static inline void slab_multiply(const gemm_panel *p, const ek_u32x4 *a, ek_u32x
         slab_fetch(p, p->done + 1, prefetched);
     }
     EK_UNROLL for (uint32_t i = 0; i < p->s->steps / 2 * across; i++) {
+        /* Otherwise CUDA loads more of a wide slab ahead than the registers hold. */
+        if (target_copies_async() && across > 8 && i == across) ek_team_barrier();
         const ek_u32x4 b = direct ? prefetched[i] : p->shared[i * ek_team_width() + ek_lane()];
         const ek_f32x4 sum =
             ek_matrix_multiply_add(a[i / across * 2], (ek_u32x2){b[0], b[1]}, sums[i % across]);
@@ -151,7 +153,9 @@ static inline void panel_multiply(gemm_panel *p, const ek_u32x4 *a, ek_u32x4 *pr
         ring_multiply(p, a, sums);
     else if (p->s->shared_products)
         lines_multiply(p, a, prefetched, sums);
-    else
+    /* The last test always holds. It keeps the compiler from overlapping slabs, for which the widest direct
+     * panel has no registers. */
+    else if (p->s->columns != GEMM_DIRECT_COLUMNS || p->done < p->count)
         slab_multiply(p, a, prefetched, sums);
     p->done++;
 }

@@ -37,6 +37,7 @@ EK_PURE T __shfl_xor(T value, unsigned distance, int width, int line = __builtin
     return __shfl(value, (threadIdx.x ^ distance) % warpSize, width, line);
 }
 
+#define __builtin_amdgcn_sched_barrier(mask) (void)0
 #define __builtin_amdgcn_readfirstlane(x) __shfl(x, 0, warpSize)
 
 /* ---- Matrices */
