@@ -1,6 +1,7 @@
 /* Builds one kernel: binds its parameters, runs its body, and checks the result against the target. */
 #include "codegen/passes/passes.h"
 #include "codegen/passes/pin.h"
+#include "codegen/passes/sink.h"
 #include "codegen/passes/walk.h"
 #include "codegen/specialise/instance.h"
 
@@ -324,6 +325,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     lay_out_memory(s, kernel);
     if (s->b->target->checks_constants) derive_sizes(s, kernel);
     ir_prune(code, s->memory);
+    if (s->b->target->vectors_of_16) ir_sink_shuffles(code, s->memory);
     ir_find_uniformity(code, s->memory);
     keep_divergent_loops_rolled(&code->body);
     const ir_walk walk = ir_walk_kernel(code, s->memory);

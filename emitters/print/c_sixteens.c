@@ -101,6 +101,12 @@ typedef struct {
     const char *halves; /* a body, or null for the same operation on each half */
 } sixteen_operation;
 
+/* With the intrinsic, GCC gives a broadcast an instruction of its own. */
+#define DOT_512                                                                                              \
+    "\n#if !defined(__clang__) && __GNUC__ >= 11\n"                                                          \
+    "    __asm__(\"vpdpbusd %2, %1, %0\" : \"+v\"(c) : \"v\"(a), \"vmBr\"((__v16si)b));\n    return c;\n"    \
+    "#else\n    return _mm512_dpbusd_epi32(c, a, b);\n#endif"
+
 #define LIST_OF_8(x) x "0, " x "1, " x "2, " x "3, " x "4, " x "5, " x "6, " x "7"
 #define COMPOSED(type, half, scalar, suffix)                                                                 \
     {type, "compose", "\n    " LIST_OF_8(scalar " a") ",\n    " LIST_OF_8(scalar " b"),                      \
@@ -145,8 +151,8 @@ static const sixteen_operation sixteens[] = {
     {U, "zip_high", TWO(U), "_mm512_unpackhi_epi32(a, b)", NULL},
     {U, "lookup_bytes", TWO(U), "_mm512_shuffle_epi8(a, b)", NULL},
     {U, "blend_bytes", THREE(U), "_mm512_mask_blend_epi8(_mm512_test_epi8_mask(a, a), c, b)", NULL},
-    {U, "small_dot", THREE(U), "_mm512_dpbusd_epi32(c, a, b)", NULL},
-    {U, "unsigned_dot", THREE(U), "_mm512_dpbusd_epi32(c, a, b)", NULL},
+    {U, "small_dot", THREE(U), DOT_512, NULL},
+    {U, "unsigned_dot", THREE(U), DOT_512, NULL},
     {U, "join", TWO(U8), "_mm512_inserti64x4(_mm512_castsi256_si512(a), b, 1)", "return (" U "){a, b};"},
     {U, "even_fours", TWO(U), "_mm512_shuffle_i32x4(a, b, 0x88)", ACROSS("even_fours")},
     {U, "odd_fours", TWO(U), "_mm512_shuffle_i32x4(a, b, 0xdd)", ACROSS("odd_fours")},

@@ -8,7 +8,7 @@
 #define EK_KERNELS_MUL_MV_CPU_INTEGERS_H
 
 #include "kernels/mul_mv/cpu.h"
-#include "tile/product/bytes_cpu.h"
+#include "tile/product/bytes_column.h"
 
 /* The relative L2 error that is promised. */
 #define BYTE_TOLERANCE 1.5e-2f

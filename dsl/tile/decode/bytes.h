@@ -138,8 +138,8 @@ static inline uint32_t stretch_points(const byte_format *f) {
 
 /* Row r starts `starts[r]` bytes into the memory. */
 static inline void stretch_load(const byte_format *f, const uint8_t *memory, const uint32_t *starts,
-                                byte_stretch s, prefetcher *ahead) {
-    load_transposed(memory, starts, f->stretch.bytes, s.words, ahead);
+                                byte_stretch s) {
+    load_transposed(memory, starts, f->stretch.bytes, s.words);
     if (f->method == BYTES_POINTS) look_up_points(&f->stretch, s.words, s.points);
 }
 
@@ -161,10 +161,10 @@ static inline void run_bytes(const byte_format *f, byte_stretch s, ek_u32x16 tab
     }
 }
 
-static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, uint32_t signed_bytes,
+static inline ek_u32x16 bytes_dot(const byte_format *f, ek_u32x16 bytes, ek_u32x16 signed_bytes,
                                   ek_u32x16 sums) {
-    return f->highest_byte < 128.0f ? ek_small_dot(bytes, splat_u32x16(signed_bytes), sums)
-                                    : ek_unsigned_dot(bytes, splat_u32x16(signed_bytes), sums);
+    return f->highest_byte < 128.0f ? ek_small_dot(bytes, signed_bytes, sums)
+                                    : ek_unsigned_dot(bytes, signed_bytes, sums);
 }
 
 typedef struct {

@@ -7,21 +7,6 @@
 
 enum { ROW_PIECE = 16 /* the fewest bytes of a row that are loaded together */ };
 
-/* Lines to prefetch, a few at each of several *steps*, since a burst would stall. All but the address are
- * known at generation. */
-typedef struct {
-    const uint8_t *memory;
-    uint32_t lines, steps, step;
-} prefetcher;
-
-static inline void prefetch_step(prefetcher *p) {
-    EK_UNROLL for (uint32_t line = p->step * p->lines / p->steps; line < (p->step + 1) * p->lines / p->steps;
-                   line++) {
-        ek_prefetch(p->memory + line * CPU_LINE);
-    }
-    p->step++;
-}
-
 /* Group q of loaded[i] has four words of row 4q + i. */
 static inline void transpose_fours(const ek_u32x16 *loaded, ek_u32x16 *words) {
     EK_UNROLL for (uint32_t half = 0; half < 2; half++) {
@@ -70,16 +55,14 @@ static inline ek_u32x16 words_moved(const ek_u32x16 *words, uint32_t from, uint3
     return from >= to ? word[0] >> (from - to) : word[0] << (to - from);
 }
 
-/* Loads the rows' first `bytes` bytes, at least ROW_PIECE, and reads no others. Each whole piece is a step of
- * `ahead`, unless that is null. */
+/* Loads the rows' first `bytes` bytes, at least ROW_PIECE, and reads no others. */
 static inline void load_transposed(const uint8_t *memory, const uint32_t *starts, uint32_t bytes,
-                                   ek_u32x16 *words, prefetcher *ahead) {
+                                   ek_u32x16 *words) {
     const uint32_t paired = sixteens_are_registers() ? bytes - bytes % (2 * ROW_PIECE) : 0;
     /* The last load ends with the row, and so overlaps the one before. */
     const uint32_t last_bytes = paired && bytes - paired > ROW_PIECE ? 2 * ROW_PIECE : ROW_PIECE,
                    whole = bytes - bytes % last_bytes;
     EK_UNROLL for (uint32_t at = 0; at + ROW_PIECE <= bytes; at += ROW_PIECE) {
-        if (ahead) prefetch_step(ahead);
         if (at >= paired && at < whole)
             load_piece(memory, starts, at, &words[at / 4]);
         else if (at < paired && at % (2 * ROW_PIECE) == 0)

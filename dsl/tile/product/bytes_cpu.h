@@ -5,10 +5,7 @@
 
 #include "tile/transform/byte_columns.h"
 
-enum {
-    PANEL_VALUES = 512,
-    LEAD_BYTES = 12288, /* the least distance at which the matrix is prefetched */
-};
+enum { PANEL_VALUES = 512 };
 
 /* A workgroup's share of one product. */
 typedef struct {
@@ -23,14 +20,13 @@ typedef struct {
 } byte_product;
 
 /* Rows past the last repeat it. */
-static inline void load_stretch(const byte_product *p, uint32_t row, uint32_t block, byte_stretch s,
-                                prefetcher *ahead) {
+static inline void load_stretch(const byte_product *p, uint32_t row, uint32_t block, byte_stretch s) {
     const uint32_t stride = p->layout->row_stride, at = block * p->f->stretch.format->bytes;
     uint32_t starts[WIDE];
     EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
         starts[i] = min_u32(row + i, p->end_row - 1) * stride + at;
     }
-    stretch_load(p->f, p->matrix, starts, s, ahead);
+    stretch_load(p->f, p->matrix, starts, s);
 }
 
 /* Whole stretches may not make a row. The last then starts early, and this many of its runs are not new. */
@@ -54,59 +50,14 @@ typedef struct {
 } byte_risk;
 
 /* Adds a run's share to the sums. `dots` started from run_start. */
-static inline ek_f32x16 add_run(const byte_format *f, const uint32_t *x, byte_scales scales, ek_u32x16 dots,
+static inline ek_f32x16 add_run(const byte_format *f, rounded_run x, byte_scales scales, ek_u32x16 dots,
                                 ek_f32x16 sums) {
-    if (!f->rest_is_whole) sums = ek_multiply_add_16(scales.rest, splat_fact(f, x, RUN_SUM), sums);
-    return ek_multiply_add_16(ek_to_floats_16(dots),
-                              scales.step * ek_bits_to_f32(rounded_fact(f, x, RUN_UNIT)), sums);
+    if (!f->rest_is_whole) sums = ek_multiply_add_16(scales.rest, run_fact_of(f, x, RUN_SUM), sums);
+    return ek_multiply_add_16(ek_to_floats_16(dots), scales.step * run_fact_of(f, x, RUN_UNIT), sums);
 }
 
-static inline ek_u32x16 run_start(const byte_format *f, const uint32_t *x) {
-    return splat_u32x16(f->rest_is_whole ? rounded_fact(f, x, RUN_SUM) : 0);
-}
-
-/* ---- One column: the bytes go straight from decoding to their products */
-
-static inline byte_risk multiply_column(const byte_product *p, uint32_t column) {
-    const byte_format *f = p->f;
-    const uint32_t *rounded = p->rounded + column * column_words(f, p->layout->row_blocks);
-    uint32_t order[RUN_MAX_LENGTH];
-    byte_order(f, order);
-    const uint32_t lead = max_u32(WIDE, LEAD_BYTES / (p->layout->row_blocks * f->stretch.format->bytes));
-    ek_f32x16 risks = {0}, common = {0};
-    for (uint32_t row = p->first_row; row < p->end_row; row += WIDE) {
-        ek_f32x16 sums[2] = {{0}};
-        for (uint32_t block = 0; block < p->layout->row_blocks; block += f->blocks) {
-            uint32_t old_runs = 0;
-            const uint32_t start = stretch_start(p, block, &old_runs);
-            ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-            /* Later rows are fetched in the order of their addresses, which is what memory does
-             * best. */
-            prefetcher ahead = {
-                p->matrix + ((row + lead) * p->layout->row_stride + WIDE * block * f->stretch.format->bytes),
-                ceil_div_u32(WIDE * f->stretch.bytes, CPU_LINE),
-                f->stretch.bytes / ROW_PIECE + f->stretch.count, 0};
-            load_stretch(p, row, start, (byte_stretch){words, points}, &ahead);
-            EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
-                prefetch_step(&ahead);
-                const uint32_t position = run_position(f, run),
-                               *x = rounded_run(f, rounded, column_runs(f, start) + position);
-                if (position < old_runs) continue;
-                ek_u32x16 dots = run_start(f, x), bytes[RUN_MAX_LENGTH / 4];
-                run_bytes(f, (byte_stretch){words, points}, p->table, run, order, bytes);
-                EK_UNROLL for (uint32_t quad = 0; quad < run_quads(f); quad++) {
-                    dots = bytes_dot(f, bytes[quad], x[WIDE * quad], dots);
-                }
-                const byte_scales scales = byte_scales_of(f, words, run, p->params);
-                sums[run % 2] = add_run(f, x, scales, dots, sums[run % 2]);
-                risks = ek_multiply_add_16(run_mean_square(f, scales), splat_fact(f, x, RUN_ERROR), risks);
-                if (!f->rest_is_whole)
-                    common = ek_multiply_add_16(run_mean(f, scales), splat_fact(f, x, RUN_LOST), common);
-            }
-        }
-        store_rows(p, column, row, false, sums[0] + sums[1]);
-    }
-    return (byte_risk){sum_of_elements(risks) * mean_square_factor(f), sum_of_elements(common)};
+static inline ek_u32x16 run_start(const byte_format *f, rounded_run x) {
+    return f->rest_is_whole ? run_word(x, run_quads(f) + RUN_SUM) : splat_u32x16(0);
 }
 
 /* ---- Many columns: a *panel*, part of some rows, is decoded into L1 and multiplied by a few columns at a
@@ -136,8 +87,8 @@ static inline void decode_panel(const byte_product *p, uint32_t row, uint32_t fi
         const uint32_t group = i % panel_groups(), block = first + i / panel_groups() * f->blocks;
         uint32_t old_runs = 0;
         ek_u32x16 words[stretch_words(f)], points[stretch_points(f)];
-        load_stretch(p, row + WIDE * group, stretch_start(p, block, &old_runs), (byte_stretch){words, points},
-                     NULL);
+        load_stretch(p, row + WIDE * group, stretch_start(p, block, &old_runs),
+                     (byte_stretch){words, points});
         EK_UNROLL for (uint32_t run = 0; run < f->stretch.count; run++) {
             if (run_position(f, run) < old_runs) continue;
             const uint32_t at = column_runs(f, block - first) + run_position(f, run) - old_runs;
@@ -166,16 +117,17 @@ static inline void multiply_panel(const byte_product *p, const ek_u32x16 *panel,
     }
     for (uint32_t run = 0; run < runs; run++) {
         const ek_u32x16 *weights = panel + run * groups * panel_vectors(f);
-        const uint32_t *x[count];
+        rounded_run x[count];
         ek_u32x16 dots[count];
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            x[i] =
-                rounded_run(f, p->rounded, first_run + run) + own[i] * column_words(f, p->layout->row_blocks);
+            x[i] = rounded_run_of(f, p->rounded, first_run + run);
+            x[i].words += own[i] * column_words(f, p->layout->row_blocks);
             dots[i] = run_start(f, x[i]);
         }
         EK_UNROLL for (uint32_t step = 0; step < run_quads(f) * count; step++) {
             const uint32_t quad = step / count, i = step % count;
-            dots[i] = bytes_dot(f, weights[i % groups * panel_vectors(f) + quad], x[i][WIDE * quad], dots[i]);
+            dots[i] =
+                bytes_dot(f, weights[i % groups * panel_vectors(f) + quad], run_word(x[i], quad), dots[i]);
         }
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
             const ek_f32x16 *scales =
@@ -216,10 +168,10 @@ static inline void multiply_columns(const byte_product *p, const uint32_t *colum
             const float size = sum_of_elements(sizes[2 * run]) * mean_square_factor(f),
                         mean = sum_of_elements(sizes[2 * run + 1]);
             for (uint32_t i = 0; i < count; i++) {
-                const uint32_t *x = rounded_run(
+                const rounded_run x = rounded_run_of(
                     f, p->rounded + columns[i] * column_words(f, p->layout->row_blocks), first_run + run);
-                risks[i].squares += size * ek_bits_to_f32(rounded_fact(f, x, RUN_ERROR));
-                risks[i].common += mean * ek_bits_to_f32(rounded_fact(f, x, RUN_LOST));
+                risks[i].squares += size * ek_bits_to_f32(x.words[WIDE * (run_quads(f) + RUN_ERROR)]);
+                risks[i].common += mean * ek_bits_to_f32(x.words[WIDE * (run_quads(f) + RUN_LOST)]);
             }
         }
     }

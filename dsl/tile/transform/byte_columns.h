@@ -39,17 +39,28 @@ static inline uint32_t limb_start(const byte_format *f, const product_layout *la
     return (ek_group_id(2) * BYTE_LIMBS + limb) * layout->n_columns * column_words(f, layout->row_blocks);
 }
 
-/* A run's first word. Its others are WIDE apart. */
-static inline const uint32_t *rounded_run(const byte_format *f, const uint32_t *column, uint32_t run) {
-    return column + (run / WIDE * bundle_words(f) + run % WIDE);
+/* A run's words, which are WIDE apart. If it is *spread*, each is the first of a vector, for sixteen
+ * different runs. */
+typedef struct {
+    const uint32_t *words;
+    bool spread;
+} rounded_run;
+
+static inline uint32_t run_offset(const byte_format *f, uint32_t run) {
+    return run / WIDE * bundle_words(f) + run % WIDE;
 }
 
-static inline uint32_t rounded_fact(const byte_format *f, const uint32_t *run, run_fact fact) {
-    return run[WIDE * (run_quads(f) + fact)];
+static inline rounded_run rounded_run_of(const byte_format *f, const uint32_t *column, uint32_t run) {
+    return (rounded_run){column + run_offset(f, run), false};
 }
 
-static inline ek_f32x16 splat_fact(const byte_format *f, const uint32_t *run, run_fact fact) {
-    return splat_f32x16(ek_bits_to_f32(rounded_fact(f, run, fact)));
+static inline ek_u32x16 run_word(rounded_run x, uint32_t word) {
+    return x.spread ? ((const ek_u32x16 *)x.words)[word] : splat_u32x16(x.words[WIDE * word]);
+}
+
+static inline ek_f32x16 run_fact_of(const byte_format *f, rounded_run x, run_fact fact) {
+    return x.spread ? (ek_f32x16)run_word(x, run_quads(f) + fact)
+                    : splat_f32x16(ek_bits_to_f32(x.words[WIDE * (run_quads(f) + fact)]));
 }
 
 /* Leaves the errors in `values`. `noise` is binary32's own, which counts too, since a rest may cancel the
@@ -97,7 +108,7 @@ static inline void load_bundle(const byte_format *f, const float *x, uint32_t fi
         EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
             starts[i] = 4 * min_u32(first + i, runs - 1) * row->length;
         }
-        load_transposed((const uint8_t *)x, starts, 4 * row->length, values, NULL);
+        load_transposed((const uint8_t *)x, starts, 4 * row->length, values);
         return;
     }
     for (uint32_t i = 0; i < WIDE; i++) {
