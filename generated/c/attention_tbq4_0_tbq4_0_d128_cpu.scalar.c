@@ -104,9 +104,9 @@ static inline uint32_t ek_leading_zeros(uint32_t x) {
 	return ek_count_ones(~x);
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -772,26 +772,26 @@ static void ek_attention_tbq4_0_tbq4_0_d128_cpu(const unsigned char *restrict q,
 				uint32_t t1s6 = ek_load_u32(tokens + t9jn);
 				uint32_t t5ej = group_y * v_cache_head_stride + group_z * v_cache_batch_stride;
 				uint32_t t19g = t5ej + t1s6 * v_cache_row_stride;
-				ek_prefetch(v, t19g);
-				ek_prefetch(v, t19g + 64u);
-				ek_prefetch(v, t19g + 71u);
+				ek_prefetch(v, t19g, 0);
+				ek_prefetch(v, t19g, 64);
+				ek_prefetch(v, t19g, 71);
 				uint32_t t6gm = ek_load_u32(tokens + t9jn + 4u);
 				uint32_t t245 = t5ej + t6gm * v_cache_row_stride;
-				ek_prefetch(v, t245);
-				ek_prefetch(v, t245 + 64u);
-				ek_prefetch(v, t245 + 71u);
+				ek_prefetch(v, t245, 0);
+				ek_prefetch(v, t245, 64);
+				ek_prefetch(v, t245, 71);
 				uint32_t t8i2 = group_y * k_cache_head_stride + group_z * k_cache_batch_stride;
 				uint32_t key_rows = t8i2 + t1s6 * k_cache_row_stride;
 				uint32_t t7x3 = k_cache_row_stride << 4u;
 				uint32_t t9ah = key_rows + t7x3;
-				ek_prefetch(k, t9ah);
-				ek_prefetch(k, t9ah + 64u);
-				ek_prefetch(k, t9ah + 71u);
+				ek_prefetch(k, t9ah, 0);
+				ek_prefetch(k, t9ah, 64);
+				ek_prefetch(k, t9ah, 71);
 				uint32_t key_rows_39 = t8i2 + t6gm * k_cache_row_stride;
 				uint32_t t1q9 = key_rows_39 + t7x3;
-				ek_prefetch(k, t1q9);
-				ek_prefetch(k, t1q9 + 64u);
-				ek_prefetch(k, t1q9 + 71u);
+				ek_prefetch(k, t1q9, 0);
+				ek_prefetch(k, t1q9, 64);
+				ek_prefetch(k, t1q9, 71);
 				ek_f32x8 sums_6p = ek_f32x8_splat(0.0f);
 				ek_f32x8 sums_1f = ek_f32x8_splat(0.0f);
 				ek_f32x8 sums_67 = ek_f32x8_splat(0.0f);

@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -523,7 +525,7 @@ typedef struct {
 } ek_c_score_tbq3_0_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_tbq3_0_d128_avx2_kernels[] = {
 	{"score_tbq3_0_d128_cpu", "score_tbq3_0_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_0_d128_avx2_steps_(
 	const ek_c_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -619,7 +621,7 @@ static inline void ek_c_score_tbq3_0_d128_avx2_run(const ek_launch *launch, uint
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_0_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_tbq3_0_d128_neon_kernels[] = {
 	{"score_tbq3_0_d128_cpu", "score_tbq3_0_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_0_d128_neon_plan(
 	const ek_c_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -635,7 +637,7 @@ static inline void ek_c_score_tbq3_0_d128_neon_run(const ek_launch *launch, uint
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_0_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_tbq3_0_d128_scalar_kernels[] = {
 	{"score_tbq3_0_d128_cpu", "score_tbq3_0_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_0_d128_scalar_plan(
 	const ek_c_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -671,7 +673,7 @@ static inline ek_c_score_tbq4_0_d128_arguments ek_c_score_tbq4_0_d128_defaults(v
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq4_0_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_tbq4_0_d128_avx2_kernels[] = {
 	{"score_tbq4_0_d128_cpu", "score_tbq4_0_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq4_0_d128_avx2_steps_(
 	const ek_c_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -767,7 +769,7 @@ static inline void ek_c_score_tbq4_0_d128_avx2_run(const ek_launch *launch, uint
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq4_0_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_tbq4_0_d128_neon_kernels[] = {
 	{"score_tbq4_0_d128_cpu", "score_tbq4_0_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq4_0_d128_neon_plan(
 	const ek_c_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -783,7 +785,7 @@ static inline void ek_c_score_tbq4_0_d128_neon_run(const ek_launch *launch, uint
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq4_0_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_tbq4_0_d128_scalar_kernels[] = {
 	{"score_tbq4_0_d128_cpu", "score_tbq4_0_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq4_0_d128_scalar_plan(
 	const ek_c_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -819,7 +821,7 @@ static inline ek_c_score_tbq3_tcq_d128_arguments ek_c_score_tbq3_tcq_d128_defaul
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_avx2_kernels[] = {
 	{"score_tbq3_tcq_d128_cpu", "score_tbq3_tcq_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_avx2_steps_(
 	const ek_c_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -915,7 +917,7 @@ static inline void ek_c_score_tbq3_tcq_d128_avx2_run(const ek_launch *launch, ui
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_neon_kernels[] = {
 	{"score_tbq3_tcq_d128_cpu", "score_tbq3_tcq_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_neon_plan(
 	const ek_c_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -931,7 +933,7 @@ static inline void ek_c_score_tbq3_tcq_d128_neon_run(const ek_launch *launch, ui
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_scalar_kernels[] = {
 	{"score_tbq3_tcq_d128_cpu", "score_tbq3_tcq_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_scalar_plan(
 	const ek_c_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -967,7 +969,7 @@ static inline ek_c_score_q4_polar_d128_arguments ek_c_score_q4_polar_d128_defaul
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_q4_polar_d128_avx2_kernels[] = {
 	{"score_q4_polar_d128_cpu", "score_q4_polar_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_avx2_steps_(
 	const ek_c_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1063,7 +1065,7 @@ static inline void ek_c_score_q4_polar_d128_avx2_run(const ek_launch *launch, ui
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_q4_polar_d128_neon_kernels[] = {
 	{"score_q4_polar_d128_cpu", "score_q4_polar_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_neon_plan(
 	const ek_c_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1079,7 +1081,7 @@ static inline void ek_c_score_q4_polar_d128_neon_run(const ek_launch *launch, ui
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_q4_polar_d128_scalar_kernels[] = {
 	{"score_q4_polar_d128_cpu", "score_q4_polar_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_scalar_plan(
 	const ek_c_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1115,7 +1117,7 @@ static inline ek_c_score_q4_polar_qjl_d128_arguments ek_c_score_q4_polar_qjl_d12
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_qjl_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_q4_polar_qjl_d128_avx2_kernels[] = {
 	{"score_q4_polar_qjl_d128_cpu", "score_q4_polar_qjl_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_avx2_steps_(
 	const ek_c_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1211,7 +1213,7 @@ static inline void ek_c_score_q4_polar_qjl_d128_avx2_run(const ek_launch *launch
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_qjl_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_q4_polar_qjl_d128_neon_kernels[] = {
 	{"score_q4_polar_qjl_d128_cpu", "score_q4_polar_qjl_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_neon_plan(
 	const ek_c_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1227,7 +1229,7 @@ static inline void ek_c_score_q4_polar_qjl_d128_neon_run(const ek_launch *launch
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_qjl_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_q4_polar_qjl_d128_scalar_kernels[] = {
 	{"score_q4_polar_qjl_d128_cpu", "score_q4_polar_qjl_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_qjl_d128_scalar_plan(
 	const ek_c_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1263,7 +1265,7 @@ static inline ek_c_score_turbo3_split_d128_arguments ek_c_score_turbo3_split_d12
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_turbo3_split_d128_cpu_avx2_push;
 static const ek_kernel ek_c_score_turbo3_split_d128_avx2_kernels[] = {
 	{"score_turbo3_split_d128_cpu", "score_turbo3_split_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_turbo3_split_d128_avx2_steps_(
 	const ek_c_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1359,7 +1361,7 @@ static inline void ek_c_score_turbo3_split_d128_avx2_run(const ek_launch *launch
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_turbo3_split_d128_cpu_neon_push;
 static const ek_kernel ek_c_score_turbo3_split_d128_neon_kernels[] = {
 	{"score_turbo3_split_d128_cpu", "score_turbo3_split_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_turbo3_split_d128_neon_plan(
 	const ek_c_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1375,7 +1377,7 @@ static inline void ek_c_score_turbo3_split_d128_neon_run(const ek_launch *launch
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_turbo3_split_d128_cpu_scalar_push;
 static const ek_kernel ek_c_score_turbo3_split_d128_scalar_kernels[] = {
 	{"score_turbo3_split_d128_cpu", "score_turbo3_split_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_turbo3_split_d128_scalar_plan(
 	const ek_c_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1430,7 +1432,7 @@ static inline ek_c_score_qjl1_256_d128_qstored_arguments ek_c_score_qjl1_256_d12
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_qjl1_256_d128_qstored_cpu_avx2_push;
 static const ek_kernel ek_c_score_qjl1_256_d128_qstored_avx2_kernels[] = {
 	{"score_qjl1_256_d128_qstored_cpu", "score_qjl1_256_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_avx2_steps_(
 	const ek_c_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1529,7 +1531,7 @@ static inline void ek_c_score_qjl1_256_d128_qstored_avx2_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_qjl1_256_d128_qstored_cpu_neon_push;
 static const ek_kernel ek_c_score_qjl1_256_d128_qstored_neon_kernels[] = {
 	{"score_qjl1_256_d128_qstored_cpu", "score_qjl1_256_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_neon_plan(
 	const ek_c_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1545,7 +1547,7 @@ static inline void ek_c_score_qjl1_256_d128_qstored_neon_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_qjl1_256_d128_qstored_cpu_scalar_push;
 static const ek_kernel ek_c_score_qjl1_256_d128_qstored_scalar_kernels[] = {
 	{"score_qjl1_256_d128_qstored_cpu", "score_qjl1_256_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_qjl1_256_d128_qstored_scalar_plan(
 	const ek_c_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1581,7 +1583,7 @@ static inline ek_c_score_tbq3_tcq_d128_qstored_arguments ek_c_score_tbq3_tcq_d12
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_qstored_cpu_avx2_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_qstored_avx2_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_cpu", "score_tbq3_tcq_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_avx2_steps_(
 	const ek_c_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1677,7 +1679,7 @@ static inline void ek_c_score_tbq3_tcq_d128_qstored_avx2_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_qstored_cpu_neon_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_qstored_neon_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_cpu", "score_tbq3_tcq_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_neon_plan(
 	const ek_c_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1693,7 +1695,7 @@ static inline void ek_c_score_tbq3_tcq_d128_qstored_neon_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_tbq3_tcq_d128_qstored_cpu_scalar_push;
 static const ek_kernel ek_c_score_tbq3_tcq_d128_qstored_scalar_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_cpu", "score_tbq3_tcq_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_tbq3_tcq_d128_qstored_scalar_plan(
 	const ek_c_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1729,7 +1731,7 @@ static inline ek_c_score_q4_polar_d128_qstored_arguments ek_c_score_q4_polar_d12
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_qstored_cpu_avx2_push;
 static const ek_kernel ek_c_score_q4_polar_d128_qstored_avx2_kernels[] = {
 	{"score_q4_polar_d128_qstored_cpu", "score_q4_polar_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_avx2_steps_(
 	const ek_c_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1825,7 +1827,7 @@ static inline void ek_c_score_q4_polar_d128_qstored_avx2_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_qstored_cpu_neon_push;
 static const ek_kernel ek_c_score_q4_polar_d128_qstored_neon_kernels[] = {
 	{"score_q4_polar_d128_qstored_cpu", "score_q4_polar_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_neon_plan(
 	const ek_c_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1841,7 +1843,7 @@ static inline void ek_c_score_q4_polar_d128_qstored_neon_run(const ek_launch *la
 typedef ek_c_score_tbq3_0_d128_cpu_avx2_push ek_c_score_q4_polar_d128_qstored_cpu_scalar_push;
 static const ek_kernel ek_c_score_q4_polar_d128_qstored_scalar_kernels[] = {
 	{"score_q4_polar_d128_qstored_cpu", "score_q4_polar_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_score_q4_polar_d128_qstored_scalar_plan(
 	const ek_c_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -1969,9 +1971,9 @@ typedef struct {
 } ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push;
 static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2149,9 +2151,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_neon_push;
 static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_neon_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2170,9 +2172,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_scalar_push;
 static const ek_kernel ek_c_attention_qjl1_256_tbq3_0_d128_qstored_scalar_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_cpu", "attention_qjl1_256_tbq3_0_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_tbq3_0_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2226,9 +2228,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_d128_qstored_finish_avx2_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2406,9 +2408,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_d128_qstored_finish_neon_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_neon_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2427,9 +2429,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_d128_qstored_finish_scalar_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_d128_qstored_scalar_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_cpu", "attention_qjl1_256_q4_polar_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2483,9 +2485,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_avx2_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_avx2_steps_(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2663,9 +2665,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_neon_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_neon_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_neon_plan(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2684,9 +2686,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_scalar_push;
 static const ek_kernel ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_scalar_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu", "attention_qjl1_256_q4_polar_qjl_d128_qstored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_scalar_plan(
 	const ek_c_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2782,9 +2784,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq3_0_tbq3_0_d128_finish_avx2_push;
 static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_avx2_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_avx2_steps_(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2961,9 +2963,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq3_0_tbq3_0_d128_finish_neon_push;
 static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_neon_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_neon_plan(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -2982,9 +2984,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq3_0_tbq3_0_d128_finish_scalar_push;
 static const ek_kernel ek_c_attention_tbq3_0_tbq3_0_d128_scalar_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_cpu", "attention_tbq3_0_tbq3_0_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq3_0_tbq3_0_d128_scalar_plan(
 	const ek_c_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3038,9 +3040,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq4_0_tbq4_0_d128_finish_avx2_push;
 static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_avx2_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_avx2_steps_(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3217,9 +3219,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq4_0_tbq4_0_d128_finish_neon_push;
 static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_neon_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_neon_plan(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3238,9 +3240,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_tbq4_0_tbq4_0_d128_finish_scalar_push;
 static const ek_kernel ek_c_attention_tbq4_0_tbq4_0_d128_scalar_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_cpu", "attention_tbq4_0_tbq4_0_d128_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_tbq4_0_tbq4_0_d128_scalar_plan(
 	const ek_c_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3294,9 +3296,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d256_finish_avx2_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d256_avx2_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_avx2_steps_(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3474,9 +3476,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d256_finish_neon_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d256_neon_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_neon_plan(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3495,9 +3497,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d256_finish_scalar_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d256_scalar_kernels[] = {
 	{"attention_q8_0_q8_0_d256_cpu", "attention_q8_0_q8_0_d256_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d256_scalar_plan(
 	const ek_c_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3551,9 +3553,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d512_finish_avx2_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d512_avx2_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_avx2_steps_(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3731,9 +3733,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d512_finish_neon_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d512_neon_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_neon_plan(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3752,9 +3754,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_q8_0_q8_0_d512_finish_scalar_push;
 static const ek_kernel ek_c_attention_q8_0_q8_0_d512_scalar_kernels[] = {
 	{"attention_q8_0_q8_0_d512_cpu", "attention_q8_0_q8_0_d512_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_q8_0_q8_0_d512_scalar_plan(
 	const ek_c_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -3808,9 +3810,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d256_finish_avx2_push;
 static const ek_kernel ek_c_attention_f16_f16_d256_avx2_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_avx2_steps_(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3988,9 +3990,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d256_finish_neon_push;
 static const ek_kernel ek_c_attention_f16_f16_d256_neon_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_neon_plan(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4009,9 +4011,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d256_finish_scalar_push;
 static const ek_kernel ek_c_attention_f16_f16_d256_scalar_kernels[] = {
 	{"attention_f16_f16_d256_cpu", "attention_f16_f16_d256_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d256_scalar_plan(
 	const ek_c_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4065,9 +4067,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d512_finish_avx2_push;
 static const ek_kernel ek_c_attention_f16_f16_d512_avx2_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_avx2_steps_(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4245,9 +4247,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d512_finish_neon_push;
 static const ek_kernel ek_c_attention_f16_f16_d512_neon_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_neon_plan(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4266,9 +4268,9 @@ typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_cpu_avx2_push ek_c_attention
 typedef ek_c_attention_qjl1_256_tbq3_0_d128_qstored_finish_avx2_push ek_c_attention_f16_f16_d512_finish_scalar_push;
 static const ek_kernel ek_c_attention_f16_f16_d512_scalar_kernels[] = {
 	{"attention_f16_f16_d512_cpu", "attention_f16_f16_d512_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 7, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuiuufffu", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_f16_f16_d512_scalar_plan(
 	const ek_c_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -4310,7 +4312,7 @@ typedef struct {
 } ek_c_attention_merge_parts_scalar_push;
 static const ek_kernel ek_c_attention_merge_scalar_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_attention_merge_scalar_steps_(
 	const ek_c_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4422,7 +4424,7 @@ typedef struct {
 } ek_c_set_rows_tbq3_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_0_scalar_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_0_scalar_steps_(
 	const ek_c_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4549,7 +4551,7 @@ static inline ek_c_set_rows_tbq4_0_arguments ek_c_set_rows_tbq4_0_defaults(void)
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq4_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq4_0_scalar_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq4_0_scalar_steps_(
 	const ek_c_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4676,7 +4678,7 @@ static inline ek_c_set_rows_tbq3_tcq_arguments ek_c_set_rows_tbq3_tcq_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_tbq3_tcq_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_tbq3_tcq_scalar_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_tbq3_tcq_scalar_steps_(
 	const ek_c_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4827,7 +4829,7 @@ static inline ek_c_set_rows_qjl1_256_arguments ek_c_set_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_qjl1_256_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_qjl1_256_scalar_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_qjl1_256_scalar_steps_(
 	const ek_c_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4955,7 +4957,7 @@ static inline ek_c_set_rows_q4_polar_arguments ek_c_set_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q4_polar_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q4_polar_scalar_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q4_polar_scalar_steps_(
 	const ek_c_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5082,7 +5084,7 @@ static inline ek_c_set_rows_q8_0_arguments ek_c_set_rows_q8_0_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_q8_0_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_q8_0_scalar_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_q8_0_scalar_steps_(
 	const ek_c_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5209,7 +5211,7 @@ static inline ek_c_set_rows_f16_arguments ek_c_set_rows_f16_defaults(void) {
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_set_rows_f16_encode_rows_scalar_push;
 static const ek_kernel ek_c_set_rows_f16_scalar_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_set_rows_f16_scalar_steps_(
 	const ek_c_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5350,7 +5352,7 @@ static inline ek_c_get_rows_qjl1_256_arguments ek_c_get_rows_qjl1_256_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_qjl1_256_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_qjl1_256_scalar_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_qjl1_256_scalar_steps_(
 	const ek_c_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5482,7 +5484,7 @@ static inline ek_c_get_rows_q4_polar_arguments ek_c_get_rows_q4_polar_defaults(v
 typedef ek_c_set_rows_tbq3_0_encode_rows_scalar_push ek_c_get_rows_q4_polar_decode_rows_scalar_push;
 static const ek_kernel ek_c_get_rows_q4_polar_scalar_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.scalar.c",
-	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_get_rows_q4_polar_scalar_steps_(
 	const ek_c_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5652,7 +5654,7 @@ typedef struct {
 } ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_avx2_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.avx2.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_avx2_steps_(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5786,7 +5788,7 @@ static inline void ek_c_mul_mv_qjl1_256_stored_avx2_run(const ek_launch *launch,
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_qjl1_256_stored_cpu_neon_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_neon_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.neon.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_neon_plan(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -5802,7 +5804,7 @@ static inline void ek_c_mul_mv_qjl1_256_stored_neon_run(const ek_launch *launch,
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_qjl1_256_stored_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mv_qjl1_256_stored_scalar_kernels[] = {
 	{"mul_mv_qjl1_256_stored_cpu", "mul_mv_qjl1_256_stored_cpu.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_qjl1_256_stored_scalar_plan(
 	const ek_c_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -5889,9 +5891,9 @@ typedef struct {
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_avx2_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.avx2.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_avx2_steps_(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6037,9 +6039,9 @@ typedef ek_c_mul_mv_q4_polar_rebase_columns_avx2_push ek_c_mul_mv_q4_polar_rebas
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_neon_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_neon_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.neon.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_neon_plan(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6058,9 +6060,9 @@ typedef ek_c_mul_mv_q4_polar_rebase_columns_avx2_push ek_c_mul_mv_q4_polar_rebas
 typedef ek_c_mul_mv_qjl1_256_stored_cpu_avx2_push ek_c_mul_mv_q4_polar_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mv_q4_polar_scalar_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.scalar.c",
-	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_cpu", "mul_mv_q4_polar_cpu.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mv_q4_polar_scalar_plan(
 	const ek_c_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6109,9 +6111,9 @@ typedef struct {
 } ek_c_istft_overlap_add_scalar_push;
 static const ek_kernel ek_c_istft_scalar_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.scalar.c",
-	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.scalar.c",
-	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_istft_scalar_steps_(
 	const ek_c_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6198,7 +6200,7 @@ typedef struct {
 } ek_c_bandwidth_sum_words_avx2_push;
 static const ek_kernel ek_c_bandwidth_avx2_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.avx2.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_bandwidth_avx2_steps_(
 	const ek_c_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6237,7 +6239,7 @@ static inline void ek_c_bandwidth_avx2_run(const ek_launch *launch, uint64_t fir
 typedef ek_c_bandwidth_sum_words_avx2_push ek_c_bandwidth_sum_words_neon_push;
 static const ek_kernel ek_c_bandwidth_neon_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.neon.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_bandwidth_neon_plan(
 	const ek_c_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6253,7 +6255,7 @@ static inline void ek_c_bandwidth_neon_run(const ek_launch *launch, uint64_t fir
 typedef ek_c_bandwidth_sum_words_avx2_push ek_c_bandwidth_sum_words_scalar_push;
 static const ek_kernel ek_c_bandwidth_scalar_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.scalar.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_bandwidth_scalar_plan(
 	const ek_c_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6340,9 +6342,9 @@ typedef struct {
 } ek_c_mul_mm_q4_0_cpu_avx2_push;
 static const ek_kernel ek_c_mul_mm_q4_0_avx2_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.avx2.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.avx2.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_avx2_steps_(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6493,9 +6495,9 @@ typedef ek_c_mul_mm_q4_0_pack_columns_avx2_push ek_c_mul_mm_q4_0_pack_columns_ne
 typedef ek_c_mul_mm_q4_0_cpu_avx2_push ek_c_mul_mm_q4_0_cpu_neon_push;
 static const ek_kernel ek_c_mul_mm_q4_0_neon_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.neon.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.neon.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_neon_plan(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6514,9 +6516,9 @@ typedef ek_c_mul_mm_q4_0_pack_columns_avx2_push ek_c_mul_mm_q4_0_pack_columns_sc
 typedef ek_c_mul_mm_q4_0_cpu_avx2_push ek_c_mul_mm_q4_0_cpu_scalar_push;
 static const ek_kernel ek_c_mul_mm_q4_0_scalar_kernels[] = {
 	{"mul_mm_q4_0_pack_columns", "mul_mm_q4_0_pack_columns.scalar.c",
-	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 0, 2, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mm_q4_0_cpu", "mul_mm_q4_0_cpu.scalar.c",
-	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/ek_kernels.so", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_c_mul_mm_q4_0_scalar_plan(
 	const ek_c_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {

@@ -39,9 +39,9 @@ static inline ek_u32x4 ek_load_u32x4(const unsigned char *at) {
 	return value;
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -183,7 +183,7 @@ EK_TARGET static void ek_mul_mm_q4_0_cpu(const unsigned char *restrict matrix_,
 						ek_store_f32x8(decoded + t5ty + 96u, ek_f32x8_fmul(t1xh, t8wf));
 					}
 					for (uint32_t byte = 0u; byte < blocks * 18u; byte += 64u) {
-						ek_prefetch(matrix_, matrix_0z + (at + (row_stride << 2u) + byte));
+						ek_prefetch(matrix_, matrix_0z + (at + (row_stride << 2u) + byte), 0);
 					}
 				}
 				for (uint32_t pack = first_pack; pack < end_pack; pack += 1u) {

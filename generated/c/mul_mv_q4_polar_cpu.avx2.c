@@ -29,9 +29,9 @@ static inline void ek_store_f32(unsigned char *at, float value) {
 	memcpy(at, &value, sizeof value);
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -193,8 +193,8 @@ EK_TARGET static void ek_mul_mv_q4_polar_cpu(const unsigned char *restrict matri
 				for (uint32_t run = 0u; run < runs; run += 4u) {
 					uint32_t at = (run >> 2u) * 82u;
 					uint32_t t8uw = memory + (at + lead);
-					ek_prefetch(matrix_, t8uw);
-					ek_prefetch(matrix_, t8uw + 64u);
+					ek_prefetch(matrix_, t8uw, 0);
+					ek_prefetch(matrix_, t8uw, 64);
 					uint32_t memory_1u = memory + at;
 					uint32_t t9em = run << 7u;
 					uint32_t word = ek_load_u32(matrix_ + (memory_1u + 2u));

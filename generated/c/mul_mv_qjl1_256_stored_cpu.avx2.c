@@ -35,9 +35,9 @@ static inline float ek_float(uint32_t x) {
 	return y;
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -185,7 +185,7 @@ EK_TARGET static void ek_mul_mv_qjl1_256_stored_cpu(const unsigned char *restric
 				ek_f32x8 sums = ek_f32x8_splat(0.0f);
 				for (uint32_t run = 0u; run < runs; run += 8u) {
 					uint32_t at = (run >> 3u) * 34u;
-					ek_prefetch(matrix_, memory + (at + lead));
+					ek_prefetch(matrix_, memory + (at + lead), 0);
 					uint32_t memory_1u = memory + at;
 					uint32_t t9em = run << 7u;
 					uint32_t word = ek_load_u32(matrix_ + memory_1u);

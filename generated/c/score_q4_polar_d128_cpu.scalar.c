@@ -52,9 +52,9 @@ static inline uint32_t ek_bits(float x) {
 	return y;
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -576,14 +576,14 @@ static void ek_score_q4_polar_d128_cpu(const unsigned char *restrict q, const un
 		uint32_t key_rows = t9qg + token * row_stride;
 		uint32_t t4io = row_stride << 4u;
 		uint32_t t3yb = key_rows + t4io;
-		ek_prefetch(k, t3yb);
-		ek_prefetch(k, t3yb + 64u);
-		ek_prefetch(k, t3yb + 81u);
+		ek_prefetch(k, t3yb, 0);
+		ek_prefetch(k, t3yb, 64);
+		ek_prefetch(k, t3yb, 81);
 		uint32_t key_rows_3h = t9qg + tokens * row_stride;
 		uint32_t t612 = key_rows_3h + t4io;
-		ek_prefetch(k, t612);
-		ek_prefetch(k, t612 + 64u);
-		ek_prefetch(k, t612 + 81u);
+		ek_prefetch(k, t612, 0);
+		ek_prefetch(k, t612, 64);
+		ek_prefetch(k, t612, 81);
 		ek_f32x8 sums = ek_f32x8_splat(0.0f);
 		ek_f32x8 sums_28 = ek_f32x8_splat(0.0f);
 		ek_f32x8 sums_77 = ek_f32x8_splat(0.0f);

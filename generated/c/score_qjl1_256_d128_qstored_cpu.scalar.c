@@ -32,9 +32,9 @@ static inline float ek_float(uint32_t x) {
 	return y;
 }
 
-static inline void ek_prefetch(const void *buffer, uint32_t offset) {
+static inline void ek_prefetch(const void *buffer, uint32_t offset, int32_t further) {
 #ifdef __GNUC__
-	__builtin_prefetch((const void *)((uintptr_t)buffer + offset));
+	__builtin_prefetch((const void *)((uintptr_t)buffer + offset + (uintptr_t)further));
 #endif
 }
 
@@ -207,12 +207,12 @@ static void ek_score_qjl1_256_d128_qstored_cpu(const unsigned char *restrict q,
 		uint32_t key_rows = t9qg + token * row_stride;
 		uint32_t t4io = row_stride << 4u;
 		uint32_t t3yb = key_rows + t4io;
-		ek_prefetch(k, t3yb);
-		ek_prefetch(k, t3yb + 33u);
+		ek_prefetch(k, t3yb, 0);
+		ek_prefetch(k, t3yb, 33);
 		uint32_t key_rows_3h = t9qg + tokens * row_stride;
 		uint32_t t612 = key_rows_3h + t4io;
-		ek_prefetch(k, t612);
-		ek_prefetch(k, t612 + 33u);
+		ek_prefetch(k, t612, 0);
+		ek_prefetch(k, t612, 33);
 		ek_f32x8 sums = ek_f32x8_splat(0.0f);
 		ek_f32x8 sums_28 = ek_f32x8_splat(0.0f);
 		ek_f32x8 sums_77 = ek_f32x8_splat(0.0f);

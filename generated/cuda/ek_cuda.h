@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -525,7 +527,7 @@ typedef struct {
 } ek_cuda_score_tbq3_0_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
-	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
 	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -666,7 +668,7 @@ static inline ek_cuda_score_tbq4_0_d128_arguments ek_cuda_score_tbq4_0_d128_defa
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
-	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
 	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -807,7 +809,7 @@ static inline ek_cuda_score_tbq3_tcq_d128_arguments ek_cuda_score_tbq3_tcq_d128_
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -948,7 +950,7 @@ static inline ek_cuda_score_q4_polar_d128_arguments ek_cuda_score_q4_polar_d128_
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
 	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1089,7 +1091,7 @@ static inline ek_cuda_score_q4_polar_qjl_d128_arguments ek_cuda_score_q4_polar_q
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
-	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1230,7 +1232,7 @@ static inline ek_cuda_score_turbo3_split_d128_arguments ek_cuda_score_turbo3_spl
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
-	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1263,7 +1265,7 @@ static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 12),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -1391,7 +1393,7 @@ static inline ek_cuda_score_qjl1_256_d128_qstored_arguments ek_cuda_score_qjl1_2
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_qjl1_256_d128_qstored_sm_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.sm.cu",
-	 "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
 	const ek_cuda_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1535,7 +1537,7 @@ static inline ek_cuda_score_tbq3_tcq_d128_qstored_arguments ek_cuda_score_tbq3_t
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
 	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1676,7 +1678,7 @@ static inline ek_cuda_score_q4_polar_d128_qstored_arguments ek_cuda_score_q4_pol
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
 	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1909,9 +1911,9 @@ typedef struct {
 } ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2169,9 +2171,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2427,9 +2429,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(
 	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2728,9 +2730,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
 static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2982,9 +2984,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
 static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
 	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3236,9 +3238,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3491,9 +3493,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
-	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
 	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3745,9 +3747,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
 static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
-	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
-	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
 	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3993,9 +3995,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
 static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
-	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
-	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
 	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4228,7 +4230,7 @@ typedef struct {
 } ek_cuda_attention_merge_parts_sm_push;
 static const ek_kernel ek_cuda_attention_merge_sm_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.sm.cu",
-	 "bin/attention_merge_parts.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	 "bin/attention_merge_parts.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_attention_merge_sm_steps_(
 	const ek_cuda_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4345,7 +4347,7 @@ typedef struct {
 } ek_cuda_set_rows_tbq3_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_0_sm_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
 	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4483,7 +4485,7 @@ static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq4_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq4_0_sm_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
-	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
 	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4644,7 +4646,7 @@ static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq3_tcq_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_tcq_sm_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
-	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
 	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4799,7 +4801,7 @@ static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_qjl1_256_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_qjl1_256_sm_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
-	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
 	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4931,7 +4933,7 @@ static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q4_polar_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q4_polar_sm_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
-	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
 	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5063,7 +5065,7 @@ static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(voi
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q8_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q8_0_sm_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
-	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
 	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5201,7 +5203,7 @@ static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void)
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_f16_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_f16_sm_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
-	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
 	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5354,7 +5356,7 @@ static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_qjl1_256_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_qjl1_256_sm_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.sm.cu",
-	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
 	const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5498,7 +5500,7 @@ static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defa
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_q4_polar_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_q4_polar_sm_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.sm.cu",
-	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
 	const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5687,7 +5689,7 @@ typedef struct {
 } ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.matrix.cu",
-	 "bin/mul_mv_qjl1_256_stored_fma.matrix.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_qjl1_256_stored_fma.matrix.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
 	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5868,7 +5870,7 @@ static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_matrix_launch(
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_qjl1_256_stored_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_sm_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.sm.cu",
-	 "bin/mul_mv_qjl1_256_stored_fma.sm.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_qjl1_256_stored_fma.sm.ptx", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
 	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6119,9 +6121,9 @@ typedef struct {
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_matrix_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.matrix.cu",
-	 "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.matrix.cu",
-	 "bin/mul_mv_q4_polar_fma.matrix.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_q4_polar_fma.matrix.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
 	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6315,9 +6317,9 @@ typedef ek_cuda_mul_mv_q4_polar_rebase_columns_matrix_push ek_cuda_mul_mv_q4_pol
 typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_sm_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.sm.cu",
-	 "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uuuuuuuuuuuuuu", 0, NULL, false, true, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.sm.cu",
-	 "bin/mul_mv_q4_polar_fma.sm.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mv_q4_polar_fma.sm.ptx", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
 	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6534,9 +6536,9 @@ typedef struct {
 } ek_cuda_istft_overlap_add_sm_push;
 static const ek_kernel ek_cuda_istft_sm_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.sm.cu",
-	 "bin/istft_tabulate.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	 "bin/istft_tabulate.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.sm.cu",
-	 "bin/istft_overlap_add.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false},
+	 "bin/istft_overlap_add.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_istft_sm_steps_(
 	const ek_cuda_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6626,7 +6628,7 @@ typedef struct {
 } ek_cuda_bandwidth_sum_words_sm_push;
 static const ek_kernel ek_cuda_bandwidth_sm_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.sm.cu",
-	 "bin/bandwidth_sum_words.sm.ptx", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
+	 "bin/bandwidth_sum_words.sm.ptx", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_cuda_bandwidth_sm_steps_(
 	const ek_cuda_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6828,17 +6830,17 @@ typedef struct {
 } ek_cuda_attention_q4_0_q4_0_d64_fast_mma_matrix_push;
 static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_survey", "attention_q4_0_q4_0_d64_fast_survey.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.ptx", 0, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.ptx", 0, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true, false},
 	{"attention_q4_0_q4_0_d64_fast_prefill", "attention_q4_0_q4_0_d64_fast_prefill.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.ptx", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.ptx", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true, false},
 	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.ptx", 2, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.ptx", 2, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 	{"attention_q4_0_q4_0_d64_fast_survey_2", "attention_q4_0_q4_0_d64_fast_survey_2.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_survey_2.matrix.ptx", 3, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_survey_2.matrix.ptx", 3, 3, 2, {"measured", "masked"}, 0, "uuuuuuiuufffuuu", 0, NULL, false, true, false},
 	{"attention_q4_0_q4_0_d64_fast_prefill_2", "attention_q4_0_q4_0_d64_fast_prefill_2.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_prefill_2.matrix.ptx", 4, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill_2.matrix.ptx", 4, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 0, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true, true},
 	{"attention_q4_0_q4_0_d64_fast_mma", "attention_q4_0_q4_0_d64_fast_mma.matrix.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.ptx", 5, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.ptx", 5, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, true, true},
 };
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_matrix_steps_(
 	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7236,9 +7238,9 @@ typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_att
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d64_fast_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q4_0_q4_0_d64_fast_sm_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.sm.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.sm.cu",
-	 "bin/attention_q4_0_q4_0_d64_fast_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true},
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.sm.ptx", 1, 5, 2, {"wider", "hadamard"}, 0, "uuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d64_fast_sm_steps_(
 	const ek_cuda_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7530,9 +7532,9 @@ typedef struct {
 typedef ek_cuda_mul_mm_q4_0_fma_sm_push ek_cuda_mul_mm_q4_0_fma_2_sm_push;
 static const ek_kernel ek_cuda_mul_mm_q4_0_sm_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.sm.cu",
-	 "bin/mul_mm_q4_0_fma.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mm_q4_0_fma.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.sm.cu",
-	 "bin/mul_mm_q4_0_fma_2.sm.ptx", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true},
+	 "bin/mul_mm_q4_0_fma_2.sm.ptx", 1, 5, 0, {NULL}, 0, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, true, false},
 };
 static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
 	const ek_cuda_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,

@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -553,7 +555,7 @@ typedef struct {
 } ek_hip_mul_mv_q4_0_fma_wave_push;
 static const ek_kernel ek_hip_mul_mv_q4_0_wave_kernels[] = {
 	{"mul_mv_q4_0_fma", "mul_mv_q4_0_fma.wave.hip",
-	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_hip_mul_mv_q4_0_wave_steps_(
 	const ek_hip_mul_mv_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,

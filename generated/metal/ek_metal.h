@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -530,7 +532,7 @@ typedef struct {
 } ek_metal_score_tbq3_0_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq3_0_d128_simd_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_0_d128_simd_steps_(
 	const ek_metal_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -641,7 +643,7 @@ static const ek_needs ek_metal_score_tbq3_0_d128_baseline_needs = {0, false, tru
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_0_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_0_d128_baseline_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_0_d128_baseline_steps_(
 	const ek_metal_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -758,7 +760,7 @@ static const ek_needs ek_metal_score_tbq4_0_d128_simd_needs = {32, false, true, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq4_0_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq4_0_d128_simd_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq4_0_d128_simd_steps_(
 	const ek_metal_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -868,7 +870,7 @@ static const ek_needs ek_metal_score_tbq4_0_d128_baseline_needs = {0, false, tru
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq4_0_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq4_0_d128_baseline_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq4_0_d128_baseline_steps_(
 	const ek_metal_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -985,7 +987,7 @@ static const ek_needs ek_metal_score_tbq3_tcq_d128_simd_needs = {32, false, true
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_simd_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_simd_steps_(
 	const ek_metal_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1096,7 +1098,7 @@ static const ek_needs ek_metal_score_tbq3_tcq_d128_baseline_needs = {0, false, t
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_baseline_steps_(
 	const ek_metal_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1213,7 +1215,7 @@ static const ek_needs ek_metal_score_q4_polar_d128_simd_needs = {32, false, true
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_simd_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_d128_simd_steps_(
 	const ek_metal_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1323,7 +1325,7 @@ static const ek_needs ek_metal_score_q4_polar_d128_baseline_needs = {0, false, t
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_baseline_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_d128_baseline_steps_(
 	const ek_metal_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1440,7 +1442,7 @@ static const ek_needs ek_metal_score_q4_polar_qjl_d128_simd_needs = {32, false, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_qjl_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_qjl_d128_simd_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_qjl_d128_simd_steps_(
 	const ek_metal_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1550,7 +1552,7 @@ static const ek_needs ek_metal_score_q4_polar_qjl_d128_baseline_needs = {0, fals
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_qjl_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_qjl_d128_baseline_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_qjl_d128_baseline_steps_(
 	const ek_metal_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1667,7 +1669,7 @@ static const ek_needs ek_metal_score_turbo3_split_d128_simd_needs = {32, false, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_turbo3_split_d128_tiles_simd_push;
 static const ek_kernel ek_metal_score_turbo3_split_d128_simd_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_turbo3_split_d128_simd_steps_(
 	const ek_metal_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1700,7 +1702,7 @@ static inline ek_plan_status ek_metal_score_turbo3_split_d128_simd_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 12),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -1778,7 +1780,7 @@ static const ek_needs ek_metal_score_turbo3_split_d128_baseline_needs = {0, fals
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_turbo3_split_d128_tiles_baseline_push;
 static const ek_kernel ek_metal_score_turbo3_split_d128_baseline_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_turbo3_split_d128_baseline_steps_(
 	const ek_metal_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1915,7 +1917,7 @@ static const ek_needs ek_metal_score_qjl1_256_d128_qstored_simd_needs = {32, fal
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_qjl1_256_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_qjl1_256_d128_qstored_simd_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_qjl1_256_d128_qstored_simd_steps_(
 	const ek_metal_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2029,7 +2031,7 @@ static const ek_needs ek_metal_score_qjl1_256_d128_qstored_baseline_needs = {0, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_qjl1_256_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_qjl1_256_d128_qstored_baseline_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_qjl1_256_d128_qstored_baseline_steps_(
 	const ek_metal_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2149,7 +2151,7 @@ static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_simd_needs = {32, fal
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_qstored_simd_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_qstored_simd_steps_(
 	const ek_metal_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2260,7 +2262,7 @@ static const ek_needs ek_metal_score_tbq3_tcq_d128_qstored_baseline_needs = {0, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_tbq3_tcq_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_tbq3_tcq_d128_qstored_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_tbq3_tcq_d128_qstored_baseline_steps_(
 	const ek_metal_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2377,7 +2379,7 @@ static const ek_needs ek_metal_score_q4_polar_d128_qstored_simd_needs = {32, fal
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_qstored_tiles_simd_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_qstored_simd_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_d128_qstored_simd_steps_(
 	const ek_metal_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2487,7 +2489,7 @@ static const ek_needs ek_metal_score_q4_polar_d128_qstored_baseline_needs = {0, 
 typedef ek_metal_score_tbq3_0_d128_tiles_simd_push ek_metal_score_q4_polar_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_metal_score_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_score_q4_polar_d128_qstored_baseline_steps_(
 	const ek_metal_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2708,9 +2710,9 @@ typedef struct {
 } ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push;
 static const ek_kernel ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2915,9 +2917,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3129,9 +3131,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_finish_simd_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3338,9 +3340,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3552,9 +3554,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_simd_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_simd_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3761,9 +3763,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(
 	const ek_metal_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4018,9 +4020,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_finish_simd_push;
 static const ek_kernel ek_metal_attention_tbq3_0_tbq3_0_d128_simd_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_simd_steps_(
 	const ek_metal_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4223,9 +4225,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq3_0_tbq3_0_d128_finish_baseline_push;
 static const ek_kernel ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq3_0_tbq3_0_d128_baseline_steps_(
 	const ek_metal_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4436,9 +4438,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_finish_simd_push;
 static const ek_kernel ek_metal_attention_tbq4_0_tbq4_0_d128_simd_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_simd_steps_(
 	const ek_metal_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4641,9 +4643,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_tbq4_0_tbq4_0_d128_finish_baseline_push;
 static const ek_kernel ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_tbq4_0_tbq4_0_d128_baseline_steps_(
 	const ek_metal_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4854,9 +4856,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d256_finish_simd_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d256_simd_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_simd_steps_(
 	const ek_metal_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5060,9 +5062,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d256_finish_baseline_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d256_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d256_baseline_steps_(
 	const ek_metal_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5274,9 +5276,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d512_finish_simd_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d512_simd_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_simd_steps_(
 	const ek_metal_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5479,9 +5481,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_q8_0_q8_0_d512_finish_baseline_push;
 static const ek_kernel ek_metal_attention_q8_0_q8_0_d512_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_q8_0_q8_0_d512_baseline_steps_(
 	const ek_metal_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5693,9 +5695,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d256_finish_simd_push;
 static const ek_kernel ek_metal_attention_f16_f16_d256_simd_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_simd_steps_(
 	const ek_metal_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5892,9 +5894,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d256_finish_baseline_push;
 static const ek_kernel ek_metal_attention_f16_f16_d256_baseline_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d256_baseline_steps_(
 	const ek_metal_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6106,9 +6108,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d512_finish_simd_push;
 static const ek_kernel ek_metal_attention_f16_f16_d512_simd_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.simd.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.simd.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_simd_steps_(
 	const ek_metal_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6305,9 +6307,9 @@ typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_tiles_simd_push ek_metal
 typedef ek_metal_attention_qjl1_256_tbq3_0_d128_qstored_finish_simd_push ek_metal_attention_f16_f16_d512_finish_baseline_push;
 static const ek_kernel ek_metal_attention_f16_f16_d512_baseline_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.metal",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.metal",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_f16_f16_d512_baseline_steps_(
 	const ek_metal_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6510,7 +6512,7 @@ typedef struct {
 } ek_metal_attention_merge_parts_simd_push;
 static const ek_kernel ek_metal_attention_merge_simd_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_merge_simd_steps_(
 	const ek_metal_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6555,7 +6557,7 @@ static const ek_needs ek_metal_attention_merge_baseline_needs = {0, false, false
 typedef ek_metal_attention_merge_parts_simd_push ek_metal_attention_merge_parts_baseline_push;
 static const ek_kernel ek_metal_attention_merge_baseline_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_attention_merge_baseline_plan(
 	const ek_metal_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6635,7 +6637,7 @@ typedef struct {
 } ek_metal_set_rows_tbq3_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq3_0_simd_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_0_simd_steps_(
 	const ek_metal_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6741,7 +6743,7 @@ static const ek_needs ek_metal_set_rows_tbq3_0_baseline_needs = {0, false, true,
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_0_baseline_plan(
 	const ek_metal_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6775,7 +6777,7 @@ static const ek_needs ek_metal_set_rows_tbq4_0_simd_needs = {32, false, true, fa
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq4_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq4_0_simd_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq4_0_simd_steps_(
 	const ek_metal_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6881,7 +6883,7 @@ static const ek_needs ek_metal_set_rows_tbq4_0_baseline_needs = {0, false, true,
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq4_0_baseline_plan(
 	const ek_metal_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6938,7 +6940,7 @@ static const ek_needs ek_metal_set_rows_tbq3_tcq_simd_needs = {0, false, true, f
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_tcq_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_tbq3_tcq_simd_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_simd_steps_(
 	const ek_metal_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7038,7 +7040,7 @@ static const ek_needs ek_metal_set_rows_tbq3_tcq_baseline_needs = {0, false, tru
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_tbq3_tcq_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_tbq3_tcq_baseline_plan(
 	const ek_metal_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7095,7 +7097,7 @@ static const ek_needs ek_metal_set_rows_qjl1_256_simd_needs = {0, false, true, f
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_qjl1_256_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_qjl1_256_simd_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_qjl1_256_simd_steps_(
 	const ek_metal_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7196,7 +7198,7 @@ static const ek_needs ek_metal_set_rows_qjl1_256_baseline_needs = {0, false, tru
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_qjl1_256_baseline_plan(
 	const ek_metal_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7229,7 +7231,7 @@ static const ek_needs ek_metal_set_rows_q4_polar_simd_needs = {0, false, true, f
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q4_polar_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_q4_polar_simd_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q4_polar_simd_steps_(
 	const ek_metal_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7329,7 +7331,7 @@ static const ek_needs ek_metal_set_rows_q4_polar_baseline_needs = {0, false, tru
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q4_polar_baseline_plan(
 	const ek_metal_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7363,7 +7365,7 @@ static const ek_needs ek_metal_set_rows_q8_0_simd_needs = {0, false, true, false
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q8_0_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_q8_0_simd_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q8_0_simd_steps_(
 	const ek_metal_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7469,7 +7471,7 @@ static const ek_needs ek_metal_set_rows_q8_0_baseline_needs = {0, false, true, f
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_q8_0_baseline_plan(
 	const ek_metal_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7503,7 +7505,7 @@ static const ek_needs ek_metal_set_rows_f16_simd_needs = {0, false, true, false,
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_f16_encode_rows_simd_push;
 static const ek_kernel ek_metal_set_rows_f16_simd_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_f16_simd_steps_(
 	const ek_metal_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7608,7 +7610,7 @@ static const ek_needs ek_metal_set_rows_f16_baseline_needs = {0, false, true, fa
 typedef ek_metal_set_rows_tbq3_0_encode_rows_simd_push ek_metal_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_metal_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_set_rows_f16_baseline_plan(
 	const ek_metal_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7678,7 +7680,7 @@ typedef struct {
 } ek_metal_get_rows_qjl1_256_decode_rows_simd_push;
 static const ek_kernel ek_metal_get_rows_qjl1_256_simd_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_qjl1_256_simd_steps_(
 	const ek_metal_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7774,7 +7776,7 @@ static const ek_needs ek_metal_get_rows_qjl1_256_baseline_needs = {0, true, true
 typedef ek_metal_get_rows_qjl1_256_decode_rows_simd_push ek_metal_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_metal_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_qjl1_256_baseline_plan(
 	const ek_metal_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -7824,7 +7826,7 @@ static const ek_needs ek_metal_get_rows_q4_polar_simd_needs = {32, true, true, f
 typedef ek_metal_get_rows_qjl1_256_decode_rows_simd_push ek_metal_get_rows_q4_polar_decode_rows_simd_push;
 static const ek_kernel ek_metal_get_rows_q4_polar_simd_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.simd.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_q4_polar_simd_steps_(
 	const ek_metal_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7919,7 +7921,7 @@ static const ek_needs ek_metal_get_rows_q4_polar_baseline_needs = {0, true, true
 typedef ek_metal_get_rows_qjl1_256_decode_rows_simd_push ek_metal_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_metal_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.metal",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_get_rows_q4_polar_baseline_plan(
 	const ek_metal_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8018,7 +8020,7 @@ typedef struct {
 } ek_metal_mul_mv_qjl1_256_stored_fma_simd_push;
 static const ek_kernel ek_metal_mul_mv_qjl1_256_stored_simd_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.simd.metal",
-	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_simd_steps_(
 	const ek_metal_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8182,7 +8184,7 @@ static const ek_needs ek_metal_mul_mv_qjl1_256_stored_baseline_needs = {0, false
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_qjl1_256_stored_fma_baseline_push;
 static const ek_kernel ek_metal_mul_mv_qjl1_256_stored_baseline_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.baseline.metal",
-	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_qjl1_256_stored_baseline_steps_(
 	const ek_metal_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8409,9 +8411,9 @@ typedef struct {
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_q4_polar_fma_simd_push;
 static const ek_kernel ek_metal_mul_mv_q4_polar_simd_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.simd.metal",
-	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, true, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.simd.metal",
-	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_simd_steps_(
 	const ek_metal_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8585,9 +8587,9 @@ typedef ek_metal_mul_mv_q4_polar_rebase_columns_simd_push ek_metal_mul_mv_q4_pol
 typedef ek_metal_mul_mv_qjl1_256_stored_fma_simd_push ek_metal_mul_mv_q4_polar_fma_baseline_push;
 static const ek_kernel ek_metal_mul_mv_q4_polar_baseline_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.metal",
-	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.baseline.metal",
-	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_mul_mv_q4_polar_baseline_steps_(
 	const ek_metal_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8784,9 +8786,9 @@ typedef struct {
 } ek_metal_istft_overlap_add_simd_push;
 static const ek_kernel ek_metal_istft_simd_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.simd.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.simd.metal",
-	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_istft_simd_steps_(
 	const ek_metal_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8850,9 +8852,9 @@ typedef ek_metal_istft_tabulate_simd_push ek_metal_istft_tabulate_baseline_push;
 typedef ek_metal_istft_overlap_add_simd_push ek_metal_istft_overlap_add_baseline_push;
 static const ek_kernel ek_metal_istft_baseline_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.baseline.metal",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.baseline.metal",
-	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_istft_baseline_plan(
 	const ek_metal_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -8882,7 +8884,7 @@ typedef struct {
 } ek_metal_bandwidth_sum_words_simd_push;
 static const ek_kernel ek_metal_bandwidth_simd_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.simd.metal",
-	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_bandwidth_simd_steps_(
 	const ek_metal_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8916,7 +8918,7 @@ static const ek_needs ek_metal_bandwidth_baseline_needs = {0, false, false, fals
 typedef ek_metal_bandwidth_sum_words_simd_push ek_metal_bandwidth_sum_words_baseline_push;
 static const ek_kernel ek_metal_bandwidth_baseline_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.baseline.metal",
-	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_metal_bandwidth_baseline_plan(
 	const ek_metal_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {

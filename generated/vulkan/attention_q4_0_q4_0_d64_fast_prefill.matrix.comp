@@ -14,10 +14,6 @@
 #define ek_shuffle(x, lane) subgroupShuffle(x, ek_first + (lane))
 #define ek_ballot(vote, width) bitfieldExtract(subgroupBallot(vote)[ek_first / 32u], int(ek_first % 32u), int(width))
 
-#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
-#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
-#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>
-
 uint ek_halves_multiply(uint a, uint b) {
 	return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b));
 }
@@ -42,7 +38,6 @@ layout(constant_id = 4) const uint merged = 0u;
 layout(constant_id = 5) const uint has_sinks = 0u;
 layout(constant_id = 6) const uint has_lse = 0u;
 layout(local_size_x = 256, local_size_x_id = 7) in;
-layout(constant_id = 8) const uint ek_matrix_order = 0x76325410u;
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 16); // DenormPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
@@ -119,6 +114,11 @@ shared uint softmaxes[256u];
 shared uint inexact[4u];
 shared uint sections[512u];
 shared uint counts[16u];
+
+layout(constant_id = 8) const uint ek_matrix_order = 0x76325410u;
+#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
+#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
+#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>
 
 vec4 ek_matrix_multiply_add(uvec4 a, uvec2 b, vec4 c) {
 	ek_matrix_a left = ek_matrix_a(0.0);

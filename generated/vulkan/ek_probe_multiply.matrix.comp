@@ -7,10 +7,6 @@
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_shader_subgroup_basic : require
 
-#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
-#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
-#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>
-
 uint ek_halves_multiply(uint a, uint b) {
 	return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b));
 }
@@ -24,7 +20,6 @@ uint ek_halves_fma(uint a, uint b, uint c) {
 }
 
 layout(local_size_x = 32, local_size_x_id = 0) in;
-layout(constant_id = 1) const uint ek_matrix_order = 0x76325410u;
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 16); // DenormPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16); // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16); // RoundingModeRTE
@@ -37,6 +32,11 @@ layout(push_constant) uniform ek_push {
 };
 
 layout(std430, binding = 0) buffer ek_binding0_u32 { uint right[]; };
+
+layout(constant_id = 1) const uint ek_matrix_order = 0x76325410u;
+#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
+#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>
+#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>
 
 vec4 ek_matrix_multiply_add(uvec4 a, uvec2 b, vec4 c) {
 	ek_matrix_a left = ek_matrix_a(0.0);
@@ -135,8 +135,8 @@ void main() {
 	}
 	vec4 small = ek_matrix_multiply_add(uvec4(65537u), uvec2(0x3c003c00u), vec4(0.0));
 	uint own = lane * 65537u + 65537u;
-	uint t11p = ek_halves_fma(own, 0x40004000u, own);
-	bool t2aj = ek_halves_subtract(t11p, ek_halves_multiply(own, 0x40004000u)) == own;
-	bool t6kx = same && (product.w == sum_4t) && (small.x == 9.536743e-07) && t2aj;
-	right[(right_base + t47t) >> 2u] = t6kx ? 1u : 0u;
+	uint t8r7 = ek_halves_fma(own, 0x40004000u, own);
+	bool t6t7 = ek_halves_subtract(t8r7, ek_halves_multiply(own, 0x40004000u)) == own;
+	bool t7z7 = same && (product.w == sum_4t) && (small.x == 9.536743e-07) && t6t7;
+	right[(right_base + t47t) >> 2u] = t7z7 ? 1u : 0u;
 }

@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -530,7 +532,7 @@ typedef struct {
 } ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_tbq3_0_d128_subgroup_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.subgroup.comp",
-	 "bin/score_tbq3_0_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_tbq3_0_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	const ek_vulkan_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -563,7 +565,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -643,7 +645,7 @@ static const ek_needs ek_vulkan_score_tbq3_0_d128_baseline_needs = {0, false, fa
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq3_0_d128_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_tbq3_0_d128_baseline_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.comp",
-	 "bin/score_tbq3_0_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq3_0_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_0_d128_baseline_steps_(
 	const ek_vulkan_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -760,7 +762,7 @@ static const ek_needs ek_vulkan_score_tbq4_0_d128_subgroup_needs = {32, false, t
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq4_0_d128_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_tbq4_0_d128_subgroup_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.subgroup.comp",
-	 "bin/score_tbq4_0_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_tbq4_0_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	const ek_vulkan_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -793,7 +795,7 @@ static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 72),
 	n19 = ek_select(n18, 145, 192),
@@ -872,7 +874,7 @@ static const ek_needs ek_vulkan_score_tbq4_0_d128_baseline_needs = {0, false, fa
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq4_0_d128_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_tbq4_0_d128_baseline_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.comp",
-	 "bin/score_tbq4_0_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_tbq4_0_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq4_0_d128_baseline_steps_(
 	const ek_vulkan_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1070,7 +1072,7 @@ static const uint8_t ek_vulkan_table_6[] = {
 static const ek_table ek_vulkan_score_tbq3_tcq_d128_subgroup_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_score_tbq3_tcq_d128_subgroup_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.subgroup.comp",
-	 "bin/score_tbq3_tcq_d128_tiles.subgroup.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_subgroup_tables_0, true, false},
+	 "bin/score_tbq3_tcq_d128_tiles.subgroup.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_subgroup_tables_0, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	const ek_vulkan_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1103,7 +1105,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -1184,7 +1186,7 @@ typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq3_tcq
 static const ek_table ek_vulkan_score_tbq3_tcq_d128_baseline_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_score_tbq3_tcq_d128_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.comp",
-	 "bin/score_tbq3_tcq_d128_tiles.baseline.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_baseline_tables_0, false, false},
+	 "bin/score_tbq3_tcq_d128_tiles.baseline.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_baseline_steps_(
 	const ek_vulkan_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1301,7 +1303,7 @@ static const ek_needs ek_vulkan_score_q4_polar_d128_subgroup_needs = {32, false,
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_d128_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_q4_polar_d128_subgroup_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.subgroup.comp",
-	 "bin/score_q4_polar_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_q4_polar_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	const ek_vulkan_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1334,7 +1336,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1413,7 +1415,7 @@ static const ek_needs ek_vulkan_score_q4_polar_d128_baseline_needs = {0, false, 
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_d128_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_q4_polar_d128_baseline_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.comp",
-	 "bin/score_q4_polar_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_d128_baseline_steps_(
 	const ek_vulkan_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1530,7 +1532,7 @@ static const ek_needs ek_vulkan_score_q4_polar_qjl_d128_subgroup_needs = {32, fa
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_qjl_d128_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_q4_polar_qjl_d128_subgroup_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.subgroup.comp",
-	 "bin/score_q4_polar_qjl_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_q4_polar_qjl_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	const ek_vulkan_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1563,7 +1565,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -1642,7 +1644,7 @@ static const ek_needs ek_vulkan_score_q4_polar_qjl_d128_baseline_needs = {0, fal
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_qjl_d128_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_q4_polar_qjl_d128_baseline_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.comp",
-	 "bin/score_q4_polar_qjl_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_qjl_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_qjl_d128_baseline_steps_(
 	const ek_vulkan_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1759,7 +1761,7 @@ static const ek_needs ek_vulkan_score_turbo3_split_d128_subgroup_needs = {32, fa
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_turbo3_split_d128_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_turbo3_split_d128_subgroup_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.subgroup.comp",
-	 "bin/score_turbo3_split_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_turbo3_split_d128_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	const ek_vulkan_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1792,7 +1794,7 @@ static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_subgroup_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 56),
 	n19 = ek_select(n18, 113, 160),
@@ -1872,7 +1874,7 @@ static const ek_needs ek_vulkan_score_turbo3_split_d128_baseline_needs = {0, fal
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_turbo3_split_d128_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_turbo3_split_d128_baseline_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.comp",
-	 "bin/score_turbo3_split_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_turbo3_split_d128_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_turbo3_split_d128_baseline_steps_(
 	const ek_vulkan_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2009,7 +2011,7 @@ static const ek_needs ek_vulkan_score_qjl1_256_d128_qstored_subgroup_needs = {32
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_qjl1_256_d128_qstored_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_qjl1_256_d128_qstored_subgroup_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.subgroup.comp",
-	 "bin/score_qjl1_256_d128_qstored_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_qjl1_256_d128_qstored_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_subgroup_steps_(
 	const ek_vulkan_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2125,7 +2127,7 @@ static const ek_needs ek_vulkan_score_qjl1_256_d128_qstored_baseline_needs = {0,
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_qjl1_256_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_qjl1_256_d128_qstored_baseline_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.comp",
-	 "bin/score_qjl1_256_d128_qstored_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_qjl1_256_d128_qstored_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_qjl1_256_d128_qstored_baseline_steps_(
 	const ek_vulkan_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2246,7 +2248,7 @@ typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq3_tcq
 static const ek_table ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.subgroup.comp",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.subgroup.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_tables_0, true, false},
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.subgroup.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_tables_0, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_steps_(
 	const ek_vulkan_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2279,7 +2281,7 @@ static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_subgroup_step
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 52),
 	n19 = ek_select(n18, 105, 160),
@@ -2360,7 +2362,7 @@ typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_tbq3_tcq
 static const ek_table ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.comp",
-	 "bin/score_tbq3_tcq_d128_qstored_tiles.baseline.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false},
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.baseline.spv", 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_tbq3_tcq_d128_qstored_baseline_steps_(
 	const ek_vulkan_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2477,7 +2479,7 @@ static const ek_needs ek_vulkan_score_q4_polar_d128_qstored_subgroup_needs = {32
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_d128_qstored_tiles_subgroup_push;
 static const ek_kernel ek_vulkan_score_q4_polar_d128_qstored_subgroup_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.subgroup.comp",
-	 "bin/score_q4_polar_d128_qstored_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/score_q4_polar_d128_qstored_tiles.subgroup.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_steps_(
 	const ek_vulkan_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2510,7 +2512,7 @@ static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_subgroup_step
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),
@@ -2589,7 +2591,7 @@ static const ek_needs ek_vulkan_score_q4_polar_d128_qstored_baseline_needs = {0,
 typedef ek_vulkan_score_tbq3_0_d128_tiles_subgroup_push ek_vulkan_score_q4_polar_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_vulkan_score_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.comp",
-	 "bin/score_q4_polar_d128_qstored_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/score_q4_polar_d128_qstored_tiles.baseline.spv", 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_score_q4_polar_d128_qstored_baseline_steps_(
 	const ek_vulkan_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2810,9 +2812,9 @@ typedef struct {
 } ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_subgroup_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.subgroup.comp",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.subgroup.comp",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_subgroup_steps_(
 	const ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3023,9 +3025,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.comp",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.comp",
-	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(
 	const ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3237,9 +3239,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_subgroup_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.subgroup.comp",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.subgroup.comp",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_subgroup_steps_(
 	const ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3448,9 +3450,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.comp",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.comp",
-	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(
 	const ek_vulkan_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3662,9 +3664,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_subgroup_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.subgroup.comp",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.subgroup.comp",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_subgroup_steps_(
 	const ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3873,9 +3875,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.comp",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.comp",
-	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(
 	const ek_vulkan_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4130,9 +4132,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_tbq3_0_tbq3_0_d128_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.subgroup.comp",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.subgroup.comp",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_subgroup_steps_(
 	const ek_vulkan_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4337,9 +4339,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_tbq3_0_tbq3_0_d128_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.comp",
-	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.comp",
-	 "bin/attention_tbq3_0_tbq3_0_d128_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_tbq3_0_tbq3_0_d128_baseline_steps_(
 	const ek_vulkan_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4550,9 +4552,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_tbq4_0_tbq4_0_d128_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.subgroup.comp",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.subgroup.comp",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_subgroup_steps_(
 	const ek_vulkan_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4757,9 +4759,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_tbq4_0_tbq4_0_d128_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.comp",
-	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.comp",
-	 "bin/attention_tbq4_0_tbq4_0_d128_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_tbq4_0_tbq4_0_d128_baseline_steps_(
 	const ek_vulkan_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4970,9 +4972,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q8_0_q8_0_d256_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_q8_0_q8_0_d256_subgroup_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.subgroup.comp",
-	 "bin/attention_q8_0_q8_0_d256_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_q8_0_q8_0_d256_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.subgroup.comp",
-	 "bin/attention_q8_0_q8_0_d256_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_q8_0_q8_0_d256_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	const ek_vulkan_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5047,9 +5049,9 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
 	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
 	n47 = ek_select(ek_eq(n45, 272), ek_eq(n46, 272), 0),
-	n48 = ek_select(n47, 273, 288),
-	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
-	n50 = ek_within(ek_add(ek_select(ek_lt(4160, n49), n49, 4160), 256), 0, 4294967295),
+	n48 = ek_within(ek_add(ek_select(n47, 137, 144), 1), 0, 4294967295),
+	n49 = ek_within(ek_mul(n48, 16), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(4160, n49), n49, 4160), 128), 0, 4294967295),
 	n51 = ek_div(device->max_shared, n50),
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
@@ -5058,7 +5060,7 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
 	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
 	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
-	n59 = ek_mul(n58, 16),
+	n59 = ek_mul(n58, 8),
 	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
 	n61 = ek_select(ek_lt(n60, 1), 1, n60),
 	n62 = ek_div(a->n_heads, a->n_kv_heads),
@@ -5105,21 +5107,19 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	n103 = ek_within(n58, 0, 4294967295),
 	n104 = ek_and(n102, 2147483647),
 	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
-	n106 = ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295),
-	n107 = ek_xor(ek_select(ek_lt(4160, n106), n106, 4160), 2147483648),
-	n108 = ek_and(ek_mul(n103, ek_sub(n107, 2147483648)), 4294967295),
-	n109 = ek_add(ek_shl(n103, 8), ek_select(ek_lt(n108, 8192), 8192, n108)),
-	n110 = ek_given_or(a->out_hadamard, 1),
-	n111 = ek_select(ek_lt(0, n110), ek_eq(ek_rem(1024, n110), 0), 0),
-	n112 = ek_within(n29, 0, 4294967295),
-	n113 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
-	n114 = ek_div(device->max_lanes, 128),
-	n115 = ek_select(ek_lt(n113, n114), n113, n114),
-	n116 = ek_within(ek_select(ek_lt(n115, 1), 1, n115), 0, 4294967295),
-	n117 = ek_mul(n112, 2),
-	n118 = ek_div(ek_sub(ek_add(n117, device->max_groups_x), 1), device->max_groups_x),
-	n119 = ek_select(ek_lt(n118, 1), 1, n118),
-	n120 = ek_add(ek_mul(ek_and(ek_shl(n116, 2), 134217724), 528), 512);
+	n106 = ek_and(ek_mul(n103, 4160), 4294967295),
+	n107 = ek_add(ek_shl(n103, 7), ek_select(ek_lt(n106, 8192), 8192, n106)),
+	n108 = ek_given_or(a->out_hadamard, 1),
+	n109 = ek_select(ek_lt(0, n108), ek_eq(ek_rem(1024, n108), 0), 0),
+	n110 = ek_within(n29, 0, 4294967295),
+	n111 = ek_select(ek_lt(48, n87), 4, ek_select(ek_lt(16, n87), 3, 1)),
+	n112 = ek_div(device->max_lanes, 128),
+	n113 = ek_select(ek_lt(n111, n112), n111, n112),
+	n114 = ek_within(ek_select(ek_lt(n113, 1), 1, n113), 0, 4294967295),
+	n115 = ek_mul(n110, 2),
+	n116 = ek_div(ek_sub(ek_add(n115, device->max_groups_x), 1), device->max_groups_x),
+	n117 = ek_select(ek_lt(n116, 1), 1, n116),
+	n118 = ek_add(ek_mul(ek_and(ek_shl(n114, 2), 134217724), 528), 512);
 	EK_CHECK(1, ek_ge(n0, 0), "n_batch is {}; it must be at least 0", n0);
 	EK_CHECK(1, ek_ge(n1, 0), "n_positions is {}; it must be at least 0", n1);
 	EK_CHECK(1, ek_ge(a->n_heads, 1), "n_heads is {}; it must be at least 1", a->n_heads);
@@ -5150,11 +5150,11 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 	EK_CHECK(1, ek_select(ek_ge(n75, 0), ek_eq(ek_rem(n75, 4), 0), 0), "q_position_stride is {}; it must be a multiple of 4, and not negative", n75);
 	EK_CHECK(1, ek_select(ek_ge(n77, 0), ek_eq(ek_rem(n77, 4), 0), 0), "q_batch_stride is {}; it must be a multiple of 4, and not negative", n77);
 	ek_step_extent(&p, 1, 0, n80); /* q */
-	EK_CHECK(1, ek_select(n111, ek_eq(ek_rem(128, n110), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n110);
+	EK_CHECK(1, ek_select(n109, ek_eq(ek_rem(128, n108), 0), 0), "out_hadamard is {}; it must be a power of two that divides 128", n108);
 	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n72, 15), -16));
 	if (status != EK_PLAN_OK) return status;
 	const int64_t launch30[] = {ek_mul(n64, n70), a->n_kv_heads, n0, ek_and(ek_shl(n103, 5), 4294967295),
-		ek_and(n109, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
+		ek_and(n107, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 11, 0, n81, n83, n85, n86,
 		ek_within(n63, 0, 4294967295), n87, 1, n45, ek_within(n89, 0, 4294967295), n90,
 		ek_within(ek_select(n91, n11, 0), 0, 4294967295), ek_within(n20, 0, 4294967295), n46,
 		ek_within(n93, 0, 4294967295), n94, n95, ek_within(n41, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
@@ -5162,9 +5162,9 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_subgroup_steps_(
 		ek_given_or(ek_optional_float(a->max_bias), 0), n102, n103, ek_select(n47, 1, 0), ek_select(n28, 1, 0),
 		ek_select(ek_and(ek_ge(2139095040, n104), n105), 0, 1), ek_within(ek_select(n82, 1, 0), 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[0], launch30);
-	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n117, n119), 1), n119), n119, 1, ek_and(ek_shl(n116, 7), 4294967295),
-		ek_and(n120, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n112, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
-		n31, n32, n116, ek_within(n110, 0, 4294967295)};
+	const int64_t launch32[] = {ek_div(ek_sub(ek_add(n115, n117), 1), n117), n117, 1, ek_and(ek_shl(n114, 7), 4294967295),
+		ek_and(n118, 4294967295), 11, 0, 4, 0, 6, 0, 7, 0, 8, 0, n110, ek_within(a->n_heads, 0, 4294967295), n86, n87, n95,
+		n31, n32, n114, ek_within(n108, 0, 4294967295)};
 	ek_step_launch(&p, 1, &kernels[1], launch32);
 	return ek_plan_end(&p);
 }
@@ -5178,9 +5178,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q8_0_q8_0_d256_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_q8_0_q8_0_d256_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.comp",
-	 "bin/attention_q8_0_q8_0_d256_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d256_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.comp",
-	 "bin/attention_q8_0_q8_0_d256_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d256_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d256_baseline_steps_(
 	const ek_vulkan_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5392,9 +5392,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q8_0_q8_0_d512_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_q8_0_q8_0_d512_subgroup_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.subgroup.comp",
-	 "bin/attention_q8_0_q8_0_d512_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_q8_0_q8_0_d512_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.subgroup.comp",
-	 "bin/attention_q8_0_q8_0_d512_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_q8_0_q8_0_d512_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	const ek_vulkan_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5469,9 +5469,9 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	n45 = ek_within(ek_select(n44, n6, 0), 0, 4294967295),
 	n46 = ek_within(ek_select(n44, n33, 0), 0, 4294967295),
 	n47 = ek_select(ek_eq(n45, 544), ek_eq(n46, 544), 0),
-	n48 = ek_select(n47, 273, 280),
+	n48 = ek_select(n47, 137, 140),
 	n49 = ek_within(ek_mul(ek_within(ek_add(n48, 1), 0, 4294967295), 16), 0, 4294967295),
-	n50 = ek_within(ek_add(ek_select(ek_lt(2064, n49), n49, 2064), 128), 0, 4294967295),
+	n50 = ek_within(ek_add(ek_select(ek_lt(2064, n49), n49, 2064), 64), 0, 4294967295),
 	n51 = ek_div(device->max_shared, n50),
 	n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n53 = ek_div(n52, 32),
@@ -5480,7 +5480,7 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	n56 = ek_select(ek_lt(n55, 1), 1, n55),
 	n57 = ek_div(ek_select(ek_lt(n43, n54), n43, n54), n56),
 	n58 = ek_mul(ek_select(ek_lt(n57, 1), 1, n57), n56),
-	n59 = ek_mul(n58, 8),
+	n59 = ek_mul(n58, 4),
 	n60 = ek_div(ek_sub(ek_add(a->n_tokens, n59), 1), n59),
 	n61 = ek_select(ek_lt(n60, 1), 1, n60),
 	n62 = ek_div(a->n_heads, a->n_kv_heads),
@@ -5529,7 +5529,7 @@ static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_subgroup_steps_(
 	n105 = ek_eq(ek_select(ek_eq(n104, n102), n104, ek_sub(0, n104)), 0),
 	n106 = ek_xor(ek_and(ek_add(ek_shl(n48, 4), 16), 4294967295), 2147483648),
 	n107 = ek_and(ek_mul(n103, ek_sub(n106, 2147483648)), 4294967295),
-	n108 = ek_add(ek_shl(n103, 7), ek_select(ek_lt(n107, 2064), 2064, n107)),
+	n108 = ek_add(ek_shl(n103, 6), ek_select(ek_lt(n107, 2064), 2064, n107)),
 	n109 = ek_given_or(a->out_hadamard, 1),
 	n110 = ek_select(ek_lt(0, n109), ek_eq(ek_rem(1024, n109), 0), 0),
 	n111 = ek_within(n29, 0, 4294967295),
@@ -5599,9 +5599,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q8_0_q8_0_d512_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_q8_0_q8_0_d512_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.comp",
-	 "bin/attention_q8_0_q8_0_d512_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d512_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.comp",
-	 "bin/attention_q8_0_q8_0_d512_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_q8_0_q8_0_d512_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q8_0_q8_0_d512_baseline_steps_(
 	const ek_vulkan_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5813,9 +5813,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_f16_f16_d256_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_f16_f16_d256_subgroup_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.subgroup.comp",
-	 "bin/attention_f16_f16_d256_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_f16_f16_d256_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.subgroup.comp",
-	 "bin/attention_f16_f16_d256_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_f16_f16_d256_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_subgroup_steps_(
 	const ek_vulkan_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6014,9 +6014,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_f16_f16_d256_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_f16_f16_d256_baseline_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.comp",
-	 "bin/attention_f16_f16_d256_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d256_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.comp",
-	 "bin/attention_f16_f16_d256_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d256_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d256_baseline_steps_(
 	const ek_vulkan_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6228,9 +6228,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_f16_f16_d512_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_f16_f16_d512_subgroup_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.subgroup.comp",
-	 "bin/attention_f16_f16_d512_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_f16_f16_d512_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.subgroup.comp",
-	 "bin/attention_f16_f16_d512_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_f16_f16_d512_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_subgroup_steps_(
 	const ek_vulkan_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6429,9 +6429,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_f16_f16_d512_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_f16_f16_d512_baseline_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.comp",
-	 "bin/attention_f16_f16_d512_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d512_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.comp",
-	 "bin/attention_f16_f16_d512_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_f16_f16_d512_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_f16_f16_d512_baseline_steps_(
 	const ek_vulkan_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6634,7 +6634,7 @@ typedef struct {
 } ek_vulkan_attention_merge_parts_subgroup_push;
 static const ek_kernel ek_vulkan_attention_merge_subgroup_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.subgroup.comp",
-	 "bin/attention_merge_parts.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	 "bin/attention_merge_parts.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_merge_subgroup_steps_(
 	const ek_vulkan_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6679,7 +6679,7 @@ static const ek_needs ek_vulkan_attention_merge_baseline_needs = {0, false, fals
 typedef ek_vulkan_attention_merge_parts_subgroup_push ek_vulkan_attention_merge_parts_baseline_push;
 static const ek_kernel ek_vulkan_attention_merge_baseline_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.baseline.comp",
-	 "bin/attention_merge_parts.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	 "bin/attention_merge_parts.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_merge_baseline_plan(
 	const ek_vulkan_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -6759,7 +6759,7 @@ typedef struct {
 } ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_tbq3_0_subgroup_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq3_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/set_rows_tbq3_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6865,7 +6865,7 @@ static const ek_needs ek_vulkan_set_rows_tbq3_0_baseline_needs = {0, false, fals
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq3_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq3_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_0_baseline_steps_(
 	const ek_vulkan_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -6994,7 +6994,7 @@ static const ek_needs ek_vulkan_set_rows_tbq4_0_subgroup_needs = {32, false, tru
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq4_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_tbq4_0_subgroup_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq4_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/set_rows_tbq4_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7100,7 +7100,7 @@ static const ek_needs ek_vulkan_set_rows_tbq4_0_baseline_needs = {0, false, fals
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq4_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_tbq4_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq4_0_baseline_steps_(
 	const ek_vulkan_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7253,7 +7253,7 @@ typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_t
 static const ek_table ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_set_rows_tbq3_tcq_subgroup_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.subgroup.comp",
-	 "bin/set_rows_tbq3_tcq_encode_rows.subgroup.spv", 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0, false, false},
+	 "bin/set_rows_tbq3_tcq_encode_rows.subgroup.spv", 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_subgroup_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_subgroup_steps_(
 	const ek_vulkan_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7354,7 +7354,7 @@ typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_t
 static const ek_table ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_vulkan_table_6, 2048}};
 static const ek_kernel ek_vulkan_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.comp",
-	 "bin/set_rows_tbq3_tcq_encode_rows.baseline.spv", 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	 "bin/set_rows_tbq3_tcq_encode_rows.baseline.spv", 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_vulkan_set_rows_tbq3_tcq_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_tbq3_tcq_baseline_steps_(
 	const ek_vulkan_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7500,7 +7500,7 @@ static const ek_needs ek_vulkan_set_rows_qjl1_256_subgroup_needs = {0, false, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_qjl1_256_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_qjl1_256_subgroup_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.subgroup.comp",
-	 "bin/set_rows_qjl1_256_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_qjl1_256_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_subgroup_steps_(
 	const ek_vulkan_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7601,7 +7601,7 @@ static const ek_needs ek_vulkan_set_rows_qjl1_256_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.comp",
-	 "bin/set_rows_qjl1_256_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_qjl1_256_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_qjl1_256_baseline_steps_(
 	const ek_vulkan_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7724,7 +7724,7 @@ static const ek_needs ek_vulkan_set_rows_q4_polar_subgroup_needs = {0, false, tr
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q4_polar_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_q4_polar_subgroup_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.subgroup.comp",
-	 "bin/set_rows_q4_polar_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q4_polar_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_subgroup_steps_(
 	const ek_vulkan_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7824,7 +7824,7 @@ static const ek_needs ek_vulkan_set_rows_q4_polar_baseline_needs = {0, false, fa
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.comp",
-	 "bin/set_rows_q4_polar_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q4_polar_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q4_polar_baseline_steps_(
 	const ek_vulkan_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -7947,7 +7947,7 @@ static const ek_needs ek_vulkan_set_rows_q8_0_subgroup_needs = {0, false, true, 
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q8_0_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_q8_0_subgroup_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.subgroup.comp",
-	 "bin/set_rows_q8_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q8_0_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_subgroup_steps_(
 	const ek_vulkan_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8053,7 +8053,7 @@ static const ek_needs ek_vulkan_set_rows_q8_0_baseline_needs = {0, false, false,
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.comp",
-	 "bin/set_rows_q8_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_q8_0_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_q8_0_baseline_steps_(
 	const ek_vulkan_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8182,7 +8182,7 @@ static const ek_needs ek_vulkan_set_rows_f16_subgroup_needs = {0, false, true, f
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_f16_encode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_set_rows_f16_subgroup_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.subgroup.comp",
-	 "bin/set_rows_f16_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_f16_encode_rows.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_f16_subgroup_steps_(
 	const ek_vulkan_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8287,7 +8287,7 @@ static const ek_needs ek_vulkan_set_rows_f16_baseline_needs = {0, false, false, 
 typedef ek_vulkan_set_rows_tbq3_0_encode_rows_subgroup_push ek_vulkan_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_vulkan_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.comp",
-	 "bin/set_rows_f16_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/set_rows_f16_encode_rows.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_set_rows_f16_baseline_steps_(
 	const ek_vulkan_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8451,7 +8451,7 @@ typedef struct {
 } ek_vulkan_get_rows_qjl1_256_decode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_get_rows_qjl1_256_subgroup_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.subgroup.comp",
-	 "bin/get_rows_qjl1_256_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/get_rows_qjl1_256_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_subgroup_steps_(
 	const ek_vulkan_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8547,7 +8547,7 @@ static const ek_needs ek_vulkan_get_rows_qjl1_256_baseline_needs = {0, false, fa
 typedef ek_vulkan_get_rows_qjl1_256_decode_rows_subgroup_push ek_vulkan_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_vulkan_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.comp",
-	 "bin/get_rows_qjl1_256_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_qjl1_256_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_qjl1_256_baseline_steps_(
 	const ek_vulkan_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8682,7 +8682,7 @@ static const ek_needs ek_vulkan_get_rows_q4_polar_subgroup_needs = {32, true, tr
 typedef ek_vulkan_get_rows_qjl1_256_decode_rows_subgroup_push ek_vulkan_get_rows_q4_polar_decode_rows_subgroup_push;
 static const ek_kernel ek_vulkan_get_rows_q4_polar_subgroup_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.subgroup.comp",
-	 "bin/get_rows_q4_polar_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/get_rows_q4_polar_decode_rows.subgroup.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_q4_polar_subgroup_steps_(
 	const ek_vulkan_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8777,7 +8777,7 @@ static const ek_needs ek_vulkan_get_rows_q4_polar_baseline_needs = {0, false, fa
 typedef ek_vulkan_get_rows_qjl1_256_decode_rows_subgroup_push ek_vulkan_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_vulkan_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.comp",
-	 "bin/get_rows_q4_polar_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/get_rows_q4_polar_decode_rows.baseline.spv", 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_get_rows_q4_polar_baseline_steps_(
 	const ek_vulkan_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -8960,7 +8960,7 @@ typedef struct {
 } ek_vulkan_mul_mv_qjl1_256_stored_fma_subgroup_push;
 static const ek_kernel ek_vulkan_mul_mv_qjl1_256_stored_subgroup_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.subgroup.comp",
-	 "bin/mul_mv_qjl1_256_stored_fma.subgroup.spv", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/mul_mv_qjl1_256_stored_fma.subgroup.spv", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	const ek_vulkan_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9029,7 +9029,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_subgroup_steps_(
 	n46 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n47 = ek_div(ek_sub(ek_add(n4, 4), 1), 4),
 	n48 = ek_select(ek_lt(n47, 1), 1, n47),
-	n49 = ek_given_or(a->tune_teams, 16),
+	n49 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n50 = ek_div(ek_sub(device->max_shared, 512), 2624),
 	n51 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n52 = ek_div(n51, 32),
@@ -9126,7 +9126,7 @@ static const ek_needs ek_vulkan_mul_mv_qjl1_256_stored_baseline_needs = {0, fals
 typedef ek_vulkan_mul_mv_qjl1_256_stored_fma_subgroup_push ek_vulkan_mul_mv_qjl1_256_stored_fma_baseline_push;
 static const ek_kernel ek_vulkan_mul_mv_qjl1_256_stored_baseline_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.baseline.comp",
-	 "bin/mul_mv_qjl1_256_stored_fma.baseline.spv", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_qjl1_256_stored_fma.baseline.spv", 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mv_qjl1_256_stored_baseline_steps_(
 	const ek_vulkan_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9353,9 +9353,9 @@ typedef struct {
 typedef ek_vulkan_mul_mv_qjl1_256_stored_fma_subgroup_push ek_vulkan_mul_mv_q4_polar_fma_subgroup_push;
 static const ek_kernel ek_vulkan_mul_mv_q4_polar_subgroup_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.subgroup.comp",
-	 "bin/mul_mv_q4_polar_rebase_columns.subgroup.spv", 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/mul_mv_q4_polar_rebase_columns.subgroup.spv", 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, true, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.subgroup.comp",
-	 "bin/mul_mv_q4_polar_fma.subgroup.spv", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false},
+	 "bin/mul_mv_q4_polar_fma.subgroup.spv", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	const ek_vulkan_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9440,7 +9440,7 @@ static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_subgroup_steps_(
 	n62 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656),
 	n63 = ek_div(ek_sub(ek_add(n4, 16), 1), 16),
 	n64 = ek_select(ek_lt(n63, 1), 1, n63),
-	n65 = ek_given_or(a->tune_teams, 16),
+	n65 = ek_given_or(a->tune_teams, ek_select(ek_ge(device->subgroup_size, 64), 8, 16)),
 	n66 = ek_div(ek_sub(device->max_shared, 512), 4736),
 	n67 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024),
 	n68 = ek_div(n67, 32),
@@ -9531,9 +9531,9 @@ typedef ek_vulkan_mul_mv_q4_polar_rebase_columns_subgroup_push ek_vulkan_mul_mv_
 typedef ek_vulkan_mul_mv_qjl1_256_stored_fma_subgroup_push ek_vulkan_mul_mv_q4_polar_fma_baseline_push;
 static const ek_kernel ek_vulkan_mul_mv_q4_polar_baseline_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.comp",
-	 "bin/mul_mv_q4_polar_rebase_columns.baseline.spv", 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_rebase_columns.baseline.spv", 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.baseline.comp",
-	 "bin/mul_mv_q4_polar_fma.baseline.spv", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mv_q4_polar_fma.baseline.spv", 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mv_q4_polar_baseline_steps_(
 	const ek_vulkan_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9730,9 +9730,9 @@ typedef struct {
 } ek_vulkan_istft_overlap_add_subgroup_push;
 static const ek_kernel ek_vulkan_istft_subgroup_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.subgroup.comp",
-	 "bin/istft_tabulate.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	 "bin/istft_tabulate.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.subgroup.comp",
-	 "bin/istft_overlap_add.subgroup.spv", 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	 "bin/istft_overlap_add.subgroup.spv", 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_istft_subgroup_steps_(
 	const ek_vulkan_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9796,9 +9796,9 @@ typedef ek_vulkan_istft_tabulate_subgroup_push ek_vulkan_istft_tabulate_baseline
 typedef ek_vulkan_istft_overlap_add_subgroup_push ek_vulkan_istft_overlap_add_baseline_push;
 static const ek_kernel ek_vulkan_istft_baseline_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.baseline.comp",
-	 "bin/istft_tabulate.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	 "bin/istft_tabulate.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.baseline.comp",
-	 "bin/istft_overlap_add.baseline.spv", 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	 "bin/istft_overlap_add.baseline.spv", 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_istft_baseline_plan(
 	const ek_vulkan_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -9828,7 +9828,7 @@ typedef struct {
 } ek_vulkan_bandwidth_sum_words_subgroup_push;
 static const ek_kernel ek_vulkan_bandwidth_subgroup_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.subgroup.comp",
-	 "bin/bandwidth_sum_words.subgroup.spv", 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	 "bin/bandwidth_sum_words.subgroup.spv", 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_bandwidth_subgroup_steps_(
 	const ek_vulkan_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -9862,7 +9862,7 @@ static const ek_needs ek_vulkan_bandwidth_baseline_needs = {0, false, false, fal
 typedef ek_vulkan_bandwidth_sum_words_subgroup_push ek_vulkan_bandwidth_sum_words_baseline_push;
 static const ek_kernel ek_vulkan_bandwidth_baseline_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.baseline.comp",
-	 "bin/bandwidth_sum_words.baseline.spv", 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	 "bin/bandwidth_sum_words.baseline.spv", 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_bandwidth_baseline_plan(
 	const ek_vulkan_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
@@ -10045,13 +10045,13 @@ typedef struct {
 } ek_vulkan_attention_q4_0_q4_0_d64_fast_mma_matrix_push;
 static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_survey", "attention_q4_0_q4_0_d64_fast_survey.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.spv", 0, 3, 2, {"measured", "masked"}, 3, "uuuuuuiuufffuuu", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_survey.matrix.spv", 0, 3, 2, {"measured", "masked"}, 3, "uuuuuuiuufffuuu", 0, NULL, true, false, false},
 	{"attention_q4_0_q4_0_d64_fast_prefill", "attention_q4_0_q4_0_d64_fast_prefill.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.spv", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 10, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_prefill.matrix.spv", 1, 10, 7, {"group", "measured", "masked", "capped", "merged", "has_sinks", "has_lse"}, 10, "uuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, true},
 	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.spv", 2, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.matrix.spv", 2, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 	{"attention_q4_0_q4_0_d64_fast_mma", "attention_q4_0_q4_0_d64_fast_mma.matrix.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.spv", 3, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_mma.matrix.spv", 3, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, true},
 };
 static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_matrix_steps_(
 	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -10343,9 +10343,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_finish_subgroup_push;
 static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.subgroup.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.subgroup.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, true, false, false},
 	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.subgroup.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.subgroup.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, true, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_subgroup_steps_(
 	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -10551,9 +10551,9 @@ typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_tiles_subgroup_push ek_
 typedef ek_vulkan_attention_qjl1_256_tbq3_0_d128_qstored_finish_subgroup_push ek_vulkan_attention_q4_0_q4_0_d64_fast_finish_baseline_push;
 static const ek_kernel ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_kernels[] = {
 	{"attention_q4_0_q4_0_d64_fast_tiles", "attention_q4_0_q4_0_d64_fast_tiles.baseline.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_tiles.baseline.spv", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q4_0_q4_0_d64_fast_finish", "attention_q4_0_q4_0_d64_fast_finish.baseline.comp",
-	 "bin/attention_q4_0_q4_0_d64_fast_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 "bin/attention_q4_0_q4_0_d64_fast_finish.baseline.spv", 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_attention_q4_0_q4_0_d64_fast_baseline_steps_(
 	const ek_vulkan_attention_q4_0_q4_0_d64_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -10809,9 +10809,9 @@ typedef struct {
 typedef ek_vulkan_mul_mm_q4_0_fma_subgroup_push ek_vulkan_mul_mm_q4_0_fma_2_subgroup_push;
 static const ek_kernel ek_vulkan_mul_mm_q4_0_subgroup_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.subgroup.comp",
-	 "bin/mul_mm_q4_0_fma.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma.subgroup.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.subgroup.comp",
-	 "bin/mul_mm_q4_0_fma_2.subgroup.spv", 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma_2.subgroup.spv", 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mm_q4_0_subgroup_steps_(
 	const ek_vulkan_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -10949,9 +10949,9 @@ typedef ek_vulkan_mul_mm_q4_0_fma_subgroup_push ek_vulkan_mul_mm_q4_0_fma_baseli
 typedef ek_vulkan_mul_mm_q4_0_fma_subgroup_push ek_vulkan_mul_mm_q4_0_fma_2_baseline_push;
 static const ek_kernel ek_vulkan_mul_mm_q4_0_baseline_kernels[] = {
 	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.baseline.comp",
-	 "bin/mul_mm_q4_0_fma.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma.baseline.spv", 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.baseline.comp",
-	 "bin/mul_mm_q4_0_fma_2.baseline.spv", 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 "bin/mul_mm_q4_0_fma_2.baseline.spv", 1, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_vulkan_mul_mm_q4_0_baseline_steps_(
 	const ek_vulkan_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -11100,10 +11100,13 @@ static inline ek_vulkan_ek_probe_arguments ek_vulkan_ek_probe_defaults(void) {
 static const ek_needs ek_vulkan_ek_probe_matrix_needs = {32, false, false, true, false};
 typedef struct {
 	uint32_t right_offset;
-} ek_vulkan_ek_probe_multiply_matrix_push;
+} ek_vulkan_ek_probe_multiply_in_shared_matrix_push;
+typedef ek_vulkan_ek_probe_multiply_in_shared_matrix_push ek_vulkan_ek_probe_multiply_matrix_push;
 static const ek_kernel ek_vulkan_ek_probe_matrix_kernels[] = {
+	{"ek_probe_multiply_in_shared", "ek_probe_multiply_in_shared.matrix.comp",
+	 "bin/ek_probe_multiply_in_shared.matrix.spv", 0, 1, 0, {NULL}, 1, "", 0, NULL, true, false, false},
 	{"ek_probe_multiply", "ek_probe_multiply.matrix.comp",
-	 "bin/ek_probe_multiply.matrix.spv", 0, 1, 0, {NULL}, 1, "", 0, NULL, true, false},
+	 "bin/ek_probe_multiply.matrix.spv", 1, 1, 0, {NULL}, 1, "", 0, NULL, true, false, true},
 };
 static inline ek_plan_status ek_vulkan_ek_probe_matrix_steps_(
 	const ek_vulkan_ek_probe_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -11113,11 +11116,14 @@ static inline ek_plan_status ek_vulkan_ek_probe_matrix_steps_(
 		{"right", a->right, 4, EK_WRITES, EK_UNSTATED},
 		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
 	ek_planner p = {plan, device, 4, operands, 1 + 1, false};
+	int64_t n0 = ek_eq(device->shared_products, 0);
 	ek_step_extent(&p, 1, 0, 128); /* right */
 	const ek_plan_status status = ek_check_operands(&p, 0);
 	if (status != EK_PLAN_OK) return status;
-	const int64_t launch1[] = {1, 1, 1, 32, 0, 0, 0};
-	ek_step_launch(&p, 1, &kernels[0], launch1);
+	const int64_t launch1[] = {1, 1, 1, 32, 2560, 0, 0};
+	ek_step_launch(&p, ek_eq(n0, 0), &kernels[0], launch1);
+	const int64_t launch2[] = {1, 1, 1, 32, 0, 0, 0};
+	ek_step_launch(&p, n0, &kernels[1], launch2);
 	return ek_plan_end(&p);
 }
 static inline ek_plan_status ek_vulkan_ek_probe_matrix_plan(

@@ -32,6 +32,7 @@ typedef struct {
 	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 	int64_t warpgroups;                          /* 1 if the host compiles CUDA kernels for sm_90a */
 	int64_t subgroup_size; /* Vulkan: that of the pipelines, where it is wider than the variant needs; or 0 */
+	int64_t shared_products; /* 1 if matrices must come from shared memory, as on RDNA3 and Intel */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
@@ -56,7 +57,8 @@ typedef struct {
 	uint32_t table_count;     /* the last bindings are tables */
 	const ek_table *tables;
 	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool awaits;   /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	bool matrices; /* it multiplies them in registers, and so on CDNA takes two threads for each lane */
 } ek_kernel;
 
 typedef struct {
@@ -528,7 +530,7 @@ typedef struct {
 } ek_wgsl_score_tbq3_0_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_tbq3_0_d128_baseline_kernels[] = {
 	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_steps_(
 	const ek_wgsl_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -644,7 +646,7 @@ static const ek_needs ek_wgsl_score_tbq4_0_d128_baseline_needs = {0, false, fals
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_tbq4_0_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_tbq4_0_d128_baseline_kernels[] = {
 	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_steps_(
 	const ek_wgsl_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -841,7 +843,7 @@ static const uint8_t ek_wgsl_table_4[] = {
 static const ek_table ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_score_tbq3_tcq_d128_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.wgsl",
-	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0, false, false},
+	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(
 	const ek_wgsl_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -957,7 +959,7 @@ static const ek_needs ek_wgsl_score_q4_polar_d128_baseline_needs = {0, false, fa
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_d128_baseline_kernels[] = {
 	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_steps_(
 	const ek_wgsl_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1073,7 +1075,7 @@ static const ek_needs ek_wgsl_score_q4_polar_qjl_d128_baseline_needs = {0, false
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_qjl_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_qjl_d128_baseline_kernels[] = {
 	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(
 	const ek_wgsl_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1189,7 +1191,7 @@ static const ek_needs ek_wgsl_score_turbo3_split_d128_baseline_needs = {0, false
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_turbo3_split_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_turbo3_split_d128_baseline_kernels[] = {
 	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_steps_(
 	const ek_wgsl_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1324,7 +1326,7 @@ static const ek_needs ek_wgsl_score_qjl1_256_d128_qstored_baseline_needs = {0, f
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_qjl1_256_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_qjl1_256_d128_qstored_baseline_kernels[] = {
 	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_(
 	const ek_wgsl_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1444,7 +1446,7 @@ typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_tbq3_tcq_d12
 static const ek_table ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_kernels[] = {
 	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false},
+	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_(
 	const ek_wgsl_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1560,7 +1562,7 @@ static const ek_needs ek_wgsl_score_q4_polar_d128_qstored_baseline_needs = {0, f
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_(
 	const ek_wgsl_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1779,9 +1781,9 @@ typedef struct {
 } ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(
 	const ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -1992,9 +1994,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(
 	const ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2205,9 +2207,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels[] = {
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(
 	const ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2460,9 +2462,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_tbq3_0_tbq3_0_d128_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_kernels[] = {
 	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps_(
 	const ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2672,9 +2674,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_tbq4_0_tbq4_0_d128_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_kernels[] = {
 	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps_(
 	const ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -2884,9 +2886,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q8_0_q8_0_d256_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_q8_0_q8_0_d256_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
 	const ek_wgsl_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3097,9 +3099,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q8_0_q8_0_d512_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_q8_0_q8_0_d512_baseline_kernels[] = {
 	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
 	const ek_wgsl_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3310,9 +3312,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_f16_f16_d256_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_f16_f16_d256_baseline_kernels[] = {
 	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
 	const ek_wgsl_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3523,9 +3525,9 @@ typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wg
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_f16_f16_d512_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_f16_f16_d512_baseline_kernels[] = {
 	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.wgsl",
-	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false, false},
 	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.wgsl",
-	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 2, {"wider", "hadamard"}, 5, "uuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
 	const ek_wgsl_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3728,7 +3730,7 @@ typedef struct {
 } ek_wgsl_attention_merge_parts_baseline_push;
 static const ek_kernel ek_wgsl_attention_merge_baseline_kernels[] = {
 	{"attention_merge_parts", "attention_merge_parts.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_attention_merge_baseline_steps_(
 	const ek_wgsl_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3842,7 +3844,7 @@ typedef struct {
 } ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq3_0_baseline_kernels[] = {
 	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -3971,7 +3973,7 @@ static const ek_needs ek_wgsl_set_rows_tbq4_0_baseline_needs = {0, false, false,
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq4_0_baseline_kernels[] = {
 	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
 	const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4124,7 +4126,7 @@ typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq3_
 static const ek_table ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_set_rows_tbq3_tcq_baseline_kernels[] = {
 	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.wgsl",
-	 NULL, 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	 NULL, 0, 6, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
 	const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4270,7 +4272,7 @@ static const ek_needs ek_wgsl_set_rows_qjl1_256_baseline_needs = {0, false, fals
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_qjl1_256_baseline_kernels[] = {
 	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
 	const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4393,7 +4395,7 @@ static const ek_needs ek_wgsl_set_rows_q4_polar_baseline_needs = {0, false, fals
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q4_polar_baseline_kernels[] = {
 	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
 	const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4516,7 +4518,7 @@ static const ek_needs ek_wgsl_set_rows_q8_0_baseline_needs = {0, false, false, f
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q8_0_baseline_kernels[] = {
 	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
 	const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4645,7 +4647,7 @@ static const ek_needs ek_wgsl_set_rows_f16_baseline_needs = {0, false, false, fa
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_f16_baseline_kernels[] = {
 	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
 	const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4809,7 +4811,7 @@ typedef struct {
 } ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_qjl1_256_baseline_kernels[] = {
 	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
 	const ek_wgsl_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -4944,7 +4946,7 @@ static const ek_needs ek_wgsl_get_rows_q4_polar_baseline_needs = {0, false, fals
 typedef ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push ek_wgsl_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_q4_polar_baseline_kernels[] = {
 	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.wgsl",
-	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
 	const ek_wgsl_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5125,7 +5127,7 @@ typedef struct {
 } ek_wgsl_mul_mv_qjl1_256_stored_fma_baseline_push;
 static const ek_kernel ek_wgsl_mul_mv_qjl1_256_stored_baseline_kernels[] = {
 	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.baseline.wgsl",
-	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
 	const ek_wgsl_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5350,9 +5352,9 @@ typedef struct {
 typedef ek_wgsl_mul_mv_qjl1_256_stored_fma_baseline_push ek_wgsl_mul_mv_q4_polar_fma_baseline_push;
 static const ek_kernel ek_wgsl_mul_mv_q4_polar_baseline_kernels[] = {
 	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.wgsl",
-	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 0, 3, 0, {NULL}, 3, "uuuuuuuuuuuuuu", 0, NULL, false, false, false},
 	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.baseline.wgsl",
-	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false},
+	 NULL, 1, 5, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 5, "uuuuuuuuuuuuuuuuuuuuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
 	const ek_wgsl_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5549,9 +5551,9 @@ typedef struct {
 } ek_wgsl_istft_overlap_add_baseline_push;
 static const ek_kernel ek_wgsl_istft_baseline_kernels[] = {
 	{"istft_tabulate", "istft_tabulate.baseline.wgsl",
-	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false, false},
 	{"istft_overlap_add", "istft_overlap_add.baseline.wgsl",
-	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_istft_baseline_steps_(
 	const ek_wgsl_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
@@ -5633,7 +5635,7 @@ typedef struct {
 } ek_wgsl_bandwidth_sum_words_baseline_push;
 static const ek_kernel ek_wgsl_bandwidth_baseline_kernels[] = {
 	{"bandwidth_sum_words", "bandwidth_sum_words.baseline.wgsl",
-	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false, false},
 };
 static inline ek_plan_status ek_wgsl_bandwidth_baseline_steps_(
 	const ek_wgsl_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,

@@ -23,7 +23,8 @@ static const char *const cases[] = {
     "n_rows=21 row_length=96 n_columns=5 data=huge layout=padded",
     "n_rows=7 row_length=14336 n_columns=4",
     "n_rows=1031 row_length=64 data=codes",
-    "n_rows=90 row_length=2900", /* a team takes several tiles, each a part of its rows */
+    "n_rows=90 row_length=2900",          /* a team takes several tiles, each a part of its rows */
+    "n_rows=35 row_length=3072 offset=1", /* on a CPU, windows that span rows in several phases */
     "n_rows=1 row_length=512 outlier=1e13",
     "n_rows=1 row_length=256 n_columns=3 outlier=300",
     "n_rows=17 row_length=512 spread=1e-35",

@@ -20,9 +20,9 @@ static void only_fast_instances_have_the_variant(void **state) {
     test_expect(1, "grep -rq '\"matrix\"\\|probe' %s/*/manifest.json", exact);
     const char *fast = without_binaries("--target all" KERNELS);
     assert_string_equal(test_expect(0, "cd %s && grep -l '\"matrices\"' */manifest.json", fast).out,
-                        "cuda/manifest.json\nmetal/manifest.json\nvulkan/manifest.json\n");
+                        "cuda/manifest.json\nhip/manifest.json\nmetal/manifest.json\nvulkan/manifest.json\n");
     assert_string_equal(test_expect(0, "cd %s && grep -l '\"probe\"' */manifest.json", fast).out,
-                        "metal/manifest.json\nvulkan/manifest.json\n");
+                        "hip/manifest.json\nmetal/manifest.json\nvulkan/manifest.json\n");
     assert_string_equal(test_expect(0, "cd %s && grep -l '\"awaits\"' */manifest.json", fast).out,
                         "cuda/manifest.json\n");
     assert_lacks(test_expect(0, "ekgen list").out, "probe");

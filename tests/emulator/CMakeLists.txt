@@ -51,6 +51,12 @@ emulated_test(prefill_rounded ${prefill} --format f16 --head-dim 64 --tune measu
 emulated_test(prefill_mma ${prefill} --k q8_0 --v tbq3_0 --head-dim 128 --tune warpgroups=0)
 emulated_test(prefill_latent ${prefill} --format f16 --head-dim 192 --set v_head_dim=128)
 emulated_test(prefill_paged ${prefill} --format q4_0 --head-dim 64 --set page_tokens=16)
+# AMD's matrix units. RDNA3's serve only products of many columns.
+set(product --target hip --variant matrix --op linear_mm --precision fast --set activation=silu --format q4_K
+    --case "n_rows=70 row_length=768 n_columns=70 gated=1 norm=1 bias=1 residual=1")
+emulated_test(panels_mfma ${product})
+emulated_test(panels_wmma ${product})
+emulated_test(attention_mfma --target hip --variant matrix --format q4_0 ${token_major})
 # Both variants, with narrower teams.
 emulated_test(width_8_metal --target metal --team-width 8 --random 0 --config ${here}/../operators/widths.json)
 emulated_test(language_metal --target metal --variant simd ${programs}/arrays.c ${programs}/atomics.c
@@ -62,3 +68,4 @@ emulated_test(language_hip --target hip ${programs}/atomics.c ${programs}/floats
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT EKGEN_NVRTC=)
 set_property(TEST emulator_panels_turing emulator_fp8_turing APPEND PROPERTY ENVIRONMENT EKGEN_EMULATOR_FLAGS=-D__CUDA_ARCH__=750)
+set_property(TEST emulator_panels_wmma APPEND PROPERTY ENVIRONMENT EKGEN_EMULATOR_FLAGS=-D__GFX11__)

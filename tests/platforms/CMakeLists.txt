@@ -5,8 +5,13 @@ endif()
 add_executable(test_platforms devices.c)
 target_link_libraries(test_platforms PRIVATE ek_testing)
 set_target_properties(test_platforms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_compile_definitions(test_platforms PRIVATE MOCKS="${CMAKE_CURRENT_BINARY_DIR}"
-                                                  NVRTC_12="$ENV{HOME}/.local/share/ekgen/nvrtc12/lib/libnvrtc.so.12")
+set(tools $ENV{HOME}/.local/share/ekgen)
+target_compile_definitions(test_platforms PRIVATE MOCKS="${CMAKE_CURRENT_BINARY_DIR}" RADV="${tools}/radv/usr"
+                           RADV_LIBRARIES="${tools}/radv/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}"
+                           NVRTC_12="${tools}/nvrtc12/lib/libnvrtc.so.12")
+# One product, for the matrix units. .ci/full takes all of llama.json and llama.calls.
+file(CONFIGURE OUTPUT product.calls CONTENT "mul_mm_q4_0_fast n_rows=4096 row_length=4096 n_columns=512\n")
+set(product --calls ${CMAKE_CURRENT_BINARY_DIR}/product.calls --op mul_mm --format q4_0 --precision fast)
 
 # add_mock(NAME SOURCE LIBRARY VERSION FOLDER). Programs without the sanitizers load these too.
 function(add_mock name source library version folder)
@@ -24,6 +29,7 @@ if(Vulkan_FOUND)
   target_compile_definitions(mock_vulkan PRIVATE REAL_LOADER="${Vulkan_LIBRARY}")
   ekgen_test(platforms_vulkan COMMAND test_platforms vulkan)
   ekgen_test(platforms_radv COMMAND test_platforms radv)
+  ekgen_test(platforms_radv_product COMMAND test_platforms radv ${product})
 else()
   missing_test(platforms_vulkan "the Vulkan loader")
 endif()
@@ -38,7 +44,7 @@ else()
 endif()
 
 # conda-forge's HIP has hipRTC and no headers. .ci/run adds Debian's.
-set(EKGEN_HIP_PREFIX $ENV{HOME}/.local/share/ekgen/hip CACHE PATH "Holds lib/libhiprtc.so.6, and HIP 5's usr/include/")
+set(EKGEN_HIP_PREFIX ${tools}/hip CACHE PATH "Holds lib/libhiprtc.so.6, and HIP 5's usr/include/")
 if(EXISTS ${EKGEN_HIP_PREFIX}/usr/include/hip/hip_runtime_api.h)
   add_mock(mock_hip mock_hip.c amdhip64 6 hip/lib)
   # With these beside it, the mock's folder serves as a ROCM_PATH.
@@ -51,6 +57,7 @@ if(EXISTS ${EKGEN_HIP_PREFIX}/usr/include/hip/hip_runtime_api.h)
   target_include_directories(mock_hip SYSTEM PRIVATE ${EKGEN_HIP_PREFIX}/usr/include)
   target_compile_definitions(mock_hip PRIVATE __HIP_PLATFORM_AMD__)
   ekgen_test(platforms_hip COMMAND test_platforms hip)
+  ekgen_test(platforms_hip_product COMMAND test_platforms hip ${product})
 else()
   missing_test(platforms_hip "hipRTC and the header of HIP")
 endif()

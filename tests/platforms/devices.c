@@ -1,23 +1,25 @@
 /* Kernels for GPUs that are not here: their makers' compilers take them, and their limits refuse none.
  *
- *   test_platforms hip|cuda|vulkan|radv [SELECTION...]
+ *   test_platforms hip|cuda|vulkan|radv [--calls FILE] [SELECTION...]
  *
  * A selection is what `emit` is given. Without one, it takes the default instances of a format with large
- * tables. */
+ * tables. Calls are as for `bench`, and include a `fast` product of many columns. */
 #include "tests/support/testing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char *bundles;
+static const char *bundles, *calls;
 
-/* Prepares every instance at a real size, and returns what was said on stderr. */
-static const char *prepare_all(const char *target, const char *environment) {
-    const process_result result =
-        test_expect(0,
-                    "ASAN_OPTIONS=detect_leaks=0 %s ekrun bench --target %s --bundle '%s' --instance '*' "
-                    "--prepare-only --bandwidth 1 --kv 4096 --rows 1024 --json",
-                    environment, target, bundles);
+/* Prepares the calls, or every instance at a real size, and returns what was said on stderr. */
+static const char *prepare_all(const char *target, const char *environment, bool has_matrices) {
+    const char *which =
+        calls ? arena_printf(test_memory(), "--calls '%s'", calls) : "--instance '*' --kv 4096 --rows 1024";
+    const process_result result = test_expect(0,
+                                              "ASAN_OPTIONS=detect_leaks=0 %s ekrun bench --target %s "
+                                              "--bundle '%s' %s --prepare-only --bandwidth 1 --json",
+                                              environment, target, bundles, which);
+    if (calls) assert_int_equal(strstr(result.out, "\"matrix\"") != NULL, has_matrices);
     assert_contains(result.out, "\"ok\"");
     assert_lacks(result.err, "refused");
     assert_lacks(result.out, "\"baseline\"");
@@ -25,8 +27,9 @@ static const char *prepare_all(const char *target, const char *environment) {
 }
 
 static void hiprtc_compiles_them(void **state) {
-    assert_lacks(prepare_all("hip", arena_printf(test_memory(), "MOCK_GPU=%s ROCM_PATH='" MOCKS "/hip'",
-                                                 (const char *)*state)),
+    const char *gpu = *state;
+    assert_lacks(prepare_all("hip", arena_printf(test_memory(), "MOCK_GPU=%s ROCM_PATH='" MOCKS "/hip'", gpu),
+                             strcmp(gpu, "gfx90a") != 0),
                  " spills ");
 }
 
@@ -45,24 +48,35 @@ static void nvrtc_compiles_them(void **state) {
     const char *gpu = *state, *older = strcmp(gpu, "sm_61") ? "" : "EKGEN_NVRTC='" NVRTC_12 "'";
     if (*older && !file_exists(NVRTC_12)) test_skip_missing("NVRTC 12");
     const char *said = prepare_all(
-        "cuda", arena_printf(test_memory(), "MOCK_GPU=%s %s LD_LIBRARY_PATH='" MOCKS "/cuda'", gpu, older));
-    /* docs/platforms.md names the kernels that do spill. */
-    assert_lacks(said, "mock: mul_m");
-    assert_lacks(said, "mock: linear");
+        "cuda", arena_printf(test_memory(), "MOCK_GPU=%s %s LD_LIBRARY_PATH='" MOCKS "/cuda'", gpu, older),
+        !*older);
+    /* The mock cannot tell spills from the arrays that an encoder keeps. */
+    for (const char *line = strstr(said, "mock: "); line; line = strstr(line + 1, "mock: "))
+        if (strncmp(line, "mock: set_rows", strlen("mock: set_rows")) != 0) fail_msg("%s", line);
 }
 
 static void subgroup_kernels_fit(void **state) {
-    prepare_all("vulkan", arena_printf(test_memory(), "MOCK_GPU=%s LD_LIBRARY_PATH='" MOCKS "/vulkan'",
-                                       (const char *)*state));
+    prepare_all(
+        "vulkan",
+        arena_printf(test_memory(), "MOCK_GPU=%s LD_LIBRARY_PATH='" MOCKS "/vulkan'", (const char *)*state),
+        false);
 }
 
 static void radv_compiles_them(void **state) {
-    const char *said = prepare_all(
-        "vulkan", arena_printf(test_memory(),
-                               "RADV_FORCE_FAMILY=%s RADV_DEBUG=shaderstats,nocache "
-                               "VK_LOADER_DRIVERS_SELECT='*radeon*' LD_LIBRARY_PATH='" MOCKS "/vulkan'",
-                               (const char *)*state));
-    assert_contains(said, "Spilled VGPRs: 0");
+    static const char key[] = "Spilled VGPRs: ";
+    const char *gpu = *state;
+    if (!file_exists(RADV "/share/vulkan/icd.d/radeon_icd.json")) test_skip_missing("RADV 25");
+    const char *said =
+        prepare_all("vulkan",
+                    arena_printf(test_memory(),
+                                 "RADV_FORCE_FAMILY=%s RADV_DEBUG=shaderstats,nocache "
+                                 "VK_DRIVER_FILES='" RADV "/share/vulkan/icd.d/radeon_icd.json' "
+                                 "LD_LIBRARY_PATH='" MOCKS "/vulkan:" RADV_LIBRARIES "'",
+                                 gpu),
+                    !strcmp(gpu, "navi31"));
+    assert_contains(said, key);
+    for (const char *line = strstr(said, key); line; line = strstr(line + 1, key))
+        assert_int_equal(strtol(line + strlen(key), NULL, 10), 0);
 }
 
 #define ON(function, gpu) {#function " " gpu, function, NULL, NULL, gpu}
@@ -78,7 +92,7 @@ static int run_group(const char *kind) {
         ON(subgroup_kernels_fit, "arc"),     ON(subgroup_kernels_fit, "rdna3"),
         ON(subgroup_kernels_fit, "vega"),    ON(subgroup_kernels_fit, "moltenvk")};
     const struct CMUnitTest radv[] = {ON(radv_compiles_them, "vega10"), ON(radv_compiles_them, "navi21"),
-                                      ON(radv_compiles_them, "gfx1100")};
+                                      ON(radv_compiles_them, "navi31")};
     if (!strcmp(kind, "hip")) return cmocka_run_group_tests(hip, NULL, NULL);
     if (!strcmp(kind, "cuda")) return cmocka_run_group_tests(cuda, NULL, NULL);
     return strcmp(kind, "radv") ? cmocka_run_group_tests(vulkan, NULL, NULL)
@@ -87,7 +101,8 @@ static int run_group(const char *kind) {
 
 int main(int argc, char **argv) {
     text selection = {.memory = test_memory()};
-    for (int i = 2; i < argc; i++)
+    if (argc > 3 && !strcmp(argv[2], "--calls")) calls = argv[3];
+    for (int i = calls ? 4 : 2; i < argc; i++)
         text_add(&selection, " "), process_quote(&selection, argv[i]);
     if (argc == 2) text_add(&selection, " --format qjl1_256");
     print_message("the selection is%s\n", selection.chars);

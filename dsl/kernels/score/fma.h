@@ -60,7 +60,8 @@ static inline work_split plan_score_tiles(const ek_format *format, uint32_t head
                       keys_vectors(&schedule.keys) <= LANE_SLOTS + 1;
     /* Joining codes from several segments takes more registers than sixteen teams have. */
     const row_runs *row = &schedule.keys.map.row;
-    const bool joins = row->code_bits && row->terms == 1 && ek_run_segments(format, row->length) > 1;
+    const bool joins = ek_target(EK_NARROW_SHARED) && row->code_bits && row->terms == 1 &&
+                       ek_run_segments(format, row->length) > 1;
     const ek_int teams = plan_teams(!many   ? 8
                                     : joins ? 12
                                             : 16,

@@ -10,7 +10,7 @@ static ek_view view_of(void *memory, size_t bytes) {
 }
 
 int main(void) {
-    static const ek_limits limits = {2, 1024, 65536, 65535, 65535, 65535, 1 << 30, 0, 0, 0, 0};
+    static const ek_limits limits = {2, 1024, 65536, 65535, 65535, 65535, 1 << 30, 0, 0, 0, 0, 0};
     static float in[N], out[N], scratch[2 * N] __attribute__((aligned(16)));
     ek_c_affine_arguments arguments = ek_c_affine_defaults();
     static ek_plan plan;
