@@ -175,7 +175,7 @@ static const snippet snippets[] = {
     {"spirv_execution_mode spirv_instruction", EXTENSION("GL_EXT_spirv_intrinsics")},
     {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
     {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
-    {"unpackFloat2x16", EXTENSION("GL_EXT_shader_explicit_arithmetic_types_float16")},
+    {"unpackFloat2x16 float16_t", EXTENSION("GL_EXT_shader_explicit_arithmetic_types_float16")},
     {"controlBarrier coopmat", EXTENSION("GL_KHR_memory_scope_semantics")},
     {"coopmat", EXTENSION("GL_KHR_cooperative_matrix")},
     {"gl_SubgroupID gl_SubgroupInvocationID subgroupBarrier", EXTENSION("GL_KHR_shader_subgroup_basic")},

@@ -289,11 +289,11 @@ static inline work_split plan_attention_mma(const attention_shape *shape, const 
     const ek_int setup = split.kv_heads * mma_key_resident_bytes(&s.k.keys);
     const ek_int registers =
         s.k.keys.quads * (s.k.keys.map.row.values + s.v.values.map.row.values) / MMA_GROUPS;
-    split.teams =
-        plan_teams(registers > 64 ? 8
-                                  : plan_mma_teams(n, &split, row_bytes,
-                                                   s.k.keys.map.row.bytes + s.v.values.map.row.bytes),
-                   tables + setup, mma_staging_of(&s, plan_pipeline(&split)).team_bytes);
+    const ek_int teams = ek_target(EK_TIGHT_REGISTERS) ? (registers > 32 ? 4 : 8)
+                         : registers > 64              ? 8
+                                                       : plan_mma_teams(n, &split, row_bytes,
+                                                                        s.k.keys.map.row.bytes + s.v.values.map.row.bytes);
+    split.teams = plan_teams(teams, tables + setup, mma_staging_of(&s, plan_pipeline(&split)).team_bytes);
     return plan_split_by_heads(n, s.tokens, split);
 }
 
