@@ -42,8 +42,9 @@ static const char *compile(const char *path, const char *target, instance reques
     if (request.op) {
         target_facts variants[EMITTER_MAX_VARIANTS];
         const target_facts *facts = variants;
-        const bool matrix = !strcmp(target, "cuda matrix");
-        emitter_find(matrix ? "cuda" : target)->variants(variants, EMITTER_DEFAULT_TEAM_WIDTH);
+        const bool matrix = strstr(target, " matrix") != NULL;
+        emitter_find(arena_printf(test_memory(), "%.*s", (int)strcspn(target, " "), target))
+            ->variants(variants, EMITTER_DEFAULT_TEAM_WIDTH);
         while (!matrix && variant_is_special(facts))
             facts++;
         request.name = request.op->name;

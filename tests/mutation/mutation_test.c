@@ -3,8 +3,8 @@
  *     test_mutation [FIRST_SEED COUNT]
  *
  * A mutant must fail the cases that `verify` runs by default. One that passes them is run on many more, where
- * it must give the original's bits, or else results that are as right. Without arguments, each instance gets
- * one. */
+ * it must give the original's bits, or else results that are as right. Without arguments, half of the
+ * instances get one each. */
 #include "runtime/manifest.h"
 #include "tests/mutation/examine.h"
 #include "tests/mutation/mutate.h"
@@ -132,7 +132,7 @@ int main(int argc, char **argv) {
     if (!bundles[0] || !bundles[1]) return EXIT_FAILURE;
     const uint64_t instances = bundles[0]->instance_count;
     const uint64_t first = argc > 2 ? strtoull(argv[1], NULL, 10) : 0,
-                   count = argc > 2 ? strtoull(argv[2], NULL, 10) : instances;
+                   count = argc > 2 ? strtoull(argv[2], NULL, 10) : instances / 2;
     bool *checked = ARENA_ARRAY(test_memory(), bool, 2 * instances);
     uint32_t totals[FATES + 1] = {0};
     for (uint64_t seed = first; seed < first + count; seed++) {

@@ -83,7 +83,8 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
           const int32_t *page_table, const int32_t *lengths, ek_int n_pages, ek_int page_table_stride,
           ek_int k_page_stride, ek_int v_page_stride) {
     const attention_shape shape = {k_format,  v_format, head_dim,    v_head_dim ? v_head_dim : head_dim,
-                                   tile_rows, q_basis,  page_tokens, q_type};
+                                   tile_rows, q_basis,  page_tokens, q_type,
+                                   precision};
     plan_head_dim(k_format, shape.k_head_dim, q_basis);
     plan_head_dim(v_format, shape.v_head_dim, out_basis);
     plan_tile_rows(tile_rows);

@@ -33,10 +33,11 @@ static inline attention_schedule attention_schedule_of(const attention_shape *sh
         s.keys = key_schedule_of(shape->k_format, shape->k_head_dim, shape->q_basis, shape->tile_rows,
                                  budget - s.values.how.table_bytes);
     s.keys.q_type = shape->q_type;
-    /* More queries leave fewer registers for the tile that is in flight. */
-    s.tokens =
-        max_u32(min_u32(lane_map_most_rows(&s.keys.map), lane_map_most_rows(&s.values.map)) / s.keys.quads,
-                max_u32(s.keys.map.rows_at_once, s.values.map.rows_at_once));
+    /* More queries leave fewer registers for the tile that is in flight. That matters on older GPUs and on
+     * AMD's, which are those that run this kernel for `fast`. */
+    const uint32_t parts = shape->precision == EK_FAST ? s.keys.quads : 1;
+    s.tokens = max_u32(min_u32(lane_map_most_rows(&s.keys.map), lane_map_most_rows(&s.values.map)) / parts,
+                       max_u32(s.keys.map.rows_at_once, s.values.map.rows_at_once));
     s.tokens = tile_within_page(shape->page_tokens, s.tokens);
     return s;
 }

@@ -14,6 +14,7 @@ typedef struct {
     ek_basis q_basis;
     uint32_t page_tokens;
     element_type q_type; /* also that of the output */
+    ek_precision precision;
 } attention_shape;
 
 typedef struct {
