@@ -25,8 +25,8 @@ typedef struct {
     VkPhysicalDeviceSubgroupProperties subgroup;
     VkPhysicalDeviceMaintenance3Properties allocation;
     VkPhysicalDeviceDriverProperties driver;
-    VkPhysicalDeviceFloatControlsProperties floats;
-    VkPhysicalDeviceShaderIntegerDotProductProperties dots; /* all false before Vulkan 1.2 */
+    VkPhysicalDeviceFloatControlsProperties floats;         /* all false before Vulkan 1.2 */
+    VkPhysicalDeviceShaderIntegerDotProductProperties dots; /* likewise before 1.3 */
     VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
