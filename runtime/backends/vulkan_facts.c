@@ -375,9 +375,10 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
 
     const enabled_set enabled = find_enabled(created);
     if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
-    /* A GPU without the instruction is better off with floats. */
-    if (enabled.integer_dot && (set.dots.integerDotProduct4x8BitPackedSignedAccelerated || info->software))
-        device->base.features |= MANIFEST_INTEGER_DOT;
+    /* A GPU without the instruction is better off with floats, unless a matrix variant needs the feature. */
+    const bool has_dots =
+        set.dots.integerDotProduct4x8BitPackedSignedAccelerated || has.matrices || info->software;
+    if (enabled.integer_dot && has_dots) device->base.features |= MANIFEST_INTEGER_DOT;
     if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
     describe_subgroups(device, &set, enabled);
     describe_matrices(device, has, &set, enabled);
