@@ -1124,7 +1124,7 @@ static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
 	n13 = ek_select(ek_select(n9, ek_lt(0, n11), 0), ek_add(ek_mul(n12, n7), n11), 0),
 	n14 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens),
 	n15 = ek_div(device->max_loop_trips, 8),
-	n16 = ek_given_or(a->tune_teams, 16),
+	n16 = ek_given_or(a->tune_teams, 8),
 	n17 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295),
 	n18 = ek_eq(n17, 82),
 	n19 = ek_select(n18, 165, 192),

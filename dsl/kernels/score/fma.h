@@ -58,12 +58,14 @@ static inline work_split plan_score_tiles(const ek_format *format, uint32_t head
     /* All teams wait while a query table is built, so a kernel with one gains nothing from more teams. */
     const bool many = target_has_warps() && schedule.keys.how.kind != LOOKUP_QUERY &&
                       keys_vectors(&schedule.keys) <= LANE_SLOTS + 1;
-    /* Joining codes from several segments takes more registers than sixteen teams have, and a further term
-     * takes more still. */
+    /* On CUDA, sixteen teams have no registers for a further term, or for joining codes from several
+     * segments. */
     const row_runs *row = &schedule.keys.map.row;
-    const bool joins =
-        ek_target(EK_NARROW_SHARED) && row->code_bits && ek_run_segments(format, row->length) > 1;
-    const ek_int fitting = joins && row->terms == 1 ? 12 : joins ? 8 : 16;
+    const bool joins = row->code_bits && ek_run_segments(format, row->length) > 1;
+    const ek_int fitting = !ek_target(EK_NARROW_SHARED)                ? 16
+                           : keys_vectors(&schedule.keys) > LANE_SLOTS ? 8
+                           : joins                                     ? 12
+                                                                       : 16;
     const ek_int teams =
         plan_teams(many ? fitting : 8, lookup_shared_bytes(&schedule.keys.how), tile_shared_bytes(&shape));
     return plan_split(n, schedule.tokens,
