@@ -66,6 +66,8 @@ static void radv_compiles_them(void **state) {
     static const char key[] = "Spilled VGPRs: ";
     const char *gpu = *state;
     if (!file_exists(RADV "/share/vulkan/icd.d/radeon_icd.json")) test_skip_missing("RADV 25");
+    if (calls && !getenv("EKGEN_GLSLC"))
+        test_skip_missing("a glslc with cooperative matrices, in EKGEN_GLSLC");
     const char *said =
         prepare_all("vulkan",
                     arena_printf(test_memory(),
