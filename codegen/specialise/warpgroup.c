@@ -93,8 +93,9 @@ static value assign_sums(specialiser *s, const primitive_call *c, ir_warpgroup_s
     return (value){0};
 }
 
-static uint8_t vectors_of(specialiser *s, const primitive_call *c) {
-    return (uint8_t)(known_count(s, c->given.values[1], "the number of columns", 8, 8 * MOST_VECTORS) / 8);
+/* For the columns in the second argument, which must be a multiple of `unit`. */
+static uint8_t vectors_of(specialiser *s, const primitive_call *c, uint32_t unit) {
+    return (uint8_t)(known_count(s, c->given.values[1], "the number of columns", unit, 8 * MOST_VECTORS) / 8);
 }
 
 static value start_product(specialiser *s, const primitive_call *c) {
@@ -102,7 +103,7 @@ static value start_product(specialiser *s, const primitive_call *c) {
     require_warpgroups(s, c);
     const value *given = c->given.values;
     const ir_warpgroup_shape shape = {
-        .vectors = vectors_of(s, c),
+        .vectors = vectors_of(s, c, 8),
         .steps = (uint8_t)known_count(s, given[STEPS], "the number of steps", 1, MOST_STEPS),
         .adds = known_integer(s, given[ADDS], "whether it adds") != 0,
         .transposed = known_integer(s, given[TRANSPOSED], "whether B is transposed") != 0};
@@ -119,7 +120,7 @@ static value start_product(specialiser *s, const primitive_call *c) {
 
 static value wait_for_product(specialiser *s, const primitive_call *c) {
     require_warpgroups(s, c);
-    const ir_warpgroup_shape shape = {.vectors = vectors_of(s, c)};
+    const ir_warpgroup_shape shape = {.vectors = vectors_of(s, c, 8)};
     ir_nodes operands = {0};
     LIST_PUSH(s->memory, operands,
               ir_i32(s->b, (uint32_t)known_integer(s, c->given.values[2], "the number of pending products")));
@@ -137,10 +138,7 @@ static void require_shared_products(specialiser *s, const primitive_call *c) {
 static value multiply_in_shared(specialiser *s, const primitive_call *c) {
     enum { SUMS, COLUMNS, A, B };
     require_shared_products(s, c);
-    const ir_warpgroup_shape shape = {
-        .vectors = (uint8_t)(known_count(s, c->given.values[COLUMNS], "the number of columns", 16,
-                                         8 * MOST_VECTORS) /
-                             8)};
+    const ir_warpgroup_shape shape = {.vectors = vectors_of(s, c, 16)};
     ir_nodes operands = {0};
     for (uint32_t i = A; i <= B; i++)
         LIST_PUSH(s->memory, operands, address_in(s, c, i, IR_SHARED));
